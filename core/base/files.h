@@ -1,0 +1,67 @@
+#ifndef FERRY_CORE_BASE_FILES_H_
+#define FERRY_CORE_BASE_FILES_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/tensor/bytes.h"
+
+namespace ferry {
+
+// Maps a whole file for reading. A pipe is read into memory instead.
+absl::StatusOr<Bytes> MapFile(const std::string& path);
+
+// Whether both paths exist and lead to one file.
+bool IsSameFile(const std::string& a, const std::string& b);
+
+// A new file, written at any offset. The first error sticks until `Close`.
+class OutputFile {
+ public:
+  // `label` is what errors call the file.
+  OutputFile(const std::string& path, std::string label);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void WriteAt(int64_t offset, std::string_view data);
+  bool ok() const { return status_.ok(); }
+  absl::Status Close();
+
+ private:
+  void RecordErrno();
+
+  std::string label_;
+  int descriptor_ = -1;
+  absl::Status status_;
+};
+
+// A hidden folder beside a destination, where files are completed under their
+// final names and then moved into place. It is removed on destruction, with
+// whatever was not published.
+class StagingFolder {
+ public:
+  static absl::StatusOr<std::unique_ptr<StagingFolder>> Beside(
+      const std::string& destination);
+  ~StagingFolder();
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+
+  std::string PathOf(std::string_view name) const;
+  // Moves the named files into place, in order. If one cannot be moved, the
+  // files that the others replaced are put back.
+  absl::Status Publish(const std::vector<std::string>& names);
+
+ private:
+  StagingFolder(std::string path, std::string parent);
+
+  std::string path_;
+  std::string parent_;
+};
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_BASE_FILES_H_

@@ -1,0 +1,62 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+ferry_library(
+    name = "ir",
+    srcs = [
+        "arg.cc",
+        "graph.cc",
+        "program.cc",
+        "type.cc",
+    ],
+    hdrs = [
+        "arg.h",
+        "graph.h",
+        "program.h",
+        "type.h",
+        "unique_names.h",
+    ],
+    deps = [
+        "//core/tensor",
+        "//shapes",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "text",
+    srcs = [
+        "parser.cc",
+        "printer.cc",
+        "scanner.cc",
+    ],
+    hdrs = [
+        "parser.h",
+        "printer.h",
+        "scanner.h",
+    ],
+    deps = [
+        ":ir",
+        "//core/base",
+    ],
+)
+
+ferry_library(
+    name = "analysis",
+    srcs = [
+        "dead_code.cc",
+        "verifier.cc",
+    ],
+    hdrs = [
+        "dead_code.h",
+        "verifier.h",
+    ],
+    deps = [":ir"],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)
