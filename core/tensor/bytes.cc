@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 namespace ferry {
 
@@ -31,6 +32,13 @@ Bytes Bytes::AdoptMapping(void* start, size_t size) {
                  [size](char* mapping) { munmap(mapping, size); }};
   bytes.size_ = size;
   bytes.mapped_ = true;
+  return bytes;
+}
+
+Bytes Bytes::Share(std::shared_ptr<char> data, size_t size) {
+  Bytes bytes;
+  bytes.data_ = std::move(data);
+  bytes.size_ = size;
   return bytes;
 }
 

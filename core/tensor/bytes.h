@@ -17,6 +17,8 @@ class Bytes {
   static Bytes CopyOf(std::string_view data);
   // Takes over a read-only mapping of a file.
   static Bytes AdoptMapping(void* start, size_t size);
+  // Shares heap memory that `data` keeps alive.
+  static Bytes Share(std::shared_ptr<char> data, size_t size);
 
   const char* data() const { return data_.get(); }
   // Only for heap memory, and only until it is shared.

@@ -66,7 +66,8 @@ std::optional<DType> DTypeFromName(std::string_view name) {
 }
 
 std::string_view NameOf(DType dtype) { return TraitsOf(dtype).name; }
-int64_t SizeOf(DType dtype) { return TraitsOf(dtype).bits / 8; }
+int64_t SizeOf(DType dtype) { return (BitsOf(dtype) + 7) / 8; }
+int BitsOf(DType dtype) { return TraitsOf(dtype).bits; }
 bool IsFloat(DType dtype) { return TraitsOf(dtype).family == kFloat; }
 bool IsComplex(DType dtype) { return TraitsOf(dtype).family == kComplex; }
 bool IsUnsigned(DType dtype) { return TraitsOf(dtype).family == kUnsigned; }
@@ -77,7 +78,7 @@ bool IsInteger(DType dtype) {
 
 bool IsArithmetic(DType dtype) {
   if (IsFloat(dtype)) return SizeOf(dtype) > 1;
-  return dtype == DType::kBool || (IsInteger(dtype) && SizeOf(dtype) > 0);
+  return dtype == DType::kBool || (IsInteger(dtype) && BitsOf(dtype) >= 8);
 }
 
 int64_t HighestInteger(DType dtype) {

@@ -44,8 +44,11 @@ DType DTypeFromOnnx(int64_t code);
 std::optional<DType> DTypeFromName(std::string_view name);
 
 std::string_view NameOf(DType dtype);
-// Bytes per element; 0 for strings and for types narrower than a byte.
+// Bytes per element in memory, where types narrower than a byte take a whole
+// one; 0 for strings.
 int64_t SizeOf(DType dtype);
+// Bits per element in an ONNX file.
+int BitsOf(DType dtype);
 bool IsFloat(DType dtype);
 bool IsComplex(DType dtype);
 // Neither is true of bool.

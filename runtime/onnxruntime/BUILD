@@ -1,0 +1,16 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "onnxruntime",
+    srcs = ["engine.cc"],
+    hdrs = ["engine.h"],
+    linkopts = ["-ldl"],
+    visibility = ["//runtime:__pkg__"],
+    deps = [
+        "//core/base",
+        "//core/onnx_file",
+        "//runtime:engine",
+        "//third_party:abseil",
+        "//third_party:onnxruntime_headers",
+    ],
+)
