@@ -76,6 +76,8 @@ bool ShapeEnv::TryReplace(const Expr& zero) {
           names, [&](auto& name) { return Find(name)->data_dependent; })) {
     names.resize(1);
   }
+  std::ranges::stable_sort(
+      names, {}, [&](const std::string& name) { return Find(name)->user_named; });
   std::optional<std::pair<std::string, Expr>> best;
   for (const std::string& name : names) {
     const Expr symbol = Expr::Symbol(name);

@@ -24,6 +24,8 @@ struct SymbolInfo {
   // Whether the value comes from the contents of a tensor, not from the sizes
   // of the inputs.
   bool data_dependent = false;
+  // Whether the user chose the name. Of two equal symbols, such a one stays.
+  bool user_named = false;
   // Set once the symbol is known to equal an expression of other symbols.
   std::optional<Expr> replacement;
 };

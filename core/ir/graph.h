@@ -15,6 +15,14 @@ namespace ferry {
 // The one operator that every dialect has. Its argument is a tensor.
 inline constexpr std::string_view kConstantOp = "constant";
 
+// Control flow in the ATen dialect.
+//   If(condition) has two regions without parameters.
+//   Loop(trips, condition, carried...) runs its region until either limit, which
+//   may be None, is reached. The region takes (counter, carried...) and returns
+//   (condition, carried..., collected...). Collected values are stacked.
+inline constexpr std::string_view kIfOp = "prim::If";
+inline constexpr std::string_view kLoopOp = "prim::Loop";
+
 // Where in the author's model a node comes from. Any part may be missing.
 struct Location {
   // "net.py:7, in module encoder.0"; empty if nothing is known.

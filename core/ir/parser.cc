@@ -46,7 +46,7 @@ class Parser {
   }
 
   void ReadSymbol() {
-    SymbolInfo info{.name = in_.Name()};
+    SymbolInfo info{.name = in_.Name(), .user_named = true};
     if (in_.Accept("=")) info.example = in_.Integer();
     if (in_.Accept("min")) info.range.min = in_.Integer();
     if (in_.Accept("max")) info.range.max = in_.Integer();
@@ -183,7 +183,7 @@ class Parser {
       if (size.is_constant() && size.offset() < 0) in_.Fail("a size is negative");
       const std::string* name = size.AsSymbol();
       if (name == nullptr) return;
-      SymbolInfo info{.name = *name};
+      SymbolInfo info{.name = *name, .user_named = true};
       if (in_.Accept("=")) info.example = in_.Integer();
       if (program_.sizes.Find(*name) == nullptr) program_.sizes.AddSymbol(info);
     });
@@ -234,6 +234,11 @@ class Parser {
 };
 
 }  // namespace
+
+bool LooksLikeProgram(std::string_view content) {
+  const std::string_view word = Scanner(WithoutByteOrderMark(content)).PeekWord();
+  return word == "size" || word == "takes" || word == "gives" || word == "graph";
+}
 
 absl::StatusOr<Program> ParseProgram(std::string_view text) {
   return Parser(text).Parse();

@@ -13,6 +13,9 @@ namespace ferry {
 // along with its example.
 absl::StatusOr<Program> ParseProgram(std::string_view text);
 
+// Whether the content starts as the text form does.
+bool LooksLikeProgram(std::string_view content);
+
 }  // namespace ferry
 
 #endif  // FERRY_CORE_IR_PARSER_H_

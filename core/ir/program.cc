@@ -25,7 +25,7 @@ std::vector<std::string> Tree::LeafPaths() const {
 }
 
 Program Program::WithoutGraph() const {
-  return {{}, sizes, inputs, outputs, examples, guards,
+  return {{}, sizes, inputs, outputs, examples, guards, unread_guards,
           static_sizes_are_literals};
 }
 

@@ -44,6 +44,7 @@ struct Program {
   // What the capture assumed about sizes, beyond their ranges. The graph is
   // only known to be the model where these hold.
   std::vector<Cond> guards;
+  std::vector<std::string> unread_guards;  // Those that `Cond` cannot express.
   // Set if the capture turned the static sizes into literals, so that none of
   // them can be made dynamic afterwards.
   bool static_sizes_are_literals = false;

@@ -1,0 +1,50 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+ferry_library(
+    name = "zip",
+    srcs = ["zip.cc"],
+    hdrs = ["zip.h"],
+    deps = [
+        "//core/base",
+        "//third_party:abseil",
+        "//third_party:libdeflate",
+    ],
+)
+
+ferry_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    deps = [
+        "//core/base",
+        "//third_party:abseil",
+        "//third_party:simdjson",
+    ],
+)
+
+ferry_library(
+    name = "pickle",
+    srcs = [
+        "pickle.cc",
+        "pickle_globals.cc",
+        "torch_save.cc",
+    ],
+    hdrs = [
+        "pickle.h",
+        "pickle_globals.h",
+        "torch_save.h",
+    ],
+    deps = [
+        ":zip",
+        "//core/base",
+        "//third_party:abseil",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

@@ -1,0 +1,17 @@
+#ifndef FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_
+#define FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "ferry/core/frontends/archive/zip.h"
+
+// Says what a file is, when it is no model, and how to get the right one.
+namespace ferry {
+
+absl::Status ExplainArchive(ZipArchive& archive);
+absl::Status ExplainFile(std::string_view content);
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_

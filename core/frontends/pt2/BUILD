@@ -1,0 +1,25 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "pt2",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//core:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/frontends/archive:json",
+        "//core/frontends/archive:pickle",
+        "//core/frontends/archive:zip",
+        "//core/ir",
+        "//third_party:abseil",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

@@ -1,0 +1,174 @@
+// Ordinary nodes and their arguments.
+#include "ferry/core/frontends/pt2/graph_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace ferry::pt2 {
+namespace {
+
+// "torch.ops.aten.add.Tensor" is "aten::add.Tensor"; "_operator.add", "math.trunc"
+// and "torch.sym_max" are in the namespace `python`.
+std::string OperatorName(std::string_view target) {
+  const bool is_operator = absl::ConsumePrefix(&target, "torch.ops.");
+  const size_t dot = target.find('.');
+  const std::string_view space = target.substr(0, dot);
+  const bool builtin = space == "_operator" || space == "math" || space == "torch" || space == "builtins";
+  return absl::StrCat(!is_operator && builtin ? "python" : space == "ferry" ? "custom_ferry" : space,
+                      "::", absl::StripSuffix(target.substr(dot + 1), ".default"));
+}
+
+// The operators that autocast runs in its 16-bit type.
+bool RunsNarrow(std::string_view op) {
+  constexpr std::string_view kNames[] = {
+      "_convolution", "addbmm", "addmm", "addmv", "addr", "baddbmm", "bmm", "conv1d", "conv2d",
+      "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution", "einsum",
+      "linalg_vecdot", "linear", "matmul", "mm", "mv", "prelu", "scaled_dot_product_attention"};
+  return std::ranges::count(kNames, absl::StripPrefix(op.substr(0, op.find('.')), "aten::")) > 0;
+}
+
+}  // namespace
+
+std::string_view NameOf(const Json& tagged) {
+  const Json payload = tagged.tagged().second;
+  return (payload["name"] ? payload["name"] : payload["as_name"]).text();
+}
+
+GraphReader::GraphReader(ReadContext& context, const Json& graph, Block& block)
+    : context_(context), graph_(graph), block_(block) {
+  for (const auto& [name, meta] : graph["tensor_values"].members()) tensor_metas_[name] = meta;
+}
+
+std::vector<Arg> GraphReader::Read(const std::vector<Arg>& inputs) {
+  const std::vector<Json> declared = graph_["inputs"].items();
+  if (declared.size() != inputs.size()) Fail("a graph gets the wrong number of inputs");
+  for (size_t i = 0; i < declared.size() && i < inputs.size(); ++i) {
+    values_[NameOf(declared[i])] = inputs[i];
+  }
+  for (const Json& node : graph_["nodes"].items()) {
+    if (context_.status.ok()) ReadNode(node);
+  }
+  std::vector<Arg> outputs;
+  for (const Json& output : graph_["outputs"].items()) outputs.push_back(ReadArg(output));
+  return outputs;
+}
+
+void GraphReader::ReadNode(const Json& node) {
+  const std::string op = OperatorName(node["target"].text());
+  if (LocationPtr location = context_.locations.Of(node["metadata"])) location_ = std::move(location);
+  if (op.starts_with("higher_order::") && ReadHigherOrder(op, node)) return;
+  auto read = std::make_unique<Node>(Node{.op = op, .location = location_});
+  for (const Json& input : node["inputs"].items()) {
+    const std::string_view name = input["name"].text();
+    // The names of Python's own parameters vary between versions.
+    if (name.empty() || op.starts_with("python::")) {
+      read->args.push_back(ReadArg(input["arg"]));
+    } else {
+      read->attrs.push_back({std::string(name), ReadArg(input["arg"])});
+    }
+  }
+  AddOutputs(node, *read);
+  if (autocast_) CastForAutocast(*read);
+  block_.nodes.push_back(std::move(read));
+}
+
+std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(const Json& node) {
+  std::vector<std::pair<std::string_view, Type>> outputs;
+  const auto add_tensor = [&](std::string_view name) {
+    outputs.emplace_back(name, context_.sizes.TypeOf(tensor_metas_[name]));
+  };
+  const std::vector<Json> declared = node["outputs"].items();
+  for (const Json& output : declared) {
+    const auto [kind, payload] = output.tagged();
+    if (kind == "as_tensors") {
+      for (const Json& tensor : payload.items()) add_tensor(tensor["name"].text());
+    } else if (kind == "as_tensor") {
+      add_tensor(NameOf(output));
+    } else if (kind != "as_none" || declared.size() > 1) {
+      const DType dtype = kind == "as_sym_int"     ? DType::kI64
+                          : kind == "as_sym_float" ? DType::kF64
+                          : kind == "as_sym_bool"  ? DType::kBool
+                                                   : DType::kUnknown;
+      outputs.emplace_back(NameOf(output), Type::Number(dtype));
+    }
+  }
+  return outputs;
+}
+
+void GraphReader::AddOutputs(const Json& source, Node& node) {
+  for (auto& [name, type] : OutputsOf(source)) {
+    values_[name] = node.AddOutput(std::move(type), context_.names.Take(std::string(name)));
+  }
+}
+
+// Autocast leaves no nodes: its casts show only in the type of the result.
+void GraphReader::CastForAutocast(Node& node) {
+  if (node.outputs.empty()) return;
+  const DType wanted = node.output()->dtype();
+  const std::string_view name = std::string_view(node.op).substr(0, node.op.find('.'));
+  const bool narrows = IsHalf(wanted) && RunsNarrow(name);
+  if (!narrows && (wanted != DType::kF32 || name.ends_with('_'))) return;
+  node.ReplaceOperands([&](Value* operand) {
+    const bool eligible = operand->dtype() == DType::kF32 || IsHalf(operand->dtype());
+    if (!eligible || operand->dtype() == wanted) return operand;
+    return block_.Append("aten::to", {operand, wanted}, {{wanted, operand->shape()}}, location_)->output();
+  });
+}
+
+Arg GraphReader::ReadArg(const Json& tagged) {
+  const auto [kind, payload] = tagged.tagged();
+  return ReadArg(kind, payload);
+}
+
+Arg GraphReader::ReadArg(std::string_view kind, const Json& payload) {
+  if (kind == "as_tensor") return Lookup(payload["name"].text());
+  if (kind == "as_name") return Lookup(payload.text());
+  if (kind == "as_none") return {};
+  if (kind == "as_int" && payload.AsInt()) return *payload.AsInt();
+  if (kind == "as_bool" && payload.AsBool()) return *payload.AsBool();
+  if (kind == "as_float" && payload.AsDouble()) return *payload.AsDouble();
+  if (double real = 0; kind == "as_float" && absl::SimpleAtod(payload.text(), &real)) return real;
+  if (kind == "as_string") return payload.text();
+  if (kind == "as_scalar_type" && DTypeOfCode(payload) != DType::kUnknown) return DTypeOfCode(payload);
+  if (kind == "as_device") return payload["type"].text();
+  if (kind == "as_layout") {
+    if (payload.AsInt() != 7) Fail("a tensor is sparse, or otherwise not strided");
+    return {};
+  }
+  if (kind == "as_memory_format") {
+    const int64_t format = payload.AsInt().value_or(0);
+    return format == 1 ? "contiguous" : format == 4 ? "preserve" : "channels_last";
+  }
+  if (kind.ends_with('s')) {
+    std::vector<Arg> items;
+    const std::string_view one = kind.substr(0, kind.size() - 1);
+    for (const Json& item : payload.items()) items.push_back(ReadArg(one, item));
+    return items;
+  }
+  if (kind.starts_with("as_sym_") || kind == "as_optional_tensor") return ReadArg(payload);
+  // No supported operator takes this, so the operator will be named in an error.
+  return absl::StrCat("<", kind, ">");
+}
+
+Arg GraphReader::Lookup(std::string_view name) {
+  const auto found = values_.find(name);
+  if (found != values_.end()) return found->second;
+  Fail(absl::StrCat("the graph uses '", name, "' before it is defined"));
+  return {};
+}
+
+Value* GraphReader::ValueOf(const Arg& arg) {
+  if (arg.value() != nullptr) return arg.value();
+  if (!arg.is_number()) Fail("a result is neither a tensor nor a number");
+  return block_.Append("python::pos", {arg}, {Type()})->output();
+}
+
+void GraphReader::Fail(std::string_view problem) {
+  context_.status.Update(absl::InvalidArgumentError(absl::StrCat(problem, Cite(location_))));
+}
+
+}  // namespace ferry::pt2

@@ -1,0 +1,73 @@
+#ifndef FERRY_CORE_FRONTENDS_PT2_GRAPH_READER_H_
+#define FERRY_CORE_FRONTENDS_PT2_GRAPH_READER_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/frontends/pt2/locations.h"
+#include "ferry/core/frontends/pt2/sizes.h"
+#include "ferry/core/ir/graph.h"
+#include "ferry/core/ir/unique_names.h"
+
+namespace ferry::pt2 {
+
+// What the readers of a graph and of its subgraphs share. The first error sticks.
+struct ReadContext {
+  Sizes& sizes;
+  Locations locations;
+  UniqueNames names;
+  absl::Status status;
+};
+
+// Appends the nodes of one graph of the file to a block.
+class GraphReader {
+ public:
+  GraphReader(ReadContext& context, const Json& graph, Block& block);
+
+  // Gives the graph's outputs, for these inputs.
+  std::vector<Arg> Read(const std::vector<Arg>& inputs);
+  // `arg` as a value, which the result of a block must be.
+  Value* ValueOf(const Arg& arg);
+
+ private:
+  void ReadNode(const Json& node);
+  Arg ReadArg(std::string_view kind, const Json& payload);
+  Arg ReadArg(const Json& tagged);
+  Arg Lookup(std::string_view name);
+  // The name and recorded type of each output of a node.
+  std::vector<std::pair<std::string_view, Type>> OutputsOf(const Json& node);
+  void AddOutputs(const Json& source, Node& node);
+  void CastForAutocast(Node& node);
+  void Fail(std::string_view problem);
+
+  // These are in higher_order.cc. Each takes the node's arguments by position.
+  using Arguments = std::vector<Json>;
+  bool ReadHigherOrder(std::string_view op, const Json& node);
+  std::vector<Arg> Inline(const Json& graph, const std::vector<Arg>& inputs, Block& block);
+  void Return(const std::vector<Arg>& results, Block& block);
+  std::vector<Arg> ListOf(const Json& argument);
+  void ReadWrapper(const Json& node, const Arguments& args, size_t graph_index);
+  Node ReadCond(const Arguments& args);
+  Node ReadWhile(const Arguments& args);
+  Node ReadScan(const Json& graph, const std::vector<Arg>& initial,
+                const std::vector<Arg>& sequences, const std::vector<Arg>& extra);
+
+  ReadContext& context_;
+  Json graph_;
+  Block& block_;
+  bool autocast_ = false;
+  LocationPtr location_;
+  absl::flat_hash_map<std::string_view, Json> tensor_metas_;
+  absl::flat_hash_map<std::string_view, Arg> values_;
+};
+
+// The name of a graph's input or a node's output; empty for a literal.
+std::string_view NameOf(const Json& tagged);
+
+}  // namespace ferry::pt2
+
+#endif  // FERRY_CORE_FRONTENDS_PT2_GRAPH_READER_H_

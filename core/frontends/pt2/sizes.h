@@ -1,0 +1,51 @@
+#ifndef FERRY_CORE_FRONTENDS_PT2_SIZES_H_
+#define FERRY_CORE_FRONTENDS_PT2_SIZES_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/ir/program.h"
+
+namespace ferry::pt2 {
+
+// kUnknown for a code that Ferry does not know.
+DType DTypeOfCode(const Json& code);
+
+// Translates the file's symbols, such as `s77`, into a program's.
+class Sizes {
+ public:
+  explicit Sizes(Program& program) : program_(program) {}
+
+  struct Input {
+    std::string name;
+    std::vector<Json> sizes;
+    bool is_number = false;  // Then its value is its one size.
+  };
+  // Declares each symbol of the inputs, named after the axis it first occurs in.
+  absl::Status Declare(const std::vector<Input>& inputs, const Json& range_constraints);
+  // Reads conditions such as `L['x'].size()[2] >= 3`, once the inputs exist.
+  void AddGuards(const Json& guards_code);
+
+  // Invalid if it depends on anything but the inputs' sizes.
+  Expr SizeOf(const Json& size);
+  Type TypeOf(const Json& tensor_meta);
+
+ private:
+  void DeclareOne(const std::string& symbol, std::string name, const Expr& example, const Json& range);
+  Expr Renamed(const Expr& expr) const;
+  // The size that `code` starts with, which is removed from it.
+  Expr ConsumeInputSize(std::string_view& code) const;
+
+  Program& program_;
+  std::map<std::string, Expr> symbols_;
+  absl::flat_hash_map<std::string_view, Expr> parsed_;
+};
+
+}  // namespace ferry::pt2
+
+#endif  // FERRY_CORE_FRONTENDS_PT2_SIZES_H_
