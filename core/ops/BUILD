@@ -1,0 +1,23 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "ops",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["**/*.h"]),
+    # The rules run once per node, and compile twice as fast this way.
+    copts = ["-O1"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//core/ir",
+        "//third_party:abseil",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

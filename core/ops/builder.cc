@@ -1,0 +1,203 @@
+// Dispatch, and the making of tensors. Sizes are in builder_sizes.cc.
+#include "ferry/core/ops/builder.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "ferry/core/ops/promotion.h"
+#include "ferry/core/ops/table.h"
+
+namespace ferry::ops {
+namespace {
+
+// More than any model has, and few enough that work on shapes stays quick.
+constexpr int kMaxRank = 64;
+
+}  // namespace
+
+bool IsView(const Node& node) {
+  const auto rows = FindOperator(node.op).rows;
+  return !rows.empty() && rows[0]->def->is_view;
+}
+
+Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
+                   std::span<const NamedArg> keywords) {
+  if (!ok()) return Placeholder();
+  const bool outermost = outermost_.empty();
+  if (outermost) outermost_ = op;
+  const Overloads overloads = FindOperator(op);
+  std::vector<Arg> bound;
+  std::string misfit = "no such operator";
+  const auto row = std::ranges::find_if(overloads.rows, [&](const Operator* each) {
+    misfit = each->schema.Bind(args, keywords, bound);
+    return misfit.empty();
+  });
+  Arg result;
+  if (row == overloads.rows.end()) {
+    Unsupported(absl::StrCat("this form of ", op, " (", misfit, ")"));
+  } else {
+    const size_t first_new_node = block_->nodes.size();
+    const Arg self = bound.empty() ? Arg() : bound[0];
+    result = Run(**row, std::move(bound));
+    const OpDef& def = *(*row)->def;
+    if (overloads.in_place && !def.is_view) {
+      result = WriteBack(self, result);
+    } else if (outermost && !def.is_view && def.infer == nullptr) {
+      result = Unshared(result, first_new_node);
+    }
+  }
+  if (outermost) outermost_ = {};
+  return ok() ? result : Placeholder();
+}
+
+Arg Builder::Run(const Operator& row, std::vector<Arg> args) {
+  const DType narrow = PromoteOperands(*this, row, args);
+  const Arg result = row.def->infer != nullptr
+                         ? Emit(row, std::move(args))
+                         : row.def->decompose(ops::Call(*this, row.schema, args));
+  if (narrow == DType::kUnknown) return result;
+  return result.MapLeaves([&](const Arg& leaf) {
+    const bool widened = leaf.value() && leaf.value()->dtype() == DType::kF32;
+    return widened ? Arg(Result(leaf).To(narrow)) : leaf;
+  });
+}
+
+Arg Builder::Emit(const Operator& row, std::vector<Arg> args) {
+  if (!ok()) return {};
+  for (size_t i = 0; i < args.size(); ++i) {
+    const Parameter& parameter = row.schema.parameters()[i];
+    if (parameter.kind == Parameter::Kind::kTensor && args[i].is_number()) {
+      args[i] = ValueOf(args[i]);
+    }
+  }
+  std::vector<Type> types = row.def->infer(ops::Call(*this, row.schema, args));
+  for (Type& type : types) {
+    for (Expr& size : type.shape) {
+      size = Simplify(size);
+      Check(size.valid() && (!size.is_constant() || size.offset() >= 0),
+            "a size of the result is negative or undefined");
+    }
+    const std::optional<Dims> dims = StaticDims(type.shape);
+    Check(type.rank() <= kMaxRank && (!dims || CountElements(*dims)),
+          "the result is too large");
+  }
+  if (!ok()) return {};
+  const Node* node =
+      block_->Append(row.schema.names()[0], std::move(args), types, location_);
+  if (types.size() == 1) return node->output();
+  std::vector<Arg> outputs;
+  outputs.reserve(types.size());
+  for (const auto& output : node->outputs) outputs.emplace_back(output.get());
+  return outputs;
+}
+
+Arg Builder::WriteBack(const Arg& self, const Arg& result) {
+  const Val target = Result(self), source = Result(result);
+  if (!CanCastInPlace(source.dtype(), target.dtype())) {
+    Fail(absl::StrCat("a result of type ", source.dtype(),
+                      " cannot be written to a tensor of type ", target.dtype()));
+  }
+  // An operator such as dropout in evaluation mode changes nothing.
+  if (source.value() != target.value()) {
+    target.Apply("ferry::write", {source.To(target.dtype())});
+  }
+  return self;
+}
+
+Arg Builder::Unshared(const Arg& results, size_t first_new_node) {
+  const Node* last = block_->nodes.size() > first_new_node
+                         ? block_->nodes.back().get()
+                         : nullptr;
+  const bool fresh = last != nullptr && !last->Is(kConstantOp) && !IsView(*last);
+  return results.MapLeaves([&](const Arg& leaf) -> Arg {
+    const Value* value = leaf.value();
+    if (value == nullptr || value->type.number) return leaf;
+    if (fresh && value->producer == last && !results.is_list()) return leaf;
+    return Result(leaf).Call("ferry::copy");
+  });
+}
+
+Val Builder::Call(std::string_view op, std::initializer_list<Arg> args) {
+  return Result(Apply(op, std::span(args.begin(), args.size())));
+}
+
+Val Builder::Result(const Arg& results, size_t index) {
+  Value* value = index < results.items().size() ? results.items()[index].value()
+                 : index == 0                   ? results.value()
+                                                : nullptr;
+  return value != nullptr ? Val(this, value) : Fail("a tensor is needed");
+}
+
+Val Builder::Constant(const HostTensor& tensor, std::string name) {
+  return {this, block_->AppendConstant(tensor, std::move(name))};
+}
+
+Val Builder::Flag(const Cond& cond) {
+  if (cond.is_test()) {
+    const Val integer = Tensor(cond.expr(), DType::kI64);
+    if (cond.kind() == Cond::Kind::kNonNegative) return integer >= 0;
+    const Val zero = Equal(integer, 0);
+    return cond.kind() == Cond::Kind::kZero ? zero : ~zero;
+  }
+  Val flag;
+  for (const Cond& part : cond.parts()) {
+    const Val next = Flag(part);
+    flag = !flag ? next : cond.kind() == Cond::Kind::kAnd ? flag & next : flag | next;
+  }
+  return flag;
+}
+
+Val Builder::Tensor(const Arg& arg, DType dtype) {
+  if (!arg.is_number()) return Result(arg).To(dtype);
+  if (!IsArithmetic(dtype)) {
+    return Unsupported(absl::StrCat("arithmetic in ", dtype));
+  }
+  if (const std::optional<int64_t> integer = arg.AsInt()) {
+    return Constant(HostTensor::FromInts(dtype, {}, {&*integer, 1}));
+  }
+  if (const std::optional<double> real = arg.AsDouble()) {
+    return Constant(HostTensor::FromDoubles(dtype, {}, {&*real, 1}));
+  }
+  if (arg.kind() == Arg::Kind::kBool) return Flag(arg.cond()).To(dtype);
+  return Call("ferry::size", {arg}).To(dtype);
+}
+
+Val Builder::ValueOf(const Arg& arg) {
+  if (!arg.is_number()) return Result(arg);
+  return Tensor(arg, NumberType(arg)).Call("ferry::number");
+}
+
+Val Builder::Full(const Shape& shape, const Arg& fill, DType dtype) {
+  return Tensor(fill, dtype).Expand(shape);
+}
+
+Val Builder::Iota(const Expr& count, DType dtype) {
+  return Call("ferry::iota", {count}).To(dtype);
+}
+
+bool Builder::Check(bool holds, std::string_view problem) {
+  if (!holds) Fail(problem);
+  return holds;
+}
+
+void Builder::Fail(Failure failure) {
+  if (!ok()) return;
+  const bool about_declaration = failure.kind == Failure::Kind::kDisproved;
+  if (!outermost_.empty() && !about_declaration) {
+    failure.cause = absl::StrCat(outermost_, ": ", failure.cause);
+  }
+  failure_ = std::move(failure);
+}
+
+Val Builder::Fail(std::string_view problem) {
+  Fail(Failure{Failure::Kind::kInvalid, std::string(problem)});
+  return Placeholder();
+}
+
+Val Builder::Unsupported(std::string_view variant) {
+  Fail(Failure{Failure::Kind::kUnsupported,
+               absl::StrCat(variant, " is not supported")});
+  return Placeholder();
+}
+
+}  // namespace ferry::ops

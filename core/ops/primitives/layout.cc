@@ -1,0 +1,208 @@
+// Primitives that make, copy, view and rearrange tensors. Axes count from the front.
+#include <algorithm>
+
+#include "ferry/core/ops/slicing.h"
+#include "ferry/core/ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+// The argument `axis`, which must exist even in a 0-d tensor.
+int64_t AxisOf(const Call& c, const Val& x) {
+  return c.builder().Axis(c.integer("axis"), x.rank());
+}
+
+std::vector<Type> Like(const Call& c, Shape shape) {
+  for (const Expr& size : shape) c.builder().Require(Ge(size, 0), "a size is negative");
+  return {{c.self().dtype(), std::move(shape)}};
+}
+
+std::vector<Type> Same(const Call& c) { return {{c.self().dtype(), c.self().shape()}}; }
+
+std::vector<Type> Reshaped(const Call& c) {
+  const Shape shape = c.sizes("shape");
+  std::vector<Type> types = Like(c, shape);
+  if (const Cond fits = Eq(c.self().numel(), Product(shape)); !fits.AsBool().value_or(false)) {
+    c.builder().Require(fits, "cannot view " + ToString(c.self().shape()) + " as " +
+                                  ToString(shape));
+  }
+  return types;
+}
+
+std::vector<Type> Permuted(const Call& c) {
+  const Dims order = c.ints("order");
+  c.Check(std::ranges::is_permutation(order, c.self().AllAxes()),
+          "the order must name each axis once");
+  return {{c.self().dtype(), ferry::Permuted(c.self().shape(), order)}};
+}
+
+std::vector<Type> Sliced(const Call& c) {
+  const Val x = c.self();
+  const int64_t axis = AxisOf(c, x);
+  c.builder().Require(Gt(c.size("step"), 0), "the step must be positive");
+  const SliceExtent extent = ExtentOfSlice(c.builder().sizes(), x.size(axis),
+                                           c.size("start"), c.size("end"), c.size("step"));
+  return {{x.dtype(), WithSize(x.shape(), axis, extent.count)}};
+}
+
+std::vector<Type> Selected(const Call& c) {
+  const Val x = c.self();
+  const int64_t axis = AxisOf(c, x);
+  const Expr index = c.size("index");
+  c.builder().Require(Ge(index, -x.size(axis)) && Lt(index, x.size(axis)),
+                      "the index is out of range");
+  return {{x.dtype(), WithoutAxis(x.shape(), axis)}};
+}
+
+std::vector<Type> Expanded(const Call& c) {
+  const Val x = c.self();
+  const Shape shape = c.sizes("shape");
+  if (!c.Check(std::ssize(shape) >= x.rank(), "it cannot remove axes")) return {};
+  for (int64_t axis = -x.rank(); axis < 0; ++axis) {
+    const Expr from = x.size(axis), to = shape.end()[axis];
+    if (from == 1 || from == to) continue;
+    const bool stretched = c.builder().sizes().Example(Eq(from, to)) == false;
+    c.builder().Require(
+        to.is_constant() && !stretched ? Eq(from, to) : Eq(from, to) || Eq(from, 1),
+        "cannot expand " + ToString(x.shape()) + " to " + ToString(shape));
+  }
+  return Like(c, shape);
+}
+
+std::vector<Type> Split(const Call& c) {
+  const Val x = c.self();
+  const int64_t axis = AxisOf(c, x);
+  std::vector<Type> parts;
+  Expr total = 0;
+  for (const Expr& size : c.sizes("sizes")) {
+    c.builder().Require(Ge(size, 0), "a size is negative");
+    parts.push_back({x.dtype(), WithSize(x.shape(), axis, size)});
+    total = total + size;
+  }
+  c.builder().Require(Eq(total, x.size(axis)), "the parts do not add up to the axis");
+  return parts;
+}
+
+std::vector<Type> Windows(const Call& c) {
+  const Val x = c.self();
+  const int64_t axis = AxisOf(c, x);
+  const Expr size = c.size("size"), step = c.size("step");
+  c.builder().Require(Gt(step, 0), "the step must be positive");
+  c.builder().Require(Ge(x.size(axis), size), "the window is longer than the axis");
+  const Expr count = FloorDiv(x.size(axis) - size, step) + 1;
+  return Like(c, WithAxis(WithSize(x.shape(), axis, count), axis + 1, size));
+}
+
+std::vector<Type> Concatenated(const Call& c) {
+  const std::vector<Val> parts = c.tensors("parts");
+  if (!c.Check(!parts.empty(), "there are no tensors")) return {};
+  const int64_t axis = AxisOf(c, parts[0]);
+  Expr total = 0;
+  for (const Val& part : parts) {
+    c.builder().RequireEqual(WithSize(parts[0].shape(), axis, part.size(axis)),
+                             part.shape(), "the tensors differ on another axis");
+    total = total + part.size(axis);
+  }
+  return {{parts[0].dtype(), WithSize(parts[0].shape(), axis, total)}};
+}
+
+std::vector<Type> Tiled(const Call& c) {
+  Shape shape = c.sizes("repeats");
+  for (int64_t i = 0; i < std::ssize(shape); ++i) shape[i] = shape[i] * c.self().size(i);
+  return Like(c, shape);
+}
+
+std::vector<Type> Padded(const Call& c) {
+  const Val x = c.self();
+  const Shape pads = c.sizes("pads");
+  if (!c.Check(std::ssize(pads) == 2 * x.rank(), "two pads for each axis")) return {};
+  Shape shape = x.shape();
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    const Expr widest = Max(pads[i], pads[i + x.rank()]);
+    if (c.text("mode") != "constant" && widest != 0) {
+      c.builder().Require(Gt(shape[i], c.text("mode") == "reflect" ? widest : 0),
+                          "the axis is too short for this padding");
+    }
+    shape[i] = shape[i] + pads[i] + pads[i + x.rank()];
+  }
+  return Like(c, shape);
+}
+
+constexpr OpDef kOps[] = {
+    // A symbolic size as a 0-d tensor.
+    Primitive("ferry::size(int size)",
+              [](const Call&) -> std::vector<Type> { return {{DType::kI64}}; }),
+    // Makes a 0-d i64 tensor the value of a symbol.
+    Primitive("ferry::define(Tensor self, str symbol)",
+              [](const Call&) -> std::vector<Type> { return {}; }),
+    // Marks a 0-d tensor as a Python number.
+    Primitive("ferry::number(Tensor self)",
+              [](const Call& c) -> std::vector<Type> {
+                return {Type::Number(c.self().dtype())};
+              }),
+    Primitive("ferry::iota(int count)",
+              [](const Call& c) -> std::vector<Type> {
+                c.builder().Require(Ge(c.size("count"), 0), "a size is negative");
+                return {{DType::kI64, {c.size("count")}}};
+              }),
+    // Uniform in [0, 1), or standard normal.
+    Primitive("ferry::random(int[] shape, bool normal)",
+              [](const Call& c) -> std::vector<Type> {
+                return {{DType::kF32, c.sizes("shape")}};
+              }),
+    Primitive("ferry::cast(Tensor self, ScalarType dtype)",
+              [](const Call& c) -> std::vector<Type> {
+                if (IsComplex(c.self().dtype()) || IsComplex(c.dtype({}))) {
+                  c.builder().Unsupported("a complex tensor");
+                }
+                return {{c.dtype({}), c.self().shape()}};
+              }),
+    // `format` is a memory format: preserve, contiguous or channels_last.
+    Primitive("ferry::copy(Tensor self, str format='preserve')", Same),
+    // The only primitive that mutates: it stores `values` in `self`.
+    Primitive("ferry::write(Tensor self, Tensor values)",
+              [](const Call& c) -> std::vector<Type> {
+                c.builder().RequireEqual(c.self().shape(), c.tensor("values").shape(),
+                                         "an in-place operator cannot change a shape");
+                return {};
+              }),
+
+    // Row-major order is kept. With `or_copy`, the result is a copy unless the
+    // strides allow a view.
+    ViewPrimitive("ferry::view(Tensor self, int[] shape, bool or_copy=False)", Reshaped),
+    // `self` if it is already in this memory format, and otherwise a copy.
+    ViewPrimitive("ferry::contiguous(Tensor self, str format)", Same),
+    ViewPrimitive("ferry::permute(Tensor self, int[] order)", Permuted),
+    // The bounds are Python's: negative ones count from the end, and all clamp.
+    ViewPrimitive("ferry::slice(Tensor self, int axis, int start, int end, int step)",
+                  Sliced),
+    ViewPrimitive("ferry::select(Tensor self, int axis, int index)", Selected),
+    ViewPrimitive("ferry::expand(Tensor self, int[] shape)", Expanded),
+    ViewPrimitive("ferry::split(Tensor self, int axis, int[] sizes)", Split),
+    // Replaces `axis` by two: the windows, and the places in a window.
+    ViewPrimitive("ferry::windows(Tensor self, int axis, int size, int step)", Windows),
+    // Of the last two axes, which have one length.
+    ViewPrimitive("ferry::diagonal(Tensor self)",
+                  [](const Call& c) {
+                    return Like(c, WithoutAxis(c.self().shape(), c.self().rank() - 1));
+                  }),
+
+    Primitive("ferry::cat(Tensor[] parts, int axis)", Concatenated, Promote::kCommon),
+    Primitive("ferry::flip(Tensor self, int[] axes)", Same),
+    Primitive("ferry::tile(Tensor self, int[] repeats)", Tiled),
+    // `pads` has all the leading counts, then the trailing ones; none is negative.
+    // `mode` is constant, reflect or edge.
+    Primitive("ferry::pad(Tensor self, int[] pads, str mode, Tensor? value=None)", Padded),
+    // Zeroes one side of a diagonal of the last two axes.
+    Primitive("ferry::triangle(Tensor self, int diagonal, bool upper)",
+              [](const Call& c) {
+                c.Check(c.self().rank() >= 2, "it needs at least two axes");
+                return Same(c);
+              }),
+};
+
+}  // namespace
+
+std::span<const OpDef> LayoutPrimitives() { return kOps; }
+
+}  // namespace ferry::ops
