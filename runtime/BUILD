@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 ferry_library(
     name = "session",
@@ -10,6 +10,7 @@ ferry_library(
         "//core/base",
         "//core/onnx_file",
         "//core/tensor",
+        "//runtime/interpreter",
         "//runtime/onnxruntime",
         "//third_party:abseil",
     ],
@@ -25,5 +26,32 @@ ferry_library(
     deps = [
         "//core/tensor",
         "//third_party:abseil",
+    ],
+)
+
+ferry_test(
+    name = "runtime_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]) + [
+        "//core/onnx_file:tests",
+        "//core/tensor_files:tests",
+        "//runtime/cuda:tests",
+        "//runtime/onnxruntime:tests",
+    ],
+    data = [
+        "@ferry_node_tests//:files",
+        "@ferry_node_tests//:node/test_abs/model.onnx",
+    ],
+    env = {"FERRY_NODE_TEST": "$(rootpath @ferry_node_tests//:node/test_abs/model.onnx)"},
+    deps = [
+        ":session",
+        "//core/base",
+        "//core/onnx_file",
+        "//core/tensor_files",
+        "//runtime/cuda",
+        "//runtime/testing",
+        "//runtime/testing:onnxruntime",
+        "//third_party:abseil",
+        "//third_party:onnx",
     ],
 )

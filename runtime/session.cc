@@ -9,6 +9,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/onnx_file/model_file.h"
 #include "ferry/runtime/engine.h"
+#include "ferry/runtime/interpreter/engine.h"
 #include "ferry/runtime/onnxruntime/engine.h"
 
 namespace ferry::runtime {
@@ -53,8 +54,7 @@ absl::Status CheckInput(const ValueInfo& info, const HostValue& value) {
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(
     ModelFile model, const SessionOptions& options) {
   if (options.device == "onnxruntime") return OpenOnnxRuntime(model, options);
-  return absl::UnavailableError(
-      absl::StrCat("device ", options.device, " is not in this build"));
+  return OpenInterpreter(std::move(model), options);
 }
 
 }  // namespace

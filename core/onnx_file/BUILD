@@ -20,3 +20,9 @@ ferry_library(
         "//third_party:onnx",
     ],
 )
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//runtime:__pkg__"],
+)

@@ -16,11 +16,10 @@
 #include "onnx/onnx_pb.h"
 
 namespace ferry {
-namespace {
 
 namespace fs = std::filesystem;
 
-ValueInfo Describe(const onnx::ValueInfoProto& value) {
+ValueInfo DescribeValue(const onnx::ValueInfoProto& value) {
   ValueInfo info = {.name = value.name()};
   const onnx::TypeProto* type = &value.type();
   info.is_optional = type->has_optional_type();
@@ -40,8 +39,6 @@ ValueInfo Describe(const onnx::ValueInfoProto& value) {
   }
   return info;
 }
-
-}  // namespace
 
 bool LooksLikeOnnx(std::string_view content) {
   // Field 1, ir_version, is a small number, and a later field follows it.
@@ -75,10 +72,10 @@ absl::StatusOr<ModelFile> ModelFile::Parse(const Bytes& content,
   for (const auto& tensor : graph.initializer()) supplied.insert(tensor.name());
   for (const auto& input : graph.input()) {
     if (supplied.contains(input.name())) continue;
-    file.inputs_.push_back(Describe(input));
+    file.inputs_.push_back(DescribeValue(input));
   }
   for (const auto& output : graph.output()) {
-    file.outputs_.push_back(Describe(output));
+    file.outputs_.push_back(DescribeValue(output));
   }
   file.proto_ = std::move(proto);
   return file;

@@ -14,12 +14,15 @@
 namespace onnx {
 class ModelProto;
 class TensorProto;
+class ValueInfoProto;
 }  // namespace onnx
 
 namespace ferry {
 
 // Whether the content starts as an ONNX model does. Reads a few bytes.
 bool LooksLikeOnnx(std::string_view content);
+
+ValueInfo DescribeValue(const onnx::ValueInfoProto& value);
 
 // An ONNX file whose large weights stay in the mapping. In `proto()` they
 // appear as external data that is located in the model's own file. Include

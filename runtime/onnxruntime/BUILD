@@ -14,3 +14,9 @@ ferry_library(
         "//third_party:onnxruntime_headers",
     ],
 )
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//runtime:__pkg__"],
+)

@@ -10,3 +10,28 @@ ferry_library(
     visibility = ["//:__subpackages__"],
     deps = ["//runtime:session"],
 )
+
+ferry_library(
+    name = "testing",
+    testonly = True,
+    srcs = [
+        "devices.cc",
+        "kernel_cases.cc",
+        "models.cc",
+    ],
+    hdrs = [
+        "devices.h",
+        "kernel_cases.h",
+        "models.h",
+    ],
+    copts = ["-O0"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/tensor",
+        "//runtime:session",
+        "//third_party:abseil",
+        "//third_party:gtest",
+        "//third_party:onnx",
+    ],
+)

@@ -1,0 +1,68 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+config_setting(
+    name = "x86_64",
+    values = {"cpu": "k8"},
+)
+
+[
+    ferry_library(
+        name = isa,
+        srcs = ["vector_routines.cc"],
+        hdrs = ["vector_routines.h"],
+        # Always optimized, so that no inline function of the standard library
+        # is left for the linker to share.
+        copts = ["-O2"] + flags,
+        local_defines = [
+            "Eigen=Eigen_" + isa,
+            "FERRY_ISA=" + isa,
+            "FERRY_ISA_NAME='\"%s\"'" % isa,
+            "NDEBUG",
+        ],
+        deps = [
+            "//runtime/kernels",
+            "//third_party:eigen",
+        ],
+    )
+    for isa, flags in [
+        ("portable", []),
+        (
+            "avx2",
+            select({
+                ":x86_64": [
+                    "-mavx2",
+                    "-mfma",
+                ],
+                "//conditions:default": [],
+            }),
+        ),
+    ]
+]
+
+ferry_library(
+    name = "cpu",
+    srcs = [
+        "device.cc",
+        "fast_paths.cc",
+        "product.cc",
+        "thread_pool.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "fast_paths.h",
+        "product.h",
+        "thread_pool.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = [
+        "//runtime:__subpackages__",
+        "//tools/runtime_benchmark:__pkg__",
+    ],
+    deps = [
+        ":avx2",
+        ":portable",
+        "//core/tensor",
+        "//runtime/device",
+        "//runtime/kernels",
+    ],
+)

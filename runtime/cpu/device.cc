@@ -1,0 +1,108 @@
+#include "ferry/runtime/cpu/device.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include "ferry/runtime/cpu/fast_paths.h"
+#include "ferry/runtime/cpu/product.h"
+#include "ferry/runtime/device/memory_pool.h"
+#include "ferry/runtime/kernels/team.h"
+
+namespace ferry::runtime {
+namespace {
+
+// About how many instructions a general kernel spends on an element.
+constexpr int64_t kElementCost = 16;
+
+const VectorRoutines& ChooseRoutines() {
+#ifdef __x86_64__
+  const char* const wanted = std::getenv("FERRY_CPU");
+  const bool allowed =
+      wanted == nullptr || std::string_view(wanted) != "portable";
+  if (allowed && __builtin_cpu_supports("avx2") &&
+      __builtin_cpu_supports("fma"))
+    return avx2::kRoutines;
+#endif
+  return portable::kRoutines;
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int threads, int64_t max_memory_bytes)
+      : cpu_{ChooseRoutines(), ThreadPool(threads)},
+        memory_(MemoryPool::OnHost(max_memory_bytes)) {}
+
+  std::string description() const override {
+    const int threads = cpu_.threads.size();
+    return std::string("cpu (") + cpu_.routines.name + ", " +
+           std::to_string(threads) + (threads == 1 ? " thread)" : " threads)");
+  }
+  bool is_host() const override { return true; }
+
+  std::optional<Bytes> Allocate(size_t size) override {
+    return memory_->Allocate(size);
+  }
+  DeviceError Upload(std::string_view from, char* to) override {
+    return Download(from, to);
+  }
+  DeviceError Download(std::string_view from, char* to) override {
+    std::ranges::copy(from, to);
+    return std::nullopt;
+  }
+
+  DeviceError Launch(const kernels::Kernel& kernel) override {
+    std::visit(
+        [this](const auto& k) {
+          if constexpr (requires { RunFast(cpu_, k); }) {
+            if (RunFast(cpu_, k)) return;
+          }
+          Run(k);
+        },
+        kernel);
+    return overran_.exchange(false) ? DeviceError(kOverrunError) : std::nullopt;
+  }
+
+ private:
+  void Run(const kernels::Product& product) {
+    Multiply(cpu_.routines, product, cpu_.threads);
+  }
+
+  template <kernels::ElementKernel K>
+  void Run(const K& kernel) {
+    const auto run = Watched([&](int64_t i) { kernel(i); });
+    if constexpr (requires { K::kSerialOnHost; }) return run(0, kernel.count);
+    cpu_.threads.ForRanges(kernel.count, kElementCost, run);
+  }
+
+  void Run(const kernels::RowKernel auto& kernel) {
+    cpu_.threads.ForRanges(kernel.rows.count, kElementCost * kernel.rows.length,
+                           Watched([&](int64_t row) {
+                             kernels::SoloTeam team;
+                             kernel(row, team);
+                           }));
+  }
+
+  // Makes a loop over `step` that passes on its thread's overruns.
+  template <typename Step>
+  auto Watched(Step step) {
+    return [this, step](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) step(i);
+      if (std::exchange(kernels::overran, false)) overran_ = true;
+    };
+  }
+
+  Cpu cpu_;
+  std::shared_ptr<MemoryPool> memory_;
+  std::atomic<bool> overran_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> MakeCpuDevice(int threads, int64_t max_memory_bytes) {
+  return std::make_unique<CpuDevice>(threads, max_memory_bytes);
+}
+
+}  // namespace ferry::runtime

@@ -1,0 +1,244 @@
+#include "ferry/runtime/cpu/fast_paths.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "ferry/core/tensor/bytes.h"
+#include "ferry/runtime/cpu/product.h"
+
+namespace ferry::runtime {
+namespace {
+
+using kernels::View;
+
+// Whether each view is absent or can be used as an array of floats.
+bool AreFloats(const auto&... views) {
+  return (... &&
+          (!views.present() ||
+           (views.dtype == DType::kF32 &&
+            reinterpret_cast<uintptr_t>(views.data) % alignof(float) == 0)));
+}
+
+float* Floats(const View& view) { return reinterpret_cast<float*>(view.data); }
+
+int64_t InnerStride(const kernels::Layout<2>& layout, int operand) {
+  return layout.strides[operand][layout.rank - 1];
+}
+
+// Calls `visit(index, offsets, length)` for stretches of the last axis.
+void ForEachStretch(Cpu& cpu, const kernels::Layout<2>& layout, int64_t count,
+                    const auto& visit) {
+  const int64_t line = layout.shape[layout.rank - 1];
+  cpu.threads.ForRanges(count, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin, length = 0; i < end; i += length) {
+      length = std::min(i == begin ? line - i % line : line, end - i);
+      visit(i, layout.Offsets(i), length);
+    }
+  });
+}
+
+void ForEachRow(Cpu& cpu, const kernels::Rows& rows, const auto& visit) {
+  cpu.threads.ForRanges(rows.count, 4 * rows.length,
+                        [&](int64_t begin, int64_t end) {
+                          for (int64_t row = begin; row < end; ++row)
+                            visit(row, row * rows.length);
+                        });
+}
+
+template <int64_t kSize>
+bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
+  const int64_t in_step = InnerStride(k.layout, 0) * kSize,
+                out_step = InnerStride(k.layout, 1) * kSize;
+  ForEachStretch(
+      cpu, k.layout, k.count,
+      [&k, in_step, out_step](int64_t, const auto& at, int64_t length) {
+        const char* const from = k.in.data + (k.in_start + at[0]) * kSize;
+        char* const to = k.out.data + (k.out_start + at[1]) * kSize;
+        if (in_step == kSize && out_step == kSize) {
+          std::memcpy(to, from, length * kSize);
+          return;
+        }
+        for (int64_t i = 0; i < length; ++i)
+          std::memcpy(to + i * out_step, from + i * in_step, kSize);
+      });
+  return true;
+}
+
+template <typename Half>
+bool WidenHalves(Cpu& cpu, const kernels::Cast& k) {
+  cpu.threads.ForRanges(
+      k.count, 4,
+      [in = k.in.data, out = Floats(k.out)](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          out[i] =
+              static_cast<float>(LoadUnaligned<Half>(in + i * sizeof(Half)));
+      });
+  return true;
+}
+
+}  // namespace
+
+bool RunFast(Cpu& cpu, const kernels::Copy& kernel) {
+  switch (kernel.in.element_size) {
+    case 1:
+      return CopyElements<1>(cpu, kernel);
+    case 2:
+      return CopyElements<2>(cpu, kernel);
+    case 4:
+      return CopyElements<4>(cpu, kernel);
+    case 8:
+      return CopyElements<8>(cpu, kernel);
+    default:
+      return false;
+  }
+}
+
+bool RunFast(Cpu& cpu, const kernels::Cast& kernel) {
+  if (!AreFloats(kernel.out)) return false;
+  if (kernel.in.dtype == DType::kF16) return WidenHalves<Float16>(cpu, kernel);
+  return kernel.in.dtype == DType::kBF16 && WidenHalves<BFloat16>(cpu, kernel);
+}
+
+bool RunFast(Cpu& cpu, const kernels::Unary& kernel) {
+  const auto run = [&](int64_t begin, int64_t end) {
+    return cpu.routines.unary(kernel.function, Floats(kernel.in) + begin,
+                              Floats(kernel.out) + begin, end - begin);
+  };
+  if (!AreFloats(kernel.in, kernel.out) || !run(0, 0)) return false;
+  cpu.threads.ForRanges(kernel.count, 1, run);
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Binary& kernel) {
+  if (!AreFloats(kernel.a, kernel.b, kernel.out)) return false;
+  const float* const operands[] = {Floats(kernel.a), Floats(kernel.b)};
+  const bool commutes = kernel.op == kernels::BinaryOp::kAdd ||
+                        kernel.op == kernels::BinaryOp::kMul;
+  const int left = commutes && InnerStride(kernel.layout, 0) == 0 ? 1 : 0,
+            right = 1 - left;
+  const auto run = [&](int64_t i, const std::array<int64_t, 2>& at,
+                       int64_t length) {
+    return cpu.routines.binary(
+        kernel.op, operands[left] + at[left], operands[right] + at[right],
+        InnerStride(kernel.layout, right) == 0, Floats(kernel.out) + i, length);
+  };
+  if (InnerStride(kernel.layout, left) != 1 || !run(0, {}, 0)) return false;
+  ForEachStretch(cpu, kernel.layout, kernel.count, run);
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Reduce& kernel) {
+  if (kernel.op != kernels::BinaryOp::kAdd || kernel.rows.inner != 1 ||
+      !AreFloats(kernel.in, kernel.out))
+    return false;
+  ForEachRow(cpu, kernel.rows, [&](int64_t row, int64_t start) {
+    const double sum =
+        cpu.routines.sum(Floats(kernel.in) + start, kernel.rows.length);
+    Floats(kernel.out)[row] = kernel.mean ? sum / kernel.rows.length : sum;
+  });
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Softmax& kernel) {
+  if (kernel.rows.inner != 1 || !AreFloats(kernel.in, kernel.out)) return false;
+  ForEachRow(cpu, kernel.rows, [&](int64_t /*row*/, int64_t start) {
+    cpu.routines.softmax(Floats(kernel.in) + start, Floats(kernel.out) + start,
+                         kernel.rows.length, kernel.logarithm);
+  });
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Normalize& kernel) {
+  if (!AreFloats(kernel.in, kernel.out, kernel.scale, kernel.bias))
+    return false;
+  ForEachRow(cpu, kernel.rows, [&](int64_t row, int64_t start) {
+    const RowStatistics statistics = cpu.routines.normalize(
+        Floats(kernel.in) + start, Floats(kernel.scale), Floats(kernel.bias),
+        Floats(kernel.out) + start, kernel.rows.length, kernel.centered,
+        kernel.epsilon);
+    if (!kernel.means.present()) return;
+    kernel.means.Store(row, statistics.center);
+    kernel.factors.Store(row, statistics.factor);
+  });
+  return true;
+}
+
+// A line of output at a time, so that bounds are worked out once for each tap.
+bool RunFast(Cpu& cpu, const kernels::MaxPool& kernel) {
+  if (kernel.indices.present() || !AreFloats(kernel.in, kernel.out))
+    return false;
+  const kernels::Window& window = kernel.window;
+  const int64_t width = window.places[2], stride = window.stride[2],
+                places = kernels::Volume(window.places);
+  cpu.threads.ForRanges(
+      kernel.count / width, 8 * width, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin * width; i < end * width; i += width) {
+          const float* const plane =
+              Floats(kernel.in) + i / places * kernels::Volume(window.image);
+          const kernels::Point place =
+              kernels::Unravel(i % places, window.places);
+          float* const out = Floats(kernel.out) + i;
+          std::fill_n(out, width, -INFINITY);
+          kernels::ForEachPoint(window.taps, [&](const kernels::Point& tap) {
+            const kernels::Stretch inside = window.Inside(place, tap, width);
+            for (int64_t x = inside.begin; x < inside.end; ++x) {
+              const float pixel = plane[inside.origin + x * stride];
+              out[x] = std::isnan(pixel) ? pixel : std::max(out[x], pixel);
+            }
+          });
+        }
+      });
+  return true;
+}
+
+// As two products for each head and band of queries.
+bool RunFast(Cpu& cpu, const kernels::Attention& kernel) {
+  constexpr int64_t kBand = 96, kMaxKeys = 1 << 20;
+  const int64_t keys = kernel.rows.length,
+                bands = kernels::CeilDivide(kernel.queries, kBand);
+  if (kernel.q.dtype != DType::kF32 || keys == 0 || keys > kMaxKeys)
+    return false;
+  const auto from = [](View view, int64_t element) {
+    view.data += element * sizeof(float);
+    return view;
+  };
+  cpu.threads.For(
+      kernel.rows.count / kernel.queries * bands, [&](int64_t task) {
+        const int64_t query = task % bands * kBand,
+                      count = std::min(kBand, kernel.queries - query);
+        const int64_t first = task / bands * kernel.queries + query,
+                      key = kernel.FirstKey(first);
+        std::vector<float> storage(count * keys);
+        const View scores = {.data = reinterpret_cast<char*>(storage.data()),
+                             .dtype = DType::kF32};
+        MultiplyOnThisThread(
+            cpu.routines,
+            {.batches = 1,
+             .rows = count,
+             .columns = keys,
+             .depth = kernel.key_size,
+             .a = {from(kernel.q, first * kernel.key_size), kernel.key_size, 1},
+             .b = {from(kernel.k, key * kernel.key_size), 1, kernel.key_size},
+             .out = scores});
+        for (int64_t i = 0; i < count; ++i) {
+          float* const row = &storage[i * keys];
+          const int64_t mask_start = kernel.mask_layout.Offsets(first + i)[0];
+          for (int64_t j = 0; j < keys; ++j)
+            row[j] = kernel.Score(row[j], query + i, j, mask_start);
+          cpu.routines.softmax(row, row, keys, false);
+        }
+        MultiplyOnThisThread(
+            cpu.routines, {.batches = 1,
+                           .rows = count,
+                           .columns = kernel.value_size,
+                           .depth = keys,
+                           .a = {scores, keys, 1},
+                           .b = {from(kernel.v, key * kernel.value_size),
+                                 kernel.value_size, 1},
+                           .out = from(kernel.out, first * kernel.value_size)});
+      });
+  return true;
+}
+
+}  // namespace ferry::runtime

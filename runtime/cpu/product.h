@@ -1,0 +1,19 @@
+// Matrix products and convolutions, in blocks that fit the cache.
+#ifndef FERRY_RUNTIME_CPU_PRODUCT_H_
+#define FERRY_RUNTIME_CPU_PRODUCT_H_
+
+#include "ferry/runtime/cpu/thread_pool.h"
+#include "ferry/runtime/cpu/vector_routines.h"
+#include "ferry/runtime/kernels/product.h"
+
+namespace ferry::runtime {
+
+void Multiply(const VectorRoutines& routines, const kernels::Product& product,
+              ThreadPool& threads);
+// For a single batch.
+void MultiplyOnThisThread(const VectorRoutines& routines,
+                          const kernels::Product& product);
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_CPU_PRODUCT_H_

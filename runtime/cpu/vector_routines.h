@@ -1,0 +1,65 @@
+// The inner loops that are written with Eigen and compiled once for each
+// instruction set. They take plain pointers and call no inline function of the
+// project, because the linker could keep its AVX2 copy for everyone.
+#ifndef FERRY_RUNTIME_CPU_VECTOR_ROUTINES_H_
+#define FERRY_RUNTIME_CPU_VECTOR_ROUTINES_H_
+
+#include <cstdint>
+
+#include "ferry/runtime/kernels/binary.h"
+#include "ferry/runtime/kernels/unary.h"
+
+namespace ferry::runtime {
+
+// out += a * b, or out = a * b, for blocks that fit in the cache.
+struct BlockProduct {
+  int64_t rows, columns, depth;
+  const char* a;            // At any alignment.
+  int64_t a_row, a_column;  // Strides in bytes.
+  const void* b;            // As [panel][depth][panel_width], padded.
+  void* out;
+  int64_t out_row;  // In elements.
+  bool accumulate;
+};
+
+inline constexpr int64_t kMaxPanelBytes = 64;
+
+struct BlockMultiplier {
+  int64_t panel_width;  // In elements; a power of two.
+  void (*multiply)(const BlockProduct& block);
+};
+
+struct RowStatistics {
+  float center, factor;
+};
+
+struct VectorRoutines {
+  const char* name;
+  BlockMultiplier f32, f64, i64;
+
+  // These two return false for an operator that they lack, whatever `n` is. An
+  // operand that `repeats` is one number.
+  bool (*unary)(const kernels::UnaryFunction& function, const float* x,
+                float* out, int64_t n);
+  bool (*binary)(kernels::BinaryOp op, const float* a, const float* b,
+                 bool b_repeats, float* out, int64_t n);
+
+  // `out` may be `x`.
+  void (*softmax)(const float* x, float* out, int64_t n, bool logarithm);
+  // `scale` and `bias` may be null.
+  RowStatistics (*normalize)(const float* x, const float* scale,
+                             const float* bias, float* out, int64_t n,
+                             bool centered, float epsilon);
+  double (*sum)(const float* x, int64_t n);
+};
+
+namespace portable {
+extern const VectorRoutines kRoutines;
+}
+namespace avx2 {
+extern const VectorRoutines kRoutines;
+}
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_CPU_VECTOR_ROUTINES_H_

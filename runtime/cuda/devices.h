@@ -1,0 +1,20 @@
+#ifndef FERRY_RUNTIME_CUDA_DEVICES_H_
+#define FERRY_RUNTIME_CUDA_DEVICES_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "ferry/runtime/device/device.h"
+
+namespace ferry::runtime {
+
+// The first visible GPU. It fails without one, and in a build without nvcc.
+DeviceError OpenCudaDevice(int64_t max_memory_bytes,
+                           std::unique_ptr<Device>& device);
+
+// Runs the same kernel sources on one host thread; see emulator.h.
+std::unique_ptr<Device> MakeEmulatedCudaDevice(int64_t max_memory_bytes);
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_CUDA_DEVICES_H_

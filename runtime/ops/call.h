@@ -1,0 +1,87 @@
+#ifndef FERRY_RUNTIME_OPS_CALL_H_
+#define FERRY_RUNTIME_OPS_CALL_H_
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferry/runtime/ops/compute.h"
+
+namespace ferry::runtime {
+
+// A single value is a list of one.
+struct Attribute {
+  Dims ints;
+  std::vector<double> floats;
+  std::vector<std::string> strings;
+  Tensor tensor;
+};
+
+// A node that its schema has accepted, with the schema's default attributes.
+struct Node {
+  bool has_output(size_t i) const {
+    return i < outputs.size() && !outputs[i].empty();
+  }
+
+  std::string name, op_type;
+  int version = 0;  // The opset in which the operator last changed.
+  std::vector<std::string> inputs, outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+// One run of one node. The element types of its inputs have been checked
+// against the schema, but nothing about their shapes.
+class Call : public Compute {
+ public:
+  Call(Device& device, const Node& node, std::span<const Value* const> inputs,
+       uint64_t& draws)
+      : Compute(device), node_(node), inputs_(inputs), draws_(draws) {}
+
+  const Node& node() const { return node_; }
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  const Value& value(int i) const;
+  // Absent, or empty, if the input is omitted or is something else.
+  const Tensor& input(int i) const;
+  const Sequence& sequence(int i) const;
+  Sequence inputs() const;
+
+  bool Has(std::string_view name) const {
+    return node_.attributes.contains(name);
+  }
+  // Empty if the node lacks it.
+  const Attribute& attribute(std::string_view name) const;
+  int64_t IntAttribute(std::string_view name, int64_t if_absent = 0) const;
+  double FloatAttribute(std::string_view name, double if_absent = 0) const;
+  bool Flag(std::string_view name) const { return IntAttribute(name) != 0; }
+  DType DTypeAttribute(std::string_view name, DType if_absent);
+  // The position of a string attribute among `choices`; 0 if it is absent.
+  template <typename Enum = int>
+  Enum Choice(std::string_view name,
+              std::initializer_list<std::string_view> choices) {
+    return static_cast<Enum>(FindChoice(name, choices));
+  }
+  // A list that later opsets moved from an attribute to an input.
+  Dims IntList(std::string_view name, int index);
+
+  // Mixes `seed` with the number of random nodes that the session has run.
+  uint64_t NextSeed(uint64_t seed) {
+    return kernels::Random::Draw(seed, draws_++);
+  }
+
+ private:
+  int FindChoice(std::string_view name,
+                 std::initializer_list<std::string_view> choices);
+
+  const Node& node_;
+  std::span<const Value* const> inputs_;
+  uint64_t& draws_;
+};
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_OPS_CALL_H_

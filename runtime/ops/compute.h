@@ -1,0 +1,94 @@
+#ifndef FERRY_RUNTIME_OPS_COMPUTE_H_
+#define FERRY_RUNTIME_OPS_COMPUTE_H_
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferry/runtime/kernels/kernel.h"
+#include "ferry/runtime/ops/value.h"
+
+namespace ferry::runtime {
+
+// A part of an error message.
+// NOLINTBEGIN(google-explicit-constructor)
+struct Piece {
+  Piece(const char* words) : text(words) {}
+  Piece(std::string_view words) : text(words) {}
+  Piece(const std::string& words);
+  Piece(std::integral auto number) : text(std::to_string(number)) {}
+  Piece(DType dtype) : text(NameOf(dtype)) {}
+  Piece(const Dims& numbers);   // "[2,3]"
+  Piece(const Tensor& tensor);  // "f32[2,3]"
+
+  std::string text;
+};
+
+// Lets any function say `return c.Fail(...)`.
+struct Failure {
+  operator Tensor() const { return {}; }
+  operator Values() const { return {}; }
+  operator Dims() const { return {}; }
+  template <typename T>
+  operator std::optional<T>() const {
+    return std::nullopt;
+  }
+};
+// NOLINTEND(google-explicit-constructor)
+
+// Allocates and launches on one device. The first error sticks: from then on
+// nothing is launched or read, and new tensors are absent, so that operators
+// read as formulas.
+class Compute {
+ public:
+  explicit Compute(Device& device) : device_(device) {}
+
+  bool ok() const { return error_.empty(); }
+  const std::string& error() const { return error_; }
+  // Whether the error is a gap in this runtime, not a fault of model or input.
+  bool unsupported() const { return unsupported_; }
+  Failure Fail(const auto&... pieces) { return Record({pieces...}, false); }
+  Failure Unsupported(const auto&... pieces) {
+    return Record({pieces...}, true);
+  }
+
+  Tensor New(DType dtype, const Dims& shape);
+  // The tensor in this device's memory.
+  Tensor Resident(const Tensor& tensor);
+  // Valid while `tensor` lives. The view of an absent tensor is absent.
+  kernels::View View(const Tensor& tensor);
+  void Launch(const kernels::Kernel& kernel);
+
+  // For a `kernels::Fault`. `Raised` gives the culprit, if there was one.
+  Tensor NewFault();
+  std::optional<int64_t> Raised(const Tensor& fault);
+
+  // These wait for the device. An absent tensor has no elements.
+  HostTensor Fetch(const Tensor& tensor);
+  Dims Ints(const Tensor& tensor);
+  std::vector<double> Doubles(const Tensor& tensor);
+  // The only element.
+  int64_t Int(const Tensor& tensor, int64_t if_absent = 0);
+  double Double(const Tensor& tensor, double if_absent = 0);
+
+  // Counts a negative axis from the end.
+  int Axis(int64_t axis, int rank);
+  // The same for several, which must differ.
+  Dims Axes(const Dims& axes, int rank);
+
+ private:
+  Failure Record(std::initializer_list<Piece> pieces, bool unsupported);
+  bool Readable(const Tensor& tensor, bool scalar);
+
+  Device& device_;
+  std::string error_;
+  bool unsupported_ = false;
+};
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_OPS_COMPUTE_H_

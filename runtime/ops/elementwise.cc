@@ -1,0 +1,158 @@
+#include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/operators.h"
+
+namespace ferry::runtime {
+namespace {
+
+using enum kernels::BinaryOp;
+using enum kernels::UnaryOp;
+using enum Placement;
+
+template <UnaryOp kOp>
+Values Unary(Call& c) {
+  return {Map(c,
+              {kOp, c.FloatAttribute("alpha"),
+               c.FloatAttribute(kOp == kSelu ? "gamma" : "beta")},
+              c.input(0))};
+}
+
+// Also for the operators that take any number of inputs.
+Tensor Fold(Call& c, BinaryOp op) {
+  Tensor result = c.input(0);
+  for (int i = 1; i < c.input_count(); ++i)
+    result = Zip(c, op, result, c.input(i));
+  return result;
+}
+
+template <BinaryOp kOp>
+Values Binary(Call& c) {
+  return {Fold(c, kOp)};
+}
+
+Values RunMean(Call& c) {
+  return {Div(c, Fold(c, kAdd), IntScalar(c.input_count()))};
+}
+Values RunMod(Call& c) { return {Fold(c, c.Flag("fmod") ? kFmod : kMod)}; }
+Values RunBitShift(Call& c) {
+  return {Fold(c, c.Choice<bool>("direction", {"LEFT", "RIGHT"}) ? kShiftRight
+                                                                 : kShiftLeft)};
+}
+Values RunGelu(Call& c) {
+  return {Map(
+      c, c.Choice<bool>("approximate", {"none", "tanh"}) ? kGeluTanh : kGelu,
+      c.input(0))};
+}
+Values RunShrink(Call& c) {
+  return {Map(c, {kShrink, c.FloatAttribute("lambd"), c.FloatAttribute("bias")},
+              c.input(0))};
+}
+Values RunWhere(Call& c) {
+  return {Where(c, c.input(0), c.input(1), c.input(2))};
+}
+
+Values RunIsInf(Call& c) {
+  return {Map(c,
+              {kIsInf, c.Flag("detect_positive") ? 1.0 : 0.0,
+               c.Flag("detect_negative") ? 1.0 : 0.0},
+              c.input(0))};
+}
+
+Values RunClip(Call& c) {
+  const Tensor &low = c.input(1), &high = c.input(2);
+  if (low.numel() != 1 || high.numel() != 1)
+    return c.Fail("each bound must be one number");
+  return {Clamp(c, c.input(0), low.Reshaped({}), high.Reshaped({}))};
+}
+
+Values RunCast(Call& c) {
+  return {Cast(
+      c, c.input(0), c.DTypeAttribute("to", c.input(1).dtype),
+      c.IntAttribute("saturate", 1) != 0,
+      c.Choice<kernels::Rounding>("round_mode", {"up", "down", "nearest"}))};
+}
+
+Values RunBitCast(Call& c) {
+  Tensor x = c.input(0);
+  const DType dtype = DTypeFromOnnx(c.IntAttribute("to"));
+  if (BitsOf(dtype) != BitsOf(x.dtype))
+    return c.Fail(x.dtype, " and ", dtype, " differ in width");
+  x.dtype = dtype;
+  return {x};
+}
+
+constexpr Operator kOperators[] = {
+    {"Abs", Unary<kAbs>, kSizesOnHost},
+    {"Acos", Unary<kAcos>},
+    {"Acosh", Unary<kAcosh>},
+    {"Add", Binary<kAdd>, kSizesOnHost},
+    {"And", Binary<kAnd>, kSizesOnHost},
+    {"Asin", Unary<kAsin>},
+    {"Asinh", Unary<kAsinh>},
+    {"Atan", Unary<kAtan>},
+    {"Atanh", Unary<kAtanh>},
+    {"BitCast", RunBitCast},
+    {"BitShift", RunBitShift},
+    {"BitwiseAnd", Binary<kAnd>},
+    {"BitwiseNot", Unary<kBitwiseNot>},
+    {"BitwiseOr", Binary<kOr>},
+    {"BitwiseXor", Binary<kXor>},
+    {"Cast", RunCast, kSizesOnHost},
+    {"CastLike", RunCast, kSizesOnHost},
+    {"Ceil", Unary<kCeil>, kSizesOnHost},
+    {"Celu", Unary<kCelu>},
+    {"Clip", RunClip, kSizesOnHost},
+    {"Cos", Unary<kCos>},
+    {"Cosh", Unary<kCosh>},
+    {"Div", Binary<kDiv>, kSizesOnHost},
+    {"Elu", Unary<kElu>},
+    {"Equal", Binary<kEqual>, kSizesOnHost},
+    {"Erf", Unary<kErf>},
+    {"Exp", Unary<kExp>},
+    {"Floor", Unary<kFloor>, kSizesOnHost},
+    {"Gelu", RunGelu},
+    {"Greater", Binary<kGreater>, kSizesOnHost},
+    {"GreaterOrEqual", Binary<kGreaterOrEqual>, kSizesOnHost},
+    {"HardSigmoid", Unary<kHardSigmoid>},
+    {"HardSwish", Unary<kHardSwish>},
+    {"IsInf", RunIsInf},
+    {"IsNaN", Unary<kIsNaN>},
+    {"LeakyRelu", Unary<kLeakyRelu>},
+    {"Less", Binary<kLess>, kSizesOnHost},
+    {"LessOrEqual", Binary<kLessOrEqual>, kSizesOnHost},
+    {"Log", Unary<kLog>},
+    {"Max", Binary<kMax>, kSizesOnHost},
+    {"Mean", RunMean},
+    {"Min", Binary<kMin>, kSizesOnHost},
+    {"Mod", RunMod, kSizesOnHost},
+    {"Mul", Binary<kMul>, kSizesOnHost},
+    {"Neg", Unary<kNeg>, kSizesOnHost},
+    {"Not", Unary<kNot>, kSizesOnHost},
+    {"Or", Binary<kOr>, kSizesOnHost},
+    {"PRelu", Binary<kPRelu>},
+    {"Pow", Binary<kPow>, kSizesOnHost},
+    {"Reciprocal", Unary<kReciprocal>, kSizesOnHost},
+    {"Relu", Unary<kRelu>},
+    {"Round", Unary<kRound>, kSizesOnHost},
+    {"Selu", Unary<kSelu>},
+    {"Shrink", RunShrink},
+    {"Sigmoid", Unary<kSigmoid>},
+    {"Sign", Unary<kSign>, kSizesOnHost},
+    {"Sin", Unary<kSin>},
+    {"Sinh", Unary<kSinh>},
+    {"Softplus", Unary<kSoftplus>},
+    {"Softsign", Unary<kSoftsign>},
+    {"Sqrt", Unary<kSqrt>, kSizesOnHost},
+    {"Sub", Binary<kSub>, kSizesOnHost},
+    {"Sum", Binary<kAdd>},
+    {"Tan", Unary<kTan>},
+    {"Tanh", Unary<kTanh>},
+    {"ThresholdedRelu", Unary<kThresholdedRelu>},
+    {"Where", RunWhere, kSizesOnHost},
+    {"Xor", Binary<kXor>, kSizesOnHost},
+};
+
+}  // namespace
+
+Operators ElementwiseOperators() { return kOperators; }
+
+}  // namespace ferry::runtime

@@ -1,0 +1,55 @@
+// The operators that have an implementation here. The interpreter runs control
+// flow itself, and other operators by the function bodies that define them.
+#ifndef FERRY_RUNTIME_OPS_OPERATORS_H_
+#define FERRY_RUNTIME_OPS_OPERATORS_H_
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "ferry/runtime/ops/call.h"
+
+namespace ferry::runtime {
+
+// Where an operator runs when the device is not the host.
+enum class Placement : uint8_t {
+  kDevice,
+  kSizesOnHost,  // On the host if its inputs are short vectors that are there.
+  kHost,         // It has no kernels, which the run's report says.
+};
+
+struct Operator {
+  std::string_view name;
+  Values (*run)(Call&);
+  Placement placement = Placement::kDevice;
+  // If it says so, the node is left to the operator's function body.
+  bool (*declines)(const Node&) = nullptr;
+};
+
+// In ONNX's default domain. Null if there is none.
+const Operator* FindOperator(std::string_view name);
+
+// One table for each file.
+using Operators = std::span<const Operator>;
+Operators AttentionOperators();
+Operators ConvolutionOperators();
+Operators DetectionOperators();
+Operators ElementwiseOperators();
+Operators GeneratorOperators();
+Operators HostOperators();
+Operators IndexingOperators();
+Operators MatrixOperators();
+Operators NormalizationOperators();
+Operators PoolingOperators();
+Operators QuantizationOperators();
+Operators RearrangingOperators();
+Operators RecurrentOperators();
+Operators ReductionOperators();
+Operators ResizingOperators();
+Operators SequenceOperators();
+Operators ShapeOperators();
+Operators SignalOperators();
+
+}  // namespace ferry::runtime
+
+#endif  // FERRY_RUNTIME_OPS_OPERATORS_H_
