@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Packs the runtime's tests and benchmarks, with every library and file that they
+# need, for a GPU host that has neither Bazel nor a network.
+#   gpu_bundle.sh [ARCHIVE]    (default: ferry-gpu.tar.gz)
+set -euo pipefail
+
+archive=$(realpath -m "${1:-ferry-gpu.tar.gz}")
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+cd "$here/../.."
+
+programs=(runtime/runtime_test tools/runtime_benchmark/models tools/runtime_benchmark/product)
+./bazelw build //runtime:runtime_test //tools/runtime_benchmark:{models,product}
+if grep -q 'this build has no GPU support' bazel-bin/tools/runtime_benchmark/product; then
+  echo "This build has no GPU support. Put nvcc on PATH, or set FERRY_CUDA." >&2
+  exit 1
+fi
+
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
+bundle=$staging/ferry-gpu
+mkdir -p "$bundle"/{bin,lib}
+install "$here/gpu_bundle_run.sh" "$bundle/run"
+cp -RL bazel-bin/runtime/runtime_test.runfiles/ferry_node_tests/node "$bundle/node_tests"
+for program in "${programs[@]}"; do
+  install -s "bazel-bin/$program" "$bundle/bin/"
+done
+# Only the C library comes from the host.
+ldd "$bundle"/bin/* | awk '$2 == "=>" && $3 !~ "^/(usr/)?lib" { print $3 }' | sort -u |
+  while read -r library; do install -s "$library" "$bundle/lib/"; done
+
+tar -czf "$archive" -C "$staging" ferry-gpu
+echo "Wrote $archive ($(du -h "$archive" | cut -f1)). Unpack it on the GPU host and start ferry-gpu/run."
