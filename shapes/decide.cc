@@ -126,8 +126,8 @@ Cond ShapeEnv::Simplify(const Cond& cond) const {
   std::vector<Cond> parts = cond.parts();
   for (Cond& part : parts) {
     const Truth truth = Decide(part);
-    part = truth == Truth::kUnknown ? Simplify(part)
-                                    : Cond(truth == Truth::kTrue);
+    part =
+        truth == Truth::kUnknown ? Simplify(part) : Cond(truth == Truth::kTrue);
   }
   return Cond::Join(cond.kind(), parts);
 }

@@ -111,8 +111,9 @@ Expr Extremum(Kind kind, const Expr& a, const Expr& b) {
   std::vector<Expr> kept;
   for (const Expr& arg : Operands(kind, a, b)) {
     const bool same_terms =
-        !kept.empty() && (arg.is_constant() ? kept.back().is_constant()
-                                            : (arg - kept.back()).is_constant());
+        !kept.empty() &&
+        (arg.is_constant() ? kept.back().is_constant()
+                           : (arg - kept.back()).is_constant());
     if (!same_terms) {
       kept.push_back(arg);
     } else if (kind == Kind::kMax) {
@@ -178,13 +179,24 @@ Expr Broadcast(const Expr& a, const Expr& b) {
 Expr Apply(Atom::Kind kind, std::span<const Expr> args) {
   Expr (*function)(const Expr&, const Expr&) = nullptr;
   switch (kind) {
-    case Kind::kFloorDiv: function = FloorDiv; break;
-    case Kind::kMod: function = Mod; break;
-    case Kind::kMin: function = Min; break;
-    case Kind::kMax: function = Max; break;
-    case Kind::kBroadcast: function = Broadcast; break;
+    case Kind::kFloorDiv:
+      function = FloorDiv;
+      break;
+    case Kind::kMod:
+      function = Mod;
+      break;
+    case Kind::kMin:
+      function = Min;
+      break;
+    case Kind::kMax:
+      function = Max;
+      break;
+    case Kind::kBroadcast:
+      function = Broadcast;
+      break;
     case Kind::kSymbol:
-    case Kind::kInvalid: break;
+    case Kind::kInvalid:
+      break;
   }
   if (function == nullptr || args.empty()) return Expr::Invalid();
   return std::accumulate(args.begin() + 1, args.end(), args[0], function);

@@ -51,15 +51,15 @@ class Generator {
                           x.expr * y.expr,     FloorDiv(x.expr, y.expr),
                           Mod(x.expr, y.expr), Min(x.expr, y.expr),
                           Max(x.expr, y.expr)};
-    return {exprs[op], [op, f = x.plain, g = y.plain](const Point& at) {
-              const double u = f(at), v = g(at);
-              const double quotient = v == 0 ? NAN : std::floor(u / v);
-              const double values[] = {u + v,          u - v,
-                                       u * v,          quotient,
-                                       u - v * quotient, std::min(u, v),
-                                       std::max(u, v)};
-              return std::isnan(u + v) ? NAN : values[op];
-            }};
+    return {
+        exprs[op], [op, f = x.plain, g = y.plain](const Point& at) {
+          const double u = f(at), v = g(at);
+          const double quotient = v == 0 ? NAN : std::floor(u / v);
+          const double values[] = {
+              u + v,          u - v,         u * v, quotient, u - v * quotient,
+              std::min(u, v), std::max(u, v)};
+          return std::isnan(u + v) ? NAN : values[op];
+        }};
   }
 
   // A comparison whose plain value is 0 or 1.

@@ -13,8 +13,9 @@ bool IsInfinite(int64_t end) { return end >= kInfinity || end <= -kInfinity; }
 
 // A lower end stays below +infinity, and an upper end above -infinity.
 Range Clamped(Wide min, Wide max) {
-  return {static_cast<int64_t>(std::clamp<Wide>(min, -kInfinity, kInfinity - 1)),
-          static_cast<int64_t>(std::clamp<Wide>(max, 1 - kInfinity, kInfinity))};
+  return {
+      static_cast<int64_t>(std::clamp<Wide>(min, -kInfinity, kInfinity - 1)),
+      static_cast<int64_t>(std::clamp<Wide>(max, 1 - kInfinity, kInfinity))};
 }
 
 // The hull of a function that is monotone in each argument.

@@ -30,11 +30,14 @@ SymbolInfo* ShapeEnv::FindMutable(std::string_view name) {
 }
 
 std::optional<int64_t> ShapeEnv::Example(const Expr& expr) const {
-  return Substitute(expr, [&](const std::string& name) -> std::optional<Expr> {
-           const SymbolInfo* info = Find(name);
-           if (info == nullptr || !info->example) return std::nullopt;
-           return *info->example;
-         }).AsInt();
+  return Substitute(expr,
+                    [&](const std::string& name) -> std::optional<Expr> {
+                      const SymbolInfo* info = Find(name);
+                      if (info == nullptr || !info->example)
+                        return std::nullopt;
+                      return *info->example;
+                    })
+      .AsInt();
 }
 
 std::optional<bool> ShapeEnv::Example(const Cond& cond) const {
@@ -76,8 +79,9 @@ bool ShapeEnv::TryReplace(const Expr& zero) {
           names, [&](auto& name) { return Find(name)->data_dependent; })) {
     names.resize(1);
   }
-  std::ranges::stable_sort(
-      names, {}, [&](const std::string& name) { return Find(name)->user_named; });
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    return Find(name)->user_named;
+  });
   std::optional<std::pair<std::string, Expr>> best;
   for (const std::string& name : names) {
     const Expr symbol = Expr::Symbol(name);
@@ -147,8 +151,10 @@ std::optional<Range> ShapeEnv::RangeThatProves(const Cond& cond,
   if (info == nullptr || !info->example) return std::nullopt;
   const Cond simple = Simplify(cond);
   const int64_t example = *info->example;
-  const auto min = Reach(simple, symbol, example, info->range.min, Truth::kTrue);
-  const auto max = Reach(simple, symbol, example, info->range.max, Truth::kTrue);
+  const auto min =
+      Reach(simple, symbol, example, info->range.min, Truth::kTrue);
+  const auto max =
+      Reach(simple, symbol, example, info->range.max, Truth::kTrue);
   if (!min || !max) return std::nullopt;
   return Range{*min, *max};
 }

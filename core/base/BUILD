@@ -10,6 +10,7 @@ ferry_library(
         "files.h",
         "status_macros.h",
         "text.h",
+        "version.h",
     ],
     visibility = ["//:__subpackages__"],
     deps = [

@@ -119,7 +119,8 @@ absl::Status StagingFolder::Publish(const std::vector<std::string>& names) {
   std::error_code error;
   for (size_t i = 0; i < names.size(); ++i) {
     // Renaming would replace a device such as /dev/null, or fail half way.
-    if (fs::exists(target(i), error) && !fs::is_regular_file(target(i), error)) {
+    if (fs::exists(target(i), error) &&
+        !fs::is_regular_file(target(i), error)) {
       return absl::FailedPreconditionError(absl::StrCat(
           "cannot write ", target(i).string(), ": it is not a regular file"));
     }

@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#define FERRY_RETURN_IF_ERROR(expression)                      \
-  do {                                                         \
+#define FERRY_RETURN_IF_ERROR(expression)                           \
+  do {                                                              \
     if (auto status_ = (expression); !status_.ok()) return status_; \
   } while (false)
 

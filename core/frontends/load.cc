@@ -28,6 +28,11 @@ absl::StatusOr<Program> Load(const Bytes& content) {
 
 absl::StatusOr<Program> LoadModel(const std::string& path) {
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
+  return ParseModel(content, path);
+}
+
+absl::StatusOr<Program> ParseModel(const Bytes& content,
+                                   const std::string& path) {
   absl::StatusOr<Program> program = Load(content);
   if (!program.ok()) return WithContext(program.status(), path);
   content.Evict();

@@ -12,6 +12,9 @@ namespace ferry {
 // stay in the file, which must not change while the program lives. A file that
 // is no model is named for what it is.
 absl::StatusOr<Program> LoadModel(const std::string& path);
+// The same, for content that is already at hand.
+absl::StatusOr<Program> ParseModel(const Bytes& content,
+                                   const std::string& path);
 
 }  // namespace ferry
 

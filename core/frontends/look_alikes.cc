@@ -14,8 +14,10 @@ namespace {
 
 absl::Status NoGraph(std::string_view what) {
   return absl::InvalidArgumentError(absl::StrCat(
-      "this is ", what, ", not a model's graph\n  Build the model in Python, then save it with\n"
-      "    torch.export.save(torch.export.export(model.eval(), example_args), \"model.pt2\")"));
+      "this is ", what,
+      ", not a model's graph\n  Build the model in Python, then save it with\n"
+      "    torch.export.save(torch.export.export(model.eval(), example_args), "
+      "\"model.pt2\")"));
 }
 
 }  // namespace
@@ -28,34 +30,45 @@ absl::Status ExplainArchive(ZipArchive& archive) {
     const absl::StatusOr<Bytes> pickle = archive.Read("data.pkl");
     if (!pickle.ok()) return pickle.status();
     // Every nn.Module has this attribute.
-    return NoGraph(absl::StrContains(pickle->view(), "_forward_pre_hooks")
-                       ? "a module pickled by torch.save, which only Python can run"
-                       : "a state dict or checkpoint from torch.save");
+    return NoGraph(
+        absl::StrContains(pickle->view(), "_forward_pre_hooks")
+            ? "a module pickled by torch.save, which only Python can run"
+            : "a state dict or checkpoint from torch.save");
   }
   const bool arrays = std::ranges::any_of(
-      archive.names(), [](const std::string& name) { return name.ends_with(".npy"); });
-  return NoGraph(arrays ? "a NumPy .npz file of arrays" : "a zip archive of other files");
+      archive.names(),
+      [](const std::string& name) { return name.ends_with(".npy"); });
+  return NoGraph(arrays ? "a NumPy .npz file of arrays"
+                        : "a zip archive of other files");
 }
 
 absl::Status ExplainFile(std::string_view content) {
-  const std::string_view text = absl::StripLeadingAsciiWhitespace(WithoutByteOrderMark(content.substr(0, 200)));
+  const std::string_view text = absl::StripLeadingAsciiWhitespace(
+      WithoutByteOrderMark(content.substr(0, 200)));
   if (content.empty()) return absl::InvalidArgumentError("the file is empty");
   if (text.starts_with("version https://git-lfs")) {
-    return absl::InvalidArgumentError("this is a Git LFS pointer; fetch the model with `git lfs pull`");
+    return absl::InvalidArgumentError(
+        "this is a Git LFS pointer; fetch the model with `git lfs pull`");
   }
-  if (absl::StartsWithIgnoreCase(text, "<!doctype html") || absl::StartsWithIgnoreCase(text, "<html")) {
-    return absl::InvalidArgumentError("this is a web page, as a failed download leaves; download the model again");
+  if (absl::StartsWithIgnoreCase(text, "<!doctype html") ||
+      absl::StartsWithIgnoreCase(text, "<html")) {
+    return absl::InvalidArgumentError(
+        "this is a web page, as a failed download leaves; download the model "
+        "again");
   }
   if (content.starts_with("\x1f\x8b")) {
     return absl::InvalidArgumentError("this is a gzip file; unpack it first");
   }
-  if (content.size() > 10 && content.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) {
+  if (content.size() > 10 &&
+      content.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) {
     return NoGraph("a safetensors file of weights");
   }
   if (content.starts_with("GGUF")) return NoGraph("a GGUF file of weights");
-  if (content.starts_with("\x80")) return NoGraph("a pickle, as the old form of torch.save writes");
+  if (content.starts_with("\x80"))
+    return NoGraph("a pickle, as the old form of torch.save writes");
   if (text.starts_with('{')) return NoGraph("a JSON file");
-  if (LooksLikeOnnx(content)) return absl::InvalidArgumentError("this is an ONNX model already");
+  if (LooksLikeOnnx(content))
+    return absl::InvalidArgumentError("this is an ONNX model already");
   return NoGraph("a file of an unknown kind");
 }
 

@@ -46,10 +46,12 @@ ferry_library(
     name = "analysis",
     srcs = [
         "dead_code.cc",
+        "declared_sizes.cc",
         "verifier.cc",
     ],
     hdrs = [
         "dead_code.h",
+        "declared_sizes.h",
         "verifier.h",
     ],
     deps = [":ir"],

@@ -57,7 +57,8 @@ std::span<const Arg> Arg::items() const {
 }
 
 std::optional<int64_t> Arg::AsInt() const {
-  const bool integral = kind_ == Kind::kInt || (kind_ == Kind::kBool && !boxed_);
+  const bool integral =
+      kind_ == Kind::kInt || (kind_ == Kind::kBool && !boxed_);
   return integral ? integer_.AsInt() : std::nullopt;
 }
 

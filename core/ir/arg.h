@@ -19,8 +19,8 @@ namespace ferry {
 struct Value;
 
 // An argument of a node: a value of the graph, a literal, or a list of them.
-// Integers and booleans may be symbolic, so sizes need no nodes to compute them.
-// An accessor for another kind returns an empty answer.
+// Integers and booleans may be symbolic, so sizes need no nodes to compute
+// them. An accessor for another kind returns an empty answer.
 class Arg {
  public:
   enum class Kind : uint8_t {
@@ -37,7 +37,8 @@ class Arg {
 
   // NOLINTBEGIN(google-explicit-constructor): calls list their arguments bare.
   Arg() = default;
-  Arg(Value* value) : kind_(value ? Kind::kValue : Kind::kNone), value_(value) {}
+  Arg(Value* value)
+      : kind_(value ? Kind::kValue : Kind::kNone), value_(value) {}
   Arg(Expr integer) : kind_(Kind::kInt), integer_(std::move(integer)) {}
   template <std::integral T>
     requires(!std::same_as<T, bool>)

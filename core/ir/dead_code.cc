@@ -13,8 +13,9 @@ bool Sweep(Block& block, const std::function<bool(const Node&)>& keep,
   bool changed = false;
   live.insert(block.results.begin(), block.results.end());
   for (std::unique_ptr<Node>& node : std::views::reverse(block.nodes)) {
-    const bool needed = std::ranges::any_of(
-        node->outputs, [&](auto& output) { return live.contains(output.get()); });
+    const bool needed = std::ranges::any_of(node->outputs, [&](auto& output) {
+      return live.contains(output.get());
+    });
     if (!needed && !(keep && keep(*node))) {
       node.reset();
       continue;
@@ -27,7 +28,8 @@ bool Sweep(Block& block, const std::function<bool(const Node&)>& keep,
 
 }  // namespace
 
-bool RemoveDeadCode(Block& graph, const std::function<bool(const Node&)>& keep) {
+bool RemoveDeadCode(Block& graph,
+                    const std::function<bool(const Node&)>& keep) {
   absl::flat_hash_set<const Value*> live;
   return Sweep(graph, keep, live);
 }

@@ -17,9 +17,10 @@ inline constexpr std::string_view kConstantOp = "constant";
 
 // Control flow in the ATen dialect.
 //   If(condition) has two regions without parameters.
-//   Loop(trips, condition, carried...) runs its region until either limit, which
-//   may be None, is reached. The region takes (counter, carried...) and returns
-//   (condition, carried..., collected...). Collected values are stacked.
+//   Loop(trips, condition, carried...) runs its region until either limit,
+//   which may be None, is reached. The region takes (counter, carried...) and
+//   returns (condition, carried..., collected...). Collected values are
+//   stacked.
 inline constexpr std::string_view kIfOp = "prim::If";
 inline constexpr std::string_view kLoopOp = "prim::Loop";
 
@@ -62,7 +63,8 @@ struct Value {
 struct Block {
   Value* AddParam(Type type, std::string name = "");
   Node* Append(std::string_view op, std::vector<Arg> args,
-               const std::vector<Type>& outputs, LocationPtr location = nullptr);
+               const std::vector<Type>& outputs,
+               LocationPtr location = nullptr);
   Value* AppendConstant(const HostTensor& tensor, std::string name = "");
 
   std::vector<std::unique_ptr<Value>> params;

@@ -17,7 +17,8 @@ class Parser {
   absl::StatusOr<Program> Parse() && {
     while (in_.Accept("size")) ReadSymbol();
     while (in_.Accept("assume")) program_.sizes.Assume(Read<Cond>("condition"));
-    while (in_.Accept("guard")) program_.guards.push_back(Read<Cond>("condition"));
+    while (in_.Accept("guard"))
+      program_.guards.push_back(Read<Cond>("condition"));
     const bool has_inputs = in_.Accept("takes");
     if (has_inputs) program_.inputs = ReadTree();
     const bool has_outputs = in_.Accept("gives");
@@ -30,7 +31,8 @@ class Parser {
     for (const auto& param : program_.graph.params) {
       if (!has_inputs) program_.inputs.children.push_back({.key = param->name});
     }
-    if (const size_t n = program_.graph.results.size(); !has_outputs && n != 1) {
+    if (const size_t n = program_.graph.results.size();
+        !has_outputs && n != 1) {
       program_.outputs = {Tree::Kind::kSequence, "", std::vector<Tree>(n)};
     }
     return std::move(program_);
@@ -180,7 +182,8 @@ class Parser {
     Shape shape;
     in_.List("]", [&] {
       const Expr& size = shape.emplace_back(Read<Expr>("size"));
-      if (size.is_constant() && size.offset() < 0) in_.Fail("a size is negative");
+      if (size.is_constant() && size.offset() < 0)
+        in_.Fail("a size is negative");
       const std::string* name = size.AsSymbol();
       if (name == nullptr) return;
       SymbolInfo info{.name = *name, .user_named = true};
@@ -221,7 +224,8 @@ class Parser {
     });
     if (!shape || !IsArithmetic(dtype) ||
         CountElements(*shape) != std::ssize(reals) + std::ssize(ints)) {
-      in_.Fail("a constant needs a static shape, and a number for each element");
+      in_.Fail(
+          "a constant needs a static shape, and a number for each element");
       return {};
     }
     return IsFloat(dtype) ? HostTensor::FromDoubles(dtype, *shape, reals)
@@ -236,8 +240,10 @@ class Parser {
 }  // namespace
 
 bool LooksLikeProgram(std::string_view content) {
-  const std::string_view word = Scanner(WithoutByteOrderMark(content)).PeekWord();
-  return word == "size" || word == "takes" || word == "gives" || word == "graph";
+  const std::string_view word =
+      Scanner(WithoutByteOrderMark(content)).PeekWord();
+  return word == "size" || word == "takes" || word == "gives" ||
+         word == "graph";
 }
 
 absl::StatusOr<Program> ParseProgram(std::string_view text) {

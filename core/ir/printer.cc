@@ -68,7 +68,8 @@ class Printer {
   std::string BlockText(const Block& block, const std::string& indent) {
     std::string text = absl::StrCat("(", Definitions(block.params), ") {\n");
     for (const auto& node : block.nodes) {
-      absl::StrAppend(&text, indent, "  ", NodeText(*node, indent + "  "), "\n");
+      absl::StrAppend(&text, indent, "  ", NodeText(*node, indent + "  "),
+                      "\n");
     }
     const auto use = [&](const Value* value) { return names_[value]; };
     absl::StrAppend(&text, indent, "  return", block.results.empty() ? "" : " ",
@@ -93,7 +94,8 @@ class Printer {
     if (options_.locations && node.location) {
       const Location& at = *node.location;
       absl::StrAppend(&text, " loc(", Quoted(at.file), ":", at.line);
-      if (!at.module.empty()) absl::StrAppend(&text, ", module=", Quoted(at.module));
+      if (!at.module.empty())
+        absl::StrAppend(&text, ", module=", Quoted(at.module));
       if (!at.code.empty()) absl::StrAppend(&text, ", code=", Quoted(at.code));
       text += ")";
     }

@@ -25,8 +25,8 @@ std::vector<std::string> Tree::LeafPaths() const {
 }
 
 Program Program::WithoutGraph() const {
-  return {{}, sizes, inputs, outputs, examples, guards, unread_guards,
-          static_sizes_are_literals};
+  return {{},       sizes,  inputs,        outputs,
+          examples, guards, unread_guards, static_sizes_are_literals};
 }
 
 std::vector<std::string> OutputNames(const Program& program) {

@@ -29,7 +29,8 @@ struct Tree {
 };
 
 // A graph, with what is known about its sizes and its signature. Frontends
-// make one in the ATen dialect; a backend turns it into one in the ONNX dialect.
+// make one in the ATen dialect; a backend turns it into one in the ONNX
+// dialect.
 struct Program {
   // A copy of everything but the graph.
   Program WithoutGraph() const;

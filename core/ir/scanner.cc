@@ -21,8 +21,9 @@ void Scanner::Fail(std::string_view message) {
 void Scanner::Expected(std::string_view what) {
   const std::string_view next = rest_.substr(0, rest_.find_first_of("\r\n"));
   Fail(absl::StrCat("expected ", what,
-                    rest_.empty() ? " at the end"
-                                  : absl::StrCat(" before '", next.substr(0, 30), "'")));
+                    rest_.empty()
+                        ? " at the end"
+                        : absl::StrCat(" before '", next.substr(0, 30), "'")));
 }
 
 void Scanner::SkipSpace() {

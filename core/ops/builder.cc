@@ -28,10 +28,11 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
   const Overloads overloads = FindOperator(op);
   std::vector<Arg> bound;
   std::string misfit = "no such operator";
-  const auto row = std::ranges::find_if(overloads.rows, [&](const Operator* each) {
-    misfit = each->schema.Bind(args, keywords, bound);
-    return misfit.empty();
-  });
+  const auto row =
+      std::ranges::find_if(overloads.rows, [&](const Operator* each) {
+        misfit = each->schema.Bind(args, keywords, bound);
+        return misfit.empty();
+      });
   Arg result;
   if (row == overloads.rows.end()) {
     Unsupported(absl::StrCat("this form of ", op, " (", misfit, ")"));
@@ -52,9 +53,10 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
 
 Arg Builder::Run(const Operator& row, std::vector<Arg> args) {
   const DType narrow = PromoteOperands(*this, row, args);
-  const Arg result = row.def->infer != nullptr
-                         ? Emit(row, std::move(args))
-                         : row.def->decompose(ops::Call(*this, row.schema, args));
+  const Arg result =
+      row.def->infer != nullptr
+          ? Emit(row, std::move(args))
+          : row.def->decompose(ops::Call(*this, row.schema, args));
   if (narrow == DType::kUnknown) return result;
   return result.MapLeaves([&](const Arg& leaf) {
     const bool widened = leaf.value() && leaf.value()->dtype() == DType::kF32;
@@ -95,7 +97,8 @@ Arg Builder::WriteBack(const Arg& self, const Arg& result) {
   const Val target = Result(self), source = Result(result);
   if (!CanCastInPlace(source.dtype(), target.dtype())) {
     Fail(absl::StrCat("a result of type ", source.dtype(),
-                      " cannot be written to a tensor of type ", target.dtype()));
+                      " cannot be written to a tensor of type ",
+                      target.dtype()));
   }
   // An operator such as dropout in evaluation mode changes nothing.
   if (source.value() != target.value()) {
@@ -108,7 +111,8 @@ Arg Builder::Unshared(const Arg& results, size_t first_new_node) {
   const Node* last = block_->nodes.size() > first_new_node
                          ? block_->nodes.back().get()
                          : nullptr;
-  const bool fresh = last != nullptr && !last->Is(kConstantOp) && !IsView(*last);
+  const bool fresh =
+      last != nullptr && !last->Is(kConstantOp) && !IsView(*last);
   return results.MapLeaves([&](const Arg& leaf) -> Arg {
     const Value* value = leaf.value();
     if (value == nullptr || value->type.number) return leaf;
@@ -142,7 +146,9 @@ Val Builder::Flag(const Cond& cond) {
   Val flag;
   for (const Cond& part : cond.parts()) {
     const Val next = Flag(part);
-    flag = !flag ? next : cond.kind() == Cond::Kind::kAnd ? flag & next : flag | next;
+    flag = !flag                             ? next
+           : cond.kind() == Cond::Kind::kAnd ? flag & next
+                                             : flag | next;
   }
   return flag;
 }
@@ -186,6 +192,7 @@ void Builder::Fail(Failure failure) {
   if (!outermost_.empty() && !about_declaration) {
     failure.cause = absl::StrCat(outermost_, ": ", failure.cause);
   }
+  failure.location = location_;
   failure_ = std::move(failure);
 }
 

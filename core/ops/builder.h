@@ -50,14 +50,17 @@ class Builder {
   // A size that only the data determines.
   Expr NewSize(std::string_view stem, Range range = Range::AtLeast(0));
   // The one element of an integer tensor, as a size.
-  Expr SizeFrom(const Val& integer, std::string_view stem = "item", Range range = {});
+  Expr SizeFrom(const Val& integer, std::string_view stem = "item",
+                Range range = {});
   Expr Simplify(const Expr& expr) const { return sizes().Simplify(expr); }
   // For shortcuts: false only means "not proved".
   bool Knows(const Cond& cond) const { return sizes().Proves(cond); }
   // These two are explained in size_policy.h. `problem` words the error.
   void Require(const Cond& cond, std::string_view problem);
   bool Choose(const Cond& cond);
-  bool AssumeIfGuarded(const Cond& cond) { return policy_.AssumeIfGuarded(cond); }
+  bool AssumeIfGuarded(const Cond& cond) {
+    return policy_.AssumeIfGuarded(cond);
+  }
   // A size that the graph's structure depends on, such as that of a kernel.
   int64_t Fix(const Expr& size);
   // The number of results that an operator gives. A graph has a fixed number.
@@ -101,7 +104,8 @@ class Builder {
   Value placeholder_{.type = {DType::kF32}};
 };
 
-// Whether the outputs of this primitive may share memory with its first operand.
+// Whether the outputs of this primitive may share memory with its first
+// operand.
 bool IsView(const Node& node);
 
 }  // namespace ferry::ops

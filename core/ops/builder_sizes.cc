@@ -59,7 +59,8 @@ int64_t Builder::FixCount(const Expr& count) {
   return *example;
 }
 
-void Builder::RequireEqual(const Shape& a, const Shape& b, std::string_view what) {
+void Builder::RequireEqual(const Shape& a, const Shape& b,
+                           std::string_view what) {
   if (a == b) return;
   const std::string problem =
       absl::StrCat(what, ": ", ToString(a), " does not match ", ToString(b));

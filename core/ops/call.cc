@@ -87,7 +87,8 @@ Dims Call::axes(std::string_view name) const {
   if (axes.empty() || x.rank() == 0) return x.AllAxes();
   Dims sorted = axes;
   std::ranges::sort(sorted);
-  Check(std::ranges::adjacent_find(sorted) == sorted.end(), "an axis is repeated");
+  Check(std::ranges::adjacent_find(sorted) == sorted.end(),
+        "an axis is repeated");
   return axes;
 }
 

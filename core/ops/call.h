@@ -12,9 +12,9 @@ namespace ferry::ops {
 
 class Schema;
 
-// The arguments of one call, by the names in its schema, with defaults filled in
-// and promotion applied. An accessor that finds a problem fails the builder and
-// returns something harmless.
+// The arguments of one call, by the names in its schema, with defaults filled
+// in and promotion applied. An accessor that finds a problem fails the builder
+// and returns something harmless.
 class Call {
  public:
   Call(Builder& builder, const Schema& schema, std::span<const Arg> args)
@@ -43,7 +43,9 @@ class Call {
   bool flag(std::string_view name) const;
   // A list of `count` integers, given as that many or as one for all.
   Dims ints(std::string_view name, int64_t count) const;
-  std::string_view text(std::string_view name) const { return arg(name).text(); }
+  std::string_view text(std::string_view name) const {
+    return arg(name).text();
+  }
   // The argument `dtype`.
   DType dtype(DType fallback) const;
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "ferry/core/ir/graph.h"
+
 namespace ferry::ops {
 
 // Why an operator could not be added to a graph.
@@ -18,6 +20,7 @@ struct Failure {
   Kind kind = Kind::kInvalid;
   std::string cause;   // One line.
   std::string remedy;  // Empty if there is none to offer.
+  LocationPtr location;
 };
 
 }  // namespace ferry::ops

@@ -26,7 +26,8 @@ bool IsBeyond(const Arg& operand, DType dtype) {
   if (value != nullptr) return value->rank() == 0 && value->dtype() != dtype;
   const std::optional<double> real = operand.AsDouble();
   if (!real || *real == 0 || !std::isfinite(*real)) return !real;
-  const double kept = HostTensor::FromDoubles(dtype, {}, {&*real, 1}).ToDoubles()[0];
+  const double kept =
+      HostTensor::FromDoubles(dtype, {}, {&*real, 1}).ToDoubles()[0];
   return !(std::fabs(kept / *real - 1) < 0x1p-8);
 }
 
@@ -41,7 +42,8 @@ DType PromoteTypes(DType a, DType b) {
     return IsInteger(a) ? DType::kI16 : DType::kUnknown;
   }
   // PyTorch does not promote to or from its wider unsigned types.
-  const bool wide_unsigned = IsUnsigned(b) || (IsUnsigned(a) && a != DType::kU8);
+  const bool wide_unsigned =
+      IsUnsigned(b) || (IsUnsigned(a) && a != DType::kU8);
   return wide_unsigned ? DType::kUnknown : b;
 }
 
@@ -65,9 +67,12 @@ DType CommonType(std::span<const Arg> operands) {
   return *std::ranges::max_element(by_strength, {}, Category);
 }
 
-bool CanCastInPlace(DType from, DType to) { return Category(from) <= Category(to); }
+bool CanCastInPlace(DType from, DType to) {
+  return Category(from) <= Category(to);
+}
 
-DType PromoteOperands(Builder& builder, const Operator& row, std::vector<Arg>& args) {
+DType PromoteOperands(Builder& builder, const Operator& row,
+                      std::vector<Arg>& args) {
   const Promote promote = row.def->promote;
   if (promote == Promote::kNone) return DType::kUnknown;
   const std::vector<Parameter>& parameters = row.schema.parameters();
@@ -79,7 +84,8 @@ DType PromoteOperands(Builder& builder, const Operator& row, std::vector<Arg>& a
     });
   }
   DType common = CommonType(operands);
-  if (!builder.Check(common != DType::kUnknown, "the operands have no common type")) {
+  if (!builder.Check(common != DType::kUnknown,
+                     "the operands have no common type")) {
     return DType::kUnknown;
   }
   if (promote == Promote::kFloat && Category(common) < 2) common = DType::kF32;

@@ -15,8 +15,8 @@ struct Operator;
 // The smallest type that holds both, or kUnknown.
 DType PromoteTypes(DType a, DType b);
 
-// The common type of tensors and numbers. A 0-d tensor counts only if it is of a
-// higher category (bool, integer, float) than all other tensors, and a number
+// The common type of tensors and numbers. A 0-d tensor counts only if it is of
+// a higher category (bool, integer, float) than all other tensors, and a number
 // only if it is higher still. A float number counts as f32.
 DType CommonType(std::span<const Arg> operands);
 
@@ -28,7 +28,8 @@ bool CanCastInPlace(DType from, DType to);
 
 // Converts the bound arguments as the row asks. If that widened 16-bit floats,
 // returns the type to round the results to, and otherwise kUnknown.
-DType PromoteOperands(Builder& builder, const Operator& row, std::vector<Arg>& args);
+DType PromoteOperands(Builder& builder, const Operator& row,
+                      std::vector<Arg>& args);
 
 }  // namespace ferry::ops
 

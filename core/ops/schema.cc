@@ -37,7 +37,8 @@ std::optional<Arg> ParseDefault(std::string_view text) {
   if (text == "True" || text == "False") return Arg(text == "True");
   if (text == "[]") return Arg(std::vector<Arg>());
   if (text.starts_with('\'')) return Arg(text.substr(1, text.size() - 2));
-  if (int64_t integer = 0; absl::SimpleAtoi(text, &integer)) return Arg(integer);
+  if (int64_t integer = 0; absl::SimpleAtoi(text, &integer))
+    return Arg(integer);
   if (double real = 0; absl::SimpleAtod(text, &real)) return Arg(real);
   return std::nullopt;
 }
@@ -92,7 +93,8 @@ bool FitsKind(Kind kind, const Arg& arg) {
 bool Fits(const Parameter& parameter, const Arg& arg) {
   if (arg.is_none() && parameter.optional) return true;
   if (!parameter.list) return FitsKind(parameter.kind, arg);
-  return arg.is_list() && std::ranges::all_of(arg.items(), [&](const Arg& item) {
+  return arg.is_list() &&
+         std::ranges::all_of(arg.items(), [&](const Arg& item) {
            return FitsKind(parameter.kind, item) ||
                   (item.is_none() && parameter.optional_items);
          });
@@ -102,10 +104,12 @@ bool Fits(const Parameter& parameter, const Arg& arg) {
 
 std::optional<Schema> Schema::Parse(std::string_view text) {
   const size_t open = text.find('(');
-  if (open == std::string_view::npos || !text.ends_with(')')) return std::nullopt;
+  if (open == std::string_view::npos || !text.ends_with(')'))
+    return std::nullopt;
   Schema schema;
   std::string_view names = text.substr(0, open), space = "aten::";
-  if (const size_t colons = names.find("::"); colons != std::string_view::npos) {
+  if (const size_t colons = names.find("::");
+      colons != std::string_view::npos) {
     space = names.substr(0, colons + 2);
     names.remove_prefix(space.size());
   }
@@ -146,7 +150,8 @@ std::string Schema::Bind(std::span<const Arg> args,
   bound.clear();
   bound.reserve(parameters_.size());
   for (const Parameter& parameter : parameters_) {
-    const auto named = std::ranges::find(keywords, parameter.name, &NamedArg::name);
+    const auto named =
+        std::ranges::find(keywords, parameter.name, &NamedArg::name);
     if (bound.size() < args.size()) {
       bound.push_back(args[bound.size()]);
     } else if (named != keywords.end()) {

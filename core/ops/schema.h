@@ -50,7 +50,8 @@ class Schema {
 
   // Fills `bound` with one argument for each parameter. Returns why the
   // arguments do not fit, or an empty string.
-  std::string Bind(std::span<const Arg> args, std::span<const NamedArg> keywords,
+  std::string Bind(std::span<const Arg> args,
+                   std::span<const NamedArg> keywords,
                    std::vector<Arg>& bound) const;
 
  private:

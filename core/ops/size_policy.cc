@@ -22,7 +22,8 @@ Cond WithoutCommonFactors(const Cond& cond) {
 
 // Whether a sum of products of sizes is held equal to a number.
 bool HoldsTotalFixed(const Cond& cond) {
-  if (cond.kind() != Cond::Kind::kZero || cond.expr().is_constant()) return false;
+  if (cond.kind() != Cond::Kind::kZero || cond.expr().is_constant())
+    return false;
   const bool positive = cond.expr().terms()[0].coefficient > 0;
   return std::ranges::all_of(cond.expr().terms(), [&](const Term& term) {
     return (term.coefficient > 0) == positive &&
@@ -33,7 +34,8 @@ bool HoldsTotalFixed(const Cond& cond) {
 }
 
 std::string RangeText(const std::string& name, const Range& range) {
-  if (range.max == Range::kInfinity) return absl::StrCat(name, " >= ", range.min);
+  if (range.max == Range::kInfinity)
+    return absl::StrCat(name, " >= ", range.min);
   return absl::StrCat(range.min, " <= ", name, " <= ", range.max);
 }
 
@@ -65,10 +67,12 @@ std::optional<Failure> SizePolicy::Fixes(const Cond& cond) const {
   for (const std::string& name : names) {
     const Expr now = after.Simplify(Expr::Symbol(name));
     if (now.is_constant() || HoldsTotalFixed(cond)) {
-      const auto value = now.is_constant() ? now.AsInt() : sizes.Find(name)->example;
+      const auto value =
+          now.is_constant() ? now.AsInt() : sizes.Find(name)->example;
       return Failure{
           Failure::Kind::kDisproved,
-          absl::StrCat(name, " is declared dynamic, but the model needs ", cond),
+          absl::StrCat(name, " is declared dynamic, but the model needs ",
+                       cond),
           absl::StrCat("Declare ", AxisOf(name), " static",
                        value ? absl::StrCat(", with size ", *value) : "",
                        ", or take the size from the tensor on this line.")};
@@ -80,7 +84,8 @@ std::optional<Failure> SizePolicy::Fixes(const Cond& cond) const {
           Failure::Kind::kDisproved,
           absl::StrCat(*other, " and ", name,
                        " are declared independent, but the model needs ", cond),
-          absl::StrCat("Give them one name: --dynamic ", AxisOf(name), "=", *other)};
+          absl::StrCat("Give them one name: --dynamic ", AxisOf(name), "=",
+                       *other)};
     }
   }
   return std::nullopt;
@@ -107,11 +112,13 @@ std::optional<Failure> SizePolicy::Choose(const Cond& cond, bool& answer) {
   answer = AssumeIfGuarded(simple);
   if (answer || AssumeIfGuarded(!simple)) return std::nullopt;
 
-  Failure failure{Failure::Kind::kUndecided,
-                  absl::StrCat("what the operator does depends on whether ", simple)};
+  Failure failure{
+      Failure::Kind::kUndecided,
+      absl::StrCat("what the operator does depends on whether ", simple)};
   const std::optional<bool> example = sizes.Example(simple);
   if (!example) {
-    failure.remedy = "Only the data can tell; state the answer with torch._check.";
+    failure.remedy =
+        "Only the data can tell; state the answer with torch._check.";
     return failure;
   }
   const Cond taken = *example ? simple : !simple;

@@ -17,7 +17,8 @@ Expr FromFront(const ShapeEnv& sizes, const Expr& index, const Expr& size) {
 }  // namespace
 
 SliceExtent ExtentOfSlice(const ShapeEnv& sizes, const Expr& size,
-                          const Expr& start, const Expr& end, const Expr& step) {
+                          const Expr& start, const Expr& end,
+                          const Expr& step) {
   // Each bound is clamped on one side only, which gives x[1:] and x[:-1] the
   // same form.
   const Expr first = sizes.Simplify(Max(FromFront(sizes, start, size), 0));

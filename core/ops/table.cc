@@ -13,8 +13,35 @@ namespace {
 
 // Listed here because linkers drop static registrars.
 constexpr std::span<const OpDef> (*kFamilies[])() = {
-ElementwisePrimitives, LayoutPrimitives, NetworkPrimitives, SelectionPrimitives,
-ActivationOps, ArithmeticOps, AttentionOps, ComparisonOps, ConversionOps, ConvolutionOps, CreationOps, IndexingOps, JoiningOps, LossOps, MatrixOps, NormalizationOps, PaddingOps, PoolingOps, PythonOps, RandomOps, RecurrentOps, ReductionOps, ResamplingOps, ScatterOps, SortingOps, SpecialOps, StatisticsOps, ViewOps, };
+    ElementwisePrimitives,
+    LayoutPrimitives,
+    NetworkPrimitives,
+    SelectionPrimitives,
+    ActivationOps,
+    ArithmeticOps,
+    AttentionOps,
+    ComparisonOps,
+    ConversionOps,
+    ConvolutionOps,
+    CreationOps,
+    IndexingOps,
+    JoiningOps,
+    LossOps,
+    MatrixOps,
+    NormalizationOps,
+    PaddingOps,
+    PoolingOps,
+    PythonOps,
+    RandomOps,
+    RecurrentOps,
+    ReductionOps,
+    ResamplingOps,
+    ScatterOps,
+    SortingOps,
+    SpecialOps,
+    StatisticsOps,
+    ViewOps,
+};
 
 class Table {
  public:

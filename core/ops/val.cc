@@ -135,15 +135,15 @@ Val Val::Any(const Dims& axes, bool keep) const {
   return To(DType::kBool).To(DType::kI64).Sum(axes, keep).To(DType::kBool);
 }
 
-#define FERRY_BINARY(function, op, left, right)     \
-  Val function(const Val& a, const Val& b) {        \
-    return a.builder().Call(op, {left, right});     \
-  }                                                 \
-  Val function(const Val& a, const Arg& b) {        \
-    return a.builder().Call(op, {left, right});     \
-  }                                                 \
-  Val function(const Arg& a, const Val& b) {        \
-    return b.builder().Call(op, {left, right});     \
+#define FERRY_BINARY(function, op, left, right) \
+  Val function(const Val& a, const Val& b) {    \
+    return a.builder().Call(op, {left, right}); \
+  }                                             \
+  Val function(const Val& a, const Arg& b) {    \
+    return a.builder().Call(op, {left, right}); \
+  }                                             \
+  Val function(const Arg& a, const Val& b) {    \
+    return b.builder().Call(op, {left, right}); \
   }
 FERRY_BINARY(operator+, "ferry::add", a, b)
 FERRY_BINARY(operator-, "ferry::sub", a, b)

@@ -28,7 +28,9 @@ class Val {
   Val(Builder* builder, Value* value) : builder_(builder), value_(value) {}
 
   explicit operator bool() const { return value_ != nullptr; }
-  operator Arg() const { return value_; }  // NOLINT(google-explicit-constructor)
+  operator Arg() const {
+    return value_;
+  }  // NOLINT(google-explicit-constructor)
   Builder& builder() const { return *builder_; }
   Value* value() const { return value_; }
 

@@ -25,7 +25,8 @@ struct JsonAccess {
   template <typename T>
   static std::optional<T> As(const Json& json) {
     T value{};
-    if (!json.exists_ || std::bit_cast<dom::element>(json.handle_).get(value)) return std::nullopt;
+    if (!json.exists_ || std::bit_cast<dom::element>(json.handle_).get(value))
+      return std::nullopt;
     return value;
   }
 
@@ -61,7 +62,8 @@ Json::operator bool() const { return JsonAccess::HoldsValue(*this); }
 Json Json::operator[](std::string_view key) const {
   const std::optional<dom::object> object = JsonAccess::As<dom::object>(*this);
   dom::element member;
-  return object && !object->at_key(key).get(member) ? JsonAccess::Wrap(member) : Json();
+  return object && !object->at_key(key).get(member) ? JsonAccess::Wrap(member)
+                                                    : Json();
 }
 
 Json Json::at(size_t index) const {
@@ -70,25 +72,37 @@ Json Json::at(size_t index) const {
   return array && !array->at(index).get(item) ? JsonAccess::Wrap(item) : Json();
 }
 
-std::optional<int64_t> Json::AsInt() const { return JsonAccess::As<int64_t>(*this); }
-std::optional<double> Json::AsDouble() const { return JsonAccess::As<double>(*this); }
+std::optional<int64_t> Json::AsInt() const {
+  return JsonAccess::As<int64_t>(*this);
+}
+std::optional<double> Json::AsDouble() const {
+  return JsonAccess::As<double>(*this);
+}
 std::optional<bool> Json::AsBool() const { return JsonAccess::As<bool>(*this); }
-bool Json::is_string() const { return JsonAccess::As<std::string_view>(*this).has_value(); }
-std::string_view Json::text() const { return JsonAccess::As<std::string_view>(*this).value_or(""); }
+bool Json::is_string() const {
+  return JsonAccess::As<std::string_view>(*this).has_value();
+}
+std::string_view Json::text() const {
+  return JsonAccess::As<std::string_view>(*this).value_or("");
+}
 
 std::vector<Json> Json::items() const {
   std::vector<Json> items;
-  if (const std::optional<dom::array> array = JsonAccess::As<dom::array>(*this)) {
+  if (const std::optional<dom::array> array =
+          JsonAccess::As<dom::array>(*this)) {
     items.reserve(array->size());
-    for (const dom::element item : *array) items.push_back(JsonAccess::Wrap(item));
+    for (const dom::element item : *array)
+      items.push_back(JsonAccess::Wrap(item));
   }
   return items;
 }
 
 std::vector<std::pair<std::string_view, Json>> Json::members() const {
   std::vector<std::pair<std::string_view, Json>> members;
-  if (const std::optional<dom::object> object = JsonAccess::As<dom::object>(*this)) {
-    for (const auto [key, value] : *object) members.emplace_back(key, JsonAccess::Wrap(value));
+  if (const std::optional<dom::object> object =
+          JsonAccess::As<dom::object>(*this)) {
+    for (const auto [key, value] : *object)
+      members.emplace_back(key, JsonAccess::Wrap(value));
   }
   return members;
 }
@@ -111,7 +125,8 @@ absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
     error = parser.parse_into_document(*storage, quoted).get(root);
   }
   if (error) {
-    return absl::InvalidArgumentError(absl::StrCat("not valid JSON: ", simdjson::error_message(error)));
+    return absl::InvalidArgumentError(
+        absl::StrCat("not valid JSON: ", simdjson::error_message(error)));
   }
   JsonDocument document;
   document.storage_ = std::move(storage);

@@ -18,12 +18,14 @@ constexpr size_t kMaxValues = 4'000'000;
 // Python's stack machine for protocols 2 to 4. The first error sticks.
 class Unpickler {
  public:
-  Unpickler(std::string_view data, const PickleOptions& options) : rest_(data), options_(options) {}
+  Unpickler(std::string_view data, const PickleOptions& options)
+      : rest_(data), options_(options) {}
 
   absl::StatusOr<Pickle> Run() && {
     while (status_.ok() && pickle_.root == nullptr) {
       Step(static_cast<unsigned char>(Unsigned(1)));
-      if (pickle_.values.size() + stack_.size() > kMaxValues) Fail("has too many values");
+      if (pickle_.values.size() + stack_.size() > kMaxValues)
+        Fail("has too many values");
     }
     if (!status_.ok()) return status_;
     return std::move(pickle_);
@@ -32,33 +34,94 @@ class Unpickler {
  private:
   void Step(unsigned char opcode) {
     switch (opcode) {
-      case 0x80: Take(1); break;  // PROTO
-      case 0x95: Take(8); break;  // FRAME
-      case '.': pickle_.root = &Pop(); break;
-      case '(': marks_.push_back(stack_.size()); break;
-      case 'N': Push(Kind::kNone); break;
-      case 0x88: Push(Kind::kBool).integer = 1; break;
-      case 0x89: Push(Kind::kBool); break;
-      case 'K': Push(Kind::kInt).integer = Unsigned(1); break;
-      case 'M': Push(Kind::kInt).integer = Unsigned(2); break;
-      case 'J': Push(Kind::kInt).integer = Signed(4); break;
-      case 0x8a: Push(Kind::kInt).integer = Signed(Unsigned(1)); break;
-      case 'G': Push(Kind::kFloat).real = std::bit_cast<double>(__builtin_bswap64(Unsigned(8))); break;
-      case 'X': case 'B': Push(Kind::kString).text = Take(Unsigned(4)); break;
-      case 0x8c: case 'C': Push(Kind::kString).text = Take(Unsigned(1)); break;
-      case ')': Push(Kind::kTuple); break;
-      case ']': Push(Kind::kList); break;
-      case '}': Push(Kind::kDict); break;
-      case 't': PushTuple(Marked()); break;
-      case 0x85: case 0x86: case 0x87: PushTuple(opcode - 0x84); break;
-      case 'a': case 'b': Extend(1); break;  // APPEND, BUILD
-      case 's': Extend(2); break;
-      case 'e': case 'u': Extend(Marked()); break;
-      case 'q': memo_[Unsigned(1)] = &Top(); break;
-      case 'r': memo_[Unsigned(4)] = &Top(); break;
-      case 0x94: memo_.try_emplace(memo_.size(), &Top()); break;
-      case 'h': Recall(Unsigned(1)); break;
-      case 'j': Recall(Unsigned(4)); break;
+      case 0x80:
+        Take(1);
+        break;  // PROTO
+      case 0x95:
+        Take(8);
+        break;  // FRAME
+      case '.':
+        pickle_.root = &Pop();
+        break;
+      case '(':
+        marks_.push_back(stack_.size());
+        break;
+      case 'N':
+        Push(Kind::kNone);
+        break;
+      case 0x88:
+        Push(Kind::kBool).integer = 1;
+        break;
+      case 0x89:
+        Push(Kind::kBool);
+        break;
+      case 'K':
+        Push(Kind::kInt).integer = Unsigned(1);
+        break;
+      case 'M':
+        Push(Kind::kInt).integer = Unsigned(2);
+        break;
+      case 'J':
+        Push(Kind::kInt).integer = Signed(4);
+        break;
+      case 0x8a:
+        Push(Kind::kInt).integer = Signed(Unsigned(1));
+        break;
+      case 'G':
+        Push(Kind::kFloat).real =
+            std::bit_cast<double>(__builtin_bswap64(Unsigned(8)));
+        break;
+      case 'X':
+      case 'B':
+        Push(Kind::kString).text = Take(Unsigned(4));
+        break;
+      case 0x8c:
+      case 'C':
+        Push(Kind::kString).text = Take(Unsigned(1));
+        break;
+      case ')':
+        Push(Kind::kTuple);
+        break;
+      case ']':
+        Push(Kind::kList);
+        break;
+      case '}':
+        Push(Kind::kDict);
+        break;
+      case 't':
+        PushTuple(Marked());
+        break;
+      case 0x85:
+      case 0x86:
+      case 0x87:
+        PushTuple(opcode - 0x84);
+        break;
+      case 'a':
+      case 'b':
+        Extend(1);
+        break;  // APPEND, BUILD
+      case 's':
+        Extend(2);
+        break;
+      case 'e':
+      case 'u':
+        Extend(Marked());
+        break;
+      case 'q':
+        memo_[Unsigned(1)] = &Top();
+        break;
+      case 'r':
+        memo_[Unsigned(4)] = &Top();
+        break;
+      case 0x94:
+        memo_.try_emplace(memo_.size(), &Top());
+        break;
+      case 'h':
+        Recall(Unsigned(1));
+        break;
+      case 'j':
+        Recall(Unsigned(4));
+        break;
       case 'c': {
         const std::string_view module = Line();
         PushGlobal(module, Line());
@@ -69,19 +132,25 @@ class Unpickler {
         PushGlobal(Pop().text, name);
         break;
       }
-      case 'R': Construct(/*calls=*/true); break;
-      case 0x81: Construct(/*calls=*/false); break;
+      case 'R':
+        Construct(/*calls=*/true);
+        break;
+      case 0x81:
+        Construct(/*calls=*/false);
+        break;
       case 'Q': {
         const PickleValue& id = Pop();
         status_.Update(LoadStorage(id, options_, Push(Kind::kNone)));
         break;
       }
-      default: Fail(absl::StrCat("has the unknown opcode ", static_cast<int>(opcode)));
+      default:
+        Fail(absl::StrCat("has the unknown opcode ", static_cast<int>(opcode)));
     }
   }
 
   bool AllowsClass(std::string_view name) const {
-    return options_.allows_class && options_.allows_class(name) && !CheckGlobal(name).ok();
+    return options_.allows_class && options_.allows_class(name) &&
+           !CheckGlobal(name).ok();
   }
 
   void PushGlobal(std::string_view module, std::string_view name) {
@@ -97,11 +166,13 @@ class Unpickler {
     if (global.kind != Kind::kGlobal || args.kind != Kind::kTuple) {
       Fail("calls something that is not a global");
     } else if (!calls && AllowsClass(global.text)) {
-      result = {.kind = Kind::kRecord, .text = global.text, .items = args.items};
+      result = {
+          .kind = Kind::kRecord, .text = global.text, .items = args.items};
     } else {
       status_.Update(ApplyGlobal(global.text, args, result));
     }
-    if ((copied_ += result.items.size()) > kMaxValues) Fail("has too many values");
+    if ((copied_ += result.items.size()) > kMaxValues)
+      Fail("has too many values");
   }
 
   // Moves the top `count` values into the container below them. The state of a
@@ -120,7 +191,8 @@ class Unpickler {
 
   void Recall(uint64_t key) {
     const auto found = memo_.find(key);
-    if (found == memo_.end()) return Fail("refers to a value that it never stored");
+    if (found == memo_.end())
+      return Fail("refers to a value that it never stored");
     stack_.push_back(found->second);
   }
 
@@ -176,7 +248,8 @@ class Unpickler {
   uint64_t Unsigned(size_t size) {
     const std::string_view bytes = Take(size);
     uint64_t value = 0;
-    for (size_t i = bytes.size(); i-- > 0;) value = value << 8 | static_cast<uint8_t>(bytes[i]);
+    for (size_t i = bytes.size(); i-- > 0;)
+      value = value << 8 | static_cast<uint8_t>(bytes[i]);
     return value;
   }
 
@@ -188,7 +261,8 @@ class Unpickler {
   }
 
   void Fail(std::string_view problem) {
-    status_.Update(absl::InvalidArgumentError(absl::StrCat("the pickle ", problem)));
+    status_.Update(
+        absl::InvalidArgumentError(absl::StrCat("the pickle ", problem)));
   }
 
   std::string_view rest_;
@@ -203,7 +277,8 @@ class Unpickler {
 
 }  // namespace
 
-absl::StatusOr<Pickle> ReadPickle(std::string_view data, const PickleOptions& options) {
+absl::StatusOr<Pickle> ReadPickle(std::string_view data,
+                                  const PickleOptions& options) {
   return Unpickler(data, options).Run();
 }
 

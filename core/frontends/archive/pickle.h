@@ -27,7 +27,8 @@ struct PickleValue {
     kGlobal,   // `text` is the dotted name.
     kStorage,  // `tensor` holds all its bytes.
     kTensor,
-    kRecord,   // An instance of the class `text`; `items` is its arguments and state.
+    kRecord,  // An instance of the class `text`; `items` is its arguments and
+              // state.
   };
 
   Kind kind = Kind::kNone;
@@ -47,13 +48,16 @@ struct Pickle {
 struct PickleOptions {
   // Gives the bytes of the tensor storage with this key.
   std::function<absl::StatusOr<Bytes>(std::string_view key)> storage;
-  // Whether instances of a class may appear, as inert records. None may if unset.
+  // Whether instances of a class may appear, as inert records. None may if
+  // unset.
   std::function<bool(std::string_view name)> allows_class;
 };
 
 // Reads a pickle that PyTorch wrote. Nothing in it is ever called: the globals
-// that describe tensors and containers are understood, and any other is refused.
-absl::StatusOr<Pickle> ReadPickle(std::string_view data, const PickleOptions& options);
+// that describe tensors and containers are understood, and any other is
+// refused.
+absl::StatusOr<Pickle> ReadPickle(std::string_view data,
+                                  const PickleOptions& options);
 
 }  // namespace ferry
 

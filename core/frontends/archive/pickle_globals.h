@@ -13,10 +13,12 @@ namespace ferry {
 absl::Status CheckGlobal(std::string_view name);
 
 // Sets `result` to what calling the global on the tuple `args` stands for.
-absl::Status ApplyGlobal(std::string_view name, const PickleValue& args, PickleValue& result);
+absl::Status ApplyGlobal(std::string_view name, const PickleValue& args,
+                         PickleValue& result);
 
 // Sets `result` to the storage that a persistent id names.
-absl::Status LoadStorage(const PickleValue& id, const PickleOptions& options, PickleValue& result);
+absl::Status LoadStorage(const PickleValue& id, const PickleOptions& options,
+                         PickleValue& result);
 
 }  // namespace ferry
 

@@ -8,15 +8,19 @@
 
 namespace ferry {
 
-absl::StatusOr<Pickle> ReadTorchSave(const Bytes& file,
-                                     std::function<bool(std::string_view)> allows_class) {
+absl::StatusOr<Pickle> ReadTorchSave(
+    const Bytes& file, std::function<bool(std::string_view)> allows_class) {
   FERRY_ASSIGN_OR_RETURN(ZipArchive archive, ZipArchive::Open(file));
   archive.EnterFolderOf("data.pkl");
-  if (const auto order = archive.Read("byteorder"); order.ok() && order->view() != "little") {
-    return absl::UnimplementedError("the tensors were saved on a big-endian machine");
+  if (const auto order = archive.Read("byteorder");
+      order.ok() && order->view() != "little") {
+    return absl::UnimplementedError(
+        "the tensors were saved on a big-endian machine");
   }
   FERRY_ASSIGN_OR_RETURN(const Bytes data, archive.Read("data.pkl"));
-  const auto storage = [&](std::string_view key) { return archive.Map(absl::StrCat("data/", key)); };
+  const auto storage = [&](std::string_view key) {
+    return archive.Map(absl::StrCat("data/", key));
+  };
   return ReadPickle(data.view(), {storage, std::move(allows_class)});
 }
 
@@ -28,7 +32,8 @@ absl::StatusOr<TensorsByName> ReadStateDict(const Bytes& file) {
   TensorsByName tensors;
   const std::vector<PickleValue*>& items = pickle.root->items;
   for (size_t i = 0; i + 1 < items.size(); i += 2) {
-    if (items[i + 1]->kind == PickleValue::Kind::kTensor) tensors[items[i]->text] = items[i + 1]->tensor;
+    if (items[i + 1]->kind == PickleValue::Kind::kTensor)
+      tensors[items[i]->text] = items[i + 1]->tensor;
   }
   return tensors;
 }

@@ -12,8 +12,9 @@
 // Files that torch.save writes: a zip archive with a pickle and its storages.
 namespace ferry {
 
-absl::StatusOr<Pickle> ReadTorchSave(const Bytes& file,
-                                     std::function<bool(std::string_view)> allows_class = nullptr);
+absl::StatusOr<Pickle> ReadTorchSave(
+    const Bytes& file,
+    std::function<bool(std::string_view)> allows_class = nullptr);
 
 // For a file that holds a dict of tensors by name.
 using TensorsByName = std::map<std::string, HostTensor, std::less<>>;

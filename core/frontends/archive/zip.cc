@@ -13,7 +13,8 @@ namespace ferry {
 namespace {
 
 constexpr std::string_view kLocalHeader = "PK\3\4", kDirectoryHeader = "PK\1\2";
-constexpr std::string_view kEnd = "PK\5\6", kEnd64 = "PK\6\6", kLocator64 = "PK\6\7";
+constexpr std::string_view kEnd = "PK\5\6", kEnd64 = "PK\6\6",
+                           kLocator64 = "PK\6\7";
 constexpr uint16_t kStored = 0, kDeflated = 8;
 constexpr uint64_t kMaxDeflateRatio = 1032;  // A limit of the format.
 constexpr uint64_t kMaxInflatedSize = uint64_t{16} << 30;
@@ -21,11 +22,14 @@ constexpr uint64_t kMaxInflatedSize = uint64_t{16} << 30;
 // A field of a record; 0 past its end.
 template <typename T>
 T Field(std::string_view record, size_t offset) {
-  return offset + sizeof(T) <= record.size() ? LoadUnaligned<T>(&record[offset]) : 0;
+  return offset + sizeof(T) <= record.size() ? LoadUnaligned<T>(&record[offset])
+                                             : 0;
 }
 
-std::optional<std::string_view> Part(std::string_view whole, uint64_t offset, uint64_t size) {
-  if (offset > whole.size() || size > whole.size() - offset) return std::nullopt;
+std::optional<std::string_view> Part(std::string_view whole, uint64_t offset,
+                                     uint64_t size) {
+  if (offset > whole.size() || size > whole.size() - offset)
+    return std::nullopt;
   return whole.substr(offset, size);
 }
 
@@ -37,19 +41,24 @@ absl::StatusOr<std::string_view> FindDirectory(std::string_view file) {
   constexpr size_t kEndSize = 22, kLocatorSize = 20, kMaxComment = 0xFFFF;
   // The end record of a nested archive does not reach the end of this file.
   size_t end = file.size() - kEndSize;
-  while (file.size() >= kEndSize && end > 0 && file.size() - end < kEndSize + kMaxComment &&
+  while (file.size() >= kEndSize && end > 0 &&
+         file.size() - end < kEndSize + kMaxComment &&
          !(file.substr(end, 4) == kEnd &&
            end + kEndSize + Field<uint16_t>(file, end + 20) == file.size())) {
     --end;
   }
   if (file.size() < kEndSize || file.substr(end, 4) != kEnd) {
     return absl::DataLossError(
-        "the zip archive is truncated: its directory is missing. Copy or download it again");
+        "the zip archive is truncated: its directory is missing. Copy or "
+        "download it again");
   }
-  uint64_t size = Field<uint32_t>(file, end + 12), offset = Field<uint32_t>(file, end + 16);
+  uint64_t size = Field<uint32_t>(file, end + 12),
+           offset = Field<uint32_t>(file, end + 16);
   if (end >= kLocatorSize && file.substr(end - kLocatorSize, 4) == kLocator64) {
-    const auto record = Part(file, Field<uint64_t>(file, end - kLocatorSize + 8), 56);
-    if (!record || !record->starts_with(kEnd64)) return Damaged("its zip64 record is missing");
+    const auto record =
+        Part(file, Field<uint64_t>(file, end - kLocatorSize + 8), 56);
+    if (!record || !record->starts_with(kEnd64))
+      return Damaged("its zip64 record is missing");
     size = Field<uint64_t>(*record, 40);
     offset = Field<uint64_t>(*record, 48);
   }
@@ -61,7 +70,8 @@ absl::StatusOr<std::string_view> FindDirectory(std::string_view file) {
 // The zip64 field lists, in this order, the values that overflowed 32 bits.
 void Widen(std::string_view extra, std::initializer_list<uint64_t*> values) {
   while (extra.size() >= 4 && Field<uint16_t>(extra, 0) != 1) {
-    extra.remove_prefix(std::min<size_t>(4 + Field<uint16_t>(extra, 2), extra.size()));
+    extra.remove_prefix(
+        std::min<size_t>(4 + Field<uint16_t>(extra, 2), extra.size()));
   }
   size_t offset = 4;
   for (uint64_t* value : values) {
@@ -71,8 +81,10 @@ void Widen(std::string_view extra, std::initializer_list<uint64_t*> values) {
   }
 }
 
-absl::Status CheckSum(std::string_view name, const Bytes& data, uint32_t checksum) {
-  if (libdeflate_crc32(0, data.data(), data.size()) == checksum) return absl::OkStatus();
+absl::Status CheckSum(std::string_view name, const Bytes& data,
+                      uint32_t checksum) {
+  if (libdeflate_crc32(0, data.data(), data.size()) == checksum)
+    return absl::OkStatus();
   return Damaged(absl::StrCat(name, " does not match its checksum"));
 }
 
@@ -85,7 +97,8 @@ bool ZipArchive::LooksLike(std::string_view content) {
 absl::StatusOr<ZipArchive> ZipArchive::Open(const Bytes& content) {
   ZipArchive archive;
   archive.content_ = content;
-  FERRY_ASSIGN_OR_RETURN(const std::string_view directory, FindDirectory(content.view()));
+  FERRY_ASSIGN_OR_RETURN(const std::string_view directory,
+                         FindDirectory(content.view()));
   FERRY_RETURN_IF_ERROR(archive.ReadDirectory(directory));
   return archive;
 }
@@ -95,7 +108,8 @@ absl::Status ZipArchive::ReadDirectory(std::string_view directory) {
   while (!directory.empty()) {
     const size_t name_size = Field<uint16_t>(directory, 28);
     const size_t extra_size = Field<uint16_t>(directory, 30);
-    const size_t size = kHeaderSize + name_size + extra_size + Field<uint16_t>(directory, 32);
+    const size_t size =
+        kHeaderSize + name_size + extra_size + Field<uint16_t>(directory, 32);
     if (!directory.starts_with(kDirectoryHeader) || size > directory.size()) {
       return Damaged("its directory is malformed");
     }
@@ -109,7 +123,8 @@ absl::Status ZipArchive::ReadDirectory(std::string_view directory) {
           {&entry.size, &entry.stored_size, &entry.header_offset});
     const std::string name(directory.substr(kHeaderSize, name_size));
     if (!name.ends_with('/')) {
-      if (!entries_.emplace(name, entry).second) return Damaged(absl::StrCat(name, " occurs twice"));
+      if (!entries_.emplace(name, entry).second)
+        return Damaged(absl::StrCat(name, " occurs twice"));
       names_.push_back(name);
     }
     directory.remove_prefix(size);
@@ -129,7 +144,8 @@ bool ZipArchive::EnterFolderOf(std::string_view name) {
   const auto all = std::exchange(entries_, {});
   for (const std::string& path : std::exchange(names_, {})) {
     if (!path.starts_with(*root)) continue;
-    entries_.emplace(names_.emplace_back(path.substr(root->size())), all.at(path));
+    entries_.emplace(names_.emplace_back(path.substr(root->size())),
+                     all.at(path));
   }
   return true;
 }
@@ -141,30 +157,38 @@ absl::StatusOr<Bytes> ZipArchive::Map(std::string_view name) {
     return absl::NotFoundError(absl::StrCat("the archive has no entry ", name));
   }
   const Entry& entry = found->second;
-  if (entry.encrypted || (entry.method != kStored && entry.method != kDeflated)) {
-    return absl::UnimplementedError(
-        absl::StrCat(name, " is encrypted, or compressed by a method other than deflate"));
+  if (entry.encrypted ||
+      (entry.method != kStored && entry.method != kDeflated)) {
+    return absl::UnimplementedError(absl::StrCat(
+        name, " is encrypted, or compressed by a method other than deflate"));
   }
   // PyTorch pads the local header, so only that tells where the data starts.
   const std::string_view header =
       Part(content_.view(), entry.header_offset, kHeaderSize).value_or("");
-  const uint64_t start = entry.header_offset + kHeaderSize + Field<uint16_t>(header, 26) +
+  const uint64_t start = entry.header_offset + kHeaderSize +
+                         Field<uint16_t>(header, 26) +
                          Field<uint16_t>(header, 28);
-  if (!header.starts_with(kLocalHeader) || !Part(content_.view(), start, entry.stored_size)) {
+  if (!header.starts_with(kLocalHeader) ||
+      !Part(content_.view(), start, entry.stored_size)) {
     return Damaged(absl::StrCat(name, " is not where the directory says"));
   }
   const Bytes stored = content_.Slice(start, entry.stored_size);
   if (entry.method == kStored) return stored;
 
-  if (inflated_.contains(entry.header_offset)) return inflated_[entry.header_offset];
-  if (entry.size > kMaxInflatedSize || entry.size / kMaxDeflateRatio > stored.size()) {
-    return Damaged(absl::StrCat(name, " claims to inflate to ", entry.size, " bytes"));
+  if (inflated_.contains(entry.header_offset))
+    return inflated_[entry.header_offset];
+  if (entry.size > kMaxInflatedSize ||
+      entry.size / kMaxDeflateRatio > stored.size()) {
+    return Damaged(
+        absl::StrCat(name, " claims to inflate to ", entry.size, " bytes"));
   }
   const Bytes data = Bytes::Uninitialized(entry.size);
-  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (libdeflate_deflate_decompress(inflater.get(), stored.data(), stored.size(),
-                                    data.mutable_data(), data.size(), nullptr) != LIBDEFLATE_SUCCESS) {
+  const std::unique_ptr<libdeflate_decompressor,
+                        void (*)(libdeflate_decompressor*)>
+      inflater(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (libdeflate_deflate_decompress(
+          inflater.get(), stored.data(), stored.size(), data.mutable_data(),
+          data.size(), nullptr) != LIBDEFLATE_SUCCESS) {
     return Damaged(absl::StrCat(name, " does not inflate"));
   }
   FERRY_RETURN_IF_ERROR(CheckSum(name, data, entry.checksum));
@@ -174,7 +198,8 @@ absl::StatusOr<Bytes> ZipArchive::Map(std::string_view name) {
 absl::StatusOr<Bytes> ZipArchive::Read(std::string_view name) {
   FERRY_ASSIGN_OR_RETURN(const Bytes data, Map(name));
   const Entry& entry = entries_.find(name)->second;
-  if (entry.method == kStored) FERRY_RETURN_IF_ERROR(CheckSum(name, data, entry.checksum));
+  if (entry.method == kStored)
+    FERRY_RETURN_IF_ERROR(CheckSum(name, data, entry.checksum));
   return data;
 }
 

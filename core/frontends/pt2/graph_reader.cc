@@ -11,24 +11,48 @@
 namespace ferry::pt2 {
 namespace {
 
-// "torch.ops.aten.add.Tensor" is "aten::add.Tensor"; "_operator.add", "math.trunc"
-// and "torch.sym_max" are in the namespace `python`.
+// "torch.ops.aten.add.Tensor" is "aten::add.Tensor"; "_operator.add",
+// "math.trunc" and "torch.sym_max" are in the namespace `python`.
 std::string OperatorName(std::string_view target) {
   const bool is_operator = absl::ConsumePrefix(&target, "torch.ops.");
   const size_t dot = target.find('.');
   const std::string_view space = target.substr(0, dot);
-  const bool builtin = space == "_operator" || space == "math" || space == "torch" || space == "builtins";
-  return absl::StrCat(!is_operator && builtin ? "python" : space == "ferry" ? "custom_ferry" : space,
-                      "::", absl::StripSuffix(target.substr(dot + 1), ".default"));
+  const bool builtin = space == "_operator" || space == "math" ||
+                       space == "torch" || space == "builtins";
+  return absl::StrCat(
+      !is_operator && builtin ? "python"
+      : space == "ferry"      ? "custom_ferry"
+                              : space,
+      "::", absl::StripSuffix(target.substr(dot + 1), ".default"));
 }
 
 // The operators that autocast runs in its 16-bit type.
 bool RunsNarrow(std::string_view op) {
-  constexpr std::string_view kNames[] = {
-      "_convolution", "addbmm", "addmm", "addmv", "addr", "baddbmm", "bmm", "conv1d", "conv2d",
-      "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution", "einsum",
-      "linalg_vecdot", "linear", "matmul", "mm", "mv", "prelu", "scaled_dot_product_attention"};
-  return std::ranges::count(kNames, absl::StripPrefix(op.substr(0, op.find('.')), "aten::")) > 0;
+  constexpr std::string_view kNames[] = {"_convolution",
+                                         "addbmm",
+                                         "addmm",
+                                         "addmv",
+                                         "addr",
+                                         "baddbmm",
+                                         "bmm",
+                                         "conv1d",
+                                         "conv2d",
+                                         "conv3d",
+                                         "conv_transpose1d",
+                                         "conv_transpose2d",
+                                         "conv_transpose3d",
+                                         "convolution",
+                                         "einsum",
+                                         "linalg_vecdot",
+                                         "linear",
+                                         "matmul",
+                                         "mm",
+                                         "mv",
+                                         "prelu",
+                                         "scaled_dot_product_attention"};
+  return std::ranges::count(
+             kNames, absl::StripPrefix(op.substr(0, op.find('.')), "aten::")) >
+         0;
 }
 
 }  // namespace
@@ -40,12 +64,14 @@ std::string_view NameOf(const Json& tagged) {
 
 GraphReader::GraphReader(ReadContext& context, const Json& graph, Block& block)
     : context_(context), graph_(graph), block_(block) {
-  for (const auto& [name, meta] : graph["tensor_values"].members()) tensor_metas_[name] = meta;
+  for (const auto& [name, meta] : graph["tensor_values"].members())
+    tensor_metas_[name] = meta;
 }
 
 std::vector<Arg> GraphReader::Read(const std::vector<Arg>& inputs) {
   const std::vector<Json> declared = graph_["inputs"].items();
-  if (declared.size() != inputs.size()) Fail("a graph gets the wrong number of inputs");
+  if (declared.size() != inputs.size())
+    Fail("a graph gets the wrong number of inputs");
   for (size_t i = 0; i < declared.size() && i < inputs.size(); ++i) {
     values_[NameOf(declared[i])] = inputs[i];
   }
@@ -53,13 +79,15 @@ std::vector<Arg> GraphReader::Read(const std::vector<Arg>& inputs) {
     if (context_.status.ok()) ReadNode(node);
   }
   std::vector<Arg> outputs;
-  for (const Json& output : graph_["outputs"].items()) outputs.push_back(ReadArg(output));
+  for (const Json& output : graph_["outputs"].items())
+    outputs.push_back(ReadArg(output));
   return outputs;
 }
 
 void GraphReader::ReadNode(const Json& node) {
   const std::string op = OperatorName(node["target"].text());
-  if (LocationPtr location = context_.locations.Of(node["metadata"])) location_ = std::move(location);
+  if (LocationPtr location = context_.locations.Of(node["metadata"]))
+    location_ = std::move(location);
   if (op.starts_with("higher_order::") && ReadHigherOrder(op, node)) return;
   auto read = std::make_unique<Node>(Node{.op = op, .location = location_});
   for (const Json& input : node["inputs"].items()) {
@@ -76,7 +104,8 @@ void GraphReader::ReadNode(const Json& node) {
   block_.nodes.push_back(std::move(read));
 }
 
-std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(const Json& node) {
+std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(
+    const Json& node) {
   std::vector<std::pair<std::string_view, Type>> outputs;
   const auto add_tensor = [&](std::string_view name) {
     outputs.emplace_back(name, context_.sizes.TypeOf(tensor_metas_[name]));
@@ -85,7 +114,8 @@ std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(const Json
   for (const Json& output : declared) {
     const auto [kind, payload] = output.tagged();
     if (kind == "as_tensors") {
-      for (const Json& tensor : payload.items()) add_tensor(tensor["name"].text());
+      for (const Json& tensor : payload.items())
+        add_tensor(tensor["name"].text());
     } else if (kind == "as_tensor") {
       add_tensor(NameOf(output));
     } else if (kind != "as_none" || declared.size() > 1) {
@@ -101,7 +131,8 @@ std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(const Json
 
 void GraphReader::AddOutputs(const Json& source, Node& node) {
   for (auto& [name, type] : OutputsOf(source)) {
-    values_[name] = node.AddOutput(std::move(type), context_.names.Take(std::string(name)));
+    values_[name] =
+        node.AddOutput(std::move(type), context_.names.Take(std::string(name)));
   }
 }
 
@@ -109,13 +140,18 @@ void GraphReader::AddOutputs(const Json& source, Node& node) {
 void GraphReader::CastForAutocast(Node& node) {
   if (node.outputs.empty()) return;
   const DType wanted = node.output()->dtype();
-  const std::string_view name = std::string_view(node.op).substr(0, node.op.find('.'));
+  const std::string_view name =
+      std::string_view(node.op).substr(0, node.op.find('.'));
   const bool narrows = IsHalf(wanted) && RunsNarrow(name);
   if (!narrows && (wanted != DType::kF32 || name.ends_with('_'))) return;
   node.ReplaceOperands([&](Value* operand) {
-    const bool eligible = operand->dtype() == DType::kF32 || IsHalf(operand->dtype());
+    const bool eligible =
+        operand->dtype() == DType::kF32 || IsHalf(operand->dtype());
     if (!eligible || operand->dtype() == wanted) return operand;
-    return block_.Append("aten::to", {operand, wanted}, {{wanted, operand->shape()}}, location_)->output();
+    return block_
+        .Append("aten::to", {operand, wanted}, {{wanted, operand->shape()}},
+                location_)
+        ->output();
   });
 }
 
@@ -131,26 +167,35 @@ Arg GraphReader::ReadArg(std::string_view kind, const Json& payload) {
   if (kind == "as_int" && payload.AsInt()) return *payload.AsInt();
   if (kind == "as_bool" && payload.AsBool()) return *payload.AsBool();
   if (kind == "as_float" && payload.AsDouble()) return *payload.AsDouble();
-  if (double real = 0; kind == "as_float" && absl::SimpleAtod(payload.text(), &real)) return real;
+  if (double real = 0;
+      kind == "as_float" && absl::SimpleAtod(payload.text(), &real))
+    return real;
   if (kind == "as_string") return payload.text();
-  if (kind == "as_scalar_type" && DTypeOfCode(payload) != DType::kUnknown) return DTypeOfCode(payload);
+  if (kind == "as_scalar_type" && DTypeOfCode(payload) != DType::kUnknown)
+    return DTypeOfCode(payload);
   if (kind == "as_device") return payload["type"].text();
   if (kind == "as_layout") {
-    if (payload.AsInt() != 7) Fail("a tensor is sparse, or otherwise not strided");
+    if (payload.AsInt() != 7)
+      Fail("a tensor is sparse, or otherwise not strided");
     return {};
   }
   if (kind == "as_memory_format") {
     const int64_t format = payload.AsInt().value_or(0);
-    return format == 1 ? "contiguous" : format == 4 ? "preserve" : "channels_last";
+    return format == 1   ? "contiguous"
+           : format == 4 ? "preserve"
+                         : "channels_last";
   }
   if (kind.ends_with('s')) {
     std::vector<Arg> items;
     const std::string_view one = kind.substr(0, kind.size() - 1);
-    for (const Json& item : payload.items()) items.push_back(ReadArg(one, item));
+    for (const Json& item : payload.items())
+      items.push_back(ReadArg(one, item));
     return items;
   }
-  if (kind.starts_with("as_sym_") || kind == "as_optional_tensor") return ReadArg(payload);
-  // No supported operator takes this, so the operator will be named in an error.
+  if (kind.starts_with("as_sym_") || kind == "as_optional_tensor")
+    return ReadArg(payload);
+  // No supported operator takes this, so the operator will be named in an
+  // error.
   return absl::StrCat("<", kind, ">");
 }
 
@@ -168,7 +213,8 @@ Value* GraphReader::ValueOf(const Arg& arg) {
 }
 
 void GraphReader::Fail(std::string_view problem) {
-  context_.status.Update(absl::InvalidArgumentError(absl::StrCat(problem, Cite(location_))));
+  context_.status.Update(
+      absl::InvalidArgumentError(absl::StrCat(problem, Cite(location_))));
 }
 
 }  // namespace ferry::pt2

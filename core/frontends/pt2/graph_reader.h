@@ -15,7 +15,8 @@
 
 namespace ferry::pt2 {
 
-// What the readers of a graph and of its subgraphs share. The first error sticks.
+// What the readers of a graph and of its subgraphs share. The first error
+// sticks.
 struct ReadContext {
   Sizes& sizes;
   Locations locations;
@@ -47,14 +48,16 @@ class GraphReader {
   // These are in higher_order.cc. Each takes the node's arguments by position.
   using Arguments = std::vector<Json>;
   bool ReadHigherOrder(std::string_view op, const Json& node);
-  std::vector<Arg> Inline(const Json& graph, const std::vector<Arg>& inputs, Block& block);
+  std::vector<Arg> Inline(const Json& graph, const std::vector<Arg>& inputs,
+                          Block& block);
   void Return(const std::vector<Arg>& results, Block& block);
   std::vector<Arg> ListOf(const Json& argument);
   void ReadWrapper(const Json& node, const Arguments& args, size_t graph_index);
   Node ReadCond(const Arguments& args);
   Node ReadWhile(const Arguments& args);
   Node ReadScan(const Json& graph, const std::vector<Arg>& initial,
-                const std::vector<Arg>& sequences, const std::vector<Arg>& extra);
+                const std::vector<Arg>& sequences,
+                const std::vector<Arg>& extra);
 
   ReadContext& context_;
   Json graph_;

@@ -15,17 +15,21 @@ namespace {
 Location FromStackTrace(std::string_view trace) {
   Location best;
   bool best_is_authors = false;
-  for (const std::string_view frame : absl::StrSplit(trace, "File \"", absl::SkipWhitespace())) {
+  for (const std::string_view frame :
+       absl::StrSplit(trace, "File \"", absl::SkipWhitespace())) {
     using Pair = std::pair<std::string_view, std::string_view>;
     const auto [file, rest] = Pair(absl::StrSplit(frame, "\", line "));
-    const bool authors = !absl::StrContains(file, "/torch/") && !absl::StrContains(file, "\\torch\\") &&
+    const bool authors = !absl::StrContains(file, "/torch/") &&
+                         !absl::StrContains(file, "\\torch\\") &&
                          !file.starts_with("torch/") && !file.starts_with('<');
     int line = 0;
-    if ((best_is_authors && !authors) || !absl::SimpleAtoi(rest.substr(0, rest.find(',')), &line)) {
+    if ((best_is_authors && !authors) ||
+        !absl::SimpleAtoi(rest.substr(0, rest.find(',')), &line)) {
       continue;
     }
     const std::string_view code = Pair(absl::StrSplit(rest, '\n')).second;
-    best = {std::string(file), line, std::string(absl::StripAsciiWhitespace(code))};
+    best = {std::string(file), line,
+            std::string(absl::StripAsciiWhitespace(code))};
     best_is_authors = authors;
   }
   return best;
@@ -33,15 +37,19 @@ Location FromStackTrace(std::string_view trace) {
 
 // Entries are `key,path,class`, from the root inwards.
 std::string_view InnermostModule(std::string_view stack) {
-  const std::vector<std::string_view> fields = absl::StrSplit(stack.substr(stack.rfind(';') + 1), ',');
-  return fields.size() == 3 && !fields[1].starts_with("_empty_nn_module") ? fields[1] : "";
+  const std::vector<std::string_view> fields =
+      absl::StrSplit(stack.substr(stack.rfind(';') + 1), ',');
+  return fields.size() == 3 && !fields[1].starts_with("_empty_nn_module")
+             ? fields[1]
+             : "";
 }
 
 }  // namespace
 
 LocationPtr Locations::Of(const Json& metadata) {
   const std::string_view trace = metadata["stack_trace"].text();
-  const std::string_view module = InnermostModule(metadata["nn_module_stack"].text());
+  const std::string_view module =
+      InnermostModule(metadata["nn_module_stack"].text());
   if (trace.empty() && module.empty()) return nullptr;
   LocationPtr& known = known_[{trace, module}];
   if (known == nullptr) {

@@ -17,7 +17,9 @@ class Locations {
   LocationPtr Of(const Json& metadata);
 
  private:
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, LocationPtr> known_;
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>,
+                      LocationPtr>
+      known_;
 };
 
 }  // namespace ferry::pt2

@@ -17,12 +17,15 @@ namespace {
 constexpr std::string_view kFlatGraph = "serialized_exported_program.json";
 
 absl::Status NoData(std::string_view what) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the weights have no data (", what, "): the model was exported on the meta device or "
-      "with fake tensors. Load its real weights, then export and save it again"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the weights have no data (", what,
+                   "): the model was exported on the meta device or "
+                   "with fake tensors. Load its real weights, then export and "
+                   "save it again"));
 }
 
-absl::Status AddPickled(ZipArchive& archive, const std::string& entry, TensorsByName& tensors) {
+absl::Status AddPickled(ZipArchive& archive, const std::string& entry,
+                        TensorsByName& tensors) {
   FERRY_ASSIGN_OR_RETURN(const Bytes file, archive.Map(entry));
   if (file.size() == 0) return absl::OkStatus();
   absl::StatusOr<TensorsByName> more = ReadStateDict(file);
@@ -34,7 +37,8 @@ absl::Status AddPickled(ZipArchive& archive, const std::string& entry, TensorsBy
 
 Dims IntsOf(const Json& list) {
   Dims ints;
-  for (const Json& item : list.items()) ints.push_back(item["as_int"].AsInt().value_or(-1));
+  for (const Json& item : list.items())
+    ints.push_back(item["as_int"].AsInt().value_or(-1));
   return ints;
 }
 
@@ -45,34 +49,42 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
   constexpr int64_t kStrided = 7;
   if (entry["use_pickle"].AsBool() == true || dtype == DType::kUnknown ||
       meta["layout"].AsInt() != kStrided) {
-    return absl::UnimplementedError(absl::StrCat(
-        name, " is not a plain dense tensor: it is sparse, quantized, a subclass or an object"));
+    return absl::UnimplementedError(
+        absl::StrCat(name,
+                     " is not a plain dense tensor: it is sparse, quantized, a "
+                     "subclass or an object"));
   }
-  FERRY_ASSIGN_OR_RETURN(const Bytes storage,
-                         archive.Map(absl::StrCat(folder, entry["path_name"].text())));
+  FERRY_ASSIGN_OR_RETURN(
+      const Bytes storage,
+      archive.Map(absl::StrCat(folder, entry["path_name"].text())));
   const Dims shape = IntsOf(meta["sizes"]);
-  if (meta["device"]["type"].text() == "meta" || (storage.size() == 0 && CountElements(shape) > 0)) {
+  if (meta["device"]["type"].text() == "meta" ||
+      (storage.size() == 0 && CountElements(shape) > 0)) {
     return NoData(name);
   }
-  const std::optional<HostTensor> tensor =
-      HostTensor::View(dtype, shape, IntsOf(meta["strides"]),
-                       meta["storage_offset"]["as_int"].AsInt().value_or(-1), storage);
-  if (!tensor) return absl::DataLossError(absl::StrCat(name, " reaches outside its storage"));
+  const std::optional<HostTensor> tensor = HostTensor::View(
+      dtype, shape, IntsOf(meta["strides"]),
+      meta["storage_offset"]["as_int"].AsInt().value_or(-1), storage);
+  if (!tensor)
+    return absl::DataLossError(
+        absl::StrCat(name, " reaches outside its storage"));
   return *tensor;
 }
 
 // `kind` is "weights" or "constants".
-absl::Status AddTensors(ZipArchive& archive, std::string_view model, std::string_view kind,
-                        TensorsByName& tensors) {
+absl::Status AddTensors(ZipArchive& archive, std::string_view model,
+                        std::string_view kind, TensorsByName& tensors) {
   const std::string folder = absl::StrCat("data/", kind, "/");
   const std::string pickled = absl::StrCat(folder, model, ".pt");
   if (archive.Has(pickled)) return AddPickled(archive, pickled, tensors);
-  const std::string index = absl::StrCat(folder, model, "_", kind, "_config.json");
+  const std::string index =
+      absl::StrCat(folder, model, "_", kind, "_config.json");
   FERRY_ASSIGN_OR_RETURN(const Bytes text, archive.Read(index));
   const absl::StatusOr<JsonDocument> config = JsonDocument::Parse(text.view());
   if (!config.ok()) return WithContext(config.status(), index);
   for (const auto& [name, entry] : config->root()["config"].members()) {
-    FERRY_ASSIGN_OR_RETURN(tensors[std::string(name)], ReadRaw(archive, folder, name, entry));
+    FERRY_ASSIGN_OR_RETURN(tensors[std::string(name)],
+                           ReadRaw(archive, folder, name, entry));
   }
   return absl::OkStatus();
 }
@@ -80,38 +92,49 @@ absl::Status AddTensors(ZipArchive& archive, std::string_view model, std::string
 absl::StatusOr<std::string> ModelName(const ZipArchive& archive) {
   std::vector<std::string> models;
   for (std::string_view name : archive.names()) {
-    if (absl::ConsumePrefix(&name, "models/") && absl::ConsumeSuffix(&name, ".json")) {
+    if (absl::ConsumePrefix(&name, "models/") &&
+        absl::ConsumeSuffix(&name, ".json")) {
       models.emplace_back(name);
     }
   }
   if (models.size() == 1) return models[0];
   return absl::InvalidArgumentError(absl::StrCat(
-      models.empty() ? "the archive has no graph, as when it holds only AOTInductor's compiled code"
-                     : absl::StrCat("the archive has several models (", absl::StrJoin(models, ", "), ")"),
+      models.empty() ? "the archive has no graph, as when it holds only "
+                       "AOTInductor's compiled code"
+                     : absl::StrCat("the archive has several models (",
+                                    absl::StrJoin(models, ", "), ")"),
       ". Save one program with torch.export.save"));
 }
 
 }  // namespace
 
 bool EnterPackage(ZipArchive& archive) {
-  return archive.EnterFolderOf("archive_format") || archive.EnterFolderOf(kFlatGraph);
+  return archive.EnterFolderOf("archive_format") ||
+         archive.EnterFolderOf(kFlatGraph);
 }
 
 absl::StatusOr<Package> ReadPackage(ZipArchive& archive) {
-  if (const auto order = archive.Read("byteorder"); order.ok() && order->view() != "little") {
-    return absl::UnimplementedError("the model was saved on a big-endian machine");
+  if (const auto order = archive.Read("byteorder");
+      order.ok() && order->view() != "little") {
+    return absl::UnimplementedError(
+        "the model was saved on a big-endian machine");
   }
   Package package;
   std::string samples = "serialized_example_inputs.pt";
   if (archive.Has(kFlatGraph)) {
     FERRY_ASSIGN_OR_RETURN(package.graph, archive.Read(kFlatGraph));
-    FERRY_RETURN_IF_ERROR(AddPickled(archive, "serialized_state_dict.pt", package.tensors));
-    FERRY_RETURN_IF_ERROR(AddPickled(archive, "serialized_constants.pt", package.tensors));
+    FERRY_RETURN_IF_ERROR(
+        AddPickled(archive, "serialized_state_dict.pt", package.tensors));
+    FERRY_RETURN_IF_ERROR(
+        AddPickled(archive, "serialized_constants.pt", package.tensors));
   } else {
     FERRY_ASSIGN_OR_RETURN(const std::string model, ModelName(archive));
-    FERRY_ASSIGN_OR_RETURN(package.graph, archive.Read(absl::StrCat("models/", model, ".json")));
-    FERRY_RETURN_IF_ERROR(AddTensors(archive, model, "weights", package.tensors));
-    FERRY_RETURN_IF_ERROR(AddTensors(archive, model, "constants", package.tensors));
+    FERRY_ASSIGN_OR_RETURN(
+        package.graph, archive.Read(absl::StrCat("models/", model, ".json")));
+    FERRY_RETURN_IF_ERROR(
+        AddTensors(archive, model, "weights", package.tensors));
+    FERRY_RETURN_IF_ERROR(
+        AddTensors(archive, model, "constants", package.tensors));
     samples = absl::StrCat("data/sample_inputs/", model, ".pt");
   }
   if (archive.Has(samples)) {

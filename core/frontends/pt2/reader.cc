@@ -19,15 +19,18 @@ namespace {
 constexpr int64_t kSchemaVersion = 8;
 
 absl::Status Malformed(std::string_view how) {
-  return absl::InvalidArgumentError(absl::StrCat("the graph is malformed: ", how));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the graph is malformed: ", how));
 }
 
 // Connects the top graph to the weights, and to the user's inputs and outputs.
 class ProgramReader {
  public:
   ProgramReader(const Json& root, const TensorsByName& tensors)
-      : root_(root), graph_(root["graph_module"]["graph"]),
-        specs_(root["graph_module"]["signature"]), tensors_(tensors) {}
+      : root_(root),
+        graph_(root["graph_module"]["graph"]),
+        specs_(root["graph_module"]["signature"]),
+        tensors_(tensors) {}
 
   absl::StatusOr<Program> Read(const Signature& signature) && {
     program_.inputs = signature.inputs;
@@ -51,37 +54,45 @@ class ProgramReader {
     const std::vector<std::string> paths = program_.inputs.LeafPaths();
     inputs_.resize(specs.size());
     std::vector<Sizes::Input> declared;
-    std::vector<std::pair<size_t, Json>> places;  // In inputs_, with the argument.
+    std::vector<std::pair<size_t, Json>>
+        places;  // In inputs_, with the argument.
     size_t leaf = 0;
     for (size_t i = 0; i < specs.size(); ++i) {
       const auto [kind, spec] = specs[i].tagged();
       if (kind != "user_input" && kind != "constant_input") continue;
-      if (leaf == leaves.size()) return Malformed("it has more inputs than its signature");
+      if (leaf == leaves.size())
+        return Malformed("it has more inputs than its signature");
       const std::string_view name = NameOf(spec["arg"]);
       if (kind == "constant_input" || name.empty()) {
         leaves[leaf]->kind = Tree::Kind::kAbsent;
       } else if (spec["arg"]["as_tensor"]) {
-        declared.push_back({paths[leaf], graph_["tensor_values"][name]["sizes"].items()});
+        declared.push_back(
+            {paths[leaf], graph_["tensor_values"][name]["sizes"].items()});
         places.emplace_back(i, spec["arg"]);
       } else if (spec["arg"]["as_sym_int"]) {
-        declared.push_back({paths[leaf], {graph_["sym_int_values"][name]}, true});
+        declared.push_back(
+            {paths[leaf], {graph_["sym_int_values"][name]}, true});
         places.emplace_back(i, spec["arg"]);
       } else {
-        return absl::UnimplementedError(
-            absl::StrCat("the input ", paths[leaf], " is neither a tensor nor an integer"));
+        return absl::UnimplementedError(absl::StrCat(
+            "the input ", paths[leaf], " is neither a tensor nor an integer"));
       }
       ++leaf;
     }
-    if (leaf != leaves.size()) return Malformed("it has fewer inputs than its signature");
+    if (leaf != leaves.size())
+      return Malformed("it has fewer inputs than its signature");
     FERRY_RETURN_IF_ERROR(sizes_.Declare(declared, root_["range_constraints"]));
     for (size_t i = 0; i < declared.size(); ++i) {
       const std::string_view name = NameOf(places[i].second);
-      const Type type = declared[i].is_number ? Type::Number(DType::kI64)
-                                              : sizes_.TypeOf(graph_["tensor_values"][name]);
+      const Type type = declared[i].is_number
+                            ? Type::Number(DType::kI64)
+                            : sizes_.TypeOf(graph_["tensor_values"][name]);
       if (!type.known() || !Product(type.shape).valid()) {
-        return Malformed(absl::StrCat("the input ", declared[i].name, " has no known type"));
+        return Malformed(
+            absl::StrCat("the input ", declared[i].name, " has no known type"));
       }
-      Value* input = program_.graph.AddParam(type, context_.names.Take(declared[i].name));
+      Value* input =
+          program_.graph.AddParam(type, context_.names.Take(declared[i].name));
       state_[name] = input;
       inputs_[places[i].first] = input;
     }
@@ -94,11 +105,13 @@ class ProgramReader {
     for (size_t i = 0; i < specs.size(); ++i) {
       const auto [kind, spec] = specs[i].tagged();
       // Objects and effect tokens go only to operators that will be refused.
-      if (kind != "parameter" && kind != "buffer" && kind != "tensor_constant") continue;
+      if (kind != "parameter" && kind != "buffer" && kind != "tensor_constant")
+        continue;
       const std::string_view name = spec[absl::StrCat(kind, "_name")].text();
       const auto found = tensors_.find(name);
       if (found == tensors_.end()) {
-        return absl::NotFoundError(absl::StrCat("the archive has no data for the ", kind, " ", name));
+        return absl::NotFoundError(
+            absl::StrCat("the archive has no data for the ", kind, " ", name));
       }
       const HostTensor& tensor = found->second;
       Value* weight = nullptr;
@@ -107,7 +120,8 @@ class ProgramReader {
         if (tied->second->constant()->IsSameView(tensor)) weight = tied->second;
       }
       if (weight == nullptr) {
-        weight = program_.graph.AppendConstant(tensor, context_.names.Take(std::string(name)));
+        weight = program_.graph.AppendConstant(
+            tensor, context_.names.Take(std::string(name)));
         by_address.emplace(tensor.bytes().data(), weight);
       }
       state_[name] = weight;
@@ -117,10 +131,12 @@ class ProgramReader {
   }
 
   // A decomposed graph returns the new state first; it becomes writes again.
-  absl::Status AddOutputs(GraphReader& reader, const std::vector<Arg>& outputs) {
+  absl::Status AddOutputs(GraphReader& reader,
+                          const std::vector<Arg>& outputs) {
     const std::vector<Json> specs = specs_["output_specs"].items();
     const std::vector<Tree*> leaves = LeavesOf(program_.outputs);
-    if (specs.size() != outputs.size()) return Malformed("its outputs are not all described");
+    if (specs.size() != outputs.size())
+      return Malformed("its outputs are not all described");
     Block& graph = program_.graph;
     std::vector<std::pair<Value*, Arg>> writes;
     const auto snapshot = [&](const Arg& output) {
@@ -133,20 +149,25 @@ class ProgramReader {
       auto [kind, spec] = specs[i].tagged();
       if (kind.ends_with("_mutation")) {
         kind.remove_suffix(std::string_view("mutation").size());
-        writes.emplace_back(state_[spec[absl::StrCat(kind, "name")].text()], snapshot(outputs[i]));
+        writes.emplace_back(state_[spec[absl::StrCat(kind, "name")].text()],
+                            snapshot(outputs[i]));
       } else if (kind == "user_output" && leaf < leaves.size()) {
         if (outputs[i].is_none()) {
           leaves[leaf]->kind = Tree::Kind::kAbsent;
         } else {
-          graph.results.push_back(writes.empty() ? reader.ValueOf(outputs[i]) : snapshot(outputs[i]));
+          graph.results.push_back(writes.empty() ? reader.ValueOf(outputs[i])
+                                                 : snapshot(outputs[i]));
         }
         ++leaf;
       } else if (kind != "token") {
-        return absl::UnimplementedError(absl::StrCat("the graph has an extra output of kind ", kind));
+        return absl::UnimplementedError(
+            absl::StrCat("the graph has an extra output of kind ", kind));
       }
     }
-    for (const auto& [target, value] : writes) graph.Append("aten::copy_", {target, value}, {});
-    if (leaf != leaves.size()) return Malformed("it has fewer outputs than its signature");
+    for (const auto& [target, value] : writes)
+      graph.Append("aten::copy_", {target, value}, {});
+    if (leaf != leaves.size())
+      return Malformed("it has fewer outputs than its signature");
     return absl::OkStatus();
   }
 
@@ -156,25 +177,32 @@ class ProgramReader {
   Sizes sizes_{program_};
   ReadContext context_{sizes_};
   std::vector<Arg> inputs_;  // Of the file's graph.
-  std::map<std::string_view, Value*> state_;  // What may be mutated, by the file's name.
+  std::map<std::string_view, Value*>
+      state_;  // What may be mutated, by the file's name.
 };
 
 }  // namespace
 
 absl::StatusOr<Program> ReadProgram(ZipArchive& archive) {
   FERRY_ASSIGN_OR_RETURN(const Package package, ReadPackage(archive));
-  const absl::StatusOr<JsonDocument> document = JsonDocument::Parse(package.graph.view());
+  const absl::StatusOr<JsonDocument> document =
+      JsonDocument::Parse(package.graph.view());
   if (!document.ok()) return WithContext(document.status(), "the graph");
   package.graph.Evict();
   const Json root = document->root();
-  if (const auto version = root["schema_version"]["major"].AsInt(); version != kSchemaVersion) {
-    return absl::UnimplementedError(absl::StrCat(
-        "the graph has schema version ", version.value_or(0), ", and Ferry reads version ",
-        kSchemaVersion, ". Save the model with torch 2.6 to 2.14"));
+  if (const auto version = root["schema_version"]["major"].AsInt();
+      version != kSchemaVersion) {
+    return absl::UnimplementedError(
+        absl::StrCat("the graph has schema version ", version.value_or(0),
+                     ", and Ferry reads version ", kSchemaVersion,
+                     ". Save the model with torch 2.6 to 2.14"));
   }
-  FERRY_ASSIGN_OR_RETURN(const Signature signature, ReadSignature(root["graph_module"]));
-  FERRY_ASSIGN_OR_RETURN(Program program, ProgramReader(root, package.tensors).Read(signature));
-  FERRY_RETURN_IF_ERROR(ReadSampleInputs(package.sample_inputs, signature.takes_records, program));
+  FERRY_ASSIGN_OR_RETURN(const Signature signature,
+                         ReadSignature(root["graph_module"]));
+  FERRY_ASSIGN_OR_RETURN(Program program,
+                         ProgramReader(root, package.tensors).Read(signature));
+  FERRY_RETURN_IF_ERROR(ReadSampleInputs(package.sample_inputs,
+                                         signature.takes_records, program));
   return program;
 }
 

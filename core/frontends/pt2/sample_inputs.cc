@@ -18,7 +18,8 @@ std::vector<HostTensor> TensorsIn(const Pickle& pickle) {
     pending.pop_back();
     if (value->items.size() > budget) return {};
     budget -= value->items.size();
-    if (value->kind == PickleValue::Kind::kTensor) tensors.push_back(value->tensor);
+    if (value->kind == PickleValue::Kind::kTensor)
+      tensors.push_back(value->tensor);
     pending.insert(pending.end(), value->items.rbegin(), value->items.rend());
   }
   return tensors;
@@ -34,11 +35,13 @@ bool Fits(const HostTensor& tensor, const Type& type, const ShapeEnv& sizes) {
 
 }  // namespace
 
-absl::Status ReadSampleInputs(const Bytes& file, bool takes_records, Program& program) {
+absl::Status ReadSampleInputs(const Bytes& file, bool takes_records,
+                              Program& program) {
   if (file.size() == 0) return absl::OkStatus();
   const absl::StatusOr<Pickle> pickle =
       ReadTorchSave(file, [&](std::string_view) { return takes_records; });
-  if (absl::IsFailedPrecondition(pickle.status())) return absl::OkStatus();  // Fake tensors.
+  if (absl::IsFailedPrecondition(pickle.status()))
+    return absl::OkStatus();  // Fake tensors.
   if (!pickle.ok()) return WithContext(pickle.status(), "the sample inputs");
   const std::vector<HostTensor> tensors = TensorsIn(*pickle);
   std::vector<HostTensor> examples;
@@ -47,8 +50,10 @@ absl::Status ReadSampleInputs(const Bytes& file, bool takes_records, Program& pr
     if (input->type.number) {
       const SymbolInfo* symbol = program.sizes.Find(input->name);
       if (symbol == nullptr || !symbol->example) return absl::OkStatus();
-      examples.push_back(HostTensor::FromInts(input->dtype(), {}, {&*symbol->example, 1}));
-    } else if (next != tensors.end() && Fits(*next, input->type, program.sizes)) {
+      examples.push_back(
+          HostTensor::FromInts(input->dtype(), {}, {&*symbol->example, 1}));
+    } else if (next != tensors.end() &&
+               Fits(*next, input->type, program.sizes)) {
       examples.push_back(*next++);
     } else {
       return absl::OkStatus();

@@ -7,8 +7,10 @@
 namespace ferry::pt2 {
 
 // Sets the program's examples from the pickled (args, kwargs), if there are any
-// and they fit its inputs. With `takes_records`, instances of classes may occur.
-absl::Status ReadSampleInputs(const Bytes& file, bool takes_records, Program& program);
+// and they fit its inputs. With `takes_records`, instances of classes may
+// occur.
+absl::Status ReadSampleInputs(const Bytes& file, bool takes_records,
+                              Program& program);
 
 }  // namespace ferry::pt2
 

@@ -19,7 +19,8 @@ std::vector<std::string> KeysOf(const Json& node, const Json& named_tuples) {
   std::vector<std::string> keys;
   for (const Json& key : list.items()) {
     if (!key.is_string() && !key.AsInt()) return {};
-    keys.push_back(key.is_string() ? std::string(key.text()) : absl::StrCat(*key.AsInt()));
+    keys.push_back(key.is_string() ? std::string(key.text())
+                                   : absl::StrCat(*key.AsInt()));
   }
   return keys;
 }
@@ -28,7 +29,8 @@ std::vector<std::string> KeysOf(const Json& node, const Json& named_tuples) {
 Tree TreeOf(const Json& node, const Json& named_tuples, bool& has_records) {
   const std::string_view type = node["type"].text();
   if (type.empty()) return {};
-  has_records |= !type.starts_with("builtins.") && type != "collections.OrderedDict";
+  has_records |=
+      !type.starts_with("builtins.") && type != "collections.OrderedDict";
   Tree tree = {Tree::Kind::kSequence};
   for (const Json& child : node["children_spec"].items()) {
     tree.children.push_back(TreeOf(child, named_tuples, has_records));
@@ -53,18 +55,22 @@ absl::StatusOr<Signature> ReadSignature(const Json& graph_module) {
   const auto in_spec = JsonDocument::Parse(call["in_spec"].text());
   const auto out_spec = JsonDocument::Parse(call["out_spec"].text());
   Signature signature = {.inputs = {Tree::Kind::kDict}};
-  const Tree both =
-      in_spec.ok() ? TreeOf(in_spec->root().at(1), named_tuples, signature.takes_records) : Tree();
+  const Tree both = in_spec.ok() ? TreeOf(in_spec->root().at(1), named_tuples,
+                                          signature.takes_records)
+                                 : Tree();
   if (both.children.size() != 2 || !out_spec.ok()) {
-    return absl::InvalidArgumentError("the graph does not say how its inputs and outputs nest");
+    return absl::InvalidArgumentError(
+        "the graph does not say how its inputs and outputs nest");
   }
   std::vector<Tree>& arguments = signature.inputs.children;
   for (Tree positional : both.children[0].children) {
     const Json name = call["forward_arg_names"].at(arguments.size());
-    positional.key = name ? std::string(name.text()) : absl::StrCat("arg", arguments.size());
+    positional.key =
+        name ? std::string(name.text()) : absl::StrCat("arg", arguments.size());
     arguments.push_back(std::move(positional));
   }
-  for (const Tree& keyword : both.children[1].children) arguments.push_back(keyword);
+  for (const Tree& keyword : both.children[1].children)
+    arguments.push_back(keyword);
   bool ignored = false;
   signature.outputs = TreeOf(out_spec->root().at(1), named_tuples, ignored);
   return signature;

@@ -17,7 +17,8 @@ namespace {
 constexpr int64_t kTracingMinimum = 2;
 
 std::string AsIdentifier(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return !IsNameCharacter(c); }, '_');
+  std::ranges::replace_if(
+      name, [](char c) { return !IsNameCharacter(c); }, '_');
   return name.empty() || (name[0] >= '0' && name[0] <= '9') ? "_" + name : name;
 }
 
@@ -26,10 +27,11 @@ std::string AsIdentifier(std::string name) {
 DType DTypeOfCode(const Json& code) {
   using enum DType;
   constexpr std::pair<int, DType> kCodes[] = {
-      {1, kU8},   {2, kI8},      {3, kI16},     {4, kI32},       {5, kI64},       {6, kF16},
-      {7, kF32},  {8, kF64},     {10, kC64},    {11, kC128},     {12, kBool},     {13, kBF16},
-      {28, kU16}, {29, kF8E4M3}, {30, kF8E5M2}, {31, kF8E4M3Uz}, {32, kF8E5M2Uz}, {34, kU32},
-      {35, kU64}};
+      {1, kU8},        {2, kI8},      {3, kI16},     {4, kI32},
+      {5, kI64},       {6, kF16},     {7, kF32},     {8, kF64},
+      {10, kC64},      {11, kC128},   {12, kBool},   {13, kBF16},
+      {28, kU16},      {29, kF8E4M3}, {30, kF8E5M2}, {31, kF8E4M3Uz},
+      {32, kF8E5M2Uz}, {34, kU32},    {35, kU64}};
   const std::optional<int64_t> number = code.AsInt();
   for (const auto& [known, dtype] : kCodes) {
     if (number == known) return dtype;
@@ -37,21 +39,24 @@ DType DTypeOfCode(const Json& code) {
   return kUnknown;
 }
 
-void Sizes::DeclareOne(const std::string& symbol, std::string name, const Expr& example,
-                       const Json& range) {
+void Sizes::DeclareOne(const std::string& symbol, std::string name,
+                       const Expr& example, const Json& range) {
   const int64_t min = range["min_val"].AsInt().value_or(0);
   const int64_t max = range["max_val"].AsInt().value_or(Range::kInfinity);
   // torch 2.6 writes "unbounded" as the largest integer but one.
   const Expr size = program_.sizes.AddSymbol(
       {.name = AsIdentifier(std::move(name)),
        .range = {min > kTracingMinimum ? min : 0,
-                 max >= Range::kInfinity - 1 || max < min ? Range::kInfinity : max},
+                 max >= Range::kInfinity - 1 || max < min ? Range::kInfinity
+                                                          : max},
        .example = example.AsInt()});
   symbols_[symbol] = size;
-  if (min > 0 && min <= kTracingMinimum) program_.guards.push_back(Ge(size, min));
+  if (min > 0 && min <= kTracingMinimum)
+    program_.guards.push_back(Ge(size, min));
 }
 
-absl::Status Sizes::Declare(const std::vector<Input>& inputs, const Json& range_constraints) {
+absl::Status Sizes::Declare(const std::vector<Input>& inputs,
+                            const Json& range_constraints) {
   // The second round is for symbols that occur only in sizes such as 2 * n + 1.
   for (const bool derived : {false, true}) {
     for (const Input& input : inputs) {
@@ -61,24 +66,31 @@ absl::Status Sizes::Declare(const std::vector<Input>& inputs, const Json& range_
         const Expr size = ParseSrepr(symbolic["expr_str"].text());
         std::vector<std::string> fresh;
         CollectSymbols(size, fresh);
-        std::erase_if(fresh, [&](const std::string& name) { return symbols_.contains(name); });
-        if (size.valid() && (fresh.empty() || (!derived && !size.AsSymbol()))) continue;
+        std::erase_if(fresh, [&](const std::string& name) {
+          return symbols_.contains(name);
+        });
+        if (size.valid() && (fresh.empty() || (!derived && !size.AsSymbol())))
+          continue;
         const auto at = [&](int64_t value) {
-          return Substitute(size, [&](const std::string& name) -> std::optional<Expr> {
-            if (!symbols_.contains(name)) return value;
-            return program_.sizes.Example(symbols_[name]);
-          });
+          return Substitute(
+              size, [&](const std::string& name) -> std::optional<Expr> {
+                if (!symbols_.contains(name)) return value;
+                return program_.sizes.Example(symbols_[name]);
+              });
         };
         if (fresh.size() != 1 || at(2) - at(1) != at(1) - at(0)) {
-          return absl::UnimplementedError(absl::StrCat(
-              "the size of ", input.name, ":", axis, " is not linear in one new symbol"));
+          return absl::UnimplementedError(
+              absl::StrCat("the size of ", input.name, ":", axis,
+                           " is not linear in one new symbol"));
         }
         const std::optional<int64_t> hint = symbolic["hint"]["as_int"].AsInt();
-        DeclareOne(fresh[0],
-                   input.is_number ? input.name
-                                   : absl::StrCat(input.name, "_dim", axis, derived ? "_base" : ""),
-                   hint ? FloorDiv(*hint - at(0), at(1) - at(0)) : Expr::Invalid(),
-                   range_constraints[fresh[0]]);
+        DeclareOne(
+            fresh[0],
+            input.is_number ? input.name
+                            : absl::StrCat(input.name, "_dim", axis,
+                                           derived ? "_base" : ""),
+            hint ? FloorDiv(*hint - at(0), at(1) - at(0)) : Expr::Invalid(),
+            range_constraints[fresh[0]]);
       }
     }
   }
@@ -94,7 +106,8 @@ Expr Sizes::Renamed(const Expr& expr) const {
 
 Expr Sizes::SizeOf(const Json& size) {
   const auto [kind, payload] = size.tagged();
-  if (kind == "as_int") return payload.AsInt() >= 0 ? *payload.AsInt() : Expr::Invalid();
+  if (kind == "as_int")
+    return payload.AsInt() >= 0 ? *payload.AsInt() : Expr::Invalid();
   const auto [entry, added] = parsed_.try_emplace(payload["expr_str"].text());
   if (added) entry->second = Renamed(ParseSrepr(entry->first));
   return entry->second;
@@ -102,7 +115,8 @@ Expr Sizes::SizeOf(const Json& size) {
 
 Type Sizes::TypeOf(const Json& tensor_meta) {
   Type type = {DTypeOfCode(tensor_meta["dtype"])};
-  for (const Json& size : tensor_meta["sizes"].items()) type.shape.push_back(SizeOf(size));
+  for (const Json& size : tensor_meta["sizes"].items())
+    type.shape.push_back(SizeOf(size));
   return type;
 }
 
@@ -116,8 +130,8 @@ Expr Sizes::ConsumeInputSize(std::string_view& code) const {
     if (c != '\'' && c != ']') path += c == '[' ? '.' : c;
   }
   int axis = 0;
-  const bool has_axis =
-      absl::SimpleAtoi(code.substr(call + kCall.size(), close - call - kCall.size()), &axis);
+  const bool has_axis = absl::SimpleAtoi(
+      code.substr(call + kCall.size(), close - call - kCall.size()), &axis);
   code.remove_prefix(close + 1);
   for (const auto& input : program_.graph.params) {
     if (has_axis && input->name == path && axis >= 0 && axis < input->rank()) {
@@ -142,7 +156,8 @@ void Sizes::AddGuards(const Json& guards_code) {
       }
     }
     const std::optional<Cond> cond = known ? ParseCond(text) : std::nullopt;
-    if (cond && std::ranges::all_of(cond->Symbols(), [&](const std::string& name) {
+    if (cond &&
+        std::ranges::all_of(cond->Symbols(), [&](const std::string& name) {
           return program_.sizes.Find(name) != nullptr;
         })) {
       if (cond->AsBool() != true) program_.guards.push_back(*cond);

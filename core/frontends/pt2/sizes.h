@@ -26,8 +26,10 @@ class Sizes {
     std::vector<Json> sizes;
     bool is_number = false;  // Then its value is its one size.
   };
-  // Declares each symbol of the inputs, named after the axis it first occurs in.
-  absl::Status Declare(const std::vector<Input>& inputs, const Json& range_constraints);
+  // Declares each symbol of the inputs, named after the axis it first occurs
+  // in.
+  absl::Status Declare(const std::vector<Input>& inputs,
+                       const Json& range_constraints);
   // Reads conditions such as `L['x'].size()[2] >= 3`, once the inputs exist.
   void AddGuards(const Json& guards_code);
 
@@ -36,7 +38,8 @@ class Sizes {
   Type TypeOf(const Json& tensor_meta);
 
  private:
-  void DeclareOne(const std::string& symbol, std::string name, const Expr& example, const Json& range);
+  void DeclareOne(const std::string& symbol, std::string name,
+                  const Expr& example, const Json& range);
   Expr Renamed(const Expr& expr) const;
   // The size that `code` starts with, which is removed from it.
   Expr ConsumeInputSize(std::string_view& code) const;

@@ -10,10 +10,13 @@ namespace {
 
 constexpr int kMaxDepth = 100;
 
-constexpr std::pair<std::string_view, Expr (*)(const Expr&, const Expr&)> kFunctions[] = {
-    {"Add", operator+},     {"Mul", operator*},   {"Max", Max},         {"Min", Min},
-    {"FloorDiv", FloorDiv}, {"CleanDiv", FloorDiv}, {"CeilDiv", CeilDiv}, {"Mod", Mod},
-    {"PythonMod", Mod},     {"Pow", Pow},         {"PowByNatural", Pow}, {"Identity", operator+}};
+constexpr std::pair<std::string_view, Expr (*)(const Expr&, const Expr&)>
+    kFunctions[] = {
+        {"Add", operator+ },
+         {"Mul", operator* }, {"Max", Max}, {"Min", Min},
+          {"FloorDiv", FloorDiv}, {"CleanDiv", FloorDiv}, {"CeilDiv", CeilDiv},
+          {"Mod", Mod}, {"PythonMod", Mod}, {"Pow", Pow}, {"PowByNatural", Pow},
+          {"Identity", operator+ } };
 
 // Removes the text up to and including `end`, and returns what came before it.
 std::string_view TakeUntil(std::string_view& text, char end) {
@@ -26,7 +29,8 @@ Expr Consume(std::string_view& text, int depth) {
   const std::string_view head = TakeUntil(text, '(');
   if (head == "Integer") {
     int64_t value = 0;
-    return absl::SimpleAtoi(TakeUntil(text, ')'), &value) ? value : Expr::Invalid();
+    return absl::SimpleAtoi(TakeUntil(text, ')'), &value) ? value
+                                                          : Expr::Invalid();
   }
   if (head == "Symbol" && absl::ConsumePrefix(&text, "'")) {
     const std::string_view name = TakeUntil(text, '\'');

@@ -6,7 +6,8 @@
 
 namespace ferry::ops {
 
-AdvancedIndex::AdvancedIndex(const Val& x, const std::vector<Val>& items) : x_(x) {
+AdvancedIndex::AdvancedIndex(const Val& x, const std::vector<Val>& items)
+    : x_(x) {
   Builder& b = x.builder();
   int64_t axis = 0;
   for (const Val& item : items) {
@@ -14,7 +15,8 @@ AdvancedIndex::AdvancedIndex(const Val& x, const std::vector<Val>& items) : x_(x
       ++axis;
     } else if (item.dtype() == DType::kBool || item.dtype() == DType::kU8) {
       if (item.rank() == 0) b.Unsupported("a 0-d mask");
-      b.RequireEqual(item.shape(), SubShape(x.shape(), axis, axis + item.rank()),
+      b.RequireEqual(item.shape(),
+                     SubShape(x.shape(), axis, axis + item.rank()),
                      "the mask does not fit the tensor");
       const Val rows = item.Call("ferry::nonzero");
       for (int64_t i = 0; i < item.rank(); ++i) {
@@ -49,13 +51,16 @@ Val AdvancedIndex::Coordinates() const {
 Dims AdvancedIndex::ResultOrder() const {
   const int64_t rank = std::ssize(shape_);
   Dims order = AxisRange(0, rank + std::ssize(order_) - std::ssize(indices_));
-  std::rotate(order.begin(), order.begin() + rank, order.begin() + rank + place_);
+  std::rotate(order.begin(), order.begin() + rank,
+              order.begin() + rank + place_);
   return order;
 }
 
 Val AdvancedIndex::Read() const {
   if (indices_.size() == 1) return x_.Take(order_[0], indices_[0]);
-  return x_.Permute(order_).Call("ferry::gather_nd", {Coordinates()}).Permute(ResultOrder());
+  return x_.Permute(order_)
+      .Call("ferry::gather_nd", {Coordinates()})
+      .Permute(ResultOrder());
 }
 
 Val AdvancedIndex::Written(const Val& values, bool accumulate) const {
@@ -63,24 +68,29 @@ Val AdvancedIndex::Written(const Val& values, bool accumulate) const {
   const int64_t count = std::ssize(indices_);
   const Shape rest = SubShape(base.shape(), count);
   const Dims order = ResultOrder();
-  const Val updates = x_.builder()
-                          .Full(Permuted(Joined(shape_, rest), order), 0, x_.dtype())
-                          .Call("copy", {values})
-                          .Permute(InversePermutation(order));
+  const Val updates =
+      x_.builder()
+          .Full(Permuted(Joined(shape_, rest), order), 0, x_.dtype())
+          .Call("copy", {values})
+          .Permute(InversePermutation(order));
   if (!accumulate) {
     return base.Call("ferry::scatter_nd", {Coordinates(), updates})
         .Permute(InversePermutation(order_));
   }
-  // ONNX Runtime's ScatterND races on repeated indices; ScatterElements does not.
+  // ONNX Runtime's ScatterND races on repeated indices; ScatterElements does
+  // not.
   Val row;
   for (int64_t i = 0; i < count; ++i) {
-    const Val index = indices_[i] + (indices_[i] < 0).To(DType::kI64) * base.size(i);
+    const Val index =
+        indices_[i] + (indices_[i] < 0).To(DType::kI64) * base.size(i);
     row = row ? row * base.size(i) + index : index;
   }
   const Shape rows = WithAxis(rest, 0, Product(shape_));
   return base.View(WithAxis(rest, 0, Product(SubShape(base.shape(), 0, count))))
-      .Scatter(0, row.View({rows[0]}).WithTrailingAxes(std::ssize(rest)).Expand(rows),
-               updates.View(rows), "add")
+      .Scatter(
+          0,
+          row.View({rows[0]}).WithTrailingAxes(std::ssize(rest)).Expand(rows),
+          updates.View(rows), "add")
       .View(base.shape())
       .Permute(InversePermutation(order_));
 }

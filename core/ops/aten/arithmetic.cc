@@ -1,8 +1,8 @@
 // Elementwise arithmetic and rounding.
 #include <cmath>
 
-#include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/families.h"
+#include "ferry/core/ops/promotion.h"
 
 namespace ferry::ops {
 namespace {
@@ -52,7 +52,8 @@ Val Round(const Call& c) {
   if (decimals == 0) return OnFloats(c, "ferry::round");
   const double scale = std::pow(10.0, std::fabs(static_cast<double>(decimals)));
   const Val x = c.self().Widened();
-  return (decimals > 0 ? (x * scale).Call("round") / scale : (x / scale).Call("round") * scale)
+  return (decimals > 0 ? (x * scale).Call("round") / scale
+                       : (x / scale).Call("round") * scale)
       .To(c.self().dtype());
 }
 
@@ -78,40 +79,54 @@ Val ClampBetween(const Call& c) {
 }
 
 Val Lerp(const Call& c) {
-  const Val start = c.self(), end = c.tensor("end"), weight = c.tensor("weight");
+  const Val start = c.self(), end = c.tensor("end"),
+            weight = c.tensor("weight");
   const Val gap = end - start;
-  return Where(Abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight));
+  return Where(Abs(weight) < 0.5, start + weight * gap,
+               end - gap * (1 - weight));
 }
 
 // 2 to the power of each count, or 0 where a shift would leave no bits.
 Val PowerOfTwo(const Val& count) {
   const int64_t bits = 8 * SizeOf(count.dtype());
   Dims powers(bits + 1, 0);
-  for (int64_t i = 0; i < bits; ++i) powers[i] = static_cast<int64_t>(uint64_t{1} << i);
-  const Val table =
-      count.builder().Constant(HostTensor::FromInts(DType::kI64, {bits + 1}, powers));
-  return table.Take(0, Where(count < 0, bits, Minimum(count.To(DType::kI64), bits)));
+  for (int64_t i = 0; i < bits; ++i)
+    powers[i] = static_cast<int64_t>(uint64_t{1} << i);
+  const Val table = count.builder().Constant(
+      HostTensor::FromInts(DType::kI64, {bits + 1}, powers));
+  return table.Take(
+      0, Where(count < 0, bits, Minimum(count.To(DType::kI64), bits)));
 }
 
 Val ShiftRight(const Call& c) {
   const Val x = c.self().To(DType::kI64), power = PowerOfTwo(c.tensor("other"));
   const Val shifted = x.Call("floor_divide", {Maximum(power, 1)});
-  return Where(power > 0, shifted, -(x < 0).To(DType::kI64)).To(c.self().dtype());
+  return Where(power > 0, shifted, -(x < 0).To(DType::kI64))
+      .To(c.self().dtype());
 }
 
 constexpr OpDef kOps[] = {
     Composite("add(Tensor self, Tensor other, Scalar alpha=1)",
               "f32[2,3], f32[3]; i64[3], f32[3], alpha=2.5; bool[4], bool[4]; "
               "f16[3], bf16[3]; i32[3], 1; u8[3], 255",
-              [](const Call& c) { return AddScaled(c, "ferry::add", c.arg(0), c.arg(1)); }),
+              [](const Call& c) {
+                return AddScaled(c, "ferry::add", c.arg(0), c.arg(1));
+              }),
     Composite("sub|subtract(Tensor self, Tensor other, Scalar alpha=1)",
               "f32[2,3], 1; i64[3], i64[3], alpha=2",
-              [](const Call& c) { return AddScaled(c, "ferry::sub", c.arg(0), c.arg(1)); }),
-    Composite("rsub(Tensor self, Tensor other, Scalar alpha=1)", "i64[3], 0.5; f32[3], 1, 2",
-              [](const Call& c) { return AddScaled(c, "ferry::sub", c.arg(1), c.arg(0)); }),
-    Composite("div|divide|true_divide(Tensor self, Tensor other, *, str? rounding_mode=None)",
+              [](const Call& c) {
+                return AddScaled(c, "ferry::sub", c.arg(0), c.arg(1));
+              }),
+    Composite("rsub(Tensor self, Tensor other, Scalar alpha=1)",
+              "i64[3], 0.5; f32[3], 1, 2",
+              [](const Call& c) {
+                return AddScaled(c, "ferry::sub", c.arg(1), c.arg(0));
+              }),
+    Composite("div|divide|true_divide(Tensor self, Tensor other, *, str? "
+              "rounding_mode=None)",
               "i64[3], 2; f32[3], f32[3]; i64[5], -2, rounding_mode=\"trunc\"; "
-              "f32[5], 0.3, rounding_mode=\"trunc\"; i32[5], -2, rounding_mode=\"floor\"",
+              "f32[5], 0.3, rounding_mode=\"trunc\"; i32[5], -2, "
+              "rounding_mode=\"floor\"",
               Divide),
     Arithmetic(kCommon, "floor_divide(Tensor self, Tensor other)",
                "i64[5], 3; f32[4]{1,-7,7,2}, f32[4]{0.1,2,-2,0}", FloorDivide),
@@ -123,13 +138,23 @@ constexpr OpDef kOps[] = {
     Arithmetic(kFloat, "rsqrt(Tensor self)", "f32[4]; f16[3]",
                [](const Call& c) { return Sqrt(c.self()).Call("reciprocal"); }),
     Composite("float_power(Tensor self, Tensor exponent)", "f32[3], 2",
-              [](const Call& c) { return Power(c.self().To(DType::kF64), c.arg(1)); }),
-    Arithmetic(kCommon, "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)",
+              [](const Call& c) {
+                return Power(c.self().To(DType::kF64), c.arg(1));
+              }),
+    Arithmetic(kCommon,
+               "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar "
+               "value=1)",
                "f32[3], f32[2,3], f32[3], value=0.5",
-               [](const Call& c) { return c.self() + c.tensor(1) * c.arg("value") * c.tensor(2); }),
-    Arithmetic(kFloat, "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)",
+               [](const Call& c) {
+                 return c.self() + c.tensor(1) * c.arg("value") * c.tensor(2);
+               }),
+    Arithmetic(kFloat,
+               "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar "
+               "value=1)",
                "f32[3], f32[2,3], f32[3], value=2",
-               [](const Call& c) { return c.self() + c.tensor(1) * c.arg("value") / c.tensor(2); }),
+               [](const Call& c) {
+                 return c.self() + c.tensor(1) * c.arg("value") / c.tensor(2);
+               }),
     Arithmetic(kFloat, "lerp(Tensor self, Tensor end, Tensor weight)",
                "f32[3], f32[3], 0.25; f32[3], f32[3], f32[3]", Lerp),
 
@@ -142,22 +167,28 @@ constexpr OpDef kOps[] = {
     Composite("trunc|fix(Tensor self)", "f32[5]; i64[2]",
               [](const Call& c) {
                 const Val x = c.self();
-                return IsFloat(x.dtype()) ? Where(x < 0, x.Call("ceil"), Floor(x)) : x;
+                return IsFloat(x.dtype())
+                           ? Where(x < 0, x.Call("ceil"), Floor(x))
+                           : x;
               }),
     Composite("frac(Tensor self)", "f32[5]",
               [](const Call& c) { return c.self() - c.self().Call("trunc"); }),
-    Composite("clamp|clip|clamp_min(Tensor self, Tensor? min=None, Tensor? max=None)",
-              "f32[5], -1, 0.5; i64[5], 0.5; f32[5], 1, -1; f32[4], f32[4], f32[]; "
-              "f32[3]{nan,-inf,inf}, None, 1; clamp_min: f32[3]{nan,-inf,inf}, 0",
-              ClampBetween),
+    Composite(
+        "clamp|clip|clamp_min(Tensor self, Tensor? min=None, Tensor? max=None)",
+        "f32[5], -1, 0.5; i64[5], 0.5; f32[5], 1, -1; f32[4], f32[4], f32[]; "
+        "f32[3]{nan,-inf,inf}, None, 1; clamp_min: f32[3]{nan,-inf,inf}, 0",
+        ClampBetween),
     Composite("clamp_max(Tensor self, Tensor max)", "i64[5], 1", ClampBetween),
 
-    Arithmetic(kCommon, "bitwise_left_shift|__lshift__(Tensor self, Tensor other)",
+    Arithmetic(kCommon,
+               "bitwise_left_shift|__lshift__(Tensor self, Tensor other)",
                "i64[4], 3; i8[3], i8[3]{1,6,9}",
                [](const Call& c) {
-                 return (c.self().To(DType::kI64) * PowerOfTwo(c.tensor(1))).To(c.self().dtype());
+                 return (c.self().To(DType::kI64) * PowerOfTwo(c.tensor(1)))
+                     .To(c.self().dtype());
                }),
-    Arithmetic(kCommon, "bitwise_right_shift|__rshift__(Tensor self, Tensor other)",
+    Arithmetic(kCommon,
+               "bitwise_right_shift|__rshift__(Tensor self, Tensor other)",
                "i64[4], 1; i32[3]{-9,9,-9}, i32[3]{2,40,40}", ShiftRight),
 };
 

@@ -12,7 +12,8 @@ Val Truth(const Call& c, size_t i) { return c.tensor(i).To(DType::kBool); }
 
 Val TestFloats(const Call& c, std::string_view op) {
   const Val x = c.self();
-  return IsFloat(x.dtype()) ? x.Call(op) : c.builder().Full(x.shape(), false, DType::kBool);
+  return IsFloat(x.dtype()) ? x.Call(op)
+                            : c.builder().Full(x.shape(), false, DType::kBool);
 }
 
 Val IsClose(const Call& c) {
@@ -24,7 +25,8 @@ Val IsClose(const Call& c) {
 }
 
 Val IsIn(const Call& c) {
-  const Val found = Equal(c.self().Unsqueeze(-1), c.tensor(1).Flatten()).Any({-1});
+  const Val found =
+      Equal(c.self().Unsqueeze(-1), c.tensor(1).Flatten()).Any({-1});
   return c.flag("invert") ? ~found : found;
 }
 
@@ -39,13 +41,16 @@ Val NanToNum(const Call& c) {
   const Val x = c.self();
   if (!IsFloat(x.dtype())) return x;
   const double largest = Largest(x.dtype());
-  return Where(IsNaN(x), c.real("nan"),
-               Where(Equal(x, kInfinity), c.real("posinf", largest),
-                     Where(Equal(x, -kInfinity), c.real("neginf", -largest), x)));
+  return Where(
+      IsNaN(x), c.real("nan"),
+      Where(Equal(x, kInfinity), c.real("posinf", largest),
+            Where(Equal(x, -kInfinity), c.real("neginf", -largest), x)));
 }
 
 // 1 / x tells the zeros apart.
-Val SignBit(const Val& x) { return IsFloat(x.dtype()) ? (x < 0) | (1 / x < 0) : x < 0; }
+Val SignBit(const Val& x) {
+  return IsFloat(x.dtype()) ? (x < 0) | (1 / x < 0) : x < 0;
+}
 
 Val IgnoringNaN(const Call& c, std::string_view op) {
   const Val a = c.self(), b = c.tensor(1);
@@ -68,43 +73,58 @@ constexpr OpDef kOps[] = {
     Composite("logical_or(Tensor self, Tensor other)", "bool[5], bool[5]",
               [](const Call& c) { return Truth(c, 0) | Truth(c, 1); }),
     Composite("logical_xor(Tensor self, Tensor other)", "bool[5], f32[5]",
-              [](const Call& c) { return Truth(c, 0).Call("bitwise_xor", {Truth(c, 1)}); }),
+              [](const Call& c) {
+                return Truth(c, 0).Call("bitwise_xor", {Truth(c, 1)});
+              }),
     Composite("masked_fill(Tensor self, Tensor mask, Tensor value)",
-              "f32[2,3], bool[3], -inf; i64[3], bool[2,3], f32[]; bool[4], bool[4], True",
+              "f32[2,3], bool[3], -inf; i64[3], bool[2,3], f32[]; bool[4], "
+              "bool[4], True",
               [](const Call& c) {
                 const Val x = c.self();
-                return Where(c.tensor("mask"), c.builder().Tensor(c.arg("value"), x.dtype()), x);
+                return Where(c.tensor("mask"),
+                             c.builder().Tensor(c.arg("value"), x.dtype()), x);
               }),
 
     Composite("isnan(Tensor self)", "f32[3]{1,nan,inf}; i64[2]",
               [](const Call& c) { return TestFloats(c, "ferry::isnan"); }),
     Composite("isinf(Tensor self)", "f32[3]{-inf,nan,inf}; f16[2]{1,inf}",
               [](const Call& c) { return TestFloats(c, "ferry::isinf"); }),
-    Composite("isfinite(Tensor self)", "f32[3]{1,nan,inf}",
-              [](const Call& c) { return ~(IsNaN(c.self()) | IsInf(c.self())); }),
+    Composite(
+        "isfinite(Tensor self)", "f32[3]{1,nan,inf}",
+        [](const Call& c) { return ~(IsNaN(c.self()) | IsInf(c.self())); }),
     Composite("isposinf(Tensor self)", "f32[3]{-inf,nan,inf}",
               [](const Call& c) { return Equal(c.self(), kInfinity); }),
     Composite("isneginf(Tensor self)", "f32[3]{-inf,nan,inf}",
               [](const Call& c) { return Equal(c.self(), -kInfinity); }),
     Composite("signbit(Tensor self)", "f32[4]{-1,-0.0,0,2}",
               [](const Call& c) { return SignBit(c.self()); }),
-    Arithmetic(kFloat, "copysign(Tensor self, Tensor other)", "f32[4], f32[4]{-1,-0.0,0,2}",
+    Arithmetic(kFloat, "copysign(Tensor self, Tensor other)",
+               "f32[4], f32[4]{-1,-0.0,0,2}",
                [](const Call& c) {
                  return Abs(c.self()) * Where(SignBit(c.tensor(1)), -1, 1);
                }),
-    Composite("isclose(Tensor self, Tensor other, float rtol=1e-5, float atol=1e-8, "
-              "bool equal_nan=False)", "f32[4]{1,nan,inf,2}, f32[4]{1.05,nan,inf,3}, 0.1, 0.0, True",
-              IsClose),
-    Composite("isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, "
-              "bool invert=False)", "i64[2,3], i64[4]; i64[3], i64[0], invert=True", IsIn),
-    Composite("nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None)",
+    Composite(
+        "isclose(Tensor self, Tensor other, float rtol=1e-5, float atol=1e-8, "
+        "bool equal_nan=False)",
+        "f32[4]{1,nan,inf,2}, f32[4]{1.05,nan,inf,3}, 0.1, 0.0, True", IsClose),
+    Composite("isin(Tensor elements, Tensor test_elements, *, bool "
+              "assume_unique=False, "
+              "bool invert=False)",
+              "i64[2,3], i64[4]; i64[3], i64[0], invert=True", IsIn),
+    Composite("nan_to_num(Tensor self, float? nan=None, float? posinf=None, "
+              "float? neginf=None)",
               "f32[4]{1,nan,inf,-inf}, 2.0, 9.0", NanToNum),
-    Arithmetic(kCommon, "fmax(Tensor self, Tensor other)", "f32[3]{1,nan,3}, f32[3]{2,0,nan}",
+    Arithmetic(kCommon, "fmax(Tensor self, Tensor other)",
+               "f32[3]{1,nan,3}, f32[3]{2,0,nan}",
                [](const Call& c) { return IgnoringNaN(c, "maximum"); }),
-    Arithmetic(kCommon, "fmin(Tensor self, Tensor other)", "f32[3]{1,nan,3}, f32[3]{2,0,nan}",
+    Arithmetic(kCommon, "fmin(Tensor self, Tensor other)",
+               "f32[3]{1,nan,3}, f32[3]{2,0,nan}",
                [](const Call& c) { return IgnoringNaN(c, "minimum"); }),
-    Arithmetic(kCommon, "heaviside(Tensor self, Tensor values)", "f32[3]{-1,0,2}, f32[3]",
-               [](const Call& c) { return Where(Equal(c.self(), 0), c.tensor(1), c.self() > 0); }),
+    Arithmetic(kCommon, "heaviside(Tensor self, Tensor values)",
+               "f32[3]{-1,0,2}, f32[3]",
+               [](const Call& c) {
+                 return Where(Equal(c.self(), 0), c.tensor(1), c.self() > 0);
+               }),
 };
 
 }  // namespace

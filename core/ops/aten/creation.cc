@@ -1,8 +1,8 @@
 // Operators that make tensors from numbers.
 #include <cmath>
 
-#include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/families.h"
+#include "ferry/core/ops/promotion.h"
 
 namespace ferry::ops {
 namespace {
@@ -10,7 +10,8 @@ namespace {
 Val Filled(const Call& c, const Arg& fill, DType fallback) {
   const bool like = c.has("self");
   const Shape shape = c.has("size") ? c.sizes("size") : c.self().shape();
-  return c.builder().Full(shape, fill, c.dtype(like ? c.self().dtype() : fallback));
+  return c.builder().Full(shape, fill,
+                          c.dtype(like ? c.self().dtype() : fallback));
 }
 
 // The contents of an empty tensor are unspecified, so zeros will do.
@@ -37,11 +38,14 @@ Val Arange(const Call& c) {
   if (!real) {
     count = CeilDiv(integer(end) - integer(start), integer(step));
   } else if (start.AsDouble() && end.AsDouble() && step.AsDouble()) {
-    const double steps = (*end.AsDouble() - *start.AsDouble()) / *step.AsDouble();
-    if (!(steps >= 0 && steps < 0x1p60)) return c.Fail("the bounds do not fit the step");
+    const double steps =
+        (*end.AsDouble() - *start.AsDouble()) / *step.AsDouble();
+    if (!(steps >= 0 && steps < 0x1p60))
+      return c.Fail("the bounds do not fit the step");
     count = static_cast<int64_t>(std::ceil(steps));
   } else {
-    count = b.SizeFrom(((b.Tensor(end, wide) - start) / step).Call("ceil"), "steps");
+    count = b.SizeFrom(((b.Tensor(end, wide) - start) / step).Call("ceil"),
+                       "steps");
   }
   Val values = b.Iota(count, wide);
   if (step.AsDouble() != 1) values = values * b.Tensor(step, wide);
@@ -54,19 +58,23 @@ Val Linspace(const Call& c) {
   const Expr steps = c.size("steps");
   const DType dtype = c.dtype(DType::kF32);
   const auto bound = [&](const char* name) {
-    return b.Tensor(c.arg(name), IsFloat(dtype) ? DType::kF64 : dtype).To(DType::kF64);
+    return b.Tensor(c.arg(name), IsFloat(dtype) ? DType::kF64 : dtype)
+        .To(DType::kF64);
   };
   const Val start = bound("start"), end = bound("end");
-  const Val index = b.Iota(steps, DType::kF64), step = (end - start) / Max(steps - 1, 1);
+  const Val index = b.Iota(steps, DType::kF64),
+            step = (end - start) / Max(steps - 1, 1);
   // Each half counts from its own end, so that both ends are exact.
-  const Val values = Where(index < Max(FloorDiv(steps, 2), 1), start + index * step,
-                           end - (steps - 1 - index) * step);
+  const Val values =
+      Where(index < Max(FloorDiv(steps, 2), 1), start + index * step,
+            end - (steps - 1 - index) * step);
   return (c.has("base") ? Power(c.arg("base"), values) : values).To(dtype);
 }
 
 Val Eye(const Call& c) {
   Builder& b = c.builder();
-  return Equal(b.Iota(c.size("n")).Unsqueeze(1), b.Iota(c.size("m", c.size("n"))))
+  return Equal(b.Iota(c.size("n")).Unsqueeze(1),
+               b.Iota(c.size("m", c.size("n"))))
       .To(c.dtype(DType::kF32));
 }
 
@@ -75,44 +83,64 @@ Val CosineWindow(const Call& c, double alpha, double beta) {
   const Expr period = Max(c.flag("periodic") ? length : length - 1, 1);
   const Val angle = c.builder().Iota(length, DType::kF64) * (2 * M_PI) / period;
   const Val window = alpha - beta * angle.Call("cos");
-  return Where(c.builder().ValueOf(Eq(length, 1)), 1, window).To(c.dtype(DType::kF32));
+  return Where(c.builder().ValueOf(Eq(length, 1)), 1, window)
+      .To(c.dtype(DType::kF32));
 }
 
 constexpr OpDef kOps[] = {
     Composite("zeros|empty(int[] size, *, ScalarType? dtype=None, ...)",
               "[2,3]; [0], dtype=bool", Zeros),
-    Composite("ones(int[] size, *, ScalarType? dtype=None, ...)", "[2], dtype=i32", Ones),
-    Composite("full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, ...)",
-              "[2], 3; [2], 0.5; [], True", Full),
-    Composite("zeros_like|empty_like(Tensor self, *, ScalarType? dtype=None, ...)",
-              "i64[2,3]", Zeros),
+    Composite("ones(int[] size, *, ScalarType? dtype=None, ...)",
+              "[2], dtype=i32", Ones),
+    Composite(
+        "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, ...)",
+        "[2], 3; [2], 0.5; [], True", Full),
+    Composite(
+        "zeros_like|empty_like(Tensor self, *, ScalarType? dtype=None, ...)",
+        "i64[2,3]", Zeros),
     Composite("ones_like(Tensor self, *, ScalarType? dtype=None, ...)",
               "f32[2], dtype=bf16", Ones),
-    Composite("full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, ...)",
+    Composite("full_like(Tensor self, Scalar fill_value, *, ScalarType? "
+              "dtype=None, ...)",
               "i64[2], 2.5", Full),
-    Composite("new_zeros|new_empty(Tensor self, int[] size, *, ScalarType? dtype=None, ...)",
+    Composite("new_zeros|new_empty(Tensor self, int[] size, *, ScalarType? "
+              "dtype=None, ...)",
               "i64[2], [3]", Zeros),
-    Composite("new_ones(Tensor self, int[] size, *, ScalarType? dtype=None, ...)",
-              "f16[2], [1,2]", Ones),
+    Composite(
+        "new_ones(Tensor self, int[] size, *, ScalarType? dtype=None, ...)",
+        "f16[2], [1,2]", Ones),
     Composite("new_full(Tensor self, int[] size, Scalar fill_value, *, "
-              "ScalarType? dtype=None, ...)", "f32[2], [3], -inf", Full),
+              "ScalarType? dtype=None, ...)",
+              "f32[2], [3], -inf", Full),
     Composite("scalar_tensor(Scalar s, *, ScalarType? dtype=None, ...)", "3",
-              [](const Call& c) { return c.builder().Tensor(c.arg("s"), c.dtype(DType::kF32)); }),
+              [](const Call& c) {
+                return c.builder().Tensor(c.arg("s"), c.dtype(DType::kF32));
+              }),
     Composite("arange(Scalar end, *, ScalarType? dtype=None, ...)",
               "4; 2.5; 3, dtype=f16", Arange),
     Composite("arange(Scalar start, Scalar end, Scalar step=1, *, "
-              "ScalarType? dtype=None, ...)", "5, -2, -3; 0, 1, 0.3", Arange),
-    Composite("linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, ...)",
+              "ScalarType? dtype=None, ...)",
+              "5, -2, -3; 0, 1, 0.3", Arange),
+    Composite("linspace(Scalar start, Scalar end, int steps, *, ScalarType? "
+              "dtype=None, ...)",
               "-1, 2, 5; 3, 4, 1; f32[], 4, 3", Linspace),
-    Composite("logspace(Scalar start, Scalar end, int steps, float base=10.0, *, "
-              "ScalarType? dtype=None, ...)", "-1, 2, 4, 2.0", Linspace),
-    Composite("eye(int n, int? m=None, *, ScalarType? dtype=None, ...)", "2; 2, 3", Eye),
+    Composite(
+        "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, "
+        "ScalarType? dtype=None, ...)",
+        "-1, 2, 4, 2.0", Linspace),
+    Composite("eye(int n, int? m=None, *, ScalarType? dtype=None, ...)",
+              "2; 2, 3", Eye),
     Composite("hann_window(int window_length, bool periodic=True, *, "
-              "ScalarType? dtype=None, ...)", "6; 5, False; 1",
+              "ScalarType? dtype=None, ...)",
+              "6; 5, False; 1",
               [](const Call& c) { return CosineWindow(c, 0.5, 0.5); }),
-    Composite("hamming_window(int window_length, bool periodic=True, float alpha=0.54, "
-              "float beta=0.46, *, ScalarType? dtype=None, ...)", "6",
-              [](const Call& c) { return CosineWindow(c, c.real("alpha"), c.real("beta")); }),
+    Composite("hamming_window(int window_length, bool periodic=True, float "
+              "alpha=0.54, "
+              "float beta=0.46, *, ScalarType? dtype=None, ...)",
+              "6",
+              [](const Call& c) {
+                return CosineWindow(c, c.real("alpha"), c.real("beta"));
+              }),
 };
 
 }  // namespace

@@ -36,14 +36,16 @@ bool Has(const std::string& labels, char label) {
 
 // The labels that `other` has too, or those that it lacks.
 std::string Filter(std::string labels, const std::string& other, bool shared) {
-  std::erase_if(labels, [&](char label) { return Has(other, label) != shared; });
+  std::erase_if(labels,
+                [&](char label) { return Has(other, label) != shared; });
   return labels;
 }
 
 std::string ExpandEllipsis(Builder& b, std::string labels, int64_t covered) {
   const size_t dots = labels.find("...");
   if (dots != std::string::npos) labels.erase(dots, 3);
-  b.Check(std::ranges::all_of(labels, absl::ascii_isalpha), "a subscript is not a letter");
+  b.Check(std::ranges::all_of(labels, absl::ascii_isalpha),
+          "a subscript is not a letter");
   for (int64_t i = 1; dots != std::string::npos && i <= covered; ++i) {
     labels.insert(dots, 1, static_cast<char>(i));
   }
@@ -65,7 +67,8 @@ void TakeDiagonals(Labelled& x) {
 
 Labelled SumAllBut(const Labelled& x, const std::string& needed) {
   Dims axes;
-  for (const char label : Filter(x.labels, needed, false)) axes.push_back(x.AxisOf(label));
+  for (const char label : Filter(x.labels, needed, false))
+    axes.push_back(x.AxisOf(label));
   return {x.tensor.Sum(axes), Filter(x.labels, needed, true)};
 }
 
@@ -73,18 +76,21 @@ Labelled Contract(Labelled a, Labelled b, const std::string& needed) {
   a = SumAllBut(a, needed + b.labels);
   b = SumAllBut(b, needed + a.labels);
   const std::string shared = Filter(a.labels, b.labels, true);
-  const std::string batch = Filter(shared, needed, true), inner = Filter(shared, needed, false);
+  const std::string batch = Filter(shared, needed, true),
+                    inner = Filter(shared, needed, false);
   const std::string rows = Filter(a.labels, shared, false);
   const std::string columns = Filter(b.labels, shared, false);
-  const Shape summed = a.tensor.builder().Broadcast(a.SizesOf(inner), b.SizesOf(inner));
-  const Val left =
-      a.Ordered(batch + rows + inner)
-          .Expand(Joined(a.SizesOf(batch + rows), summed))
-          .View(Joined(a.SizesOf(batch), {Product(a.SizesOf(rows)), Product(summed)}));
+  const Shape summed =
+      a.tensor.builder().Broadcast(a.SizesOf(inner), b.SizesOf(inner));
+  const Val left = a.Ordered(batch + rows + inner)
+                       .Expand(Joined(a.SizesOf(batch + rows), summed))
+                       .View(Joined(a.SizesOf(batch), {Product(a.SizesOf(rows)),
+                                                       Product(summed)}));
   const Val right =
       b.Ordered(batch + inner + columns)
           .Expand(Joined(Joined(b.SizesOf(batch), summed), b.SizesOf(columns)))
-          .View(Joined(b.SizesOf(batch), {Product(summed), Product(b.SizesOf(columns))}));
+          .View(Joined(b.SizesOf(batch),
+                       {Product(summed), Product(b.SizesOf(columns))}));
   const Val product = inner.empty() ? left * right : MatMul(left, right);
   const Shape shape = Joined(SubShape(product.shape(), 0, std::ssize(batch)),
                              Joined(a.SizesOf(rows), b.SizesOf(columns)));
@@ -108,7 +114,8 @@ Val Einsum(std::string_view equation, const std::vector<Val>& operands) {
     const int64_t covered = operands[i].rank() + 3 - std::ssize(terms[i]);
     if (Has(terms[i], '.')) widest = std::max(widest, covered);
     Labelled x = {operands[i], ExpandEllipsis(b, terms[i], covered)};
-    if (std::ssize(x.labels) != x.tensor.rank()) return b.Fail("each axis needs a subscript");
+    if (std::ssize(x.labels) != x.tensor.rank())
+      return b.Fail("each axis needs a subscript");
     all += x.labels;
     TakeDiagonals(x);
     inputs.push_back(x);
@@ -118,12 +125,14 @@ Val Einsum(std::string_view equation, const std::vector<Val>& operands) {
     if (std::ranges::count(all, label) == 1) output += label;
   }
   output = ExpandEllipsis(b, output, widest);
-  if (!Filter(output, all, false).empty()) return b.Fail("an output subscript is new");
+  if (!Filter(output, all, false).empty())
+    return b.Fail("an output subscript is new");
 
   Labelled result = inputs[0];
   for (size_t i = 1; i < inputs.size(); ++i) {
     std::string needed = output;
-    for (size_t later = i + 1; later < inputs.size(); ++later) needed += inputs[later].labels;
+    for (size_t later = i + 1; later < inputs.size(); ++later)
+      needed += inputs[later].labels;
     result = Contract(result, inputs[i], needed);
   }
   return SumAllBut(result, output).Ordered(output);

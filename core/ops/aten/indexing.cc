@@ -16,8 +16,8 @@ Val TakeAlong(const Call& c) {
   const Val x = c.self(), index = c.tensor("indices");
   if (!c.has("dim")) return x.Flatten().Take(0, index.Flatten());
   const int64_t axis = c.axis();
-  const Shape shape =
-      c.builder().Broadcast(WithSize(x.shape(), axis, 1), WithSize(index.shape(), axis, 1));
+  const Shape shape = c.builder().Broadcast(WithSize(x.shape(), axis, 1),
+                                            WithSize(index.shape(), axis, 1));
   return x.Expand(WithSize(shape, axis, x.size(axis)))
       .Gather(axis, index.Expand(WithSize(shape, axis, index.size(axis))));
 }
@@ -31,7 +31,8 @@ Val OneHot(const Call& c) {
   const Val x = c.self();
   Expr classes = c.size("num_classes");
   if (classes == -1) {
-    classes = c.builder().SizeFrom(x.Call("max") + 1, "classes", Range::AtLeast(1));
+    classes =
+        c.builder().SizeFrom(x.Call("max") + 1, "classes", Range::AtLeast(1));
   }
   return Equal(x.Unsqueeze(-1), c.builder().Iota(classes)).To(DType::kI64);
 }
@@ -41,15 +42,17 @@ Arg EmbeddingBag(const Call& c) {
   Builder& b = c.builder();
   const Val table = c.self(), ids = c.tensor("indices").Flatten();
   const Val starts = c.tensor("offsets").To(DType::kI64);
-  const int64_t mode = c.integer("mode");  // 0 is the sum, 1 the mean, 2 the maximum.
+  const int64_t mode =
+      c.integer("mode");  // 0 is the sum, 1 the mean, 2 the maximum.
   const Expr count = ids.size(0), width = table.size(1);
   const Expr bags = starts.size(0) - (c.flag("include_last_offset") ? 1 : 0);
 
   // Bag b is row b + 1. Rows 0 and bags + 1 collect what is in no bag.
-  Val row = b.Full({count + 1}, 0, DType::kI64)
-                .Scatter(0, starts, b.Full(starts.shape(), 1, DType::kI64), "add")
-                .Slice(0, 0, count)
-                .Call("cumsum", {0});
+  Val row =
+      b.Full({count + 1}, 0, DType::kI64)
+          .Scatter(0, starts, b.Full(starts.shape(), 1, DType::kI64), "add")
+          .Slice(0, 0, count)
+          .Call("cumsum", {0});
   if (c.has("padding_idx") && c.integer("padding_idx") != -1) {
     c.Check(c.integer("padding_idx") >= 0, "the padding index is negative");
     row = Where(Equal(ids, c.integer("padding_idx")), 0, row);
@@ -61,9 +64,10 @@ Arg EmbeddingBag(const Call& c) {
   const Val sizes = b.Full({bags + 2}, 0, DType::kI64)
                         .Scatter(0, row, b.Full({count}, 1, DType::kI64), "add")
                         .Unsqueeze(1);
-  Val pooled = b.Full({bags + 2, width}, mode == 2 ? -kInfinity : 0, vectors.dtype())
-                   .Scatter(0, row.Unsqueeze(1).Expand({count, width}), vectors,
-                            mode == 2 ? "max" : "add");
+  Val pooled =
+      b.Full({bags + 2, width}, mode == 2 ? -kInfinity : 0, vectors.dtype())
+          .Scatter(0, row.Unsqueeze(1).Expand({count, width}), vectors,
+                   mode == 2 ? "max" : "add");
   if (mode == 1) pooled = pooled / Maximum(sizes, 1);
   if (mode == 2) pooled = Where(sizes > 0, pooled, 0);
   return Tuple({pooled.Slice(0, 1, -1).To(table.dtype()), {}, {}, {}});
@@ -74,43 +78,63 @@ constexpr OpDef kOps[] = {
               "f32[3,2], [i64[2]{-1,0}]; f32[2,3], [bool[2,3]]; "
               "f32[2,3,2], [i64[2]{1,0}, None, i64[2,1]{0,-1}]; "
               "f32[2,3,2], [None, i64[2]{2,0}, i32[]{1}]",
-              [](const Call& c) { return AdvancedIndex(c.self(), c.tensors("indices")).Read(); }),
-    Composite("index_select(Tensor self, int dim, Tensor index)",
-              "f32[2,3], 1, i64[2]{2,2}; f32[3], 0, i32[]{1}; f32[], 0, i64[1]{0}",
               [](const Call& c) {
-                const Val x = c.self();
-                return x.rank() == 0 ? x : x.Take(c.axis(), c.tensor("index").Flatten());
+                return AdvancedIndex(c.self(), c.tensors("indices")).Read();
               }),
-    Composite("gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False)",
-              "f32[3,3], 1, i64[2,2]{2,0,1,1}; f32[], 0, i64[]{0}", Gather),
+    Composite(
+        "index_select(Tensor self, int dim, Tensor index)",
+        "f32[2,3], 1, i64[2]{2,2}; f32[3], 0, i32[]{1}; f32[], 0, i64[1]{0}",
+        [](const Call& c) {
+          const Val x = c.self();
+          return x.rank() == 0 ? x
+                               : x.Take(c.axis(), c.tensor("index").Flatten());
+        }),
+    Composite(
+        "gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False)",
+        "f32[3,3], 1, i64[2,2]{2,0,1,1}; f32[], 0, i64[]{0}", Gather),
     Composite("take(Tensor self, Tensor index)", "f32[2,3], i64[2,1]{5,-2}",
-              [](const Call& c) { return c.self().Flatten().Take(0, c.tensor("index")); }),
+              [](const Call& c) {
+                return c.self().Flatten().Take(0, c.tensor("index"));
+              }),
     Composite("take_along_dim(Tensor self, Tensor indices, int? dim=None)",
               "f32[2,3], i64[1,2]{2,0}, 1; f32[2,3], i64[2]{4,1}", TakeAlong),
     Composite("masked_select(Tensor self, Tensor mask)", "f32[2,3], bool[3]",
               [](const Call& c) {
                 const Val x = c.self(), mask = c.tensor("mask");
-                const Shape shape = c.builder().Broadcast(x.shape(), mask.shape());
-                return AdvancedIndex(x.Expand(shape).Flatten(), {mask.Expand(shape).Flatten()}).Read();
+                const Shape shape =
+                    c.builder().Broadcast(x.shape(), mask.shape());
+                return AdvancedIndex(x.Expand(shape).Flatten(),
+                                     {mask.Expand(shape).Flatten()})
+                    .Read();
               }),
-    Composite("nonzero|argwhere(Tensor self)", "i64[2,3]{0,1,0,2,0,3}; f32[]; bool[2]{0,0}", Nonzero),
+    Composite("nonzero|argwhere(Tensor self)",
+              "i64[2,3]{0,1,0,2,0,3}; f32[]; bool[2]{0,0}", Nonzero),
     Composite("nonzero_numpy(Tensor self)", "bool[2,3]",
               [](const Call& c) {
-                return c.self().Call("atleast_1d").Call("ferry::nonzero").Apply("unbind");
+                return c.self()
+                    .Call("atleast_1d")
+                    .Call("ferry::nonzero")
+                    .Apply("unbind");
               }),
     Composite("where(Tensor condition)", "bool[2,3]",
               [](const Call& c) { return c.self().Apply("nonzero_numpy"); }),
-    Composite("one_hot(Tensor self, int num_classes=-1)", "i64[2]{2,0}, 4; i64[2]{1,2}", OneHot),
-    Composite("embedding(Tensor weight, Tensor indices, int padding_idx=-1, "
-              "bool scale_grad_by_freq=False, bool sparse=False)", "f32[4,2], i64[1,2]{3,0}, 0",
-              [](const Call& c) { return c.self().Take(0, c.tensor("indices")); }),
-    Composite("embedding_bag|_embedding_bag|_embedding_bag_forward_only(Tensor weight, "
-              "Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, "
+    Composite("one_hot(Tensor self, int num_classes=-1)",
+              "i64[2]{2,0}, 4; i64[2]{1,2}", OneHot),
+    Composite(
+        "embedding(Tensor weight, Tensor indices, int padding_idx=-1, "
+        "bool scale_grad_by_freq=False, bool sparse=False)",
+        "f32[4,2], i64[1,2]{3,0}, 0",
+        [](const Call& c) { return c.self().Take(0, c.tensor("indices")); }),
+    Composite("embedding_bag|_embedding_bag|_embedding_bag_forward_only(Tensor "
+              "weight, "
+              "Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
+              "int mode=0, "
               "bool sparse=False, Tensor? per_sample_weights=None, "
               "bool include_last_offset=False, int? padding_idx=None)",
               "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,3,3}, False, 1; "
               "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,0,2}, False, 2; "
-              "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, f32[4], True, 1",
+              "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, "
+              "f32[4], True, 1",
               EmbeddingBag),
 };
 

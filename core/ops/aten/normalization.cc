@@ -9,18 +9,21 @@ namespace {
 // The input in the type of its parameters, which may be wider.
 Val Input(const Call& c) {
   for (const char* name : {"weight", "bias", "running_mean"}) {
-    if (c.has(name) && c.tensor(name).dtype() != c.self().dtype()) return c.self().Widened();
+    if (c.has(name) && c.tensor(name).dtype() != c.self().dtype())
+      return c.self().Widened();
   }
   return c.self();
 }
 
 // The argument `name`, or else `fill` in this shape.
 Val Parameter(const Call& c, const char* name, const Shape& shape, int fill) {
-  return c.builder().Full(shape, c.has(name) ? c.arg(name) : fill, Input(c).dtype());
+  return c.builder().Full(shape, c.has(name) ? c.arg(name) : fill,
+                          Input(c).dtype());
 }
 
 Val ScaleChannels(const Call& c, Val x) {
-  if (c.has("weight")) x = x * c.tensor("weight").WithTrailingAxes(x.rank() - 2);
+  if (c.has("weight"))
+    x = x * c.tensor("weight").WithTrailingAxes(x.rank() - 2);
   if (c.has("bias")) x = x + c.tensor("bias").WithTrailingAxes(x.rank() - 2);
   return x.To(c.self().dtype());
 }
@@ -30,7 +33,8 @@ void Track(const Call& c, const Dims& axes) {
   if (!c.has("running_mean") || !c.has("running_var")) return;
   const Val x = Input(c);
   const auto update = [&](const char* name, const Val& statistic) {
-    const Val running = c.tensor(name), now = statistic.rank() > 1 ? statistic.Mean({0}) : statistic;
+    const Val running = c.tensor(name),
+              now = statistic.rank() > 1 ? statistic.Mean({0}) : statistic;
     running.Call("copy_", {running + (now - running) * c.arg("momentum")});
   };
   update("running_mean", x.Mean(axes));
@@ -41,26 +45,32 @@ Val BatchNorm(const Call& c, bool training) {
   const Val x = Input(c);
   const Shape channels = {x.size(1)};
   if (!training) {
-    c.Check(c.has("running_mean") && c.has("running_var"), "it needs running statistics");
-    return x.Call("ferry::batch_norm",
-                  {Parameter(c, "weight", channels, 1), Parameter(c, "bias", channels, 0),
-                   Parameter(c, "running_mean", channels, 0),
-                   Parameter(c, "running_var", channels, 1), c.real("eps")})
+    c.Check(c.has("running_mean") && c.has("running_var"),
+            "it needs running statistics");
+    return x
+        .Call("ferry::batch_norm",
+              {Parameter(c, "weight", channels, 1),
+               Parameter(c, "bias", channels, 0),
+               Parameter(c, "running_mean", channels, 0),
+               Parameter(c, "running_var", channels, 1), c.real("eps")})
         .To(c.self().dtype());
   }
   Dims axes = AxisRange(2, x.rank());
   axes.push_back(0);
   Track(c, axes);
   const Val centred = x.Widened() - x.Widened().Mean(axes, true);
-  return ScaleChannels(c, centred / Sqrt((centred * centred).Mean(axes, true) + c.arg("eps")));
+  return ScaleChannels(
+      c, centred / Sqrt((centred * centred).Mean(axes, true) + c.arg("eps")));
 }
 
 Val InstanceNorm(const Call& c) {
   if (!c.flag("use_input_stats")) return BatchNorm(c, false);
   const Val x = Input(c);
   Track(c, AxisRange(2, x.rank()));
-  return x.Call("ferry::instance_norm", {Parameter(c, "weight", {x.size(1)}, 1),
-                                         Parameter(c, "bias", {x.size(1)}, 0), c.real("eps")})
+  return x
+      .Call("ferry::instance_norm",
+            {Parameter(c, "weight", {x.size(1)}, 1),
+             Parameter(c, "bias", {x.size(1)}, 0), c.real("eps")})
       .To(c.self().dtype());
 }
 
@@ -68,17 +78,21 @@ Val GroupNorm(const Call& c, const Expr& groups) {
   Builder& b = c.builder();
   const Val x = Input(c);
   b.Require(Eq(Mod(x.size(1), groups), 0), "the groups are uneven");
-  const Expr each = FloorDiv(x.size(1), groups) * Product(SubShape(x.shape(), 2));
-  return ScaleChannels(c, x.View({x.size(0), groups, each})
-                              .Call("ferry::instance_norm", {b.Full({groups}, 1, x.dtype()),
-                                                             b.Full({groups}, 0, x.dtype()), c.real("eps")})
-                              .View(x.shape()));
+  const Expr each =
+      FloorDiv(x.size(1), groups) * Product(SubShape(x.shape(), 2));
+  return ScaleChannels(
+      c, x.View({x.size(0), groups, each})
+             .Call("ferry::instance_norm",
+                   {b.Full({groups}, 1, x.dtype()),
+                    b.Full({groups}, 0, x.dtype()), c.real("eps")})
+             .View(x.shape()));
 }
 
 int64_t FirstNormalizedAxis(const Call& c) {
   const Shape shape = c.sizes("normalized_shape");
   const int64_t axis = c.self().rank() - std::ssize(shape);
-  c.builder().RequireEqual(SubShape(c.self().shape(), axis), shape, "normalized_shape");
+  c.builder().RequireEqual(SubShape(c.self().shape(), axis), shape,
+                           "normalized_shape");
   return axis;
 }
 
@@ -86,7 +100,9 @@ Val LayerNorm(const Call& c) {
   const Shape shape = c.sizes("normalized_shape");
   const Arg bias = c.has("bias") ? Arg(Parameter(c, "bias", shape, 0)) : Arg();
   return Input(c)
-      .Call("ferry::layer_norm", {FirstNormalizedAxis(c), Parameter(c, "weight", shape, 1), bias, c.real("eps")})
+      .Call("ferry::layer_norm",
+            {FirstNormalizedAxis(c), Parameter(c, "weight", shape, 1), bias,
+             c.real("eps")})
       .To(c.self().dtype());
 }
 
@@ -100,9 +116,13 @@ Arg LayerNormWithStatistics(const Call& c) {
 
 Val RmsNorm(const Call& c) {
   const Val x = c.self().Widened();
-  const double eps = c.real("eps", x.dtype() == DType::kF64 ? std::numeric_limits<double>::epsilon()
-                                                            : std::numeric_limits<float>::epsilon());
-  const Val y = x / Sqrt(Power(x, 2).Mean(AxisRange(FirstNormalizedAxis(c), x.rank()), true) + eps);
+  const double eps = c.real("eps", x.dtype() == DType::kF64
+                                       ? std::numeric_limits<double>::epsilon()
+                                       : std::numeric_limits<float>::epsilon());
+  const Val y =
+      x /
+      Sqrt(Power(x, 2).Mean(AxisRange(FirstNormalizedAxis(c), x.rank()), true) +
+           eps);
   return (c.has("weight") ? y * c.tensor("weight") : y).To(c.self().dtype());
 }
 
@@ -117,43 +137,73 @@ Val WeightNorm(const Call& c) {
 Arg WithoutStatistics(const Val& y) { return Tuple({y, {}, {}}); }
 
 constexpr OpDef kOps[] = {
-    Composite("batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
-              "Tensor? running_var, bool training, float momentum, float eps, bool cudnn_enabled)",
-              "f32[2,2,3], f32[2], f32[2], f32[2], f32[2]{0.5,2}, False, 0.1, 1e-5, False; "
-              "f32[3,2], None, None, f32[2], f32[2]{1,2}, False, 0.1, 0.5, False; "
-              "f32[3,2,2], f32[2], None, None, None, True, 0.1, 1e-5, False",
-              [](const Call& c) { return BatchNorm(c, c.flag("training")); }),
-    Composite("native_batch_norm|_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, "
-              "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps)",
+    Composite(
+        "batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? "
+        "running_mean, "
+        "Tensor? running_var, bool training, float momentum, float eps, bool "
+        "cudnn_enabled)",
+        "f32[2,2,3], f32[2], f32[2], f32[2], f32[2]{0.5,2}, False, 0.1, 1e-5, "
+        "False; "
+        "f32[3,2], None, None, f32[2], f32[2]{1,2}, False, 0.1, 0.5, False; "
+        "f32[3,2,2], f32[2], None, None, None, True, 0.1, 1e-5, False",
+        [](const Call& c) { return BatchNorm(c, c.flag("training")); }),
+    Composite("native_batch_norm|_native_batch_norm_legit(Tensor input, "
+              "Tensor? weight, Tensor? bias, "
+              "Tensor? running_mean, Tensor? running_var, bool training, float "
+              "momentum, float eps)",
               "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, True, 0.1, 1e-5",
-              [](const Call& c) { return WithoutStatistics(BatchNorm(c, c.flag("training"))); }),
-    Composite("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, bool training, "
-              "float momentum, float eps)", "f32[3,2], None, None, True, 0.1, 1e-5",
-              [](const Call& c) { return WithoutStatistics(BatchNorm(c, c.flag("training"))); }),
-    Composite("_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, "
-              "Tensor running_mean, Tensor running_var, float momentum, float eps)",
-              "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
-              [](const Call& c) { return WithoutStatistics(BatchNorm(c, false)); }),
-    Composite("instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
-              "Tensor? running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled)",
-              "f32[2,2,3], f32[2], None, None, None, True, 0.1, 1e-5, False", InstanceNorm),
-    Composite("group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, "
-              "float eps=1e-5, bool cudnn_enabled=True)", "f32[2,4,2], 2, f32[4], f32[4]; f32[1,4], 1",
+              [](const Call& c) {
+                return WithoutStatistics(BatchNorm(c, c.flag("training")));
+              }),
+    Composite("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? "
+              "bias, bool training, "
+              "float momentum, float eps)",
+              "f32[3,2], None, None, True, 0.1, 1e-5",
+              [](const Call& c) {
+                return WithoutStatistics(BatchNorm(c, c.flag("training")));
+              }),
+    Composite(
+        "_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, "
+        "Tensor? bias, "
+        "Tensor running_mean, Tensor running_var, float momentum, float eps)",
+        "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
+        [](const Call& c) { return WithoutStatistics(BatchNorm(c, false)); }),
+    Composite("instance_norm(Tensor input, Tensor? weight, Tensor? bias, "
+              "Tensor? running_mean, "
+              "Tensor? running_var, bool use_input_stats, float momentum, "
+              "float eps, bool cudnn_enabled)",
+              "f32[2,2,3], f32[2], None, None, None, True, 0.1, 1e-5, False",
+              InstanceNorm),
+    Composite("group_norm(Tensor input, int num_groups, Tensor? weight=None, "
+              "Tensor? bias=None, "
+              "float eps=1e-5, bool cudnn_enabled=True)",
+              "f32[2,4,2], 2, f32[4], f32[4]; f32[1,4], 1",
               [](const Call& c) { return GroupNorm(c, c.size("num_groups")); }),
-    Composite("native_group_norm(Tensor input, Tensor? weight, Tensor? bias, int N, int C, int HxW, "
-              "int group, float eps)", "f32[1,4,2], None, None, 1, 4, 2, 2, 1e-5",
-              [](const Call& c) { return WithoutStatistics(GroupNorm(c, c.size("group"))); }),
-    Composite("layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
-              "Tensor? bias=None, float eps=1e-5, bool cudnn_enable=True)",
-              "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]", LayerNorm),
-    Composite("native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, "
-              "Tensor? bias, float eps)", "f32[2,3], [3], f32[3], None, 1e-5", LayerNormWithStatistics),
-    Composite("rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)",
+    Composite("native_group_norm(Tensor input, Tensor? weight, Tensor? bias, "
+              "int N, int C, int HxW, "
+              "int group, float eps)",
+              "f32[1,4,2], None, None, 1, 4, 2, 2, 1e-5",
+              [](const Call& c) {
+                return WithoutStatistics(GroupNorm(c, c.size("group")));
+              }),
+    Composite(
+        "layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
+        "Tensor? bias=None, float eps=1e-5, bool cudnn_enable=True)",
+        "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]",
+        LayerNorm),
+    Composite("native_layer_norm(Tensor input, int[] normalized_shape, Tensor? "
+              "weight, "
+              "Tensor? bias, float eps)",
+              "f32[2,3], [3], f32[3], None, 1e-5", LayerNormWithStatistics),
+    Composite("rms_norm(Tensor input, int[] normalized_shape, Tensor? "
+              "weight=None, float? eps=None)",
               "f32[2,3], [3], f32[3]; f16[2,2], [2,2], None, 0.5", RmsNorm),
     Arithmetic(Promote::kFloat, "_weight_norm(Tensor v, Tensor g, int dim=0)",
                "f32[2,3], f32[2,1]; f32[2,2,2], f32[1,2,1], 1", WeightNorm),
-    Arithmetic(Promote::kFloat, "_weight_norm_interface(Tensor v, Tensor g, int dim=0)",
-               "f32[2,3], f32[2,1]", [](const Call& c) { return Tuple({WeightNorm(c), {}}); }),
+    Arithmetic(Promote::kFloat,
+               "_weight_norm_interface(Tensor v, Tensor g, int dim=0)",
+               "f32[2,3], f32[2,1]",
+               [](const Call& c) { return Tuple({WeightNorm(c), {}}); }),
 };
 
 }  // namespace

@@ -17,10 +17,14 @@ struct Window {
         pads(c.ints("padding", n)) {
     for (int64_t i = 0; i < n; ++i) {
       const int64_t reach = dilation[i] * (kernel[i] - 1);
-      c.Check(2 * pads[i] <= reach + 1, "the padding is over half of the kernel");
-      // Ceil mode adds the windows that start before the trailing padding, which
-      // is the same as more of that padding. Runtimes disagree on their own flag.
-      pads.push_back(c.flag("ceil_mode") ? std::min(pads[i] + stride[i] - 1, reach) : pads[i]);
+      c.Check(2 * pads[i] <= reach + 1,
+              "the padding is over half of the kernel");
+      // Ceil mode adds the windows that start before the trailing padding,
+      // which is the same as more of that padding. Runtimes disagree on their
+      // own flag.
+      pads.push_back(c.flag("ceil_mode")
+                         ? std::min(pads[i] + stride[i] - 1, reach)
+                         : pads[i]);
     }
   }
   Val Unbatched(const Val& y) const { return batched ? y : y.Squeeze(0); }
@@ -33,15 +37,20 @@ struct Window {
 template <int kAxes, bool kIndices>
 Arg MaxPool(const Call& c) {
   const Window w(c, kAxes);
-  return w.input.Apply("ferry::max_pool", {w.kernel, w.stride, w.pads, w.dilation, kIndices})
-      .MapLeaves([&](const Arg& y) -> Arg { return w.Unbatched(c.builder().Result(y)); });
+  return w.input
+      .Apply("ferry::max_pool",
+             {w.kernel, w.stride, w.pads, w.dilation, kIndices})
+      .MapLeaves([&](const Arg& y) -> Arg {
+        return w.Unbatched(c.builder().Result(y));
+      });
 }
 
 template <int kAxes>
 Val AvgPool(const Call& c) {
   Window w(c, kAxes);
   bool count_pads = c.has("divisor_override") || c.flag("count_include_pad");
-  const bool overhangs = !std::equal(w.pads.begin(), w.pads.begin() + kAxes, w.pads.begin() + kAxes);
+  const bool overhangs = !std::equal(w.pads.begin(), w.pads.begin() + kAxes,
+                                     w.pads.begin() + kAxes);
   if (count_pads && overhangs && !c.has("divisor_override")) {
     // The padding counts towards the divisor, but the overhang does not.
     Dims zeros;
@@ -52,8 +61,10 @@ Val AvgPool(const Call& c) {
     w.input = w.input.Call("constant_pad_nd", {zeros});
     count_pads = false;
   }
-  Val y = w.input.Call("ferry::avg_pool", {w.kernel, w.stride, w.pads, count_pads});
-  if (c.has("divisor_override")) y = y * Product(ShapeOf(w.kernel)) / c.arg("divisor_override");
+  Val y =
+      w.input.Call("ferry::avg_pool", {w.kernel, w.stride, w.pads, count_pads});
+  if (c.has("divisor_override"))
+    y = y * Product(ShapeOf(w.kernel)) / c.arg("divisor_override");
   return w.Unbatched(y);
 }
 
@@ -77,7 +88,8 @@ struct Bins {
 
 Shape OutputSizes(const Call& c, int64_t n) {
   Shape sizes = c.sizes("output_size");
-  c.Check(sizes.size() == 1 || std::ssize(sizes) == n, "each axis needs an output size");
+  c.Check(sizes.size() == 1 || std::ssize(sizes) == n,
+          "each axis needs an output size");
   c.Check(c.self().rank() > n, "the input has too few axes");
   sizes.resize(n, sizes.empty() ? 1 : sizes[0]);
   return sizes;
@@ -93,16 +105,22 @@ Val AdaptiveAvgPool(const Call& c) {
   Shape kernel;
   for (int i = 0; i < kAxes; ++i) {
     const Expr ratio = FloorDiv(c.self().size(first + i), sizes[i]);
-    if (ratio.is_constant() && ratio * sizes[i] == c.self().size(first + i)) kernel.push_back(ratio);
+    if (ratio.is_constant() && ratio * sizes[i] == c.self().size(first + i))
+      kernel.push_back(ratio);
   }
   if (kernel.size() == kAxes) {
-    return c.self().Call(kAxes == 1 ? "avg_pool1d" : kAxes == 2 ? "avg_pool2d" : "avg_pool3d", {kernel});
+    return c.self().Call(kAxes == 1   ? "avg_pool1d"
+                         : kAxes == 2 ? "avg_pool2d"
+                                      : "avg_pool3d",
+                         {kernel});
   }
   Val x = c.self().Widened();
   for (int i = 0; i < kAxes; ++i) {
     const Bins bins(c.builder(), x.size(first + i), sizes[i]);
     const int64_t later = kAxes - 1 - i;
-    x = Where(bins.inside.WithTrailingAxes(later), x.Take(first + i, bins.places), 0).Sum({first + i + 1}) /
+    x = Where(bins.inside.WithTrailingAxes(later),
+              x.Take(first + i, bins.places), 0)
+            .Sum({first + i + 1}) /
         bins.lengths.WithTrailingAxes(later);
   }
   return x.To(c.self().dtype());
@@ -115,51 +133,70 @@ Arg AdaptiveMaxPool(const Call& c) {
   Val x = c.self();
   const int64_t first = x.rank() - kAxes;
   const Shape spatial = SubShape(x.shape(), first);
-  Val index = c.builder().Iota(Product(spatial)).View(spatial).Expand(x.shape());
+  Val index =
+      c.builder().Iota(Product(spatial)).View(spatial).Expand(x.shape());
   for (int i = kAxes; i-- > 0;) {
     const int64_t axis = first + i;
     const Bins bins(c.builder(), x.size(axis), sizes[i]);
     const Val windows = x.Take(axis, bins.places);
     const Val best = windows.Call("argmax", {axis + 1, true});
     x = windows.Gather(axis + 1, best).Squeeze(axis + 1);
-    index = index.Take(axis, bins.places).Gather(axis + 1, best).Squeeze(axis + 1);
+    index =
+        index.Take(axis, bins.places).Gather(axis + 1, best).Squeeze(axis + 1);
   }
   return Tuple({x, index});
 }
 
 #define FERRY_MAX_POOL(name)                                                   \
-  name "(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, " \
-       "int[1] dilation=1, bool ceil_mode=False)"
+  name                                                                         \
+      "(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, " \
+      "int[1] dilation=1, bool ceil_mode=False)"
 #define FERRY_AVG_POOL(name)                                                   \
-  name "(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, " \
-       "bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None)"
+  name                                                                         \
+      "(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, " \
+      "bool ceil_mode=False, bool count_include_pad=True, int? "               \
+      "divisor_override=None)"
 
 constexpr OpDef kOps[] = {
-    Composite(FERRY_MAX_POOL("max_pool1d"), "f32[2,7], [2], [3], [1], [2], True", MaxPool<1, false>),
-    Composite(FERRY_MAX_POOL("max_pool2d"),
-              "f32[1,2,4,4], [2,2]; f32[1,5,4], [3,2], [2,2], [1,1], [1,1], True", MaxPool<2, false>),
-    Composite(FERRY_MAX_POOL("max_pool3d"), "f32[1,2,3,3], [2,2,2], [1,1,1]", MaxPool<3, false>),
-    Composite(FERRY_MAX_POOL("max_pool1d_with_indices"), "f32[2,2,5], [2], [2], [1], [3], True",
-              MaxPool<1, true>),
-    Composite(FERRY_MAX_POOL("max_pool2d_with_indices"), "f32[2,2,3,4], [2,2], [1,2]", MaxPool<2, true>),
-    Composite(FERRY_MAX_POOL("max_pool3d_with_indices"), "f32[2,2,2,4], [2,2,2]", MaxPool<3, true>),
-    Composite(FERRY_AVG_POOL("avg_pool1d"),
-              "f32[1,2,6], [4], [3], [1], True; f32[2,6], [3], [2], [1], True, False", AvgPool<1>),
+    Composite(FERRY_MAX_POOL("max_pool1d"),
+              "f32[2,7], [2], [3], [1], [2], True", MaxPool<1, false>),
+    Composite(
+        FERRY_MAX_POOL("max_pool2d"),
+        "f32[1,2,4,4], [2,2]; f32[1,5,4], [3,2], [2,2], [1,1], [1,1], True",
+        MaxPool<2, false>),
+    Composite(FERRY_MAX_POOL("max_pool3d"), "f32[1,2,3,3], [2,2,2], [1,1,1]",
+              MaxPool<3, false>),
+    Composite(FERRY_MAX_POOL("max_pool1d_with_indices"),
+              "f32[2,2,5], [2], [2], [1], [3], True", MaxPool<1, true>),
+    Composite(FERRY_MAX_POOL("max_pool2d_with_indices"),
+              "f32[2,2,3,4], [2,2], [1,2]", MaxPool<2, true>),
+    Composite(FERRY_MAX_POOL("max_pool3d_with_indices"),
+              "f32[2,2,2,4], [2,2,2]", MaxPool<3, true>),
+    Composite(
+        FERRY_AVG_POOL("avg_pool1d"),
+        "f32[1,2,6], [4], [3], [1], True; f32[2,6], [3], [2], [1], True, False",
+        AvgPool<1>),
     Composite(FERRY_AVG_POOL("avg_pool2d"),
-              "f32[1,1,4,5], [2,3], [2,2], [1,1]; f32[1,5,4], [2,2], [2,2], [0,0], True, True, 3",
+              "f32[1,1,4,5], [2,3], [2,2], [1,1]; f32[1,5,4], [2,2], [2,2], "
+              "[0,0], True, True, 3",
               AvgPool<2>),
-    Composite(FERRY_AVG_POOL("avg_pool3d"), "f32[1,2,2,4], [2,2,2]", AvgPool<3>),
-    Composite("adaptive_avg_pool1d(Tensor self, int[1] output_size)", "f32[2,5], [3]; f32[1,2], [3]",
-              AdaptiveAvgPool<1>),
-    Composite("adaptive_avg_pool2d|_adaptive_avg_pool2d(Tensor self, int[2] output_size)",
-              "f32[1,2,3,3], [1,1]; f32[1,4,4], [2,1]; f32[1,1,5,3], [3,2]", AdaptiveAvgPool<2>),
-    Composite("adaptive_avg_pool3d|_adaptive_avg_pool3d(Tensor self, int[3] output_size)",
+    Composite(FERRY_AVG_POOL("avg_pool3d"), "f32[1,2,2,4], [2,2,2]",
+              AvgPool<3>),
+    Composite("adaptive_avg_pool1d(Tensor self, int[1] output_size)",
+              "f32[2,5], [3]; f32[1,2], [3]", AdaptiveAvgPool<1>),
+    Composite("adaptive_avg_pool2d|_adaptive_avg_pool2d(Tensor self, int[2] "
+              "output_size)",
+              "f32[1,2,3,3], [1,1]; f32[1,4,4], [2,1]; f32[1,1,5,3], [3,2]",
+              AdaptiveAvgPool<2>),
+    Composite("adaptive_avg_pool3d|_adaptive_avg_pool3d(Tensor self, int[3] "
+              "output_size)",
               "f32[1,2,3,3], [1,2,2]", AdaptiveAvgPool<3>),
-    Composite("adaptive_max_pool1d(Tensor self, int[1] output_size)", "f32[2,5], [3]", AdaptiveMaxPool<1>),
-    Composite("adaptive_max_pool2d(Tensor self, int[2] output_size)", "f32[1,2,4,3], [3,2]",
-              AdaptiveMaxPool<2>),
-    Composite("adaptive_max_pool3d(Tensor self, int[3] output_size)", "f32[1,2,3,3], [1,2,1]",
-              AdaptiveMaxPool<3>),
+    Composite("adaptive_max_pool1d(Tensor self, int[1] output_size)",
+              "f32[2,5], [3]", AdaptiveMaxPool<1>),
+    Composite("adaptive_max_pool2d(Tensor self, int[2] output_size)",
+              "f32[1,2,4,3], [3,2]", AdaptiveMaxPool<2>),
+    Composite("adaptive_max_pool3d(Tensor self, int[3] output_size)",
+              "f32[1,2,3,3], [1,2,1]", AdaptiveMaxPool<3>),
 };
 #undef FERRY_MAX_POOL
 #undef FERRY_AVG_POOL

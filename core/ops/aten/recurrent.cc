@@ -5,20 +5,25 @@
 namespace ferry::ops {
 namespace {
 
-// PyTorch's gates are i, f, g, o and r, z, n; ONNX's are i, o, f, g and z, r, n.
+// PyTorch's gates are i, f, g, o and r, z, n; ONNX's are i, o, f, g and z, r,
+// n.
 Val InOnnxOrder(const Val& weight, std::string_view cell) {
   if (cell != "lstm" && cell != "gru") return weight;
   const std::vector<Val> g = weight.Chunks(0, cell == "lstm" ? 4 : 3);
-  return cell == "lstm" ? Cat({g[0], g[3], g[1], g[2]}, 0) : Cat({g[1], g[0], g[2]}, 0);
+  return cell == "lstm" ? Cat({g[0], g[3], g[1], g[2]}, 0)
+                        : Cat({g[1], g[0], g[2]}, 0);
 }
 
 Arg Recurrent(const Call& c, std::string_view cell) {
   Builder& b = c.builder();
   const std::vector<Val> params = c.tensors("params");
-  const std::vector<Val> states = cell == "lstm" ? c.tensors("hx") : std::vector{c.tensor("hx")};
-  const int64_t layers = b.FixCount(c.size("num_layers")), directions = c.flag("bidirectional") ? 2 : 1;
+  const std::vector<Val> states =
+      cell == "lstm" ? c.tensors("hx") : std::vector{c.tensor("hx")};
+  const int64_t layers = b.FixCount(c.size("num_layers")),
+                directions = c.flag("bidirectional") ? 2 : 1;
   const int64_t each = c.flag("has_biases") ? 4 : 2;
-  if (std::ssize(params) == layers * directions * (each + 1)) return b.Unsupported("a projection");
+  if (std::ssize(params) == layers * directions * (each + 1))
+    return b.Unsupported("a projection");
   if (layers < 1 || std::ssize(params) != layers * directions * each ||
       (cell == "lstm" && states.size() != 2)) {
     return c.Fail("the parameters do not fit the layers");
@@ -35,69 +40,100 @@ Arg Recurrent(const Call& c, std::string_view cell) {
       return Stack(parts, 0);
     };
     const auto state = [&](size_t i) {
-      return i < states.size() ? Arg(states[i].Slice(0, first, first + directions)) : Arg();
+      return i < states.size()
+                 ? Arg(states[i].Slice(0, first, first + directions))
+                 : Arg();
     };
     if (layer > 0) x = x.Call("dropout", {c.arg("dropout"), c.arg("train")});
-    const Arg results = x.Apply(
-        "ferry::recurrent", {cell, stacked(0), stacked(1),
-                             each == 4 ? Arg(Cat({stacked(2), stacked(3)}, 1)) : Arg(), state(0), state(1)});
+    const Arg results =
+        x.Apply("ferry::recurrent",
+                {cell, stacked(0), stacked(1),
+                 each == 4 ? Arg(Cat({stacked(2), stacked(3)}, 1)) : Arg(),
+                 state(0), state(1)});
     const Val all = b.Result(results);
-    x = directions == 1 ? all.Squeeze(1) : all.Transpose(1, 2).Call("flatten", {2});
-    for (size_t i = 0; i < states.size(); ++i) finals[i].push_back(b.Result(results, i + 1));
+    x = directions == 1 ? all.Squeeze(1)
+                        : all.Transpose(1, 2).Call("flatten", {2});
+    for (size_t i = 0; i < states.size(); ++i)
+      finals[i].push_back(b.Result(results, i + 1));
   }
   std::vector<Val> outputs = {c.flag("batch_first") ? x.Transpose(0, 1) : x};
   for (const std::vector<Val>& parts : finals) outputs.push_back(Cat(parts, 0));
   return outputs;
 }
 
-Val FromInput(const Call& c) { return c.self().Call("linear", {c.arg("w_ih"), c.arg("b_ih")}); }
-Val FromState(const Call& c, const Val& h) { return h.Call("linear", {c.arg("w_hh"), c.arg("b_hh")}); }
+Val FromInput(const Call& c) {
+  return c.self().Call("linear", {c.arg("w_ih"), c.arg("b_ih")});
+}
+Val FromState(const Call& c, const Val& h) {
+  return h.Call("linear", {c.arg("w_hh"), c.arg("b_hh")});
+}
 
 Arg LstmCell(const Call& c) {
   const std::vector<Val> state = c.tensors("hx");
   if (state.size() != 2) return c.Fail("it needs two states");
-  const std::vector<Val> gates = (FromInput(c) + FromState(c, state[0])).Chunks(-1, 4);
-  const Val memory = Sigmoid(gates[1]) * state[1] + Sigmoid(gates[0]) * Tanh(gates[2]);
+  const std::vector<Val> gates =
+      (FromInput(c) + FromState(c, state[0])).Chunks(-1, 4);
+  const Val memory =
+      Sigmoid(gates[1]) * state[1] + Sigmoid(gates[0]) * Tanh(gates[2]);
   return Tuple({Sigmoid(gates[3]) * Tanh(memory), memory});
 }
 
 Val GruCell(const Call& c) {
   const Val h = c.tensor("hx");
-  const std::vector<Val> input = FromInput(c).Chunks(-1, 3), state = FromState(c, h).Chunks(-1, 3);
-  const Val candidate = Tanh(input[2] + Sigmoid(input[0] + state[0]) * state[2]);
+  const std::vector<Val> input = FromInput(c).Chunks(-1, 3),
+                         state = FromState(c, h).Chunks(-1, 3);
+  const Val candidate =
+      Tanh(input[2] + Sigmoid(input[0] + state[0]) * state[2]);
   return candidate + Sigmoid(input[1] + state[1]) * (h - candidate);
 }
 
-#define FERRY_LAYERS(name, state)                                                          \
-  name "(Tensor input, " state " hx, Tensor[] params, bool has_biases, int num_layers, "   \
+#define FERRY_LAYERS(name, state)                                \
+  name "(Tensor input, " state                                   \
+       " hx, Tensor[] params, bool has_biases, int num_layers, " \
        "float dropout, bool train, bool bidirectional, bool batch_first)"
-#define FERRY_CELL(name, state)                                                            \
-  name "(Tensor input, " state " hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, "        \
+#define FERRY_CELL(name, state)                             \
+  name "(Tensor input, " state                              \
+       " hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, " \
        "Tensor? b_hh=None)"
 
 constexpr OpDef kOps[] = {
-    Composite(FERRY_LAYERS("lstm", "Tensor[]"),
-              "f32[2,3,1], [f32[2,2,2], f32[2,2,2]], [f32[8,1], f32[8,2], f32[8], f32[8], "
-              "f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, True, True",
-              [](const Call& c) { return Recurrent(c, "lstm"); }),
+    Composite(
+        FERRY_LAYERS("lstm", "Tensor[]"),
+        "f32[2,3,1], [f32[2,2,2], f32[2,2,2]], [f32[8,1], f32[8,2], f32[8], "
+        "f32[8], "
+        "f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, True, True",
+        [](const Call& c) { return Recurrent(c, "lstm"); }),
     Composite(FERRY_LAYERS("gru", "Tensor"),
               "f32[3,2,1], f32[2,2,2], [f32[6,1], f32[6,2], f32[6], f32[6], "
-              "f32[6,2], f32[6,2], f32[6], f32[6]], True, 2, 0.0, False, False, False",
+              "f32[6,2], f32[6,2], f32[6], f32[6]], True, 2, 0.0, False, "
+              "False, False",
               [](const Call& c) { return Recurrent(c, "gru"); }),
     Composite(FERRY_LAYERS("rnn_tanh", "Tensor"),
-              "f32[3,1,2], f32[1,1,2], [f32[2,2], f32[2,2]], False, 1, 0.0, False, False, False",
+              "f32[3,1,2], f32[1,1,2], [f32[2,2], f32[2,2]], False, 1, 0.0, "
+              "False, False, False",
               [](const Call& c) { return Recurrent(c, "tanh"); }),
     Composite(FERRY_LAYERS("rnn_relu", "Tensor"),
-              "f32[3,1,2], f32[1,1,2], [f32[2,2], f32[2,2]], False, 1, 0.0, False, False, False",
+              "f32[3,1,2], f32[1,1,2], [f32[2,2], f32[2,2]], False, 1, 0.0, "
+              "False, False, False",
               [](const Call& c) { return Recurrent(c, "relu"); }),
-    Composite(FERRY_CELL("lstm_cell", "Tensor[]"),
-              "f32[2,1], [f32[2,2], f32[2,2]], f32[8,1], f32[8,2], f32[8], f32[8]", LstmCell),
-    Composite(FERRY_CELL("gru_cell", "Tensor"), "f32[2,1], f32[2,2], f32[6,1], f32[6,2], f32[6], f32[6]",
+    Composite(
+        FERRY_CELL("lstm_cell", "Tensor[]"),
+        "f32[2,1], [f32[2,2], f32[2,2]], f32[8,1], f32[8,2], f32[8], f32[8]",
+        LstmCell),
+    Composite(FERRY_CELL("gru_cell", "Tensor"),
+              "f32[2,1], f32[2,2], f32[6,1], f32[6,2], f32[6], f32[6]",
               GruCell),
-    Composite(FERRY_CELL("rnn_tanh_cell", "Tensor"), "f32[2,1], f32[2,2], f32[2,1], f32[2,2]",
-              [](const Call& c) { return Tanh(FromInput(c) + FromState(c, c.tensor("hx"))); }),
-    Composite(FERRY_CELL("rnn_relu_cell", "Tensor"), "f32[2,1], f32[2,2], f32[2,1], f32[2,2]",
-              [](const Call& c) { return (FromInput(c) + FromState(c, c.tensor("hx"))).Call("relu"); }),
+    Composite(FERRY_CELL("rnn_tanh_cell", "Tensor"),
+              "f32[2,1], f32[2,2], f32[2,1], f32[2,2]",
+              [](const Call& c) {
+                return Tanh(FromInput(c) + FromState(c, c.tensor("hx")));
+              }),
+    Composite(
+        FERRY_CELL("rnn_relu_cell", "Tensor"),
+        "f32[2,1], f32[2,2], f32[2,1], f32[2,2]",
+        [](const Call& c) {
+          return (FromInput(c) + FromState(c, c.tensor("hx"))).Call("relu");
+        }),
 };
 #undef FERRY_LAYERS
 #undef FERRY_CELL

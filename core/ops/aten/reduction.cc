@@ -34,7 +34,8 @@ Val ArgExtreme(const Call& c, bool largest) {
 // Unlike the other reductions, these take an empty list to mean no axis.
 Val Any(const Call& c, bool negated) {
   const Val truth = c.self().To(DType::kBool);
-  const Dims axes = c.has("dim") && c.arg("dim").items().empty() ? Dims() : c.axes();
+  const Dims axes =
+      c.has("dim") && c.arg("dim").items().empty() ? Dims() : c.axes();
   const Val found = negated ? ~(~truth).Any(axes, c.flag("keepdim"))
                             : truth.Any(axes, c.flag("keepdim"));
   return c.self().dtype() == DType::kU8 ? found.To(DType::kU8) : found;
@@ -71,39 +72,60 @@ Val Diff(const Call& c) {
   if (c.has("append")) parts.push_back(c.tensor("append"));
   Val x = Cat(parts, axis);
   for (int64_t i = 0; i < order; ++i) {
-    x = x.Slice(axis, 1).Call(x.dtype() == DType::kBool ? "ne" : "sub", {x.Slice(axis, 0, -1)});
+    x = x.Slice(axis, 1).Call(x.dtype() == DType::kBool ? "ne" : "sub",
+                              {x.Slice(axis, 0, -1)});
   }
   return x;
 }
 
 constexpr OpDef kOps[] = {
-    Composite("sum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None)",
-              "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; f16[4], dtype=f32; "
+    Composite("sum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
+              "ScalarType? dtype=None)",
+              "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; f16[4], "
+              "dtype=f32; "
               "i64[2]{9007199254740993,2}; f32[], [0]",
               [](const Call& c) { return Reduce(c, Summands(c), "sum"); }),
-    Composite("nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None)",
+    Composite("nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
+              "ScalarType? dtype=None)",
               "f32[3]{1,nan,2}",
-              [](const Call& c) { return Reduce(c, Where(IsNaN(c.self()), 0, Summands(c)), "sum"); }),
-    Composite("prod(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None)",
+              [](const Call& c) {
+                return Reduce(c, Where(IsNaN(c.self()), 0, Summands(c)), "sum");
+              }),
+    Composite("prod(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
+              "ScalarType? dtype=None)",
               "f32[2,3], 1; i32[3]; f32[0]",
               [](const Call& c) { return Reduce(c, Summands(c), "prod"); }),
-    Composite("mean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None)",
-              "f32[2,3]; f32[1,2,2,3], [2,3], True; f32[2,0], [1]; bf16[4]", Mean),
-    Composite("amax(Tensor self, int[1] dim=[], bool keepdim=False)",
-              "f32[2,3]{1,nan,2,-inf,-inf,-inf}, [1]; i64[2]{4294967296,2147483649}",
-              [](const Call& c) { return Reduce(c, c.self(), "max"); }),
-    Composite("amin(Tensor self, int[1] dim=[], bool keepdim=False)", "f32[2,3], [0], True; bool[3]",
+    Composite("mean(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
+              "ScalarType? dtype=None)",
+              "f32[2,3]; f32[1,2,2,3], [2,3], True; f32[2,0], [1]; bf16[4]",
+              Mean),
+    Composite(
+        "amax(Tensor self, int[1] dim=[], bool keepdim=False)",
+        "f32[2,3]{1,nan,2,-inf,-inf,-inf}, [1]; i64[2]{4294967296,2147483649}",
+        [](const Call& c) { return Reduce(c, c.self(), "max"); }),
+    Composite("amin(Tensor self, int[1] dim=[], bool keepdim=False)",
+              "f32[2,3], [0], True; bool[3]",
               [](const Call& c) { return Reduce(c, c.self(), "min"); }),
-    Composite("aminmax(Tensor self, *, int? dim=None, bool keepdim=False)", "f32[2,3], dim=1",
+    Composite("aminmax(Tensor self, *, int? dim=None, bool keepdim=False)",
+              "f32[2,3], dim=1",
               [](const Call& c) {
-                return Tuple({Reduce(c, c.self(), "min"), Reduce(c, c.self(), "max")});
+                return Tuple(
+                    {Reduce(c, c.self(), "min"), Reduce(c, c.self(), "max")});
               }),
-    Composite("max(Tensor self)", "f32[2,3]", [](const Call& c) { return Reduce(c, c.self(), "max"); }),
-    Composite("min(Tensor self)", "i32[2,3]", [](const Call& c) { return Reduce(c, c.self(), "min"); }),
-    Composite("max(Tensor self, int dim, bool keepdim=False)", "f32[2,3], 1; f32[], 0",
-              [](const Call& c) { return Tuple({Reduce(c, c.self(), "max"), ArgExtreme(c, true)}); }),
-    Composite("min(Tensor self, int dim, bool keepdim=False)", "i64[2,3], 0, True",
-              [](const Call& c) { return Tuple({Reduce(c, c.self(), "min"), ArgExtreme(c, false)}); }),
+    Composite("max(Tensor self)", "f32[2,3]",
+              [](const Call& c) { return Reduce(c, c.self(), "max"); }),
+    Composite("min(Tensor self)", "i32[2,3]",
+              [](const Call& c) { return Reduce(c, c.self(), "min"); }),
+    Composite("max(Tensor self, int dim, bool keepdim=False)",
+              "f32[2,3], 1; f32[], 0",
+              [](const Call& c) {
+                return Tuple({Reduce(c, c.self(), "max"), ArgExtreme(c, true)});
+              }),
+    Composite(
+        "min(Tensor self, int dim, bool keepdim=False)", "i64[2,3], 0, True",
+        [](const Call& c) {
+          return Tuple({Reduce(c, c.self(), "min"), ArgExtreme(c, false)});
+        }),
     Composite("max(Tensor self, Tensor other)", "f32[3], f32[3]",
               [](const Call& c) { return Maximum(c.self(), c.arg(1)); }),
     Composite("min(Tensor self, Tensor other)", "f32[3], i64[3]",
@@ -111,27 +133,38 @@ constexpr OpDef kOps[] = {
     Composite("argmax(Tensor self, int? dim=None, bool keepdim=False)",
               "f32[2,3]{inf,nan,nan,1,2,2}, 1; i32[2,3], None, True",
               [](const Call& c) { return ArgExtreme(c, true); }),
-    Composite("argmin(Tensor self, int? dim=None, bool keepdim=False)", "f32[2,3], 0, True",
+    Composite("argmin(Tensor self, int? dim=None, bool keepdim=False)",
+              "f32[2,3], 0, True",
               [](const Call& c) { return ArgExtreme(c, false); }),
     Composite("any(Tensor self, int[1]? dim=None, bool keepdim=False)",
-              "bool[2,3], 1; f32[0]; u8[2]{0,3}", [](const Call& c) { return Any(c, false); }),
-    Composite("all(Tensor self, int[1]? dim=None, bool keepdim=False)", "bool[2,3], 0, True; f32[0]",
+              "bool[2,3], 1; f32[0]; u8[2]{0,3}",
+              [](const Call& c) { return Any(c, false); }),
+    Composite("all(Tensor self, int[1]? dim=None, bool keepdim=False)",
+              "bool[2,3], 0, True; f32[0]",
               [](const Call& c) { return Any(c, true); }),
     Composite("count_nonzero(Tensor self, int[1]? dim=None)", "i64[2,3], 1",
               [](const Call& c) {
-                return Reduce(c, c.self().To(DType::kBool).To(DType::kI64), "sum");
+                return Reduce(c, c.self().To(DType::kBool).To(DType::kI64),
+                              "sum");
               }),
     Arithmetic(Promote::kFloat,
-               "logsumexp|special_logsumexp(Tensor self, int[1] dim, bool keepdim=False)",
+               "logsumexp|special_logsumexp(Tensor self, int[1] dim, bool "
+               "keepdim=False)",
                "f32[2,2]{-inf,-inf,100,99}, [1]", LogSumExp),
     Composite("cumsum(Tensor self, int dim, *, ScalarType? dtype=None)",
               "f32[2,3], 0; bool[4], -1; i32[3], 0, dtype=i32", Cumsum),
-    Composite("cumprod(Tensor self, int dim, *, ScalarType? dtype=None)", "f32[3,2], 0",
-              [](const Call& c) { return FromLanes(c, Prefixes(c, Summands(c), 1).Reduce("prod", {-1})); }),
-    Composite("diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None)",
+    Composite("cumprod(Tensor self, int dim, *, ScalarType? dtype=None)",
+              "f32[3,2], 0",
+              [](const Call& c) {
+                return FromLanes(
+                    c, Prefixes(c, Summands(c), 1).Reduce("prod", {-1}));
+              }),
+    Composite("diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, "
+              "Tensor? append=None)",
               "f32[2,4], 2; i64[3], 1, 0, i64[1]; bool[4]", Diff),
-    Composite("trace(Tensor self)", "f32[3,2]",
-              [](const Call& c) { return c.self().Call("diagonal").Call("sum"); }),
+    Composite(
+        "trace(Tensor self)", "f32[3,2]",
+        [](const Call& c) { return c.self().Call("diagonal").Call("sum"); }),
 };
 
 }  // namespace

@@ -6,7 +6,14 @@
 namespace ferry::ops {
 namespace {
 
-enum class Filter : uint8_t { kNearest, kNearestExact, kLinear, kCubic, kLinearAa, kCubicAa };
+enum class Filter : uint8_t {
+  kNearest,
+  kNearestExact,
+  kLinear,
+  kCubic,
+  kLinearAa,
+  kCubicAa
+};
 
 // How one axis changes. `factor` is 0 unless the caller gave one.
 struct Stretch {
@@ -18,14 +25,16 @@ struct Stretch {
 // floor(size * factor), in PyTorch's f64 arithmetic.
 Expr Scaled(Builder& b, const Expr& size, double factor) {
   constexpr int kUnit = 1024;
-  if (!b.Check(factor > 0 && factor < 0x1p20, "a scale is out of range")) return 1;
+  if (!b.Check(factor > 0 && factor < 0x1p20, "a scale is out of range"))
+    return 1;
   if (factor * kUnit == std::floor(factor * kUnit)) {
     return FloorDiv(size * static_cast<int64_t>(factor * kUnit), kUnit);
   }
   if (size.is_constant() && size.offset() < int64_t{1} << 40) {
     return static_cast<int64_t>(static_cast<double>(size.offset()) * factor);
   }
-  return b.SizeFrom(b.Tensor(size, DType::kF64) * factor, "scaled", Range::AtLeast(1));
+  return b.SizeFrom(b.Tensor(size, DType::kF64) * factor, "scaled",
+                    Range::AtLeast(1));
 }
 
 std::vector<Stretch> StretchesOf(const Call& c) {
@@ -40,9 +49,11 @@ std::vector<Stretch> StretchesOf(const Call& c) {
   for (int64_t i = 0; i < n; ++i) {
     constexpr const char* kNames[] = {"scales_d", "scales_h", "scales_w"};
     const Expr from = c.self().size(i + 2);
-    const double factor = factors.empty() ? c.real(kNames[3 - n + i], c.real("scales"))
-                                          : factors[i].AsDouble().value_or(0);
-    const Expr to = sizes.empty() ? Scaled(c.builder(), from, factor) : sizes[i];
+    const double factor = factors.empty()
+                              ? c.real(kNames[3 - n + i], c.real("scales"))
+                              : factors[i].AsDouble().value_or(0);
+    const Expr to =
+        sizes.empty() ? Scaled(c.builder(), from, factor) : sizes[i];
     c.builder().Require(Gt(from, 0) && Gt(to, 0), "an axis is empty");
     stretches.push_back({from, to, factor});
   }
@@ -60,8 +71,10 @@ bool IsRatio(const Stretch& s) {
 
 // The distance in the input between two neighbours in the output.
 Val Step(Builder& b, const Stretch& s, bool align_corners, DType dtype) {
-  if (align_corners) return b.Tensor((s.from - 1) * Min(s.to - 1, 1), dtype) / Max(s.to - 1, 1);
-  return s.factor > 0 ? b.Tensor(1 / s.factor, dtype) : b.Tensor(s.from, dtype) / s.to;
+  if (align_corners)
+    return b.Tensor((s.from - 1) * Min(s.to - 1, 1), dtype) / Max(s.to - 1, 1);
+  return s.factor > 0 ? b.Tensor(1 / s.factor, dtype)
+                      : b.Tensor(s.from, dtype) / s.to;
 }
 
 Val Cubic(const Val& distance, double a) {
@@ -72,7 +85,8 @@ Val Cubic(const Val& distance, double a) {
 
 Val Tent(const Val& distance) { return Clamp(1 - Abs(distance), 0, {}); }
 
-Val ResampleAxis(const Val& x, int64_t axis, const Stretch& s, Filter filter, bool align_corners) {
+Val ResampleAxis(const Val& x, int64_t axis, const Stretch& s, Filter filter,
+                 bool align_corners) {
   using enum Filter;
   Builder& b = x.builder();
   const DType real = x.dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
@@ -86,41 +100,55 @@ Val ResampleAxis(const Val& x, int64_t axis, const Stretch& s, Filter filter, bo
   Val taps, weights;
   if (filter == kLinear || filter == kCubic) {
     if (filter == kLinear) step = Where(b.ValueOf(Eq(s.from, s.to)), 1, step);
-    const Val centre = (align_corners ? index * step : (index + 0.5) * step - 0.5).Unsqueeze(1);
+    const Val centre =
+        (align_corners ? index * step : (index + 0.5) * step - 0.5)
+            .Unsqueeze(1);
     taps = Floor(centre) + (b.Iota(width, real) - (width / 2 - 1));
-    weights = filter == kLinear ? Tent(taps - centre) : Cubic(taps - centre, -0.75);
+    weights =
+        filter == kLinear ? Tent(taps - centre) : Cubic(taps - centre, -0.75);
   } else {
     // Shrinking widens the filter. At a border it is cut off and renormalized.
-    const Val centre = ((index + 0.5) * step).Unsqueeze(1), spread = Maximum(step, 1);
-    const Expr widest = s.factor > 0 && !align_corners
-                            ? static_cast<int64_t>(std::ceil(std::min(1 / s.factor, 0x1p40)))
-                            : CeilDiv(s.from, align_corners ? Max(s.to - 1, 1) : s.to);
-    taps = Floor(centre - spread * (width / 2) + 0.5) + b.Iota(widest * width + 1, real);
+    const Val centre = ((index + 0.5) * step).Unsqueeze(1),
+              spread = Maximum(step, 1);
+    const Expr widest =
+        s.factor > 0 && !align_corners
+            ? static_cast<int64_t>(std::ceil(std::min(1 / s.factor, 0x1p40)))
+            : CeilDiv(s.from, align_corners ? Max(s.to - 1, 1) : s.to);
+    taps = Floor(centre - spread * (width / 2) + 0.5) +
+           b.Iota(widest * width + 1, real);
     const Val distance = (taps + 0.5 - centre) / spread;
-    weights = Where((taps >= 0) & (taps < s.from),
-                    filter == kLinearAa ? Tent(distance) : Cubic(distance, -0.5), 0);
+    weights =
+        Where((taps >= 0) & (taps < s.from),
+              filter == kLinearAa ? Tent(distance) : Cubic(distance, -0.5), 0);
     weights = weights / weights.Sum({1}, true);
   }
   const Val places = Minimum(Maximum(taps.To(DType::kI64), 0), s.from - 1);
-  return (x.Take(axis, places) * weights.WithTrailingAxes(x.rank() - 1 - axis)).Sum({axis + 1});
+  return (x.Take(axis, places) * weights.WithTrailingAxes(x.rank() - 1 - axis))
+      .Sum({axis + 1});
 }
 
 template <Filter kFilter>
 Val Resample(const Call& c) {
-  constexpr bool kCopies = kFilter == Filter::kNearest || kFilter == Filter::kNearestExact;
+  constexpr bool kCopies =
+      kFilter == Filter::kNearest || kFilter == Filter::kNearestExact;
   const std::vector<Stretch> stretches = StretchesOf(c);
   const bool align_corners = c.flag("align_corners");
   Val x = c.self();
-  if (!kCopies && !IsFloat(x.dtype())) return c.builder().Unsupported("interpolating integers");
+  if (!kCopies && !IsFloat(x.dtype()))
+    return c.builder().Unsupported("interpolating integers");
   // ONNX's Resize agrees with PyTorch in these cases.
-  bool whole = (kCopies || kFilter == Filter::kLinear) && (x.dtype() == DType::kF32 || IsHalf(x.dtype()));
+  bool whole = (kCopies || kFilter == Filter::kLinear) &&
+               (x.dtype() == DType::kF32 || IsHalf(x.dtype()));
   Shape sizes;
   for (const Stretch& s : stretches) {
     const Expr ratio = FloorDiv(s.to, s.from);
-    whole &= (align_corners || IsRatio(s)) && (!kCopies || (ratio.is_constant() && ratio * s.from == s.to));
+    whole &= (align_corners || IsRatio(s)) &&
+             (!kCopies || (ratio.is_constant() && ratio * s.from == s.to));
     sizes.push_back(s.to);
   }
-  if (whole) return x.Call("ferry::resize", {sizes, kCopies ? "nearest" : "linear", align_corners});
+  if (whole)
+    return x.Call("ferry::resize",
+                  {sizes, kCopies ? "nearest" : "linear", align_corners});
   for (int64_t i = std::ssize(stretches); i-- > 0;) {
     x = ResampleAxis(x, i + 2, stretches[i], kFilter, align_corners);
   }
@@ -129,11 +157,14 @@ Val Resample(const Call& c) {
 
 Val GridSample(const Call& c) {
   constexpr const char* kPaddings[] = {"zeros", "border", "reflection"};
-  const int64_t mode = c.integer("interpolation_mode"), padding = c.integer("padding_mode");
+  const int64_t mode = c.integer("interpolation_mode"),
+                padding = c.integer("padding_mode");
   if (mode == 2) return c.builder().Unsupported("bicubic sampling");
-  if (mode < 0 || mode > 2 || padding < 0 || padding > 2) return c.Fail("unknown mode");
-  return c.self().Call("ferry::grid_sample", {c.tensor("grid"), mode == 0 ? "linear" : "nearest",
-                                              kPaddings[padding], c.flag("align_corners")});
+  if (mode < 0 || mode > 2 || padding < 0 || padding > 2)
+    return c.Fail("unknown mode");
+  return c.self().Call("ferry::grid_sample",
+                       {c.tensor("grid"), mode == 0 ? "linear" : "nearest",
+                        kPaddings[padding], c.flag("align_corners")});
 }
 
 Val AffineGrid(const Call& c) {
@@ -144,47 +175,68 @@ Val AffineGrid(const Call& c) {
   std::vector<Val> coordinates;
   for (int64_t i = n; i-- > 0;) {
     const Val doubled = b.Iota(places[i], theta.dtype()) * 2 - (places[i] - 1);
-    const Val line = doubled / (c.flag("align_corners") ? Max(places[i] - 1, 1) : places[i]);
+    const Val line =
+        doubled / (c.flag("align_corners") ? Max(places[i] - 1, 1) : places[i]);
     coordinates.push_back(line.WithTrailingAxes(n - 1 - i).Expand(places));
   }
   coordinates.push_back(b.Full(places, 1, theta.dtype()));
-  return MatMul(Stack(coordinates, -1).View({Product(places), n + 1}), theta.Transpose(1, 2))
+  return MatMul(Stack(coordinates, -1).View({Product(places), n + 1}),
+                theta.Transpose(1, 2))
       .View(Joined(WithAxis(places, 0, theta.size(0)), {n}));
 }
 
-// An operator takes either sizes or scales, or sizes with the scales beside them.
-#define FERRY_UPSAMPLE(names, align, filter, by_list, by_axis)                                  \
-  Composite(names "(Tensor input, int[]? output_size, " align "float[]? scale_factors)", by_list, \
-            Resample<Filter::filter>),                                                          \
-  Composite(names "(Tensor self, int[] output_size, " align "*, float? scales=None, "           \
-            "float? scales_d=None, float? scales_h=None, float? scales_w=None)", by_axis,       \
-            Resample<Filter::filter>)
+// An operator takes either sizes or scales, or sizes with the scales beside
+// them.
+#define FERRY_UPSAMPLE(names, align, filter, by_list, by_axis)                 \
+  Composite(names "(Tensor input, int[]? output_size, " align                  \
+                  "float[]? scale_factors)",                                   \
+            by_list, Resample<Filter::filter>),                                \
+      Composite(                                                               \
+          names                                                                \
+          "(Tensor self, int[] output_size, " align                            \
+          "*, float? scales=None, "                                            \
+          "float? scales_d=None, float? scales_h=None, float? scales_w=None)", \
+          by_axis, Resample<Filter::filter>)
 
 constexpr OpDef kOps[] = {
-    FERRY_UPSAMPLE("upsample_nearest1d|upsample_nearest2d|upsample_nearest3d", "", kNearest,
-                   "f32[1,1,5], None, [1.7]; upsample_nearest2d: f32[1,2,2,2], None, [2.0,3.0]; "
-                   "upsample_nearest3d: u8[1,1,2,2,3], [1,3,2], None", "f32[1,1,3], [7], scales=2.5"),
-    FERRY_UPSAMPLE("_upsample_nearest_exact1d|_upsample_nearest_exact2d|_upsample_nearest_exact3d", "",
-                   kNearestExact, "f32[1,1,5], [3], None", "f32[1,1,2], [6]"),
-    FERRY_UPSAMPLE("upsample_linear1d|upsample_bilinear2d|upsample_trilinear3d",
-                   "bool align_corners, ", kLinear,
-                   "f32[1,2,3], [5], True, None; f32[1,1,5], None, False, [0.6]; "
-                   "upsample_bilinear2d: f32[1,1,3,3], [1,4], False, None; "
-                   "upsample_trilinear3d: f32[1,1,2,2,2], None, False, [1.0,2.0,1.5]",
-                   "f64[1,1,3], [4], False"),
+    FERRY_UPSAMPLE("upsample_nearest1d|upsample_nearest2d|upsample_nearest3d",
+                   "", kNearest,
+                   "f32[1,1,5], None, [1.7]; upsample_nearest2d: f32[1,2,2,2], "
+                   "None, [2.0,3.0]; "
+                   "upsample_nearest3d: u8[1,1,2,2,3], [1,3,2], None",
+                   "f32[1,1,3], [7], scales=2.5"),
+    FERRY_UPSAMPLE("_upsample_nearest_exact1d|_upsample_nearest_exact2d|_"
+                   "upsample_nearest_exact3d",
+                   "", kNearestExact, "f32[1,1,5], [3], None",
+                   "f32[1,1,2], [6]"),
+    FERRY_UPSAMPLE(
+        "upsample_linear1d|upsample_bilinear2d|upsample_trilinear3d",
+        "bool align_corners, ", kLinear,
+        "f32[1,2,3], [5], True, None; f32[1,1,5], None, False, [0.6]; "
+        "upsample_bilinear2d: f32[1,1,3,3], [1,4], False, None; "
+        "upsample_trilinear3d: f32[1,1,2,2,2], None, False, [1.0,2.0,1.5]",
+        "f64[1,1,3], [4], False"),
     FERRY_UPSAMPLE("upsample_bicubic2d", "bool align_corners, ", kCubic,
-                   "f32[1,1,3,4], [4,3], False, None", "f32[1,1,3,3], [2,4], True"),
+                   "f32[1,1,3,4], [4,3], False, None",
+                   "f32[1,1,3,3], [2,4], True"),
     FERRY_UPSAMPLE("_upsample_bilinear2d_aa", "bool align_corners, ", kLinearAa,
-                   "f32[1,1,7,3], [2,4], False, None", "f32[1,1,5,5], [2,3], True"),
+                   "f32[1,1,7,3], [2,4], False, None",
+                   "f32[1,1,5,5], [2,3], True"),
     FERRY_UPSAMPLE("_upsample_bicubic2d_aa", "bool align_corners, ", kCubicAa,
-                   "f32[1,1,7,3], None, False, [0.5,1.5]", "f32[1,1,4,4], [3,6], False"),
-    Composite("grid_sampler|grid_sampler_2d|grid_sampler_3d(Tensor input, Tensor grid, "
+                   "f32[1,1,7,3], None, False, [0.5,1.5]",
+                   "f32[1,1,4,4], [3,6], False"),
+    Composite("grid_sampler|grid_sampler_2d|grid_sampler_3d(Tensor input, "
+              "Tensor grid, "
               "int interpolation_mode, int padding_mode, bool align_corners)",
-              "f32[1,2,3,3], f32[1,2,2,2], 0, 0, False; f32[1,1,3,4], f32[1,2,2,2], 1, 1, True; "
-              "f32[1,1,3,4], f32[1,2,2,2], 0, 2, False; f32[1,1,2,2,2], f32[1,1,1,3,3], 0, 2, True",
+              "f32[1,2,3,3], f32[1,2,2,2], 0, 0, False; f32[1,1,3,4], "
+              "f32[1,2,2,2], 1, 1, True; "
+              "f32[1,1,3,4], f32[1,2,2,2], 0, 2, False; f32[1,1,2,2,2], "
+              "f32[1,1,1,3,3], 0, 2, True",
               GridSample),
-    Composite("affine_grid_generator(Tensor theta, int[] size, bool align_corners)",
-              "f32[1,2,3], [1,1,2,3], False; f32[1,3,4], [1,1,1,2,2], True", AffineGrid),
+    Composite(
+        "affine_grid_generator(Tensor theta, int[] size, bool align_corners)",
+        "f32[1,2,3], [1,1,2,3], False; f32[1,3,4], [1,1,1,2,2], True",
+        AffineGrid),
 };
 #undef FERRY_UPSAMPLE
 

@@ -25,9 +25,10 @@ Val Flatten(const Call& c) {
   const Val x = c.self();
   const int64_t first = c.axis("start_dim"), last = c.axis("end_dim");
   c.Check(first <= last, "the first axis comes after the last");
-  return Reshape(x, Joined(SubShape(x.shape(), 0, first),
-                           WithAxis(SubShape(x.shape(), last + 1), 0,
-                                    Product(SubShape(x.shape(), first, last + 1)))));
+  return Reshape(
+      x, Joined(SubShape(x.shape(), 0, first),
+                WithAxis(SubShape(x.shape(), last + 1), 0,
+                         Product(SubShape(x.shape(), first, last + 1)))));
 }
 
 Val Unflatten(const Call& c) {
@@ -44,7 +45,8 @@ Val Squeeze(const Call& c) {
   const Dims axes = c.axes();
   Shape kept;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (std::ranges::count(axes, axis) == 0 || !c.builder().Choose(Eq(x.size(axis), 1))) {
+    if (std::ranges::count(axes, axis) == 0 ||
+        !c.builder().Choose(Eq(x.size(axis), 1))) {
       kept.push_back(x.size(axis));
     }
   }
@@ -54,7 +56,8 @@ Val Squeeze(const Call& c) {
 Val Expand(const Call& c) {
   const Val x = c.self();
   Shape shape = c.sizes("size");
-  for (int64_t axis = -std::min(x.rank(), std::ssize(shape)); axis < 0; ++axis) {
+  for (int64_t axis = -std::min(x.rank(), std::ssize(shape)); axis < 0;
+       ++axis) {
     if (shape.end()[axis] == -1) shape.end()[axis] = x.size(axis);
   }
   return x.Expand(shape);
@@ -71,7 +74,8 @@ Val MoveAxes(const Call& c) {
   Dims order(x.rank(), -1);
   for (size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
   for (const int64_t axis : x.AllAxes()) {
-    if (std::ranges::count(from, axis) == 0) *std::ranges::find(order, -1) = axis;
+    if (std::ranges::count(from, axis) == 0)
+      *std::ranges::find(order, -1) = axis;
   }
   return x.Permute(order);
 }
@@ -79,11 +83,13 @@ Val MoveAxes(const Call& c) {
 Val Narrow(const Call& c) {
   const Val x = c.self();
   const Expr size = x.size(c.axis()), length = c.size("length");
-  Expr start = c.builder().Simplify(c.arg("start").value() != nullptr
-                                        ? c.builder().SizeFrom(c.tensor("start"))
-                                        : c.arg("start").expr());
+  Expr start =
+      c.builder().Simplify(c.arg("start").value() != nullptr
+                               ? c.builder().SizeFrom(c.tensor("start"))
+                               : c.arg("start").expr());
   c.builder().Require(Ge(start, -size), "the start is out of range");
-  if (!c.builder().Knows(Ge(start, 0))) start = start + size * Min(Max(-start, 0), 1);
+  if (!c.builder().Knows(Ge(start, 0)))
+    start = start + size * Min(Max(-start, 0), 1);
   c.builder().Require(Ge(start, 0) && Ge(length, 0) && Le(start + length, size),
                       "the range does not fit the axis");
   const Val part = x.Slice(c.axis(), start, start + length);
@@ -96,8 +102,10 @@ Val Diagonal(const Call& c) {
   const Val x = c.self().Call("movedim", {axes, Dims{-2, -1}});
   const Expr top = Max(-c.size("offset"), 0), left = Max(c.size("offset"), 0);
   const Expr count = Max(Min(x.size(-2) - top, x.size(-1) - left), 0);
-  const Val square = x.Slice(-2, top, top + count).Slice(-1, left, left + count);
-  return square.View(Joined(SubShape(x.shape(), 0, x.rank() - 2), {count, count}))
+  const Val square =
+      x.Slice(-2, top, top + count).Slice(-1, left, left + count);
+  return square
+      .View(Joined(SubShape(x.shape(), 0, x.rank() - 2), {count, count}))
       .Call("ferry::diagonal");
 }
 
@@ -109,7 +117,8 @@ Arg SplitInto(const Call& c, const Shape& sizes) {
 
 Arg SplitBy(const Call& c, const Expr& step) {
   const Expr size = c.self().size(c.axis());
-  const int64_t count = size == 0 ? 1 : c.builder().FixCount(CeilDiv(size, step));
+  const int64_t count =
+      size == 0 ? 1 : c.builder().FixCount(CeilDiv(size, step));
   Shape sizes(std::max<int64_t>(count, 1), step);
   sizes.back() = size - (std::ssize(sizes) - 1) * step;
   return SplitInto(c, sizes);
@@ -119,7 +128,8 @@ Arg Chunk(const Call& c) {
   const Expr size = c.self().size(c.axis());
   const int64_t chunks = c.builder().FixCount(c.size("chunks"));
   if (!c.Check(chunks > 0, "the number of chunks must be positive")) return {};
-  return size == 0 ? SplitInto(c, Shape(chunks, 0)) : SplitBy(c, CeilDiv(size, chunks));
+  return size == 0 ? SplitInto(c, Shape(chunks, 0))
+                   : SplitBy(c, CeilDiv(size, chunks));
 }
 
 Arg Sections(const Call& c, const Expr& sections) {
@@ -149,7 +159,8 @@ Arg SplitAt(const Call& c) {
 
 Arg Unbind(const Call& c) {
   std::vector<Val> parts(c.builder().FixCount(c.self().size(c.axis())));
-  for (size_t i = 0; i < parts.size(); ++i) parts[i] = c.self().Select(c.axis(), i);
+  for (size_t i = 0; i < parts.size(); ++i)
+    parts[i] = c.self().Select(c.axis(), i);
   return parts;
 }
 
@@ -168,21 +179,27 @@ Arg Meshgrid(const Call& c) {
   Shape shape;
   for (const Val& x : tensors) shape.push_back(x.numel());
   int64_t later = std::ssize(tensors);
-  for (Val& x : tensors) x = x.Flatten().WithTrailingAxes(--later).Expand(shape);
+  for (Val& x : tensors)
+    x = x.Flatten().WithTrailingAxes(--later).Expand(shape);
   if (swapped) std::swap(tensors[0], tensors[1]);
   return tensors;
 }
 
 constexpr OpDef kOps[] = {
-    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg|conj|_conj|real"
-         "(Tensor self)", "f32[2]", [](const Call& c) { return c.self(); }),
-    View("view|_unsafe_view(Tensor self, int[] size)", "f32[2,6], [3,-1]; f32[0,3], [3,0]",
+    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg|conj|_conj|"
+         "real"
+         "(Tensor self)",
+         "f32[2]", [](const Call& c) { return c.self(); }),
+    View("view|_unsafe_view(Tensor self, int[] size)",
+         "f32[2,6], [3,-1]; f32[0,3], [3,0]",
          [](const Call& c) {
-           return c.self().View(Completed(c, c.sizes("size"), c.self().numel()));
+           return c.self().View(
+               Completed(c, c.sizes("size"), c.self().numel()));
          }),
     View("reshape(Tensor self, int[] shape)", "f32[2,6], [-1,2,2]; f32[1], []",
          [](const Call& c) {
-           return Reshape(c.self(), Completed(c, c.sizes("shape"), c.self().numel()));
+           return Reshape(c.self(),
+                          Completed(c, c.sizes("shape"), c.self().numel()));
          }),
     View("view_as(Tensor self, Tensor other)", "f32[2,3], i64[6]",
          [](const Call& c) { return c.self().View(c.tensor(1).shape()); }),
@@ -190,7 +207,8 @@ constexpr OpDef kOps[] = {
          [](const Call& c) { return Reshape(c.self(), c.tensor(1).shape()); }),
     View("flatten|ravel(Tensor self, int start_dim=0, int end_dim=-1)",
          "f32[2,3,2], 1; f32[]; f32[2,3,2], 0, 1", Flatten),
-    View("unflatten(Tensor self, int dim, int[] sizes)", "f32[2,6], -1, [-1,3]", Unflatten),
+    View("unflatten(Tensor self, int dim, int[] sizes)", "f32[2,6], -1, [-1,3]",
+         Unflatten),
     View("squeeze(Tensor self, int[1]? dim=None)",
          "f32[1,3,1]; f32[1,3,1], -1; f32[1,3,1], [0,1]; f32[], 0", Squeeze),
     View("unsqueeze(Tensor self, int dim)", "f32[2,3], -1; f32[], 0",
@@ -199,17 +217,25 @@ constexpr OpDef kOps[] = {
          "f32[3,1], [2,-1,2]; bf16[1], [0]", Expand),
     View("expand_as(Tensor self, Tensor other)", "f32[3,1], i64[2,3,2]",
          [](const Call& c) { return c.self().Expand(c.tensor(1).shape()); }),
-    View("broadcast_tensors(Tensor[] tensors)", "[f32[2,1], i64[3]]", BroadcastTogether),
+    View("broadcast_tensors(Tensor[] tensors)", "[f32[2,1], i64[3]]",
+         BroadcastTogether),
     View("meshgrid(Tensor[] tensors, *, str indexing='ij')",
-         "[f32[2], f32[3]]; [f32[2], f32[3], f32[]], indexing=\"xy\"", Meshgrid),
+         "[f32[2], f32[3]]; [f32[2], f32[3], f32[]], indexing=\"xy\"",
+         Meshgrid),
 
     View("permute(Tensor self, int[] dims)", "f32[2,3,2], [-1,0,1]",
          [](const Call& c) { return c.self().Permute(c.axes("dims")); }),
-    View("transpose|swapdims(Tensor self, int dim0, int dim1)", "f32[2,3,2], -1, 0",
-         [](const Call& c) { return c.self().Transpose(c.axis("dim0"), c.axis("dim1")); }),
+    View("transpose|swapdims(Tensor self, int dim0, int dim1)",
+         "f32[2,3,2], -1, 0",
+         [](const Call& c) {
+           return c.self().Transpose(c.axis("dim0"), c.axis("dim1"));
+         }),
     View("swapaxes(Tensor self, int axis0, int axis1)", "f32[2,3], 0, 1",
-         [](const Call& c) { return c.self().Transpose(c.axis("axis0"), c.axis("axis1")); }),
-    View("t|numpy_T|matrix_H(Tensor self)", "f32[2,3]; f32[3]; numpy_T: f32[2,3,2]",
+         [](const Call& c) {
+           return c.self().Transpose(c.axis("axis0"), c.axis("axis1"));
+         }),
+    View("t|numpy_T|matrix_H(Tensor self)",
+         "f32[2,3]; f32[3]; numpy_T: f32[2,3,2]",
          [](const Call& c) {
            const Dims axes = c.self().AllAxes();
            return c.self().Permute({axes.rbegin(), axes.rend()});
@@ -221,40 +247,48 @@ constexpr OpDef kOps[] = {
     View("movedim|moveaxis(Tensor self, int[1] source, int[1] destination)",
          "f32[2,3,2], 0, -1; f32[2,3,2], [0,1], [2,0]", MoveAxes),
 
-    View("slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1)",
+    View("slice(Tensor self, int dim=0, int? start=None, int? end=None, int "
+         "step=1)",
          "f32[2,7], 1, 1, -1, 2; f32[4], 0, -9, 9; f32[4], 0, 3, 1",
          [](const Call& c) {
-           return c.self().Slice(c.axis(), c.size("start"), c.size("end", kToEnd),
-                                 c.size("step"));
+           return c.self().Slice(c.axis(), c.size("start"),
+                                 c.size("end", kToEnd), c.size("step"));
          }),
     View("narrow(Tensor self, int dim, Scalar start, int length)",
          "f32[2,5], 1, -3, 2; f32[5], 0, i64[]{1}, 3", Narrow),
     View("select(Tensor self, int dim, int index)", "f32[2,3], 1, -1",
-         [](const Call& c) { return c.self().Select(c.axis(), c.size("index")); }),
+         [](const Call& c) {
+           return c.self().Select(c.axis(), c.size("index"));
+         }),
     View("diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)",
          "f32[3,4], 1; f32[3,2,4], -1, 2, 0; f32[2,2], 5", Diagonal),
     View("unfold(Tensor self, int dimension, int size, int step)",
          "f32[7,2], 0, 3, 2; f32[], 0, 1, 1",
          [](const Call& c) {
            const int64_t axis = c.axis("dimension");
-           if (c.self().rank() == 0) return c.self().View({1}).Slice(0, 0, c.size("size"));
+           if (c.self().rank() == 0)
+             return c.self().View({1}).Slice(0, 0, c.size("size"));
            return c.self()
                .Call("ferry::windows", {axis, c.size("size"), c.size("step")})
                .MoveAxis(axis + 1, -1);
          }),
 
-    View("split|unsafe_split(Tensor self, int split_size, int dim=0)", "f32[2,5], 2, 1",
+    View("split|unsafe_split(Tensor self, int split_size, int dim=0)",
+         "f32[2,5], 2, 1",
          [](const Call& c) { return SplitBy(c, c.size("split_size")); }),
     View("split(Tensor self, int[] split_size, int dim=0)", "f32[5], [2,0,3]",
          [](const Call& c) { return SplitInto(c, c.sizes("split_size")); }),
-    View("split_with_sizes|unsafe_split_with_sizes(Tensor self, int[] split_sizes, "
-         "int dim=0)", "f32[2,5], [1,4], -1; f32[3], [3]",
+    View("split_with_sizes|unsafe_split_with_sizes(Tensor self, int[] "
+         "split_sizes, "
+         "int dim=0)",
+         "f32[2,5], [1,4], -1; f32[3], [3]",
          [](const Call& c) { return SplitInto(c, c.sizes("split_sizes")); }),
     View("chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)",
          "f32[2,6], 3, -1; f32[5], 4", Chunk),
     View("tensor_split(Tensor self, int sections, int dim=0)", "f32[7], 3",
          [](const Call& c) { return Sections(c, c.size("sections")); }),
-    View("tensor_split(Tensor self, int[] indices, int dim=0)", "f32[7], [1,-2]", SplitAt),
+    View("tensor_split(Tensor self, int[] indices, int dim=0)",
+         "f32[7], [1,-2]", SplitAt),
     View("unbind(Tensor self, int dim=0)", "f32[2,3], 1", Unbind),
 };
 

@@ -9,7 +9,8 @@ Shape BroadcastShape(const Call& c) {
   Shape shape;
   for (size_t i = 0; i < c.count(); ++i) {
     const Value* operand = c.arg(i).value();
-    if (operand != nullptr) shape = c.builder().Broadcast(shape, operand->shape());
+    if (operand != nullptr)
+      shape = c.builder().Broadcast(shape, operand->shape());
   }
   return shape;
 }
@@ -20,7 +21,9 @@ std::vector<Type> Same(const Call& c) {
   return {{dtype, BroadcastShape(c)}};
 }
 
-std::vector<Type> Boolean(const Call& c) { return {{DType::kBool, Same(c)[0].shape}}; }
+std::vector<Type> Boolean(const Call& c) {
+  return {{DType::kBool, Same(c)[0].shape}};
+}
 
 std::vector<Type> NotBoolean(const Call& c) {
   c.Check(c.self().dtype() != DType::kBool, "it is not defined for bool");
@@ -45,8 +48,10 @@ std::vector<Type> Selected(const Call& c) {
 }
 
 constexpr OpDef Pointwise(std::string_view schema, std::string_view samples,
-                          ShapeRule rule = Same, Promote promote = Promote::kCommon) {
-  return {.schema = schema, .samples = samples, .promote = promote, .infer = rule};
+                          ShapeRule rule = Same,
+                          Promote promote = Promote::kCommon) {
+  return {
+      .schema = schema, .samples = samples, .promote = promote, .infer = rule};
 }
 
 constexpr OpDef Function(std::string_view schema) {
@@ -83,7 +88,8 @@ constexpr OpDef kOps[] = {
     Function("sigmoid|special_expit(Tensor self)"),
 
     Pointwise("neg|negative(Tensor self)", "f32[3]; u8[3]", NotBoolean),
-    Pointwise("abs|absolute(Tensor self)", "f32[3]; i16[3]; bf16[3]", NotBoolean),
+    Pointwise("abs|absolute(Tensor self)", "f32[3]; i16[3]; bf16[3]",
+              NotBoolean),
     Pointwise("sign|sgn(Tensor self)", "f32[4]{-2,0,3,nan}; i64[4]"),
     Pointwise("relu(Tensor self)", "f32[2,3]; i64[4]", NotBoolean),
     Pointwise("hardsigmoid(Tensor self)", "f32[4]{-4,-1,2,5}; f64[3]", Floats),
@@ -97,19 +103,24 @@ constexpr OpDef kOps[] = {
     Primitive("ferry::leaky_relu(Tensor self, float slope)", Floats),
     Primitive("ferry::elu(Tensor self, float alpha)", Floats),
     Primitive("ferry::softplus(Tensor self)", Floats),
-    Primitive("ferry::prelu(Tensor self, Tensor slope)", Floats, Promote::kCommon),
+    Primitive("ferry::prelu(Tensor self, Tensor slope)", Floats,
+              Promote::kCommon),
     // The bounds are 0-d.
     Primitive("ferry::clip(Tensor self, Tensor? min, Tensor? max)", Same),
 
     Primitive("ferry::add(Tensor self, Tensor other)", Same, Promote::kCommon),
-    Primitive("ferry::sub(Tensor self, Tensor other)", NotBoolean, Promote::kCommon),
+    Primitive("ferry::sub(Tensor self, Tensor other)", NotBoolean,
+              Promote::kCommon),
     Primitive("ferry::div(Tensor self, Tensor other)", Same, Promote::kFloat),
     // Of integers: the quotient rounded towards zero, and Python's remainder.
-    Primitive("ferry::quotient(Tensor self, Tensor other)", Bits, Promote::kCommon),
-    Primitive("ferry::modulo(Tensor self, Tensor other)", Bits, Promote::kCommon),
-    Pointwise("mul|multiply(Tensor self, Tensor other)",
-              "f32[2,3], f32[2,1]; i64[3], 0.5; f16[3], 100000.0; bool[4], bool[4]; "
-              "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]"),
+    Primitive("ferry::quotient(Tensor self, Tensor other)", Bits,
+              Promote::kCommon),
+    Primitive("ferry::modulo(Tensor self, Tensor other)", Bits,
+              Promote::kCommon),
+    Pointwise(
+        "mul|multiply(Tensor self, Tensor other)",
+        "f32[2,3], f32[2,1]; i64[3], 0.5; f16[3], 100000.0; bool[4], bool[4]; "
+        "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]"),
     Pointwise("fmod(Tensor self, Tensor other)",
               "f32[5], -0.75; i64[2]{9007199254740993,-7}, 4"),
     Pointwise("pow(Tensor self, Tensor exponent)",
@@ -126,9 +137,10 @@ constexpr OpDef kOps[] = {
     Bitwise("bitwise_or|__or__(Tensor self, Tensor other)"),
     Bitwise("bitwise_xor|__xor__(Tensor self, Tensor other)"),
     Pointwise("bitwise_not(Tensor self)", "bool[4]; i64[3]", Bits),
-    Pointwise("where(Tensor condition, Tensor self, Tensor other)",
-              "bool[2,3], f32[3], -inf; bool[4], bool[4], bool[4]; bool[3], 1, 0.5",
-              Selected),
+    Pointwise(
+        "where(Tensor condition, Tensor self, Tensor other)",
+        "bool[2,3], f32[3], -inf; bool[4], bool[4], bool[4]; bool[3], 1, 0.5",
+        Selected),
 };
 
 }  // namespace

@@ -1,8 +1,9 @@
-// Primitives that make, copy, view and rearrange tensors. Axes count from the front.
+// Primitives that make, copy, view and rearrange tensors. Axes count from the
+// front.
 #include <algorithm>
 
-#include "ferry/core/ops/slicing.h"
 #include "ferry/core/ops/families.h"
+#include "ferry/core/ops/slicing.h"
 
 namespace ferry::ops {
 namespace {
@@ -13,18 +14,22 @@ int64_t AxisOf(const Call& c, const Val& x) {
 }
 
 std::vector<Type> Like(const Call& c, Shape shape) {
-  for (const Expr& size : shape) c.builder().Require(Ge(size, 0), "a size is negative");
+  for (const Expr& size : shape)
+    c.builder().Require(Ge(size, 0), "a size is negative");
   return {{c.self().dtype(), std::move(shape)}};
 }
 
-std::vector<Type> Same(const Call& c) { return {{c.self().dtype(), c.self().shape()}}; }
+std::vector<Type> Same(const Call& c) {
+  return {{c.self().dtype(), c.self().shape()}};
+}
 
 std::vector<Type> Reshaped(const Call& c) {
   const Shape shape = c.sizes("shape");
   std::vector<Type> types = Like(c, shape);
-  if (const Cond fits = Eq(c.self().numel(), Product(shape)); !fits.AsBool().value_or(false)) {
-    c.builder().Require(fits, "cannot view " + ToString(c.self().shape()) + " as " +
-                                  ToString(shape));
+  if (const Cond fits = Eq(c.self().numel(), Product(shape));
+      !fits.AsBool().value_or(false)) {
+    c.builder().Require(fits, "cannot view " + ToString(c.self().shape()) +
+                                  " as " + ToString(shape));
   }
   return types;
 }
@@ -40,8 +45,9 @@ std::vector<Type> Sliced(const Call& c) {
   const Val x = c.self();
   const int64_t axis = AxisOf(c, x);
   c.builder().Require(Gt(c.size("step"), 0), "the step must be positive");
-  const SliceExtent extent = ExtentOfSlice(c.builder().sizes(), x.size(axis),
-                                           c.size("start"), c.size("end"), c.size("step"));
+  const SliceExtent extent =
+      ExtentOfSlice(c.builder().sizes(), x.size(axis), c.size("start"),
+                    c.size("end"), c.size("step"));
   return {{x.dtype(), WithSize(x.shape(), axis, extent.count)}};
 }
 
@@ -57,13 +63,15 @@ std::vector<Type> Selected(const Call& c) {
 std::vector<Type> Expanded(const Call& c) {
   const Val x = c.self();
   const Shape shape = c.sizes("shape");
-  if (!c.Check(std::ssize(shape) >= x.rank(), "it cannot remove axes")) return {};
+  if (!c.Check(std::ssize(shape) >= x.rank(), "it cannot remove axes"))
+    return {};
   for (int64_t axis = -x.rank(); axis < 0; ++axis) {
     const Expr from = x.size(axis), to = shape.end()[axis];
     if (from == 1 || from == to) continue;
     const bool stretched = c.builder().sizes().Example(Eq(from, to)) == false;
     c.builder().Require(
-        to.is_constant() && !stretched ? Eq(from, to) : Eq(from, to) || Eq(from, 1),
+        to.is_constant() && !stretched ? Eq(from, to)
+                                       : Eq(from, to) || Eq(from, 1),
         "cannot expand " + ToString(x.shape()) + " to " + ToString(shape));
   }
   return Like(c, shape);
@@ -79,7 +87,8 @@ std::vector<Type> Split(const Call& c) {
     parts.push_back({x.dtype(), WithSize(x.shape(), axis, size)});
     total = total + size;
   }
-  c.builder().Require(Eq(total, x.size(axis)), "the parts do not add up to the axis");
+  c.builder().Require(Eq(total, x.size(axis)),
+                      "the parts do not add up to the axis");
   return parts;
 }
 
@@ -88,7 +97,8 @@ std::vector<Type> Windows(const Call& c) {
   const int64_t axis = AxisOf(c, x);
   const Expr size = c.size("size"), step = c.size("step");
   c.builder().Require(Gt(step, 0), "the step must be positive");
-  c.builder().Require(Ge(x.size(axis), size), "the window is longer than the axis");
+  c.builder().Require(Ge(x.size(axis), size),
+                      "the window is longer than the axis");
   const Expr count = FloorDiv(x.size(axis) - size, step) + 1;
   return Like(c, WithAxis(WithSize(x.shape(), axis, count), axis + 1, size));
 }
@@ -100,7 +110,8 @@ std::vector<Type> Concatenated(const Call& c) {
   Expr total = 0;
   for (const Val& part : parts) {
     c.builder().RequireEqual(WithSize(parts[0].shape(), axis, part.size(axis)),
-                             part.shape(), "the tensors differ on another axis");
+                             part.shape(),
+                             "the tensors differ on another axis");
     total = total + part.size(axis);
   }
   return {{parts[0].dtype(), WithSize(parts[0].shape(), axis, total)}};
@@ -108,20 +119,23 @@ std::vector<Type> Concatenated(const Call& c) {
 
 std::vector<Type> Tiled(const Call& c) {
   Shape shape = c.sizes("repeats");
-  for (int64_t i = 0; i < std::ssize(shape); ++i) shape[i] = shape[i] * c.self().size(i);
+  for (int64_t i = 0; i < std::ssize(shape); ++i)
+    shape[i] = shape[i] * c.self().size(i);
   return Like(c, shape);
 }
 
 std::vector<Type> Padded(const Call& c) {
   const Val x = c.self();
   const Shape pads = c.sizes("pads");
-  if (!c.Check(std::ssize(pads) == 2 * x.rank(), "two pads for each axis")) return {};
+  if (!c.Check(std::ssize(pads) == 2 * x.rank(), "two pads for each axis"))
+    return {};
   Shape shape = x.shape();
   for (int64_t i = 0; i < x.rank(); ++i) {
     const Expr widest = Max(pads[i], pads[i + x.rank()]);
     if (c.text("mode") != "constant" && widest != 0) {
-      c.builder().Require(Gt(shape[i], c.text("mode") == "reflect" ? widest : 0),
-                          "the axis is too short for this padding");
+      c.builder().Require(
+          Gt(shape[i], c.text("mode") == "reflect" ? widest : 0),
+          "the axis is too short for this padding");
     }
     shape[i] = shape[i] + pads[i] + pads[i + x.rank()];
   }
@@ -142,7 +156,8 @@ constexpr OpDef kOps[] = {
               }),
     Primitive("ferry::iota(int count)",
               [](const Call& c) -> std::vector<Type> {
-                c.builder().Require(Ge(c.size("count"), 0), "a size is negative");
+                c.builder().Require(Ge(c.size("count"), 0),
+                                    "a size is negative");
                 return {{DType::kI64, {c.size("count")}}};
               }),
     // Uniform in [0, 1), or standard normal.
@@ -162,37 +177,46 @@ constexpr OpDef kOps[] = {
     // The only primitive that mutates: it stores `values` in `self`.
     Primitive("ferry::write(Tensor self, Tensor values)",
               [](const Call& c) -> std::vector<Type> {
-                c.builder().RequireEqual(c.self().shape(), c.tensor("values").shape(),
-                                         "an in-place operator cannot change a shape");
+                c.builder().RequireEqual(
+                    c.self().shape(), c.tensor("values").shape(),
+                    "an in-place operator cannot change a shape");
                 return {};
               }),
 
     // Row-major order is kept. With `or_copy`, the result is a copy unless the
     // strides allow a view.
-    ViewPrimitive("ferry::view(Tensor self, int[] shape, bool or_copy=False)", Reshaped),
+    ViewPrimitive("ferry::view(Tensor self, int[] shape, bool or_copy=False)",
+                  Reshaped),
     // `self` if it is already in this memory format, and otherwise a copy.
     ViewPrimitive("ferry::contiguous(Tensor self, str format)", Same),
     ViewPrimitive("ferry::permute(Tensor self, int[] order)", Permuted),
     // The bounds are Python's: negative ones count from the end, and all clamp.
-    ViewPrimitive("ferry::slice(Tensor self, int axis, int start, int end, int step)",
-                  Sliced),
+    ViewPrimitive(
+        "ferry::slice(Tensor self, int axis, int start, int end, int step)",
+        Sliced),
     ViewPrimitive("ferry::select(Tensor self, int axis, int index)", Selected),
     ViewPrimitive("ferry::expand(Tensor self, int[] shape)", Expanded),
     ViewPrimitive("ferry::split(Tensor self, int axis, int[] sizes)", Split),
     // Replaces `axis` by two: the windows, and the places in a window.
-    ViewPrimitive("ferry::windows(Tensor self, int axis, int size, int step)", Windows),
+    ViewPrimitive("ferry::windows(Tensor self, int axis, int size, int step)",
+                  Windows),
     // Of the last two axes, which have one length.
     ViewPrimitive("ferry::diagonal(Tensor self)",
                   [](const Call& c) {
-                    return Like(c, WithoutAxis(c.self().shape(), c.self().rank() - 1));
+                    return Like(
+                        c, WithoutAxis(c.self().shape(), c.self().rank() - 1));
                   }),
 
-    Primitive("ferry::cat(Tensor[] parts, int axis)", Concatenated, Promote::kCommon),
+    Primitive("ferry::cat(Tensor[] parts, int axis)", Concatenated,
+              Promote::kCommon),
     Primitive("ferry::flip(Tensor self, int[] axes)", Same),
     Primitive("ferry::tile(Tensor self, int[] repeats)", Tiled),
-    // `pads` has all the leading counts, then the trailing ones; none is negative.
+    // `pads` has all the leading counts, then the trailing ones; none is
+    // negative.
     // `mode` is constant, reflect or edge.
-    Primitive("ferry::pad(Tensor self, int[] pads, str mode, Tensor? value=None)", Padded),
+    Primitive(
+        "ferry::pad(Tensor self, int[] pads, str mode, Tensor? value=None)",
+        Padded),
     // Zeroes one side of a diagonal of the last two axes.
     Primitive("ferry::triangle(Tensor self, int diagonal, bool upper)",
               [](const Call& c) {

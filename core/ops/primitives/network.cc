@@ -19,15 +19,18 @@ DType CommonDType(const Call& c) {
 }
 
 void RequireShape(const Call& c, std::string_view name, const Shape& shape) {
-  if (c.has(name)) c.builder().RequireEqual(c.tensor(name).shape(), shape, name);
+  if (c.has(name))
+    c.builder().RequireEqual(c.tensor(name).shape(), shape, name);
 }
 
 std::vector<Type> MatrixProduct(const Call& c) {
   const Val a = c.self(), b = c.tensor("other");
   c.Check(a.rank() >= 2 && b.rank() >= 2, "both operands must be matrices");
-  c.builder().RequireEqual({a.size(-1)}, {b.size(-2)}, "the inner sizes differ");
-  const Shape batch = c.builder().Broadcast(SubShape(a.shape(), 0, a.rank() - 2),
-                                            SubShape(b.shape(), 0, b.rank() - 2));
+  c.builder().RequireEqual({a.size(-1)}, {b.size(-2)},
+                           "the inner sizes differ");
+  const Shape batch =
+      c.builder().Broadcast(SubShape(a.shape(), 0, a.rank() - 2),
+                            SubShape(b.shape(), 0, b.rank() - 2));
   return {{CommonDType(c), Joined(batch, {a.size(-2), b.size(-1)})}};
 }
 
@@ -42,20 +45,26 @@ std::vector<Type> Affine(const Call& c) {
 Shape Slide(const Call& c, const Shape& kernel, bool transposed) {
   const Val x = c.self();
   const int64_t n = std::ssize(kernel);
-  if (!c.Check(n > 0 && x.rank() == n + 2, "the input has the wrong rank")) return {};
+  if (!c.Check(n > 0 && x.rank() == n + 2, "the input has the wrong rank"))
+    return {};
   const Dims stride = c.ints("stride", n), dilation = c.ints("dilation", n);
   const Dims pads = c.ints("pads", 2 * n);
   Shape sizes;
   for (int64_t i = 0; i < n; ++i) {
-    c.Check(stride[i] > 0 && dilation[i] > 0 && pads[i] >= 0 && pads[n + i] >= 0,
-            "strides and dilations must be positive, and padding not negative");
-    c.builder().Require(Gt(x.size(i + 2), 0) && Gt(kernel[i], 0), "an axis is empty");
-    const Expr reach = (kernel[i] - 1) * dilation[i] + 1 - pads[i] - pads[n + i];
+    c.Check(
+        stride[i] > 0 && dilation[i] > 0 && pads[i] >= 0 && pads[n + i] >= 0,
+        "strides and dilations must be positive, and padding not negative");
+    c.builder().Require(Gt(x.size(i + 2), 0) && Gt(kernel[i], 0),
+                        "an axis is empty");
+    const Expr reach =
+        (kernel[i] - 1) * dilation[i] + 1 - pads[i] - pads[n + i];
     if (transposed) {
-      sizes.push_back((x.size(i + 2) - 1) * stride[i] + reach + c.ints("extra", n)[i]);
+      sizes.push_back((x.size(i + 2) - 1) * stride[i] + reach +
+                      c.ints("extra", n)[i]);
       c.builder().Require(Gt(sizes.back(), 0), "the output is empty");
     } else {
-      c.builder().Require(Ge(x.size(i + 2), reach), "the kernel is larger than the input");
+      c.builder().Require(Ge(x.size(i + 2), reach),
+                          "the kernel is larger than the input");
       sizes.push_back(FloorDiv(x.size(i + 2) - reach, stride[i]) + 1);
     }
   }
@@ -71,10 +80,12 @@ std::vector<Type> Convolved(const Call& c) {
   const Expr channels = transposed ? spread : weight.size(0);
   c.builder().RequireEqual({x.size(1)}, {transposed ? weight.size(0) : spread},
                            "the channels do not fit the weight");
-  c.builder().Require(Eq(Mod(weight.size(0), groups), 0), "the groups are uneven");
+  c.builder().Require(Eq(Mod(weight.size(0), groups), 0),
+                      "the groups are uneven");
   RequireShape(c, "bias", {channels});
-  return {{CommonDType(c), Joined({x.size(0), channels},
-                                  Slide(c, SubShape(weight.shape(), 2), transposed))}};
+  return {{CommonDType(c),
+           Joined({x.size(0), channels},
+                  Slide(c, SubShape(weight.shape(), 2), transposed))}};
 }
 
 std::vector<Type> Pooled(const Call& c) {
@@ -104,7 +115,8 @@ std::vector<Type> Sampled(const Call& c) {
   const Val x = c.self(), grid = c.tensor("grid");
   const Shape places = SubShape(grid.shape(), 1, x.rank() - 1);
   c.Check(x.rank() == 4 || x.rank() == 5, "the input needs 4 or 5 axes");
-  RequireShape(c, "grid", Joined(WithAxis(places, 0, x.size(0)), {x.rank() - 2}));
+  RequireShape(c, "grid",
+               Joined(WithAxis(places, 0, x.size(0)), {x.rank() - 2}));
   return {{CommonDType(c), Joined(SubShape(x.shape(), 0, 2), places)}};
 }
 
@@ -129,37 +141,55 @@ std::vector<Type> Recurred(const Call& c) {
 constexpr OpDef kOps[] = {
     Primitive("ferry::matmul(Tensor self, Tensor other)", MatrixProduct),
     // Of a matrix: self times the transpose of weight, plus bias.
-    Primitive("ferry::linear(Tensor self, Tensor weight, Tensor? bias)", Affine),
-    Primitive("ferry::conv(Tensor self, Tensor weight, Tensor? bias, int[] stride, "
-              "int[] pads, int[] dilation, int groups)", Convolved),
-    Primitive("ferry::conv_transpose(Tensor self, Tensor weight, Tensor? bias, "
-              "int[] stride, int[] pads, int[] dilation, int groups, int[] extra)",
-              Convolved),
+    Primitive("ferry::linear(Tensor self, Tensor weight, Tensor? bias)",
+              Affine),
+    Primitive(
+        "ferry::conv(Tensor self, Tensor weight, Tensor? bias, int[] stride, "
+        "int[] pads, int[] dilation, int groups)",
+        Convolved),
+    Primitive(
+        "ferry::conv_transpose(Tensor self, Tensor weight, Tensor? bias, "
+        "int[] stride, int[] pads, int[] dilation, int groups, int[] extra)",
+        Convolved),
     // An index counts through the spatial axes of one channel.
-    Primitive("ferry::max_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
-              "int[] dilation, bool indices)", Pooled),
-    Primitive("ferry::avg_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
-              "bool count_pads, int[1] dilation=1)", Pooled),
-    Primitive("ferry::batch_norm(Tensor self, Tensor weight, Tensor bias, Tensor mean, "
-              "Tensor variance, float eps)", PerChannel),
-    Primitive("ferry::instance_norm(Tensor self, Tensor weight, Tensor bias, float eps)",
+    Primitive(
+        "ferry::max_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
+        "int[] dilation, bool indices)",
+        Pooled),
+    Primitive(
+        "ferry::avg_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
+        "bool count_pads, int[1] dilation=1)",
+        Pooled),
+    Primitive("ferry::batch_norm(Tensor self, Tensor weight, Tensor bias, "
+              "Tensor mean, "
+              "Tensor variance, float eps)",
               PerChannel),
-    Primitive("ferry::layer_norm(Tensor self, int axis, Tensor weight, Tensor? bias, "
-              "float eps)", PerLayer),
+    Primitive("ferry::instance_norm(Tensor self, Tensor weight, Tensor bias, "
+              "float eps)",
+              PerChannel),
+    Primitive(
+        "ferry::layer_norm(Tensor self, int axis, Tensor weight, Tensor? bias, "
+        "float eps)",
+        PerLayer),
     // Scales the spatial axes by the ratio of the sizes. `mode` is linear, or
     // nearest if each ratio is an integer.
-    Primitive("ferry::resize(Tensor self, int[] sizes, str mode, bool align_corners)",
-              [](const Call& c) -> std::vector<Type> {
-                return {{c.self().dtype(),
-                         Joined(SubShape(c.self().shape(), 0, 2), c.sizes("sizes"))}};
-              }),
+    Primitive(
+        "ferry::resize(Tensor self, int[] sizes, str mode, bool align_corners)",
+        [](const Call& c) -> std::vector<Type> {
+          return {{c.self().dtype(),
+                   Joined(SubShape(c.self().shape(), 0, 2), c.sizes("sizes"))}};
+        }),
     // `mode` is linear or nearest; `padding` is zeros, border or reflection.
-    Primitive("ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
-              "bool align_corners)", Sampled),
+    Primitive(
+        "ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
+        "bool align_corners)",
+        Sampled),
     // One layer, with ONNX's layouts and order of gates. `cell` is lstm, gru,
     // tanh or relu. Gives all hidden states, then the last h and c.
-    Primitive("ferry::recurrent(Tensor self, str cell, Tensor w, Tensor r, Tensor? bias, "
-              "Tensor h, Tensor? c)", Recurred),
+    Primitive("ferry::recurrent(Tensor self, str cell, Tensor w, Tensor r, "
+              "Tensor? bias, "
+              "Tensor h, Tensor? c)",
+              Recurred),
 };
 
 }  // namespace

@@ -20,8 +20,9 @@ Val IndexOf(const Call& c) {
 std::vector<Type> Taken(const Call& c) {
   const Shape& shape = c.self().shape();
   const int64_t axis = AxisOf(c);
-  return {{c.self().dtype(), Joined(Joined(SubShape(shape, 0, axis), IndexOf(c).shape()),
-                                    SubShape(shape, axis + 1))}};
+  return {{c.self().dtype(),
+           Joined(Joined(SubShape(shape, 0, axis), IndexOf(c).shape()),
+                  SubShape(shape, axis + 1))}};
 }
 
 std::vector<Type> Gathered(const Call& c) {
@@ -37,8 +38,9 @@ std::vector<Type> Gathered(const Call& c) {
 
 std::vector<Type> GatheredSlices(const Call& c) {
   const Val x = c.self(), index = IndexOf(c);
-  return {{x.dtype(), Joined(SubShape(index.shape(), 0, index.rank() - 1),
-                             SubShape(x.shape(), c.builder().Fix(index.size(-1))))}};
+  return {{x.dtype(),
+           Joined(SubShape(index.shape(), 0, index.rank() - 1),
+                  SubShape(x.shape(), c.builder().Fix(index.size(-1))))}};
 }
 
 // `kWritten` gives the type of the elements that the index picks.
@@ -47,7 +49,8 @@ std::vector<Type> Scattered(const Call& c) {
   const Val x = c.self(), values = c.tensor("values");
   c.builder().RequireEqual(kWritten(c)[0].shape, values.shape(),
                            "the values do not fit the index");
-  c.Check(values.dtype() == x.dtype(), "the values need the type of the tensor");
+  c.Check(values.dtype() == x.dtype(),
+          "the values need the type of the tensor");
   return {{x.dtype(), x.shape()}};
 }
 
@@ -62,7 +65,8 @@ std::vector<Type> Reduced(const Call& c) {
       continue;
     }
     if (c.flag("keep")) shape.emplace_back(1);
-    if (needs_element) c.builder().Require(Gt(x.size(axis), 0), "the axis is empty");
+    if (needs_element)
+      c.builder().Require(Gt(x.size(axis), 0), "the axis is empty");
   }
   return {{x.dtype(), shape}};
 }
@@ -78,28 +82,34 @@ constexpr OpDef kOps[] = {
     // The last axis of `index` holds coordinates in the first axes of `self`.
     Primitive("ferry::gather_nd(Tensor self, Tensor index)", GatheredSlices),
     // `reduce` is none, add, mul, max or min.
-    Primitive("ferry::scatter(Tensor self, int axis, Tensor index, Tensor values, "
-              "str reduce)", Scattered<Gathered>),
+    Primitive(
+        "ferry::scatter(Tensor self, int axis, Tensor index, Tensor values, "
+        "str reduce)",
+        Scattered<Gathered>),
     Primitive("ferry::scatter_nd(Tensor self, Tensor index, Tensor values)",
               Scattered<GatheredSlices>),
     // One row of coordinates for each axis; there is at least one.
     Primitive("ferry::nonzero(Tensor self)",
               [](const Call& c) -> std::vector<Type> {
-                return {{DType::kI64, {c.self().rank(), c.builder().NewSize("selected")}}};
+                return {{DType::kI64,
+                         {c.self().rank(), c.builder().NewSize("selected")}}};
               }),
 
-    Primitive("ferry::reduce(Tensor self, str kind, int[] axes, bool keep)", Reduced),
+    Primitive("ferry::reduce(Tensor self, str kind, int[] axes, bool keep)",
+              Reduced),
     Primitive("ferry::cumsum(Tensor self, int axis)", AlongAxis),
     Primitive("ferry::softmax(Tensor self, int axis, bool log)",
               [](const Call& c) {
-                c.Check(IsFloat(c.self().dtype()), "it is only defined for floats");
+                c.Check(IsFloat(c.self().dtype()),
+                        "it is only defined for floats");
                 return AlongAxis(c);
               }),
     // The first extreme element, or the first NaN. The axis is removed.
     Primitive("ferry::arg_extreme(Tensor self, int axis, bool largest)",
               [](const Call& c) -> std::vector<Type> {
                 const int64_t axis = AxisOf(c);
-                c.builder().Require(Gt(c.self().size(axis), 0), "the axis is empty");
+                c.builder().Require(Gt(c.self().size(axis), 0),
+                                    "the axis is empty");
                 return {{DType::kI64, WithoutAxis(c.self().shape(), axis)}};
               }),
     // The indices of the first k elements in a stable sort. NaN is the largest.

@@ -1,0 +1,15 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "dynamo",
+    srcs = ["dynamo.cc"],
+    hdrs = ["dynamo.h"],
+    visibility = ["//backends:__pkg__"],
+    deps = [
+        "//backends:backend",
+        "//backends/onnx",
+        "//core/base",
+        "//core/passes",
+        "//third_party:abseil",
+    ],
+)

@@ -1,0 +1,61 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "onnx_program",
+    hdrs = ["onnx_program.h"],
+    visibility = ["//backends:__subpackages__"],
+    deps = ["//core/ir"],
+)
+
+ferry_library(
+    name = "onnx",
+    srcs = glob(
+        [
+            "*.cc",
+            "lowering/*.cc",
+            "optimizer/*.cc",
+        ],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(
+        [
+            "*.h",
+            "lowering/*.h",
+            "optimizer/*.h",
+        ],
+        exclude = ["onnx_program.h"],
+    ),
+    visibility = ["//backends:__subpackages__"],
+    deps = [
+        ":onnx_program",
+        "//core/base",
+        "//core/ir",
+        "//core/ir:analysis",
+        "//core/passes",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "writer",
+    srcs = glob(
+        ["writer/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(["writer/*.h"]),
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":onnx_program",
+        "//core/base",
+        "//core/ir",
+        "//core/ir:analysis",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["**/*_test.cc"]),
+    visibility = ["//backends:__pkg__"],
+)

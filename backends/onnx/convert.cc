@@ -1,0 +1,59 @@
+#include "ferry/backends/onnx/convert.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ferry/backends/onnx/lowering/lower.h"
+#include "ferry/backends/onnx/materialize.h"
+#include "ferry/backends/onnx/optimizer/optimizer.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/ir/declared_sizes.h"
+#include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/functionalize.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// The first few items, and how many more there are.
+std::string Some(const std::vector<std::string>& items,
+                 std::string_view separator) {
+  constexpr size_t kShown = 8;
+  if (items.size() <= kShown) return absl::StrJoin(items, separator);
+  return absl::StrCat(
+      absl::StrJoin(items.begin(), items.begin() + kShown, separator),
+      separator, "and ", items.size() - kShown, " more");
+}
+
+}  // namespace
+
+absl::StatusOr<OnnxProgram> Convert(Program primitives, int opset,
+                                    bool optimize) {
+  if (primitives.graph.results.empty()) {
+    return absl::InvalidArgumentError(
+        "the model returns no tensor and no number");
+  }
+  OnnxProgram result = {.opset = opset};
+  FERRY_ASSIGN_OR_RETURN(const std::vector<std::string> mutated,
+                         Functionalize(primitives));
+  if (!mutated.empty()) {
+    result.warnings.push_back(absl::StrCat(
+        "the model changes ", Some(mutated, ", "),
+        " in place; the export computes one call and keeps no such change"));
+  }
+  FERRY_ASSIGN_OR_RETURN(result.program, Lower(primitives, opset));
+  primitives = Program();
+  if (optimize) Optimize(result.program, opset);
+  FERRY_RETURN_IF_ERROR(MaterializeSizes(result.program, opset));
+  FERRY_RETURN_IF_ERROR(Verify(result.program));
+  if (const std::vector<std::string> guards = OpenGuards(result.program);
+      !guards.empty()) {
+    result.warnings.push_back(
+        absl::StrCat("PyTorch captured the model only for sizes where ",
+                     Some(guards, "; ")));
+  }
+  return result;
+}
+
+}  // namespace ferry::onnx_backend

@@ -1,0 +1,161 @@
+#include "ferry/backends/onnx/emitter.h"
+
+#include <algorithm>
+
+#include "ferry/backends/onnx/kernel_types.h"
+#include "ferry/backends/onnx/sized_ops.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// Whether this input holds the operator's data, and not indices, sizes or
+// flags.
+bool IsData(std::string_view op, size_t input) {
+  if (op == "Where") return input > 0;
+  if (op == "Pad" || op == "ScatterElements") return input != 1;
+  constexpr std::string_view kOnlyFirst[] = {"CumSum", "Resize", "Tile", "TopK",
+                                             "Trilu"};
+  return input == 0 ||
+         !(op.starts_with("Reduce") || std::ranges::count(kOnlyFirst, op) > 0);
+}
+
+}  // namespace
+
+Node* Emitter::Append(std::string_view op, std::vector<Arg> inputs,
+                      const std::vector<Type>& types, Attributes attributes) {
+  while (!inputs.empty() && inputs.back().is_none()) inputs.pop_back();
+  Node* node = block_->Append(op, std::move(inputs), types, location_);
+  node->attrs = std::move(attributes);
+  for (const auto& output : node->outputs) {
+    output->type.number = false;
+    for (Expr& size : output->type.shape) size = sizes_.Simplify(size);
+  }
+  return node;
+}
+
+std::vector<Value*> Emitter::Multi(std::string_view op, std::vector<Arg> inputs,
+                                   std::vector<Type> types,
+                                   Attributes attributes) {
+  const DType given = inputs[op == "Where" ? 1 : 0].value()->dtype();
+  const DType used = KernelType(op == kExpandOp ? "Expand" : op, given);
+  for (size_t i = 0; used != given && i < inputs.size(); ++i) {
+    if (inputs[i].value() && IsData(op, i))
+      inputs[i] = Cast(inputs[i].value(), used);
+  }
+  const std::vector<Type> wanted = types;
+  const bool gives_data =
+      !op.starts_with("Arg") && !op.starts_with("Less") && op != "NonZero";
+  for (size_t i = 0; i < types.size(); ++i) {
+    const bool indices = i == 1 && (op == "TopK" || op == "MaxPool");
+    if (gives_data && !indices && types[i].dtype == given)
+      types[i].dtype = used;
+  }
+  const Node* node =
+      Append(op, std::move(inputs), types, std::move(attributes));
+  std::vector<Value*> outputs(types.size());
+  for (size_t i = 0; i < types.size(); ++i)
+    outputs[i] = Cast(node->output(i), wanted[i].dtype);
+  return outputs;
+}
+
+Value* Emitter::Op(std::string_view op, Inputs inputs, const Type& type,
+                   Attributes attributes) {
+  return Multi(op, {inputs.begin(), inputs.end()}, {type},
+               std::move(attributes))[0];
+}
+
+Value* Emitter::Like(std::string_view op, Inputs inputs,
+                     Attributes attributes) {
+  return Op(op, inputs, inputs.begin()->value()->type, std::move(attributes));
+}
+
+Value* Emitter::Test(std::string_view op, Inputs inputs) {
+  return Op(op, inputs, {DType::kBool, inputs.begin()->value()->shape()});
+}
+
+Value* Emitter::Where(Value* condition, Value* a, Value* b) {
+  return Op("Where", {condition, a, b}, {a->dtype(), condition->shape()});
+}
+
+Value* Emitter::Constant(const HostTensor& tensor) {
+  return block_->AppendConstant(tensor);
+}
+
+Value* Emitter::Scalar(double value, DType dtype) {
+  return Constant(HostTensor::FromDoubles(dtype, {}, {&value, 1}));
+}
+
+Value* Emitter::Int(const Expr& value) {
+  const Expr simple = sizes_.Simplify(value);
+  if (const std::optional<int64_t> known = simple.AsInt()) {
+    return Constant(HostTensor::FromInts(DType::kI64, {}, {&*known, 1}));
+  }
+  return Append(kSizesOp, {simple}, {{DType::kI64}})->output();
+}
+
+Value* Emitter::Ints(const Shape& values) {
+  Shape simple = values;
+  for (Expr& value : simple) value = sizes_.Simplify(value);
+  if (const std::optional<Dims> known = StaticDims(simple)) {
+    return Constant(
+        HostTensor::FromInts(DType::kI64, {std::ssize(*known)}, *known));
+  }
+  return Append(kSizesOp, std::vector<Arg>(1, simple),
+                {{DType::kI64, {simple.size()}}})
+      ->output();
+}
+
+Value* Emitter::Cast(Value* x, DType dtype) {
+  if (x->dtype() == dtype) return x;
+  return Append("Cast", {x}, {{dtype, x->shape()}}, {{"to", dtype}})->output();
+}
+
+Value* Emitter::Reshape(Value* x, const Shape& shape) {
+  return x->shape() == shape
+             ? x
+             : Append(kReshapeOp, {x}, {{x->dtype(), shape}})->output();
+}
+
+Value* Emitter::Expand(Value* x, const Shape& shape) {
+  return x->shape() == shape ? x : Op(kExpandOp, {x}, {x->dtype(), shape});
+}
+
+Value* Emitter::Transpose(Value* x, const Dims& order) {
+  if (std::ranges::is_sorted(order)) return x;
+  return Op("Transpose", {x}, {x->dtype(), Permuted(x->shape(), order)},
+            {{"perm", order}});
+}
+
+Value* Emitter::Range(const Expr& count, const Expr& step) {
+  return Op("Range", {Int(0), Int(count * step), Int(step)},
+            {DType::kI64, {count}});
+}
+
+Value* Emitter::WithAxes(std::string_view op, Value* x, const Dims& axes,
+                         const Type& type, Attributes attributes) {
+  if (opset_ >= (op.starts_with("Reduce") && op != "ReduceSum" ? 18 : 13)) {
+    return Op(op, {x, Ints(ShapeOf(axes))}, type, std::move(attributes));
+  }
+  attributes.push_back({"axes", axes});
+  return Op(op, {x}, type, std::move(attributes));
+}
+
+Value* Emitter::Reduce(std::string_view op, Value* x, const Dims& axes,
+                       bool keep) {
+  Shape shape;
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    const bool reduced = std::ranges::count(axes, axis) > 0;
+    if (keep || !reduced) shape.push_back(reduced ? 1 : x->shape()[axis]);
+  }
+  return WithAxes(op, x, axes, {x->dtype(), shape}, {{"keepdims", keep}});
+}
+
+Value* Emitter::Slice(Value* x, int64_t axis, const Expr& start,
+                      const Expr& end, const Expr& step, const Expr& count) {
+  return Op("Slice",
+            {x, Ints({start}), Ints({end}), Ints({axis}),
+             step == 1 ? nullptr : Ints({step})},
+            {x->dtype(), WithSize(x->shape(), axis, count)});
+}
+
+}  // namespace ferry::onnx_backend

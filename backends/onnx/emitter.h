@@ -1,0 +1,74 @@
+#ifndef FERRY_BACKENDS_ONNX_EMITTER_H_
+#define FERRY_BACKENDS_ONNX_EMITTER_H_
+
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ferry/core/ir/graph.h"
+#include "ferry/shapes/shape_env.h"
+
+namespace ferry::onnx_backend {
+
+using Attributes = std::vector<NamedArg>;
+using Inputs = std::initializer_list<Arg>;
+
+// Appends typed nodes of the ONNX dialect to a block.
+class Emitter {
+ public:
+  Emitter(const ShapeEnv& sizes, int opset) : sizes_(sizes), opset_(opset) {}
+
+  int opset() const { return opset_; }
+  const ShapeEnv& sizes() const { return sizes_; }
+  bool Knows(const Cond& cond) const { return sizes_.Proves(cond); }
+  Block& block() const { return *block_; }
+  // Returns the block that it replaces.
+  Block* SwitchTo(Block* block) { return std::exchange(block_, block); }
+  void set_location(LocationPtr location) { location_ = std::move(location); }
+
+  // Appends the node as it is given.
+  Node* Append(std::string_view op, std::vector<Arg> inputs,
+               const std::vector<Type>& types, Attributes attributes = {});
+  // The same, but with casts around it if runtimes lack a kernel for its type.
+  std::vector<Value*> Multi(std::string_view op, std::vector<Arg> inputs,
+                            std::vector<Type> types,
+                            Attributes attributes = {});
+  Value* Op(std::string_view op, Inputs inputs, const Type& type,
+            Attributes attributes = {});
+  // For an operator whose result has the type of its first input.
+  Value* Like(std::string_view op, Inputs inputs, Attributes attributes = {});
+  // For one whose result has that shape, and is bool.
+  Value* Test(std::string_view op, Inputs inputs);
+  // The result has the shape of the condition.
+  Value* Where(Value* condition, Value* a, Value* b);
+
+  Value* Constant(const HostTensor& tensor);
+  Value* Scalar(double value, DType dtype);
+  // These may be symbolic: i64[] and i64[n].
+  Value* Int(const Expr& value);
+  Value* Ints(const Shape& values);
+
+  Value* Cast(Value* x, DType dtype);
+  Value* Reshape(Value* x, const Shape& shape);
+  Value* Expand(Value* x, const Shape& shape);
+  Value* Transpose(Value* x, const Dims& order);
+  // 0, step, 2 * step, ...: `count` numbers.
+  Value* Range(const Expr& count, const Expr& step = 1);
+  // These two pass axes as an input or as an attribute, as the opset requires.
+  Value* Reduce(std::string_view op, Value* x, const Dims& axes, bool keep);
+  Value* WithAxes(std::string_view op, Value* x, const Dims& axes,
+                  const Type& type, Attributes attributes = {});
+  Value* Slice(Value* x, int64_t axis, const Expr& start, const Expr& end,
+               const Expr& step, const Expr& count);
+
+ private:
+  const ShapeEnv& sizes_;
+  int opset_;
+  Block* block_ = nullptr;
+  LocationPtr location_;
+};
+
+}  // namespace ferry::onnx_backend
+
+#endif  // FERRY_BACKENDS_ONNX_EMITTER_H_

@@ -1,0 +1,19 @@
+#ifndef FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
+#define FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/ir/program.h"
+
+namespace ferry::onnx_backend {
+
+// Translates a functional program of primitives into the ONNX dialect, with the
+// operators of sized_ops.h where sizes are needed.
+absl::StatusOr<Program> Lower(const Program& program, int opset);
+
+bool HasLowering(std::string_view primitive);
+
+}  // namespace ferry::onnx_backend
+
+#endif  // FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_

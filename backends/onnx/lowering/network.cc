@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "ferry/backends/onnx/lowering/lowering.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// Pads the spatial axes, with `pads` in the order of Conv's.
+Value* PadSpace(Emitter& e, Value* x, const Dims& pads, double fill) {
+  const int64_t n = x->rank() - 2;
+  Shape all(2 * x->rank(), 0), shape = x->shape();
+  for (int64_t i = 0; i < n; ++i) {
+    all[2 + i] = pads[i];
+    all[4 + n + i] = pads[n + i];
+    shape[2 + i] = shape[2 + i] + pads[i] + pads[n + i];
+  }
+  return e.Op("Pad", {x, e.Ints(all), e.Scalar(fill, x->dtype())},
+              {x->dtype(), shape});
+}
+
+Attributes ConvAttributes(const Primitive& p) {
+  Attributes attributes = {{"strides", p.args[3]},
+                           {"pads", p.args[4]},
+                           {"dilations", p.args[5]},
+                           {"group", p.args[6]}};
+  if (const auto kernel = StaticDims(SubShape(p.input(1)->shape(), 2))) {
+    attributes.push_back({"kernel_shape", *kernel});
+  }
+  return attributes;
+}
+
+Arg ConvTranspose(Emitter& e, const Primitive& p) {
+  Attributes attributes = ConvAttributes(p);
+  const Dims extra = p.args[7].ints(), strides = p.args[3].ints();
+  if (std::ranges::equal(extra, strides, std::less())) {
+    attributes.push_back({"output_padding", extra});
+    return e.Op("ConvTranspose", {p.input(), p.input(1), p.input(2)}, p.type(),
+                attributes);
+  }
+  // ONNX Runtime wants less extra padding than the stride. Zeros after the
+  // input give the same output, with some to spare.
+  const int64_t n = std::ssize(extra);
+  Dims zeros(2 * n, 0), pads = p.args[4].ints();
+  for (int64_t i = 0; i < n; ++i) {
+    zeros[n + i] = (extra[i] + strides[i] - 1) / strides[i];
+    pads[n + i] += zeros[n + i] * strides[i] - extra[i];
+  }
+  attributes[1].arg = pads;
+  return e.Op("ConvTranspose",
+              {PadSpace(e, p.input(), zeros, 0), p.input(1), p.input(2)},
+              p.type(), attributes);
+}
+
+Arg MaxPool(Emitter& e, const Primitive& p) {
+  Value* x = p.input();
+  const Shape space = SubShape(x->shape(), 2);
+  const int64_t n = std::ssize(space);
+  const Dims kernel = p.args[1].ints(), dilation = p.args[4].ints();
+  Dims pads = p.args[3].ints(), added(2 * n, 0);
+  // ONNX Runtime wants less padding than the kernel's size, even when it is
+  // dilated.
+  for (int64_t i = 0; i < 2 * n; ++i) {
+    if (pads[i] >= kernel[i % n]) std::swap(pads[i], added[i]);
+  }
+  if (added != Dims(2 * n, 0)) {
+    x = PadSpace(e, IsFloat(x->dtype()) ? x : e.Cast(x, DType::kF64), added,
+                 -INFINITY);
+  }
+  Attributes attributes = {
+      {"kernel_shape", kernel}, {"strides", p.args[2]}, {"pads", pads}};
+  if (dilation != Dims(n, 1)) attributes.push_back({"dilations", dilation});
+  std::vector<Type> types = {{x->dtype(), p.type().shape}};
+  if (p.flag(5)) types.push_back(p.type(1));
+  std::vector<Value*> results = e.Multi("MaxPool", {x}, types, attributes);
+  results[0] = e.Cast(results[0], p.type().dtype);
+  if (!p.flag(5)) return results[0];
+  // ONNX counts through the whole padded tensor, and PyTorch through one
+  // channel.
+  Value* rest = results[1];
+  Expr stride = 1;
+  results[1] = e.Int(0);
+  for (int64_t i = n; i-- > 0; stride = stride * space[i]) {
+    Value* size = e.Int(x->shape()[2 + i]);
+    Value* place =
+        e.Like("Sub", {e.Like("Mod", {rest, size}), e.Int(added[i])});
+    results[1] =
+        e.Like("Add", {e.Like("Mul", {place, e.Int(stride)}), results[1]});
+    rest = e.Like("Div", {rest, size});
+  }
+  return results;
+}
+
+Arg Resize(Emitter& e, const Primitive& p) {
+  const bool nearest = p.args[2].text() == "nearest";
+  Attributes attributes = {
+      {"mode", p.args[2]},
+      {"coordinate_transformation_mode", nearest     ? "asymmetric"
+                                         : p.flag(3) ? "align_corners"
+                                                     : "half_pixel"}};
+  if (nearest) attributes.push_back({"nearest_mode", "floor"});
+  // Whole factors are exact, and need no sizes at run time.
+  std::vector<double> scales;
+  for (int axis = 0; axis < p.type().rank(); ++axis) {
+    const auto ratio = DivideExactly(e.sizes().Simplify(p.type().shape[axis]),
+                                     p.input()->shape()[axis]);
+    if (ratio && ratio->is_constant())
+      scales.push_back(static_cast<double>(ratio->offset()));
+  }
+  if (std::ssize(scales) != p.type().rank()) {
+    return e.Op("Resize", {p.input(), {}, {}, e.Ints(p.type().shape)}, p.type(),
+                attributes);
+  }
+  Value* factors = e.Constant(
+      HostTensor::FromDoubles(DType::kF32, {std::ssize(scales)}, scales));
+  return e.Op("Resize", {p.input(), {}, factors}, p.type(), attributes);
+}
+
+Arg GridSample(Emitter& e, const Primitive& p) {
+  if (p.type().rank() == 5 && e.opset() < 20) return p.NeedsOpset(20);
+  const Arg mode =
+      p.args[2].text() == "linear" && e.opset() < 20 ? "bilinear" : p.args[2];
+  return e.Op("GridSample", {p.input(), p.input(1)}, p.type(),
+              {{"mode", mode},
+               {"padding_mode", p.args[3]},
+               {"align_corners", p.args[4]}});
+}
+
+Arg Recurrent(Emitter& e, const Primitive& p) {
+  const std::string_view cell = p.args[1].text();
+  const Shape& state = p.input(5)->shape();
+  if (!state[2].is_constant()) return p.Refuse("has a dynamic hidden size");
+  const bool both = state[0] == 2;
+  Attributes attributes = {{"hidden_size", state[2]},
+                           {"direction", both ? "bidirectional" : "forward"}};
+  if (cell == "gru") attributes.push_back({"linear_before_reset", 1});
+  if (cell == "relu")
+    attributes.push_back(
+        {"activations", std::vector<Arg>(both ? 2 : 1, "Relu")});
+  std::vector<Type> types = {p.type(0), p.type(1)};
+  if (cell == "lstm") types.push_back(p.type(2));
+  return e.Multi(cell == "lstm"  ? "LSTM"
+                 : cell == "gru" ? "GRU"
+                                 : "RNN",
+                 {p.input(),
+                  p.input(2),
+                  p.input(3),
+                  p.input(4),
+                  {},
+                  p.input(5),
+                  p.input(6)},
+                 types, attributes);
+}
+
+// The last argument is epsilon; the others are tensors, in ONNX's order.
+Arg Normalize(Emitter& e, const Primitive& p, std::string_view op) {
+  return e.Multi(op, {p.args.begin(), p.args.end() - 1}, {p.type()},
+                 {{"epsilon", p.args.back()}})[0];
+}
+
+constexpr Lowering kLowerings[] = {
+    {"ferry::avg_pool",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("AveragePool", {p.input()}, p.type(),
+                   {{"kernel_shape", p.args[1]},
+                    {"strides", p.args[2]},
+                    {"pads", p.args[3]},
+                    {"count_include_pad", p.args[4]}});
+     }},
+    {"ferry::batch_norm",
+     [](Emitter& e, const Primitive& p) {
+       return Normalize(e, p, "BatchNormalization");
+     }},
+    {"ferry::conv",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("Conv", {p.input(), p.input(1), p.input(2)}, p.type(),
+                   ConvAttributes(p));
+     }},
+    {"ferry::conv_transpose", ConvTranspose},
+    {"ferry::grid_sample", GridSample},
+    {"ferry::instance_norm",
+     [](Emitter& e, const Primitive& p) {
+       return Normalize(e, p, "InstanceNormalization");
+     }},
+    {"ferry::layer_norm",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Like(
+           "LayerNormalization", {p.input(), p.input(2), p.input(3)},
+           {{"axis", p.integer(1) - p.type().rank()}, {"epsilon", p.args[4]}});
+     }},
+    {"ferry::linear",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Multi("Gemm", p.args, {p.type()}, {{"transB", 1}})[0];
+     }},
+    {"ferry::matmul",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Multi("MatMul", p.args, {p.type()})[0];
+     }},
+    {"ferry::max_pool", MaxPool},
+    {"ferry::recurrent", Recurrent},
+    {"ferry::resize", Resize},
+};
+
+}  // namespace
+
+std::span<const Lowering> NetworkLowerings() { return kLowerings; }
+
+}  // namespace ferry::onnx_backend

@@ -1,0 +1,127 @@
+#include <cmath>
+#include <limits>
+
+#include "ferry/backends/onnx/lowering/lowering.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// ONNX leaves NaN unspecified in maxima and sorts, where PyTorch makes it win.
+Value* NaNMarks(Emitter& e, Value* x) {
+  return e.Cast(e.Test("IsNaN", {x}), DType::kI32);
+}
+
+Value* HasNaN(Emitter& e, Value* x, const Dims& axes, bool keep) {
+  return e.Cast(e.Reduce("ReduceMax", NaNMarks(e, x), axes, keep),
+                DType::kBool);
+}
+
+Value* Mean(Emitter& e, Value* x, const Dims& axes, bool keep) {
+  const Expr count = Product(Permuted(x->shape(), axes));
+  if (!e.Knows(Gt(count, 0))) {
+    // The mean of nothing is NaN, which ReduceMean does not promise.
+    Value* wide = IsHalf(x->dtype()) ? e.Cast(x, DType::kF32) : x;
+    Value* sum = e.Reduce("ReduceSum", wide, axes, keep);
+    return e.Cast(e.Like("Div", {sum, e.Cast(e.Int(count), wide->dtype())}),
+                  x->dtype());
+  }
+  if (!keep || x->rank() < 4 || x->dtype() == DType::kF64 ||
+      axes != AxisRange(2, x->rank())) {
+    return e.Reduce("ReduceMean", x, axes, keep);
+  }
+  return e.Op(
+      "GlobalAveragePool", {x},
+      {x->dtype(), Joined(SubShape(x->shape(), 0, 2), Shape(axes.size(), 1))});
+}
+
+Arg Reduce(Emitter& e, const Primitive& p) {
+  Value* x = p.input();
+  const std::string_view kind = p.args[1].text();
+  const Dims axes = p.args[2].ints();
+  const bool keep = p.flag(3);
+  if (kind == "mean") return Mean(e, x, axes, keep);
+  if (kind == "sum" || kind == "prod")
+    return e.Reduce(kind == "sum" ? "ReduceSum" : "ReduceProd", x, axes, keep);
+  Value* extreme =
+      e.Reduce(kind == "max" ? "ReduceMax" : "ReduceMin", x, axes, keep);
+  if (!IsFloat(x->dtype())) return extreme;
+  return e.Where(HasNaN(e, x, axes, keep), e.Scalar(NAN, x->dtype()), extreme);
+}
+
+Arg ArgExtreme(Emitter& e, const Primitive& p) {
+  Value* x = p.input();
+  const Attributes along = {{"axis", p.args[1]}, {"keepdims", 0}};
+  Value* index = e.Op(p.flag(2) ? "ArgMax" : "ArgMin", {x}, p.type(), along);
+  if (!IsFloat(x->dtype())) return index;
+  return e.Where(HasNaN(e, x, {p.integer(1)}, false),
+                 e.Op("ArgMax", {NaNMarks(e, x)}, p.type(), along), index);
+}
+
+Arg Order(Emitter& e, const Primitive& p) {
+  Value* keys = p.input();
+  if (IsFloat(keys->dtype())) {
+    // Infinity steps down to the largest finite number, and NaN takes its
+    // place.
+    const bool wide = keys->dtype() == DType::kF64;
+    keys = wide ? keys : e.Cast(keys, DType::kF32);
+    const double largest = wide ? std::numeric_limits<double>::max()
+                                : std::numeric_limits<float>::max();
+    keys = e.Where(e.Test("IsNaN", {keys}), e.Scalar(INFINITY, keys->dtype()),
+                   e.Like("Min", {keys, e.Scalar(largest, keys->dtype())}));
+  }
+  return e.Multi("TopK", {keys, e.Ints({p.args[2].expr()})},
+                 {{keys->dtype(), p.type().shape}, p.type()},
+                 {{"axis", p.args[1]}, {"largest", p.args[3]}})[1];
+}
+
+Arg Scatter(Emitter& e, const Primitive& p) {
+  const std::string_view reduce = p.args[4].text();
+  Attributes attributes = {{"axis", p.args[1]}};
+  if (reduce != "none") attributes.push_back({"reduction", reduce});
+  return e.Like("ScatterElements", {p.input(), p.input(2), p.input(3)},
+                attributes);
+}
+
+constexpr Lowering kLowerings[] = {
+    {"ferry::arg_extreme", ArgExtreme},
+    {"ferry::cumsum",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Like("CumSum", {p.input(), e.Int(p.integer(1))});
+     }},
+    {"ferry::gather",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("GatherElements", {p.input(), p.input(2)}, p.type(),
+                   {{"axis", p.args[1]}});
+     }},
+    {"ferry::gather_nd",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("GatherND", {p.input(), p.input(1)}, p.type());
+     }},
+    {"ferry::nonzero",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("NonZero", {e.Cast(p.input(), DType::kBool)}, p.type());
+     }},
+    {"ferry::order", Order},
+    {"ferry::reduce", Reduce},
+    {"ferry::scatter", Scatter},
+    {"ferry::scatter_nd",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Multi("ScatterND", p.args, {p.type()})[0];
+     }},
+    {"ferry::softmax",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Like(p.flag(2) ? "LogSoftmax" : "Softmax", {p.input()},
+                     {{"axis", p.args[1]}});
+     }},
+    {"ferry::take",
+     [](Emitter& e, const Primitive& p) -> Arg {
+       return e.Op("Gather", {p.input(), p.input(2)}, p.type(),
+                   {{"axis", p.args[1]}});
+     }},
+};
+
+}  // namespace
+
+std::span<const Lowering> SelectionLowerings() { return kLowerings; }
+
+}  // namespace ferry::onnx_backend

@@ -1,0 +1,153 @@
+#include "ferry/backends/onnx/materialize.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/size_values.h"
+#include "ferry/backends/onnx/sized_ops.h"
+#include "ferry/core/ir/dead_code.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// The axes of size 1 that `longer` has beyond `shorter`, if nothing else
+// differs.
+std::optional<Dims> ExtraAxes(const Shape& longer, const Shape& shorter) {
+  Dims axes;
+  size_t matched = 0;
+  for (int64_t axis = 0; axis < std::ssize(longer); ++axis) {
+    if (matched < shorter.size() && longer[axis] == shorter[matched]) {
+      ++matched;
+    } else if (longer[axis] == 1) {
+      axes.push_back(axis);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return matched == shorter.size() && !axes.empty() ? std::optional(axes)
+                                                    : std::nullopt;
+}
+
+class Materializer {
+ public:
+  Materializer(const ShapeEnv& sizes, int opset) : emitter_(sizes, opset) {}
+
+  absl::Status Run(Block& graph) {
+    Rewrite(graph, SizeValues(emitter_));
+    if (missing_.empty()) return absl::OkStatus();
+    return absl::UnimplementedError(absl::StrCat(
+        "the size ", missing_, " cannot be computed from the inputs"));
+  }
+
+ private:
+  void Rewrite(Block& block, SizeValues values) {
+    Block* outer = emitter_.SwitchTo(&block);
+    for (const auto& param : block.params) values.See(param.get());
+    const auto forward = [&](Value* value) {
+      const auto found = replaced_.find(value);
+      return found == replaced_.end() ? value : found->second;
+    };
+    for (std::unique_ptr<Node>& node : std::exchange(block.nodes, {})) {
+      emitter_.set_location(node->location);
+      node->ReplaceOperands(forward);
+      if (node->Is(kDefineOp)) {
+        values.Define(std::string(node->arg(1).text()), node->input(),
+                      node->arg(2).AsInt().value_or(-1));
+        continue;
+      }
+      if (Value* value = Replacement(*node, values)) {
+        if (value->name.empty()) value->name = node->output()->name;
+        replaced_[node->output()] = value;
+        values.See(value);
+        retired_.push_back(std::move(node));
+        continue;
+      }
+      for (Block& region : node->regions) Rewrite(region, values);
+      // What a loop collects has the right sizes only once it is reshaped.
+      for (const auto& output : node->outputs) {
+        if (!node->Is("Loop")) values.See(output.get());
+      }
+      block.nodes.push_back(std::move(node));
+    }
+    for (Value*& result : block.results) result = forward(result);
+    if (missing_.empty()) missing_ = values.missing();
+    emitter_.SwitchTo(outer);
+  }
+
+  Value* Replacement(const Node& node, SizeValues& values) {
+    if (node.Is(kSizesOp)) {
+      return node.arg(0).is_list() ? values.Vector(node.arg(0).exprs())
+                                   : values.Scalar(node.arg(0).expr());
+    }
+    if (node.Is(kReshapeOp))
+      return Reshape(node.input(), node.output()->type, values);
+    if (!node.Is(kExpandOp)) return nullptr;
+    // A 1 leaves an axis as it is.
+    const Shape& from = node.input()->shape();
+    Shape to = node.output()->shape();
+    for (int64_t axis = -std::ssize(from); axis < 0; ++axis) {
+      if (from.end()[axis] == to.end()[axis]) to.end()[axis] = 1;
+    }
+    return emitter_.Op("Expand", {node.input(), values.Vector(to)},
+                       node.output()->type);
+  }
+
+  Value* Reshape(Value* x, const Type& type, SizeValues& values) {
+    const Shape &from = x->shape(), &to = type.shape;
+    if (const auto axes = ExtraAxes(to, from))
+      return emitter_.WithAxes("Unsqueeze", x, *axes, type);
+    if (const auto axes = ExtraAxes(from, to))
+      return emitter_.WithAxes("Squeeze", x, *axes, type);
+    if (const std::optional<Dims> codes = ShapeCodes(from, to)) {
+      return emitter_.Op("Reshape", {x, emitter_.Ints(ShapeOf(*codes))}, type);
+    }
+    for (int64_t axis = 0; to.size() == 2 && axis <= x->rank(); ++axis) {
+      if (Product(SubShape(from, 0, axis)) == to[0] &&
+          Product(SubShape(from, axis)) == to[1]) {
+        return emitter_.Op("Flatten", {x}, type, {{"axis", axis}});
+      }
+    }
+    return emitter_.Op("Reshape", {x, values.Vector(to)}, type,
+                       {{"allowzero", 1}});
+  }
+
+  // A constant operand for Reshape, in which 0 copies a size and -1 infers one.
+  // Inferring fails when another size is 0, so that must be impossible.
+  std::optional<Dims> ShapeCodes(const Shape& from, const Shape& to) const {
+    Dims codes;
+    bool others_positive = true;
+    for (size_t i = 0; i < to.size(); ++i) {
+      const bool literal = to[i].is_constant() && to[i] != 0;
+      codes.push_back(literal                               ? to[i].offset()
+                      : i < from.size() && from[i] == to[i] ? 0
+                                                            : -1);
+      if (codes.back() == 0) others_positive &= emitter_.Knows(Gt(to[i], 0));
+    }
+    const int64_t inferred = std::ranges::count(codes, -1);
+    return inferred == 0 || (inferred == 1 && others_positive)
+               ? std::optional(codes)
+               : std::nullopt;
+  }
+
+  Emitter emitter_;
+  absl::flat_hash_map<const Value*, Value*> replaced_;
+  std::vector<std::unique_ptr<Node>>
+      retired_;  // Keeps the keys above distinct.
+  std::string missing_;
+};
+
+}  // namespace
+
+absl::Status MaterializeSizes(Program& program, int opset) {
+  RemoveDeadCode(program.graph,
+                 [](const Node& node) { return node.Is(kDefineOp); });
+  const absl::Status status =
+      Materializer(program.sizes, opset).Run(program.graph);
+  RemoveDeadCode(program.graph);
+  return status;
+}
+
+}  // namespace ferry::onnx_backend

@@ -1,0 +1,29 @@
+#ifndef FERRY_BACKENDS_ONNX_ONNX_PROGRAM_H_
+#define FERRY_BACKENDS_ONNX_ONNX_PROGRAM_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferry/core/ir/program.h"
+
+namespace ferry {
+
+// A weight whose rows the writer multiplies as it streams them. The arguments
+// are two tensors: the f32 weight, and one factor for each index of its first
+// axis.
+inline constexpr std::string_view kScaledConstantOp = "scaled_constant";
+
+// A program in the ONNX dialect, ready to be written. A node's arguments are
+// its inputs, with None for an omitted one; its keyword arguments are its
+// attributes; and its regions are the graphs of If (then, else) or of Loop.
+struct OnnxProgram {
+  Program program;
+  int opset = 0;
+  // What the user should know about an export that succeeded.
+  std::vector<std::string> warnings;
+};
+
+}  // namespace ferry
+
+#endif  // FERRY_BACKENDS_ONNX_ONNX_PROGRAM_H_

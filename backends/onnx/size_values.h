@@ -1,0 +1,51 @@
+#ifndef FERRY_BACKENDS_ONNX_SIZE_VALUES_H_
+#define FERRY_BACKENDS_ONNX_SIZE_VALUES_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ferry/backends/onnx/emitter.h"
+
+namespace ferry::onnx_backend {
+
+// Computes symbolic sizes with ONNX nodes, from the tensors seen so far. A copy
+// serves a region, and leaves the original untouched.
+class SizeValues {
+ public:
+  explicit SizeValues(Emitter& emitter) : emitter_(emitter) {}
+
+  // Offers the tensor's axes as sources of the sizes that they have.
+  void See(Value* tensor);
+  // `symbol` is the length of this axis or, if it is negative, the one element.
+  void Define(const std::string& symbol, Value* tensor, int64_t axis);
+
+  Value* Scalar(const Expr& size);
+  Value* Vector(const Shape& sizes);
+  // The first symbol that was needed but had no source; empty if none.
+  const std::string& missing() const { return missing_; }
+
+ private:
+  struct Axis {
+    Value* tensor = nullptr;
+    int64_t index = 0;
+  };
+
+  // These give i64[1].
+  Value* Of(const Expr& size);
+  Value* OfAtom(const Atom& atom);
+  Value* OfPolynomial(const Expr& size);
+  Value* Solve(const std::string& symbol);
+  Value* ShapeOf(Value* tensor, int64_t begin, int64_t end);
+
+  Emitter& emitter_;
+  std::map<Expr, Axis> axes_;
+  std::vector<Axis> first_axes_;  // Those of parameters.
+  std::map<Expr, Value*> scalars_;
+  std::map<Shape, Value*> vectors_;
+  std::string missing_;
+};
+
+}  // namespace ferry::onnx_backend
+
+#endif  // FERRY_BACKENDS_ONNX_SIZE_VALUES_H_

@@ -1,0 +1,215 @@
+#include "ferry/backends/onnx/writer/model_proto.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ferry/core/base/version.h"
+#include "ferry/core/ir/declared_sizes.h"
+#include "ferry/core/ir/unique_names.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+using onnx::AttributeProto;
+
+// Shape inference reads operands such as axes, and runtimes want those inline.
+constexpr int64_t kMaxInlineBytes = 1024;
+
+int IrVersion(int opset) {
+  constexpr std::pair<int, int> kFirstOpsets[] = {
+      {25, 13}, {24, 12}, {23, 11}, {21, 10}, {19, 9}, {15, 8}, {12, 7}};
+  for (const auto& [first, version] : kFirstOpsets) {
+    if (opset >= first) return version;
+  }
+  return 6;
+}
+
+void Describe(const std::string& name, const Type& type,
+              onnx::ValueInfoProto& info) {
+  info.set_name(name);
+  onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(static_cast<int>(type.dtype));
+  onnx::TensorShapeProto& shape = *tensor.mutable_shape();
+  for (const Expr& size : type.shape) {
+    size.is_constant() ? shape.add_dim()->set_dim_value(size.offset())
+                       : shape.add_dim()->set_dim_param(size.ToString());
+  }
+}
+
+void SetHeader(const HostTensor& tensor, onnx::TensorProto& proto) {
+  proto.set_data_type(static_cast<int>(tensor.dtype()));
+  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+}
+
+void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
+  const Arg& arg = attribute.arg;
+  proto.set_name(attribute.name);
+  const Arg::Kind kind = (arg.items().empty() ? arg : arg.items()[0]).kind();
+  const bool list = arg.is_list();
+  if (kind == Arg::Kind::kFloat) {
+    proto.set_type(list ? AttributeProto::FLOATS : AttributeProto::FLOAT);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      const auto real = static_cast<float>(leaf.AsDouble().value_or(0));
+      list ? proto.add_floats(real) : proto.set_f(real);
+    });
+  } else if (kind == Arg::Kind::kString) {
+    proto.set_type(list ? AttributeProto::STRINGS : AttributeProto::STRING);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      list ? proto.add_strings(leaf.text()) : proto.set_s(leaf.text());
+    });
+  } else {
+    proto.set_type(list ? AttributeProto::INTS : AttributeProto::INT);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      list ? proto.add_ints(leaf.expr().offset())
+           : proto.set_i(leaf.expr().offset());
+    });
+  }
+}
+
+class GraphWriter {
+ public:
+  GraphWriter(bool source_locations, onnx::GraphProto& top)
+      : source_locations_(source_locations), top_(top) {}
+
+  std::vector<Weight> Write(const Program& program) && {
+    for (const auto& input : program.graph.params) Name(*input, "input");
+    std::vector<std::string> outputs = OutputNames(program);
+    for (std::string& name : outputs) name = value_names_.Take(name);
+    WriteBlock(program.graph, outputs, "main", top_);
+    return std::move(weights_);
+  }
+
+ private:
+  // `outputs` is empty in a region, whose outputs can have any names.
+  void WriteBlock(const Block& block, std::vector<std::string> outputs,
+                  const std::string& name, onnx::GraphProto& graph) {
+    graph.set_name(name);
+    for (const auto& param : block.params)
+      Describe(Name(*param, "carried"), param->type, *graph.add_input());
+    // An output must come from a node of its own graph, and have a name of its
+    // own.
+    absl::flat_hash_set<const Node*> local;
+    for (const auto& node : block.nodes) {
+      if (!IsInitializer(*node)) local.insert(node.get());
+    }
+    absl::flat_hash_set<const Value*> direct;
+    for (size_t i = 0; i < block.results.size(); ++i) {
+      const Value* result = block.results[i];
+      const bool is_direct =
+          local.contains(result->producer) && direct.insert(result).second;
+      if (i == outputs.size())
+        outputs.push_back(is_direct ? Name(*result, "result")
+                                    : value_names_.Take("@result"));
+      if (is_direct) names_[result] = outputs[i];
+    }
+    for (const auto& node : block.nodes) {
+      if (IsInitializer(*node)) {
+        WriteInitializer(*node);
+        continue;
+      }
+      WriteNode(*node, *graph.add_node());
+      for (const auto& output : node->outputs) {
+        if (!direct.contains(output.get()))
+          Describe(names_[output.get()], output->type, *graph.add_value_info());
+      }
+    }
+    for (size_t i = 0; i < block.results.size(); ++i) {
+      Describe(outputs[i], block.results[i]->type, *graph.add_output());
+      if (names_[block.results[i]] == outputs[i]) continue;
+      onnx::NodeProto& copy = *graph.add_node();
+      copy.set_op_type("Identity");
+      copy.set_name(node_names_.Take("Identity"));
+      copy.add_input(names_[block.results[i]]);
+      copy.add_output(outputs[i]);
+    }
+  }
+
+  static bool IsInitializer(const Node& node) {
+    return node.Is(kConstantOp) || node.Is(kScaledConstantOp);
+  }
+
+  void WriteInitializer(const Node& node) {
+    Weight weight = {.tensor = *node.arg(0).tensor()};
+    if (node.Is(kScaledConstantOp)) weight.row_factors = *node.arg(1).tensor();
+    weight.header.set_name(Name(*node.output(), "constant"));
+    SetHeader(weight.tensor, weight.header);
+    if (weight.tensor.byte_size() > kMaxInlineBytes || weight.row_factors) {
+      weights_.push_back(std::move(weight));
+      return;
+    }
+    weight.header.set_raw_data(weight.tensor.Dense().bytes().view());
+    weight.tensor.bytes().Evict();
+    *top_.add_initializer() = std::move(weight.header);
+  }
+
+  void WriteNode(const Node& node, onnx::NodeProto& proto) {
+    proto.set_op_type(node.op);
+    const std::string_view module =
+        node.location ? std::string_view(node.location->module) : "";
+    proto.set_name(node_names_.Take(
+        absl::StrCat(module, module.empty() ? "" : "/", node.op)));
+    if (source_locations_ && node.location && !node.location->file.empty()) {
+      proto.set_doc_string(absl::StrCat(node.location->file, ":",
+                                        node.location->line, ": ",
+                                        node.location->code));
+    }
+    for (const Arg& input : node.args)
+      proto.add_input(input.value() ? names_[input.value()] : "");
+    for (const auto& output : node.outputs)
+      proto.add_output(Name(*output, node.op));
+    for (const NamedArg& attribute : node.attrs)
+      SetAttribute(attribute, *proto.add_attribute());
+    for (size_t i = 0; i < node.regions.size(); ++i) {
+      AttributeProto& attribute = *proto.add_attribute();
+      attribute.set_name(node.Is("Loop") ? "body"
+                         : i == 0        ? "then_branch"
+                                         : "else_branch");
+      attribute.set_type(AttributeProto::GRAPH);
+      WriteBlock(node.regions[i], {},
+                 absl::StrCat(proto.name(), "/", attribute.name()),
+                 *attribute.mutable_g());
+    }
+  }
+
+  // A value that the source does not name gets a name that starts with @.
+  std::string Name(const Value& value, std::string_view fallback) {
+    const auto [entry, added] = names_.try_emplace(&value);
+    if (added)
+      entry->second = value_names_.Take(
+          value.name.empty() ? absl::StrCat("@", fallback) : value.name);
+    return entry->second;
+  }
+
+  bool source_locations_;
+  onnx::GraphProto& top_;
+  UniqueNames value_names_, node_names_;
+  absl::flat_hash_map<const Value*, std::string> names_;
+  std::vector<Weight> weights_;
+};
+
+}  // namespace
+
+std::vector<Weight> BuildModelProto(const OnnxProgram& program,
+                                    bool source_locations,
+                                    onnx::ModelProto& model) {
+  model.set_ir_version(IrVersion(program.opset));
+  model.set_producer_name("ferry");
+  model.set_producer_version(kVersion);
+  onnx::OperatorSetIdProto& opset = *model.add_opset_import();
+  opset.set_domain("");
+  opset.set_version(program.opset);
+  if (const std::vector<std::string> conditions =
+          DeclaredSizes(program.program);
+      !conditions.empty()) {
+    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
+    entry.set_key("ferry.sizes");
+    entry.set_value(absl::StrJoin(conditions, "; "));
+  }
+  return GraphWriter(source_locations, *model.mutable_graph())
+      .Write(program.program);
+}
+
+}  // namespace ferry::onnx_backend

@@ -1,0 +1,52 @@
+#ifndef FERRY_BACKENDS_ONNX_WRITER_WRITER_H_
+#define FERRY_BACKENDS_ONNX_WRITER_WRITER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/backends/onnx/onnx_program.h"
+
+namespace ferry {
+
+class StagingFolder;
+
+struct WriteOptions {
+  // Puts the weights in PATH.data even if the model fits in one file.
+  bool external_data = false;
+  // Records the author's file, line and code in each node.
+  bool source_locations = false;
+};
+
+// A model that is completely written and has passed ONNX's checker, but is not
+// at its path yet. Unless it is published, nothing of it is left behind.
+class StagedModel {
+ public:
+  // The same program and options always give the same bytes.
+  static absl::StatusOr<StagedModel> Write(const OnnxProgram& program,
+                                           const std::string& path,
+                                           const WriteOptions& options = {});
+  StagedModel(StagedModel&&) noexcept;
+  ~StagedModel();
+
+  // Where it can be read until it is published.
+  std::string staged_path() const;
+  bool has_external_data() const { return names_.size() > 1; }
+  int64_t byte_size() const { return byte_size_; }  // Of both files.
+
+  // Replaces whatever is at the path. On failure, that is left whole.
+  absl::Status Publish();
+
+ private:
+  StagedModel();
+
+  std::unique_ptr<StagingFolder> folder_;
+  std::vector<std::string> names_;  // The model's is last.
+  int64_t byte_size_ = 0;
+};
+
+}  // namespace ferry
+
+#endif  // FERRY_BACKENDS_ONNX_WRITER_WRITER_H_

@@ -1,0 +1,16 @@
+#ifndef FERRY_CORE_FRONTENDS_ONNX_READER_H_
+#define FERRY_CORE_FRONTENDS_ONNX_READER_H_
+
+#include "absl/status/statusor.h"
+#include "ferry/core/ir/program.h"
+#include "ferry/core/onnx_file/model_file.h"
+
+namespace ferry {
+
+// The main graph of an ONNX file, in the ONNX dialect, for people to look at. A
+// value whose type the file does not give as a tensor of known rank has none.
+absl::StatusOr<Program> ReadOnnxGraph(ModelFile& file);
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_FRONTENDS_ONNX_READER_H_

@@ -1,0 +1,22 @@
+#ifndef FERRY_CORE_IR_DECLARED_SIZES_H_
+#define FERRY_CORE_IR_DECLARED_SIZES_H_
+
+#include <string>
+#include <vector>
+
+#include "ferry/core/ir/program.h"
+
+// The conditions under which a program is the model, in Python's syntax.
+namespace ferry {
+
+// The range of each dynamic input size that has one, then what else was assumed
+// about those sizes, then the open guards.
+std::vector<std::string> DeclaredSizes(const Program& program);
+
+// The guards of the capture that nothing else implies. Those that only rule out
+// sizes 0 and 1 are left out: PyTorch adds them wherever it broadcasts.
+std::vector<std::string> OpenGuards(const Program& program);
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_IR_DECLARED_SIZES_H_

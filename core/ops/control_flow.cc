@@ -1,0 +1,164 @@
+#include "ferry/core/ops/control_flow.h"
+
+#include <string>
+#include <utility>
+
+namespace ferry::ops {
+namespace {
+
+// Sends the builder's nodes to a region while it lives.
+class RegionScope {
+ public:
+  RegionScope(Builder& builder, Block& region)
+      : builder_(builder),
+        outer_(builder.SwitchTo(&region)),
+        before_(builder.sizes()),
+        location_(builder.location()) {}
+  RegionScope(const RegionScope&) = delete;
+  RegionScope& operator=(const RegionScope&) = delete;
+  ~RegionScope() {
+    builder_.SwitchTo(outer_);
+    builder_.sizes().ForgetSince(before_);
+    builder_.set_location(location_);
+  }
+
+  // Appends a result, and gives its type as seen from outside: a size that
+  // exists only in the region is invalid there.
+  Type Return(const Arg& result) const {
+    const Val value = builder_.ValueOf(result);
+    builder_.block().results.push_back(value.value());
+    Type type = value.type();
+    for (Expr& size : type.shape) {
+      size = Substitute(builder_.Simplify(size), [&](const std::string& name) {
+        return before_.Find(name) ? std::nullopt
+                                  : std::optional(Expr::Invalid());
+      });
+    }
+    return type;
+  }
+
+ private:
+  Builder& builder_;
+  Block* outer_;
+  ShapeEnv before_;
+  LocationPtr location_;
+};
+
+// Makes the sizes of `type` invalid where `other` may differ. Returns whether
+// any changed.
+bool Loosen(Builder& builder, Type& type, const Type& other) {
+  if (type.dtype != other.dtype || type.rank() != other.rank()) {
+    builder.Unsupported("control flow that gives " + type.ToString() +
+                        " on one path and " + other.ToString() + " on another");
+    return false;
+  }
+  bool changed = false;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const Expr &size = type.shape[axis], &again = other.shape[axis];
+    if (!size.valid() || (again.valid() && builder.Knows(Eq(size, again))))
+      continue;
+    type.shape[axis] = Expr::Invalid();
+    changed = true;
+  }
+  return changed;
+}
+
+Type WithNewSizes(Builder& builder, Type type) {
+  for (Expr& size : type.shape) {
+    if (!size.valid()) size = builder.NewSize("varying");
+  }
+  return type;
+}
+
+Val AsFlag(Builder& builder, const Arg& condition) {
+  return builder.ValueOf(condition).View({}).To(DType::kBool);
+}
+
+std::vector<Arg> Finish(Builder& builder, std::string_view op,
+                        std::vector<Arg> args, std::vector<Block> regions,
+                        const std::vector<Type>& types) {
+  Node* node =
+      builder.block().Append(op, std::move(args), {}, builder.location());
+  node->regions = std::move(regions);
+  std::vector<Arg> outputs;
+  outputs.reserve(types.size());
+  for (const Type& type : types)
+    outputs.emplace_back(node->AddOutput(WithNewSizes(builder, type)));
+  return outputs;
+}
+
+}  // namespace
+
+std::vector<Arg> If(Builder& builder, const Arg& condition,
+                    const RegionBody& then, const RegionBody& otherwise) {
+  const bool on_sizes =
+      condition.is_number() && condition.kind() != Arg::Kind::kFloat;
+  if (on_sizes && builder.Knows(condition.cond())) return then({});
+  if (on_sizes && builder.Knows(!condition.cond())) return otherwise({});
+  const Val flag = AsFlag(builder, condition);
+  std::vector<Block> regions(2);
+  std::vector<Type> types[2];
+  for (const int i : {0, 1}) {
+    const RegionScope scope(builder, regions[i]);
+    if (on_sizes)
+      builder.sizes().Assume(i == 0 ? condition.cond() : !condition.cond());
+    for (const Arg& result : (i == 0 ? then : otherwise)({}))
+      types[i].push_back(scope.Return(result));
+  }
+  if (!builder.Check(types[0].size() == types[1].size(),
+                     "the branches give different numbers of results")) {
+    return {};
+  }
+  for (size_t i = 0; i < types[0].size(); ++i)
+    Loosen(builder, types[0][i], types[1][i]);
+  return Finish(builder, kIfOp, {flag}, std::move(regions), types[0]);
+}
+
+std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
+                      const std::vector<Arg>& initial, const RegionBody& body) {
+  std::vector<Arg> args = {
+      trips.is_none() ? trips : Arg(builder.Tensor(trips, DType::kI64)),
+      condition.is_none() ? condition : Arg(AsFlag(builder, condition))};
+  std::vector<Type> carried, results;
+  for (const Arg& value : initial) {
+    args.emplace_back(builder.ValueOf(value));
+    carried.push_back(args.back().value()->type);
+  }
+  // A size that the body changes is freed, and the body is built again.
+  std::vector<Block> regions(1);
+  bool may_stop = !condition.is_none();
+  for (bool changed = true; changed && builder.ok();) {
+    Block& region = regions[0] = Block();
+    results.clear();
+    {
+      const RegionScope scope(builder, region);
+      std::vector<Arg> params = {region.AddParam(Type::Number(DType::kI64))};
+      for (const Type& type : carried)
+        params.emplace_back(region.AddParam(WithNewSizes(builder, type)));
+      const std::vector<Arg> returned = body(params);
+      if (!builder.Check(returned.size() > carried.size(),
+                         "the loop's body gives too few results"))
+        return {};
+      may_stop |= returned[0].AsInt() != 1;
+      scope.Return(AsFlag(builder, returned[0]));
+      for (size_t i = 1; i < returned.size(); ++i)
+        results.push_back(scope.Return(returned[i]));
+    }
+    changed = false;
+    for (size_t i = 0; i < carried.size(); ++i)
+      changed |= Loosen(builder, carried[i], results[i]);
+  }
+  const bool counted = !may_stop && trips.kind() == Arg::Kind::kInt;
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] =
+        i < carried.size()
+            ? carried[i]
+            : Type{results[i].dtype,
+                   WithAxis(results[i].shape, 0,
+                            counted ? builder.Simplify(Max(trips.expr(), 0))
+                                    : Expr::Invalid())};
+  }
+  return Finish(builder, kLoopOp, std::move(args), std::move(regions), results);
+}
+
+}  // namespace ferry::ops

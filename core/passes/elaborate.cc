@@ -1,0 +1,169 @@
+#include "ferry/core/passes/elaborate.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/ir/verifier.h"
+#include "ferry/core/ops/control_flow.h"
+#include "ferry/core/ops/table.h"
+#include "ferry/core/passes/builder_status.h"
+#include "ferry/core/passes/unsupported.h"
+
+namespace ferry {
+namespace {
+
+class Elaborator {
+ public:
+  explicit Elaborator(Program& target) : builder_(target) {}
+
+  absl::Status Run(const Block& source) {
+    std::vector<Arg> inputs;
+    for (const auto& param : source.params) {
+      builder_.Check(param->type.known(),
+                     absl::StrCat("the input ", param->name, " has no type"));
+      inputs.emplace_back(builder_.block().AddParam(param->type, param->name));
+      // An integer input with a symbol of its name is that symbol.
+      if (param->type.number && builder_.sizes().Find(param->name) != nullptr) {
+        builder_.Result(inputs.back()).Apply("ferry::define", {param->name});
+        inputs.back() = Expr::Symbol(param->name);
+      }
+    }
+    for (const Arg& result : RunBlock(source, inputs)) {
+      builder_.block().results.push_back(builder_.ValueOf(result).value());
+    }
+    return StatusOf(builder_);
+  }
+
+ private:
+  std::vector<Arg> RunBlock(const Block& block,
+                            const std::vector<Arg>& params) {
+    if (!builder_.Check(params.size() == block.params.size(),
+                        "a region has the wrong parameters"))
+      return {};
+    for (size_t i = 0; i < params.size(); ++i)
+      meanings_[block.params[i].get()] = params[i];
+    for (const auto& node : block.nodes) {
+      if (builder_.ok()) RunNode(*node);
+    }
+    std::vector<Arg> results;
+    results.reserve(block.results.size());
+    for (Value* result : block.results) results.push_back(Translate(result));
+    return results;
+  }
+
+  void RunNode(const Node& node) {
+    builder_.set_location(node.location);
+    const std::vector<Arg> results = ResultsOf(node);
+    if (!builder_.ok() || node.outputs.empty()) return;
+    if (results.size() != node.outputs.size()) {
+      builder_.Fail(absl::StrCat(node.op, " gives ", results.size(),
+                                 " results, but the graph expects ",
+                                 node.outputs.size()));
+      return;
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Value& output = *node.output(i);
+      meanings_[&output] = results[i];
+      Value* value = results[i].value();
+      if (value == nullptr) continue;
+      CrossCheck(node, output.type, value->type);
+      // After a write, the name belongs to what was written.
+      const auto& nodes = builder_.block().nodes;
+      if (!value->name.empty() && !nodes.empty() &&
+          nodes.back()->Is("ferry::write") && nodes.back()->input() == value) {
+        value = nodes.back()->input(1);
+      }
+      if (value->name.empty()) value->name = output.name;
+    }
+  }
+
+  std::vector<Arg> ResultsOf(const Node& node) {
+    if (node.Is(kConstantOp))
+      return {builder_.Constant(*node.arg(0).tensor(), node.output()->name)};
+    std::vector<Arg> args;
+    args.reserve(node.args.size());
+    for (const Arg& arg : node.args) args.push_back(Translate(arg));
+    const auto region = [&](size_t i) {
+      return [&, i](const std::vector<Arg>& params) {
+        return RunBlock(node.regions[i], params);
+      };
+    };
+    if (node.Is(kIfOp) && args.size() == 1 && node.regions.size() == 2) {
+      return ops::If(builder_, args[0], region(0), region(1));
+    }
+    if (node.Is(kLoopOp) && args.size() >= 2 && node.regions.size() == 1) {
+      return ops::Loop(builder_, args[0], args[1],
+                       {args.begin() + 2, args.end()}, region(0));
+    }
+    std::vector<NamedArg> keywords;
+    keywords.reserve(node.attrs.size());
+    for (const auto& [name, arg] : node.attrs)
+      keywords.push_back({name, Translate(arg)});
+    const Arg result = builder_.Apply(node.op, args, keywords);
+    // An in-place view, such as squeeze_, changes what its operand stands for.
+    const ops::Overloads overloads = ops::FindOperator(node.op);
+    if (overloads.in_place && !overloads.rows.empty() &&
+        overloads.rows[0]->def->is_view) {
+      meanings_[(node.args.empty() ? node.attr("self") : node.arg(0)).value()] =
+          result;
+    }
+    if (!result.is_list()) return {result};
+    return {result.items().begin(), result.items().end()};
+  }
+
+  Arg Translate(const Arg& arg) {
+    return arg.MapLeaves([&](const Arg& leaf) {
+      const Value* value = leaf.value();
+      if (value == nullptr) return leaf;
+      const Arg meaning = meanings_[value];
+      if (meaning.is_none() && value->producer != nullptr) {
+        builder_.Unsupported(absl::StrCat("using the result ", value->name,
+                                          " of ", value->producer->op));
+      }
+      return meaning;
+    });
+  }
+
+  // A difference means that Ferry has misread the operator, so it must not go
+  // on.
+  void CrossCheck(const Node& node, const Type& recorded,
+                  const Type& inferred) {
+    if (!recorded.known() || recorded == inferred) return;
+    bool same =
+        recorded.dtype == inferred.dtype && recorded.rank() == inferred.rank();
+    for (int axis = 0; same && axis < recorded.rank(); ++axis) {
+      if (recorded.shape[axis] == inferred.shape[axis]) continue;
+      const auto expected = builder_.sizes().Example(recorded.shape[axis]);
+      const auto actual = builder_.sizes().Example(inferred.shape[axis]);
+      same = !expected || !actual || expected == actual;
+    }
+    // In a region, the example need not be one that reaches this node.
+    const bool comparable =
+        recorded.dtype != inferred.dtype || &builder_.block() == top_;
+    if (same || !comparable) return;
+    builder_.Fail(
+        {.kind = ops::Failure::Kind::kUnsupported,
+         .cause = absl::StrCat(node.op, " gives ", recorded.ToString(),
+                               " in the source, but Ferry infers ",
+                               inferred.ToString())});
+  }
+
+  ops::Builder builder_;
+  const Block* top_ = &builder_.block();
+  absl::flat_hash_map<const Value*, Arg> meanings_;
+};
+
+}  // namespace
+
+absl::StatusOr<Program> Elaborate(const Program& source) {
+  FERRY_RETURN_IF_ERROR(Verify(source));
+  FERRY_RETURN_IF_ERROR(CheckSupported(source.graph));
+  Program target = source.WithoutGraph();
+  FERRY_RETURN_IF_ERROR(Elaborator(target).Run(source.graph));
+  return target;
+}
+
+}  // namespace ferry

@@ -1,0 +1,22 @@
+#ifndef FERRY_CORE_PASSES_FUNCTIONALIZE_H_
+#define FERRY_CORE_PASSES_FUNCTIONALIZE_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/ir/program.h"
+
+namespace ferry {
+
+// Removes the writes from an elaborated program: whatever reads a tensor, or
+// any view of it, gets the value that it has at that point. Returns the names
+// of the inputs and weights that the program mutates; those effects are gone.
+//
+// Fails where a result would depend on whether two tensors share memory and
+// that cannot be known, and where a region writes to a tensor from outside.
+absl::StatusOr<std::vector<std::string>> Functionalize(Program& program);
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_PASSES_FUNCTIONALIZE_H_

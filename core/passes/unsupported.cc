@@ -1,0 +1,58 @@
+#include "ferry/core/passes/unsupported.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/ops/table.h"
+
+namespace ferry {
+namespace {
+
+constexpr size_t kPlacesShown = 3;
+
+struct Uses {
+  size_t count = 0;
+  std::vector<std::string> places;
+};
+
+}  // namespace
+
+bool IsSupported(const Node& node) {
+  if (node.Is(kConstantOp) || node.Is(kIfOp) || node.Is(kLoopOp)) return true;
+  return !ops::IsInternal(node.op) && !ops::FindOperator(node.op).rows.empty();
+}
+
+absl::Status CheckSupported(const Block& graph) {
+  std::map<std::string, Uses> missing;
+  Walk(graph, [&](const Node& node) {
+    if (IsSupported(node)) return;
+    Uses& uses = missing[node.op];
+    ++uses.count;
+    const std::string place = Cite(node.location);
+    if (uses.places.size() < kPlacesShown &&
+        std::ranges::count(uses.places, place) == 0) {
+      uses.places.push_back(place);
+    }
+  });
+  if (missing.empty()) return absl::OkStatus();
+  std::vector<std::string_view> names;
+  std::string details;
+  for (const auto& [name, uses] : missing) {
+    names.push_back(name);
+    absl::StrAppend(&details, "\n", name, ", ", Counted(uses.count, "use"),
+                    absl::StrJoin(uses.places, ""));
+  }
+  return absl::UnimplementedError(
+      absl::StrCat(Counted(names.size(), "unsupported operator"), ": ",
+                   absl::StrJoin(names, ", "), details,
+                   "\n`ferry ops` lists the supported ones. "
+                   "ExportedProgram.run_decompositions() replaces "
+                   "many others by them."));
+}
+
+}  // namespace ferry

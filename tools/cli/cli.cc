@@ -1,0 +1,77 @@
+#include "ferry/tools/cli/cli.h"
+
+#include <algorithm>
+#include <new>
+#include <ostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "ferry/core/base/version.h"
+#include "ferry/tools/cli/command.h"
+
+namespace ferry::cli {
+namespace {
+
+std::vector<Command> Commands() {
+  return {
+      ExportCommand(),
+      InspectCommand(),
+      OpsCommand(),
+  };
+}
+
+std::string Overview() {
+  std::string text =
+      "Usage: ferry COMMAND ...\n\nFerry exports neural networks to "
+      "ONNX.\n\nCommands:\n";
+  for (const Command& command : Commands())
+    absl::StrAppendFormat(&text, "  %-9s %s\n", command.name, command.summary);
+  return text + "\n`ferry COMMAND --help` lists the flags of a command.\n";
+}
+
+bool AsksForHelp(const std::string& word) {
+  return word == "--help" || word == "-h";
+}
+
+absl::Status Dispatch(const std::vector<std::string>& words, Console console) {
+  if (words.empty())
+    return UsageError(absl::StrCat("no command is given\n", Overview()));
+  if (AsksForHelp(words[0]) || words[0] == "help" || words[0] == "--version") {
+    console.out << (words[0] == "--version"
+                        ? absl::StrCat("ferry ", kVersion, "\n")
+                        : Overview());
+    return absl::OkStatus();
+  }
+  const std::vector<Command> commands = Commands();
+  const auto command = std::ranges::find(commands, words[0], &Command::name);
+  if (command == commands.end()) {
+    return UsageError(
+        absl::StrCat("there is no command '", words[0], "'\n", Overview()));
+  }
+  if (std::ranges::any_of(words, AsksForHelp)) {
+    console.out << HelpFor(*command);
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<Arguments> arguments =
+      ParseArguments(*command, {words.begin() + 1, words.end()});
+  if (arguments.ok()) return command->run(*arguments, console);
+  return UsageError(absl::StrCat(arguments.status().message(),
+                                 "\nUsage: ferry ", command->name, " ",
+                                 command->usage));
+}
+
+}  // namespace
+
+int Main(const std::vector<std::string>& words, std::ostream& out,
+         std::ostream& err) {
+  absl::Status status;
+  try {
+    status = Dispatch(words, {out, err});
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
+  }
+  if (!status.ok()) err << "error: " << status.message() << "\n";
+  return ExitCode(status);
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,70 @@
+#ifndef FERRY_TOOLS_CLI_COMMAND_H_
+#define FERRY_TOOLS_CLI_COMMAND_H_
+
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace ferry::cli {
+
+struct Flag {
+  std::string_view name;
+  std::string_view value;  // What the help calls its value; empty for a switch.
+  std::string_view help;
+  char letter = 0;
+  bool repeats = false;
+};
+
+// What the user typed after the command's name.
+struct Arguments {
+  bool Has(std::string_view flag) const { return flags.contains(flag); }
+  std::string Get(std::string_view flag, std::string_view fallback = "") const;
+  std::vector<std::string> All(std::string_view flag) const;
+  // A usage error if the value is not a number.
+  absl::StatusOr<int64_t> Integer(std::string_view flag,
+                                  int64_t fallback) const;
+
+  std::vector<std::string> operands;
+  std::multimap<std::string, std::string, std::less<>> flags;
+};
+
+// A command prints nothing on `err` before it fails, so that the cause is the
+// first line there.
+struct Console {
+  std::ostream& out;
+  std::ostream& err;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view usage;  // What follows the name.
+  std::string_view summary;
+  size_t operands = 0;
+  std::span<const Flag> flags;
+  std::string_view examples;  // One on each line.
+  absl::Status (*run)(const Arguments&, Console) = nullptr;
+};
+
+// Each is defined in the file of its name.
+Command ExportCommand();
+Command InspectCommand();
+Command OpsCommand();
+
+// Errors for which the program exits with 2 and with 3. Any other gives 1.
+absl::Status UsageError(std::string_view message);
+absl::Status DifferenceError(std::string_view message);
+int ExitCode(const absl::Status& status);
+
+absl::StatusOr<Arguments> ParseArguments(const Command& command,
+                                         std::vector<std::string> words);
+std::string HelpFor(const Command& command);
+
+}  // namespace ferry::cli
+
+#endif  // FERRY_TOOLS_CLI_COMMAND_H_

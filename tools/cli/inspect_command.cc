@@ -1,0 +1,88 @@
+#include <map>
+#include <ostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "ferry/core/base/files.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/frontends/load.h"
+#include "ferry/core/frontends/onnx/reader.h"
+#include "ferry/core/ir/printer.h"
+#include "ferry/core/passes/unsupported.h"
+#include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/describe.h"
+
+namespace ferry::cli {
+namespace {
+
+constexpr Flag kFlags[] = {
+    {"no-graph", "", "Leaves out the graph."},
+    {"source-locations", "",
+     "Shows the author's file, line and module beside each node."},
+};
+
+std::string DescribeContents(const Block& graph, bool is_source) {
+  std::map<std::string, std::pair<size_t, bool>>
+      operators;  // Uses, and whether supported.
+  size_t weights = 0;
+  int64_t bytes = 0;
+  Walk(graph, [&](const Node& node) {
+    if (const HostTensor* tensor =
+            node.Is(kConstantOp) ? node.arg(0).tensor() : nullptr) {
+      ++weights;
+      bytes += tensor->byte_size();
+    } else {
+      operators[node.op] = {operators[node.op].first + 1,
+                            !is_source || IsSupported(node)};
+    }
+  });
+  std::string text =
+      absl::StrCat("  weights ", Counted(weights, "tensor"), ", ",
+                   DescribeBytes(bytes), "\n\nOperators:\n");
+  for (const auto& [name, uses] : operators) {
+    absl::StrAppendFormat(&text, "%8d  %s%s\n", uses.first, name,
+                          uses.second ? "" : " (not supported)");
+  }
+  return text;
+}
+
+absl::Status Inspect(const Arguments& arguments, Console console) {
+  const std::string& path = arguments.operands[0];
+  FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
+  absl::StatusOr<Program> program = ParseModel(content, path);
+  const bool is_source = program.ok() || !LooksLikeOnnx(content.view());
+  if (!is_source) {
+    FERRY_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Parse(content, path));
+    program = ReadOnnxGraph(file);
+  }
+  FERRY_RETURN_IF_ERROR(program.status());
+  console.out << path
+              << (is_source ? ": a source model\n" : ": an ONNX model\n")
+              << DescribeSignature(*program, is_source
+                                                 ? OutputNames(*program)
+                                                 : program->outputs.LeafPaths())
+              << DescribeContents(program->graph, is_source);
+  if (!arguments.Has("no-graph")) {
+    console.out << "\n"
+                << Print(*program,
+                         {.locations = arguments.Has("source-locations")});
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command InspectCommand() {
+  return {
+      .name = "inspect",
+      .usage = "MODEL_OR_ONNX [FLAGS]",
+      .summary = "Prints the inputs, outputs, operators and graph of a model.",
+      .operands = 1,
+      .flags = kFlags,
+      .examples =
+          "ferry inspect model.pt2\nferry inspect model.onnx --no-graph",
+      .run = Inspect};
+}
+
+}  // namespace ferry::cli

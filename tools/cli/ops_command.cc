@@ -1,0 +1,47 @@
+#include <map>
+#include <ostream>
+
+#include "ferry/core/ops/table.h"
+#include "ferry/tools/cli/command.h"
+
+namespace ferry::cli {
+namespace {
+
+constexpr Flag kFlags[] = {
+    {"schemas", "", "Shows the parameters of each form."}};
+
+absl::Status ListOperators(const Arguments& arguments, Console console) {
+  std::map<std::string, std::vector<std::string_view>> forms;
+  for (const ops::Operator& row : ops::AllOperators()) {
+    for (const std::string& name : row.schema.names()) {
+      if (!ops::IsInternal(name))
+        forms[name].push_back(
+            row.def->schema.substr(row.def->schema.find('(')));
+    }
+  }
+  for (const char* name :
+       {"cond", "map_impl", "scan", "while_loop", "wrap_with_autocast",
+        "wrap_with_set_grad_enabled"}) {
+    forms[std::string("higher_order::") + name] = {""};
+  }
+  for (auto& [name, parameters] : forms) {
+    if (!arguments.Has("schemas")) parameters = {""};
+    for (const std::string_view each : parameters)
+      console.out << name << each << "\n";
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command OpsCommand() {
+  return {.name = "ops",
+          .usage = "[FLAGS]",
+          .summary =
+              "Lists the supported operators. Their in-place forms work too.",
+          .flags = kFlags,
+          .examples = "ferry ops\nferry ops --schemas | grep conv",
+          .run = ListOperators};
+}
+
+}  // namespace ferry::cli
