@@ -13,6 +13,8 @@
 
 namespace ferry::runtime {
 
+inline constexpr int kMaxThreads = 256;
+
 struct SessionOptions {
   // "cpu", "cuda", "cuda-emulated" or "onnxruntime".
   std::string device = "cpu";

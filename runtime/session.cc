@@ -69,6 +69,10 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(
         absl::StrCat("unknown device '", options.device, "'; choose one of ",
                      absl::StrJoin(kDeviceNames, ", ")));
   }
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("threads must be from 0 to ", kMaxThreads));
+  }
   FERRY_ASSIGN_OR_RETURN(ModelFile model, ModelFile::Open(path));
   std::unique_ptr<Session> session(new Session());
   session->inputs_ = model.inputs();

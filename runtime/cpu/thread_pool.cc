@@ -8,7 +8,6 @@
 namespace ferry::runtime {
 namespace {
 
-constexpr int kMaxThreads = 256;
 constexpr auto kSpinTime = std::chrono::microseconds(200);
 constexpr int64_t kCostOfPiece = 1 << 14;
 constexpr int64_t kPiecesPerThread = 4;
@@ -22,7 +21,7 @@ int UsableCores() {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) {
-  threads = std::min(threads > 0 ? threads : UsableCores(), kMaxThreads);
+  if (threads <= 0) threads = UsableCores();
   for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Work(); });
 }
 

@@ -12,6 +12,9 @@ _FLAGS = [
     "-gencode=arch=compute_75,code=[compute_75,sm_90]",
 ]
 
+# The stand-in for rules_cc has no loadable cc_common or CcInfo.
+# buildifier: disable=native-cc-common
+# buildifier: disable=native-cc-info
 def _cuda_object_impl(ctx):
     headers = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps]).compilation_context
     output = ctx.actions.declare_file(ctx.label.name + ".pic.o")
@@ -30,6 +33,7 @@ def _cuda_object_impl(ctx):
     )
     return [DefaultInfo(files = depset([output]))]
 
+# buildifier: disable=native-cc-info
 cuda_object = rule(
     implementation = _cuda_object_impl,
     attrs = {

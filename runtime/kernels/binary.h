@@ -82,7 +82,9 @@ FERRY_HD T IntegerPower(T base, T exponent) {
 
 // A divisor is not zero here.
 template <typename T>
-FERRY_HD T Arithmetic(BinaryOp op, T a, T b) requires std::is_integral_v<T> {
+FERRY_HD T Arithmetic(BinaryOp op, T a, T b)
+  requires std::is_integral_v<T>
+{
   const uint64_t bits = a, count = b;
   // The lowest integer divided by -1 would trap.
   const bool by_minus_one = std::is_signed_v<T> && b == static_cast<T>(-1);
@@ -109,8 +111,9 @@ FERRY_HD T Arithmetic(BinaryOp op, T a, T b) requires std::is_integral_v<T> {
 }
 
 template <typename T>
-FERRY_HD T Arithmetic(BinaryOp op, T a,
-                      T b) requires std::is_floating_point_v<T> {
+FERRY_HD T Arithmetic(BinaryOp op, T a, T b)
+  requires std::is_floating_point_v<T>
+{
   switch (op) {
     case BinaryOp::kSub:
       return a - b;

@@ -29,13 +29,10 @@ using Kernel = std::variant<ArgReduce, Attention, Binary, Cast, Compact, Copy,
                             Softmax, SumPool, Suppress, Unary>;
 
 template <typename K>
-concept ElementKernel = requires(const K& kernel) {
-  kernel.count;
-};
+concept ElementKernel = requires(const K& kernel) { kernel.count; };
 template <typename K>
-concept RowKernel = !ElementKernel<K> && requires(const K& kernel) {
-  kernel.rows.count;
-};
+concept RowKernel =
+    !ElementKernel<K> && requires(const K& kernel) { kernel.rows.count; };
 
 }  // namespace ferry::runtime::kernels
 

@@ -44,6 +44,12 @@ double Call::FloatAttribute(std::string_view name, double if_absent) const {
   return floats.empty() ? if_absent : floats[0];
 }
 
+bool Call::Flag(std::string_view name, bool if_absent) {
+  const int64_t value = IntAttribute(name, if_absent ? 1 : 0);
+  if (value != 0 && value != 1) Fail(name, " must be 0 or 1, not ", value);
+  return value == 1;
+}
+
 DType Call::DTypeAttribute(std::string_view name, DType if_absent) {
   const int64_t code = IntAttribute(name);
   const DType dtype = code == 0 ? if_absent : DTypeFromOnnx(code);

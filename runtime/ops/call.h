@@ -57,7 +57,8 @@ class Call : public Compute {
   const Attribute& attribute(std::string_view name) const;
   int64_t IntAttribute(std::string_view name, int64_t if_absent = 0) const;
   double FloatAttribute(std::string_view name, double if_absent = 0) const;
-  bool Flag(std::string_view name) const { return IntAttribute(name) != 0; }
+  // Runtimes disagree on what other numbers than 0 and 1 mean, so those fail.
+  bool Flag(std::string_view name, bool if_absent = false);
   DType DTypeAttribute(std::string_view name, DType if_absent);
   // The position of a string attribute among `choices`; 0 if it is absent.
   template <typename Enum = int>

@@ -67,7 +67,7 @@ Values RunClip(Call& c) {
 Values RunCast(Call& c) {
   return {Cast(
       c, c.input(0), c.DTypeAttribute("to", c.input(1).dtype),
-      c.IntAttribute("saturate", 1) != 0,
+      c.Flag("saturate", true),
       c.Choice<kernels::Rounding>("round_mode", {"up", "down", "nearest"}))};
 }
 

@@ -70,6 +70,7 @@ Values RunLayerNormalization(Call& c) {
   if (!fused && bias.present()) out = Add(c, out, bias);
   if (out.shape != x.shape)
     return c.Fail("the scale or bias does not broadcast to ", x);
+  if (!means.present()) return {out};
   const DType stash = c.DTypeAttribute("stash_type", DType::kF32);
   return {out, Cast(c, means, stash), Cast(c, factors, stash)};
 }

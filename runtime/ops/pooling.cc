@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <functional>
+#include <optional>
+
 #include "ferry/runtime/ops/algebra.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
@@ -84,16 +88,18 @@ Values RunMaxUnpool(Call& c) {
 Values RunLrn(Call& c) {
   const Tensor x = Widen(c, c.input(0));
   const int64_t size = c.IntAttribute("size");
-  if (x.rank() < 2 || size <= 0 || size > INT32_MAX)
+  if (x.rank() < 2 || size <= 0)
     return c.Fail("a size of ", size, " does not fit ", x);
   // The channels become the height of an image.
   const Tensor squares =
       Mul(c, x, x).Reshaped({x.dim(0), 1, x.dim(1), x.Volume(2, x.rank())});
   const kernels::Point image = ToPoint(Part(squares.shape, 2));
+  const int64_t before = std::min((size - 1) / 2, x.dim(1)),
+                after = std::min(size / 2, x.dim(1));
   const Window window = {.image = image,
                          .places = image,
-                         .taps = {1, size, 1},
-                         .pad_begin = {0, (size - 1) / 2, 0}};
+                         .taps = {1, before + 1 + after, 1},
+                         .pad_begin = {0, before, 0}};
   const Tensor sums =
       SumPool(c, squares, window, Divisor::kOne).Reshaped(x.shape);
   const Tensor base = Affine(c, sums, c.FloatAttribute("alpha") / size,

@@ -65,7 +65,7 @@ Values RunQuantizeLinear(Call& c) {
   return {Quantize(c, quotient, zero,
                    c.DTypeAttribute("output_dtype",
                                     zero.present() ? zero.dtype : DType::kU8),
-                   c.IntAttribute("saturate", 1) != 0)};
+                   c.Flag("saturate", true))};
 }
 
 Values RunDequantizeLinear(Call& c) {

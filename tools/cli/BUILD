@@ -11,6 +11,7 @@ ferry_library(
         "export_command.cc",
         "inspect_command.cc",
         "ops_command.cc",
+        "run_command.cc",
     ],
     hdrs = [
         "cli.h",
@@ -29,6 +30,8 @@ ferry_library(
         "//core/ir:text",
         "//core/ops",
         "//core/passes",
+        "//core/tensor_files",
+        "//runtime:session",
         "//third_party:abseil",
     ],
 )

@@ -15,6 +15,7 @@ namespace {
 std::vector<Command> Commands() {
   return {
       ExportCommand(),
+      RunCommand(),
       InspectCommand(),
       OpsCommand(),
   };

@@ -55,6 +55,7 @@ struct Command {
 Command ExportCommand();
 Command InspectCommand();
 Command OpsCommand();
+Command RunCommand();
 
 // Errors for which the program exits with 2 and with 3. Any other gives 1.
 absl::Status UsageError(std::string_view message);
