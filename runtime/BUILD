@@ -48,6 +48,7 @@ ferry_test(
         "//core/base",
         "//core/onnx_file",
         "//core/tensor_files",
+        "//runtime/cpu",
         "//runtime/cuda",
         "//runtime/testing",
         "//runtime/testing:onnxruntime",

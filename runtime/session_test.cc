@@ -31,8 +31,9 @@ TEST(Session, DescribesItsModelAndDevice) {
   ASSERT_TRUE(session.ok()) << session.status();
   ASSERT_EQ((*session)->inputs().size(), 1);
   EXPECT_EQ(TypeText((*session)->inputs()[0]), "f32[batch,3,?]");
-  EXPECT_THAT((*session)->device(),
-              testing::MatchesRegex(R"(cpu \((avx2|portable), 2 threads\))"));
+  EXPECT_THAT(
+      (*session)->device(),
+      testing::MatchesRegex(R"(cpu \((avx2|avx512|portable), 2 threads\))"));
 }
 
 TEST(Session, NeverStandsInForADevice) {
@@ -134,6 +135,18 @@ TEST_P(OnEachDevice, RebuildsAFunctionBodyForNewSizes) {
     ASSERT_TRUE(outputs.ok()) << outputs.status();
     EXPECT_THAT((*outputs)[0].shape(), ElementsAre(1, channels, 2));
   }
+}
+
+TEST_P(OnEachDevice, RunsAFunctionBodyThatIsOlderThanTheModel) {
+  const auto session =
+      Session::Open(WriteModel("(float[2] x) => (float[2] y) { y = "
+                               "MeanVarianceNormalization<axes=[0]>(x) }",
+                               11),
+                    options());
+  ASSERT_TRUE(session.ok()) << session.status();
+  const auto outputs = (*session)->Run({{Floats({2}, {1, 5})}});
+  ASSERT_TRUE(outputs.ok()) << outputs.status();
+  EXPECT_THAT((*outputs)[0].ToDoubles(), ElementsAre(-1, 1));
 }
 
 TEST_P(OnEachDevice, ALoopWithoutTripsGivesEmptyOutputs) {

@@ -9,10 +9,16 @@ config_setting(
     ferry_library(
         name = isa,
         srcs = ["vector_routines.cc"],
-        hdrs = ["vector_routines.h"],
+        hdrs = [
+            "multiplier.h",
+            "vector_routines.h",
+        ],
         # Always optimized, so that no inline function of the standard library
         # is left for the linker to share.
-        copts = ["-O2"] + flags,
+        copts = ["-O2"] + select({
+            ":x86_64": flags,
+            "//conditions:default": [],
+        }),
         local_defines = [
             "Eigen=Eigen_" + isa,
             "FERRY_ISA=" + isa,
@@ -28,13 +34,18 @@ config_setting(
         ("portable", []),
         (
             "avx2",
-            select({
-                ":x86_64": [
-                    "-mavx2",
-                    "-mfma",
-                ],
-                "//conditions:default": [],
-            }),
+            [
+                "-mavx2",
+                "-mfma",
+            ],
+        ),
+        (
+            "avx512",
+            [
+                "-mavx512f",
+                "-mavx512dq",
+                "-mfma",
+            ],
         ),
     ]
 ]
@@ -60,6 +71,7 @@ ferry_library(
     ],
     deps = [
         ":avx2",
+        ":avx512",
         ":portable",
         "//core/tensor",
         "//runtime/device",

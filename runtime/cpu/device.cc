@@ -17,22 +17,23 @@ namespace {
 // About how many instructions a general kernel spends on an element.
 constexpr int64_t kElementCost = 16;
 
-const VectorRoutines& ChooseRoutines() {
+std::vector<const VectorRoutines*> UsableRoutines() {
+  std::vector usable = {&portable::kRoutines};
 #ifdef __x86_64__
-  const char* const wanted = std::getenv("FERRY_CPU");
-  const bool allowed =
-      wanted == nullptr || std::string_view(wanted) != "portable";
-  if (allowed && __builtin_cpu_supports("avx2") &&
-      __builtin_cpu_supports("fma"))
-    return avx2::kRoutines;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    return usable;
+  usable.push_back(&avx2::kRoutines);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+    usable.push_back(&avx512::kRoutines);
 #endif
-  return portable::kRoutines;
+  return usable;
 }
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, int64_t max_memory_bytes)
-      : cpu_{ChooseRoutines(), ThreadPool(threads)},
+  CpuDevice(const VectorRoutines& routines, int threads,
+            int64_t max_memory_bytes)
+      : cpu_{routines, ThreadPool(threads)},
         memory_(MemoryPool::OnHost(max_memory_bytes)) {}
 
   std::string description() const override {
@@ -101,8 +102,29 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeCpuDevice(int threads, int64_t max_memory_bytes) {
-  return std::make_unique<CpuDevice>(threads, max_memory_bytes);
+std::vector<std::string> CpuInstructionSets() {
+  std::vector<std::string> names;
+  for (const VectorRoutines* routines : UsableRoutines())
+    names.emplace_back(routines->name);
+  return names;
+}
+
+DeviceError OpenCpuDevice(int threads, int64_t max_memory_bytes,
+                          std::unique_ptr<Device>& device) {
+  const std::vector<const VectorRoutines*> usable = UsableRoutines();
+  const char* const setting = std::getenv("FERRY_CPU");
+  const std::string wanted =
+      setting != nullptr && *setting != '\0' ? setting : usable.back()->name;
+  std::string choices;
+  for (const VectorRoutines* routines : usable) {
+    if (routines->name == wanted) {
+      device =
+          std::make_unique<CpuDevice>(*routines, threads, max_memory_bytes);
+      return std::nullopt;
+    }
+    choices += std::string(choices.empty() ? "" : ", ") + routines->name;
+  }
+  return "FERRY_CPU is '" + wanted + "', but this processor offers " + choices;
 }
 
 }  // namespace ferry::runtime

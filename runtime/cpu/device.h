@@ -3,14 +3,21 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "ferry/runtime/device/device.h"
 
 namespace ferry::runtime {
 
-// Uses AVX2 and FMA if the processor has them, unless the environment variable
-// FERRY_CPU is "portable". For the arguments, see SessionOptions.
-std::unique_ptr<Device> MakeCpuDevice(int threads, int64_t max_memory_bytes);
+// Those of "portable", "avx2" and "avx512" that this processor can run, the
+// fastest last.
+std::vector<std::string> CpuInstructionSets();
+
+// Uses the instruction set that the environment variable FERRY_CPU names, or
+// else the fastest. For the arguments, see SessionOptions.
+DeviceError OpenCpuDevice(int threads, int64_t max_memory_bytes,
+                          std::unique_ptr<Device>& device);
 
 }  // namespace ferry::runtime
 

@@ -22,12 +22,12 @@ bool AreFloats(const auto&... views) {
 
 float* Floats(const View& view) { return reinterpret_cast<float*>(view.data); }
 
-int64_t InnerStride(const kernels::Layout<2>& layout, int operand) {
+int64_t InnerStride(const auto& layout, int operand) {
   return layout.strides[operand][layout.rank - 1];
 }
 
 // Calls `visit(index, offsets, length)` for stretches of the last axis.
-void ForEachStretch(Cpu& cpu, const kernels::Layout<2>& layout, int64_t count,
+void ForEachStretch(Cpu& cpu, const auto& layout, int64_t count,
                     const auto& visit) {
   const int64_t line = layout.shape[layout.rank - 1];
   cpu.threads.ForRanges(count, 1, [&](int64_t begin, int64_t end) {
@@ -92,6 +92,40 @@ bool RunFast(Cpu& cpu, const kernels::Copy& kernel) {
     default:
       return false;
   }
+}
+
+// Slices that lie in one piece, such as the rows of an embedding table.
+bool RunFast(Cpu& cpu, const kernels::Gather& kernel) {
+  const kernels::Layout<2>& layout = kernel.addressing.layout;
+  if (InnerStride(layout, 0) != 0 || InnerStride(layout, 1) != 1) return false;
+  const int64_t size = kernel.out.element_size;
+  ForEachStretch(cpu, layout, kernel.count,
+                 [&](int64_t i, const auto& /*at*/, int64_t length) {
+                   const int64_t offset = kernel.addressing.Offset(i);
+                   if (offset < 0) return;
+                   std::memcpy(kernel.out.data + i * size,
+                               kernel.data.data + offset * size, length * size);
+                 });
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Select& kernel) {
+  if (!AreFloats(kernel.chosen, kernel.otherwise, kernel.out)) return false;
+  const auto select = [&](int64_t i, const auto& at, int64_t length) {
+    const char* const flags = kernel.condition.data + at[0];
+    const float *const chosen = Floats(kernel.chosen) + at[1],
+                       *const otherwise = Floats(kernel.otherwise) + at[2];
+    const int64_t steps[] = {InnerStride(kernel.layout, 0),
+                             InnerStride(kernel.layout, 1),
+                             InnerStride(kernel.layout, 2)};
+    float* const out = Floats(kernel.out) + i;
+    for (int64_t j = 0; j < length; ++j) {
+      out[j] = flags[j * steps[0]] != 0 ? chosen[j * steps[1]]
+                                        : otherwise[j * steps[2]];
+    }
+  };
+  ForEachStretch(cpu, kernel.layout, kernel.count, select);
+  return true;
 }
 
 bool RunFast(Cpu& cpu, const kernels::Cast& kernel) {

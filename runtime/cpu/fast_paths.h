@@ -18,9 +18,11 @@ bool RunFast(Cpu& cpu, const kernels::Attention& kernel);
 bool RunFast(Cpu& cpu, const kernels::Binary& kernel);
 bool RunFast(Cpu& cpu, const kernels::Cast& kernel);
 bool RunFast(Cpu& cpu, const kernels::Copy& kernel);
+bool RunFast(Cpu& cpu, const kernels::Gather& kernel);
 bool RunFast(Cpu& cpu, const kernels::MaxPool& kernel);
 bool RunFast(Cpu& cpu, const kernels::Normalize& kernel);
 bool RunFast(Cpu& cpu, const kernels::Reduce& kernel);
+bool RunFast(Cpu& cpu, const kernels::Select& kernel);
 bool RunFast(Cpu& cpu, const kernels::Softmax& kernel);
 bool RunFast(Cpu& cpu, const kernels::Unary& kernel);
 

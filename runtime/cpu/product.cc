@@ -16,8 +16,8 @@ using kernels::Product;
 constexpr int64_t kBlockDepth = 256, kBlockColumns = 128, kBlockRows = 1536;
 // Fewer rows do not repay packing b once more.
 constexpr int64_t kLeastRows = 96;
-constexpr int64_t kWidestPanel = kMaxPanelBytes / sizeof(float);
-constexpr int64_t kCacheLine = 64;
+// Tiles of floats end at whole cache lines, and so at whole packets.
+constexpr int64_t kColumnUnit = kCacheLine / sizeof(float);
 
 struct Span {
   int64_t start, size;
@@ -33,24 +33,49 @@ Span Piece(int64_t total, int64_t pieces, int64_t i, int64_t unit) {
   return {cut(i), cut(i + 1) - cut(i)};
 }
 
+// The pixel of a plane that one tap of a window sees at each of some places.
+struct TapView {
+  TapView(const kernels::Window& window, int64_t tap_index, Span places) {
+    const kernels::Point tap = kernels::Unravel(tap_index, window.taps);
+    kernels::Point place = kernels::Unravel(places.start, window.places);
+    for (int64_t j = 0; j < places.size;) {
+      const int64_t length =
+          std::min(window.places[2] - place[2], places.size - j);
+      const auto [origin, begin, end] = window.Inside(place, tap, length);
+      if (begin < end) {
+        if (pad_count == j) shift = origin - j;
+        consecutive =
+            consecutive && window.stride[2] == 1 && shift == origin - j;
+      }
+      for (int64_t x = 0; x < length; ++x, ++j) {
+        pixels[j] = x >= begin && x < end ? origin + x * window.stride[2] : -1;
+        if (pixels[j] < 0) pads[pad_count++] = j;
+      }
+      place = place[1] + 1 < window.places[1]
+                  ? kernels::Point{place[0], place[1] + 1, 0}
+                  : kernels::Point{place[0] + 1, 0, 0};
+    }
+  }
+
+  int64_t pixels[kBlockColumns];  // Negative in the padding.
+  int64_t pads[kBlockColumns];    // The places that see padding.
+  int64_t pad_count = 0;
+  // Whether every other place j sees pixel j + shift.
+  bool consecutive = true;
+  int64_t shift = 0;
+};
+
 // Lays out a block of b as the multiplier wants it.
 template <typename T>
 struct Packer {
-  // Spreads one row over the panels.
-  void PutRow(int64_t k, const char* row) const {
-    T* to = packed + k * width;
-    int64_t j = 0;
-    for (; j + width <= columns.size; j += width, to += depth.size * width) {
-      // A size that the compiler knows saves a call.
-      if (width * sizeof(T) == kMaxPanelBytes) {
-        std::memcpy(to, row + j * sizeof(T), kMaxPanelBytes);
-      } else {
-        std::memcpy(to, row + j * sizeof(T), width * sizeof(T));
-      }
-    }
-    if (j == columns.size) return;
-    std::memset(to, 0, width * sizeof(T));
-    std::memcpy(to, row + j * sizeof(T), (columns.size - j) * sizeof(T));
+  T* Place(int64_t k, int64_t j) const {
+    const int64_t width = multiplier.panel_width, lane = j & (width - 1);
+    return packed + (j - lane) * depth.size + k * width + lane;
+  }
+
+  void PutRow(int64_t k, const void* row) const {
+    multiplier.spread(static_cast<const char*>(row), columns.size, depth.size,
+                      Place(k, 0));
   }
 
   const char* At(int64_t k, int64_t j) const {
@@ -59,62 +84,75 @@ struct Packer {
 
   void PackRows() const {
     constexpr int64_t kAhead = 8;
+    // The multiplier has fetched every block but the first.
+    const int64_t unfetched = depth.start == 0 ? depth.size : 0;
     for (int64_t k = 0; k < depth.size; ++k) {
-      // Weights come from memory, in pieces too short for the hardware to
-      // foresee.
-      for (int64_t j = 0; j < columns.size && k + kAhead < depth.size;
+      for (int64_t j = 0; j < columns.size && k + kAhead < unfetched;
            j += kCacheLine / sizeof(T))
-        __builtin_prefetch(At(k + kAhead, j));
+        __builtin_prefetch(At(k + kAhead, j), 0, 2);
       PutRow(k, At(k, 0));
     }
   }
 
+  // Through a small buffer, so that each line is read and written once.
   void PackColumns() const {
+    constexpr int64_t kBand = kCacheLine / sizeof(T);
     const int64_t step = product.b.row_stride * sizeof(T);
-    for (int64_t j = 0; j < CeilDivide(columns.size, width) * width; ++j) {
-      T* const to = packed + j / width * width * depth.size + j % width;
-      const char* const from = At(0, std::min(j, columns.size - 1));
-      for (int64_t k = 0; k < depth.size; ++k)
-        to[k * width] = LoadUnaligned<T>(from + k * step);
-    }
-  }
-
-  // What one tap sees of one plane, a line of the output at a time.
-  void GatherTap(const char* plane, const kernels::Point& tap,
-                 kernels::Point place, T* row) const {
-    const kernels::Window& window = product.window;
-    const int64_t stride = window.stride[2];
-    std::fill_n(row, columns.size, 0);
-    for (int64_t j = 0, length = 0; j < columns.size; j += length) {
-      length = std::min(window.places[2] - place[2], columns.size - j);
-      const auto [origin, begin, end] = window.Inside(place, tap, length);
-      if (stride == 1 && begin < end) {
-        std::memcpy(row + j + begin, plane + (origin + begin) * sizeof(T),
-                    (end - begin) * sizeof(T));
-      } else {
-        for (int64_t x = begin; x < end; ++x)
-          row[j + x] =
-              LoadUnaligned<T>(plane + (origin + x * stride) * sizeof(T));
+    T rows[kBand][kBlockColumns];
+    for (int64_t top = 0; top < depth.size; top += kBand) {
+      const int64_t count = std::min(kBand, depth.size - top);
+      for (int64_t j = 0; j < columns.size; ++j) {
+        const char* const from = At(top, j);
+        for (int64_t k = 0; k < count; ++k)
+          rows[k][j] = LoadUnaligned<T>(from + k * step);
       }
-      place = place[1] + 1 < window.places[1]
-                  ? kernels::Point{place[0], place[1] + 1, 0}
-                  : kernels::Point{place[0] + 1, 0, 0};
+      for (int64_t k = 0; k < count; ++k) PutRow(top + k, rows[k]);
     }
   }
 
+  // Tap by tap, because a tap looks at the same pixels of every plane.
   void PackImage() const {
     const kernels::Window& window = product.window;
-    const int64_t taps = kernels::Volume(window.taps);
-    const kernels::Point place = kernels::Unravel(columns.start, window.places);
-    T row[kBlockColumns];
-    for (int64_t k = 0; k < depth.size; ++k) {
-      const char* const plane = b + (depth.start + k) / taps *
-                                        kernels::Volume(window.image) *
-                                        sizeof(T);
-      GatherTap(plane, kernels::Unravel((depth.start + k) % taps, window.taps),
-                place, row);
-      PutRow(k, reinterpret_cast<const char*>(row));
+    const int64_t taps = kernels::Volume(window.taps),
+                  area = kernels::Volume(window.image);
+    const kernels::View& image = product.b.view;
+    const int64_t size = image.bytes / sizeof(T),
+                  first = (b - image.data) / sizeof(T);
+    for (int64_t top = 0; top < std::min(taps, depth.size); ++top) {
+      const TapView view(window, (depth.start + top) % taps, columns);
+      int64_t plane = first + (depth.start + top) / taps * area;
+      for (int64_t k = top; k < depth.size; k += taps, plane += area) {
+        const int64_t start = plane + view.shift;
+        if (view.consecutive && start >= 0 && start + columns.size <= size) {
+          PutRow(k, image.data + start * sizeof(T));
+          for (int64_t i = 0; i < view.pad_count; ++i)
+            *Place(k, view.pads[i]) = 0;
+          continue;
+        }
+        const char* const pixels = image.data + plane * sizeof(T);
+        T row[kBlockColumns];
+        for (int64_t j = 0; j < columns.size; ++j) {
+          row[j] = view.pixels[j] < 0
+                       ? 0
+                       : LoadUnaligned<T>(pixels + view.pixels[j] * sizeof(T));
+        }
+        PutRow(k, row);
+      }
     }
+  }
+
+  // Weights come from main memory, in pieces too short for the hardware to
+  // foresee.
+  MemoryRows Source() const {
+    constexpr int64_t kSize = sizeof(T);
+    if (product.convolves) return {};
+    const kernels::Matrix& matrix = product.b;
+    if (matrix.column_stride == 1) {
+      return {At(0, 0), depth.size, columns.size * kSize,
+              matrix.row_stride * kSize};
+    }
+    return {At(0, 0), columns.size, depth.size * kSize,
+            matrix.column_stride * kSize};
   }
 
   void Pack() const {
@@ -122,10 +160,10 @@ struct Packer {
     return product.b.column_stride == 1 ? PackRows() : PackColumns();
   }
 
+  const BlockMultiplier& multiplier;
   const Product& product;
   const char* b;
   Span depth, columns;
-  int64_t width;
   T* packed;
 };
 
@@ -159,19 +197,33 @@ void MultiplyTile(const BlockMultiplier& multiplier, const Product& p,
   const auto at = p.batch.Offsets(batch);
   T* const out = reinterpret_cast<T*>(p.out.data) +
                  (batch * p.rows + rows.start) * p.columns + columns.start;
-  const bool filled = p.bias.view.present() || p.depth == 0;
+  // A convolution's bias, one number for each row, needs no pass of its own.
+  const bool by_row = p.bias.view.present() && p.bias.row_stride == 1 &&
+                      p.bias.column_stride == 0 && p.depth > 0;
+  const char* const row_bias =
+      by_row ? p.bias.view.data + (at[2] + rows.start) * kSize : nullptr;
+  const bool filled = (p.bias.view.present() && !by_row) || p.depth == 0;
   if (filled) FillWithBias(p.bias, at[2], rows, columns, out, p.columns);
   T* const packed = static_cast<T*>(Scratch());
-  for (int64_t i = 0, blocks = CeilDivide(p.depth, kBlockDepth); i < blocks;
-       ++i) {
-    const Span depth = Piece(p.depth, blocks, i, 1);
-    const char* const b = p.b.view.data + at[1] * kSize;
-    Packer<T>{p, b, depth, columns, multiplier.panel_width, packed}.Pack();
+  const int64_t blocks = CeilDivide(p.depth, kBlockDepth);
+  const auto block = [&](int64_t i) {
+    return Packer<T>{multiplier,
+                     p,
+                     p.b.view.data + at[1] * kSize,
+                     Piece(p.depth, blocks, i, 1),
+                     columns,
+                     packed};
+  };
+  for (int64_t i = 0; i < blocks; ++i) {
+    const Packer<T> packer = block(i);
+    packer.Pack();
+    const Span depth = packer.depth;
     multiplier.multiply(
         {rows.size, columns.size, depth.size,
          p.a.view.data + (at[0] + p.a.At(rows.start, depth.start)) * kSize,
          p.a.row_stride * kSize, p.a.column_stride * kSize, packed, out,
-         p.columns, filled || i > 0});
+         p.columns, filled || i > 0, i == 0 ? row_bias : nullptr,
+         i + 1 < blocks ? block(i + 1).Source() : MemoryRows{}});
   }
 }
 
@@ -207,8 +259,8 @@ void Multiply(const VectorRoutines& routines, const Product& product,
   const int64_t cost = std::min(work / 16 / across / down, 1e9);
   const auto run = [&](int64_t tile) {
     RunTile(routines, product, tile / across / down,
-            Piece(product.rows, down, tile / across % down, 6),
-            Piece(product.columns, across, tile % across, kWidestPanel));
+            Piece(product.rows, down, tile / across % down, kStripRows),
+            Piece(product.columns, across, tile % across, kColumnUnit));
   };
   if (cost > kLeastSharedWork)
     return threads.For(product.batches * across * down, run);

@@ -1,92 +1,30 @@
 // FERRY_ISA names the instruction set. The build renames Eigen's namespace
-// after it, so that the two copies of each template stay apart.
+// after it, so that the copies of each template stay apart.
 #include "ferry/runtime/cpu/vector_routines.h"
 
-#include <cstring>
-#include <utility>
+#include <cmath>
 
 #include "Eigen/Core"
+#include "ferry/runtime/cpu/multiplier.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
 namespace ferry::runtime::FERRY_ISA {
 namespace {
 
-namespace simd = Eigen::internal;
 using In = Eigen::Map<const Eigen::ArrayXf>;
 using Out = Eigen::Map<Eigen::ArrayXf>;
 
-// Eigen's own product cannot take an operand that is packed straight from an
-// image, nor one that is mapped at an odd address, so this is its innermost
-// loop alone: six rows by two packets, which fill sixteen registers.
-template <typename T>
-struct Multiplier {
-  using Packet =
-      typename simd::find_best_packet<T, kMaxPanelBytes / 2 / sizeof(T)>::type;
-  static constexpr int kLanes = simd::unpacket_traits<Packet>::size;
-  static constexpr int kWidth = 2 * kLanes;
+// AVX-512 has twice as many registers.
+#ifdef EIGEN_VECTORIZE_AVX512
+constexpr int kFloatPackets = 4;
+#else
+constexpr int kFloatPackets = 2;
+#endif
 
-  template <int kRows>
-  static void Panel(const BlockProduct& block, const char* a, const T* b,
-                    T* out, int64_t columns) {
-    Packet left[kRows], right[kRows];
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) left[r] = right[r] = simd::pset1<Packet>(0);
-    const int64_t a_row = block.a_row, a_column = block.a_column;
-#pragma GCC unroll 2
-    for (const T* const end = b + block.depth * kWidth; b != end;
-         b += kWidth, a += a_column) {
-      const Packet low = simd::ploadu<Packet>(b),
-                   high = simd::ploadu<Packet>(b + kLanes);
-#pragma GCC unroll 6
-      for (int r = 0; r < kRows; ++r) {
-        T element;
-        std::memcpy(&element, a + r * a_row, sizeof element);
-        const Packet factor = simd::pset1<Packet>(element);
-        left[r] = simd::pmadd(factor, low, left[r]);
-        right[r] = simd::pmadd(factor, high, right[r]);
-      }
-    }
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r)
-      Finish(left[r], right[r], out + r * block.out_row, columns,
-             block.accumulate);
-  }
-
-  [[gnu::always_inline]] static void Finish(Packet low, Packet high, T* out,
-                                            int64_t columns, bool accumulate) {
-    if (columns >= kWidth) {
-      simd::pstoreu(
-          out, accumulate ? simd::padd(low, simd::ploadu<Packet>(out)) : low);
-      simd::pstoreu(out + kLanes,
-                    accumulate
-                        ? simd::padd(high, simd::ploadu<Packet>(out + kLanes))
-                        : high);
-      return;
-    }
-    T sums[kWidth];
-    simd::pstoreu(sums, low);
-    simd::pstoreu(sums + kLanes, high);
-    for (int64_t i = 0; i < columns; ++i)
-      out[i] = accumulate ? out[i] + sums[i] : sums[i];
-  }
-
-  // Takes kRows at a time from `row` on, and leaves the rest to smaller strips.
-  template <int kRows>
-  static void Strips(const BlockProduct& block, int64_t row) {
-    for (; row + kRows <= block.rows; row += kRows) {
-      for (int64_t column = 0; column < block.columns; column += kWidth) {
-        Panel<kRows>(block, block.a + row * block.a_row,
-                     static_cast<const T*>(block.b) + column * block.depth,
-                     static_cast<T*>(block.out) + row * block.out_row + column,
-                     block.columns - column);
-      }
-    }
-    if constexpr (kRows > 1) Strips<kRows == 2 ? 1 : kRows - 2>(block, row);
-  }
-
-  static constexpr BlockMultiplier kEntry = {
-      kWidth, [](const BlockProduct& block) { Strips<6>(block, 0); }};
-};
+template <typename T, int kPackets>
+constexpr BlockMultiplier kMultiplier = {Multiplier<T, kPackets>::kWidth,
+                                         Multiplier<T, kPackets>::Multiply,
+                                         Multiplier<T, kPackets>::Spread};
 
 template <typename A, typename B>
 auto Larger(const A& a, const B& b) {
@@ -217,9 +155,9 @@ RowStatistics Normalize(const float* in, const float* scale, const float* bias,
 }  // namespace
 
 constinit const VectorRoutines kRoutines = {FERRY_ISA_NAME,
-                                            Multiplier<float>::kEntry,
-                                            Multiplier<double>::kEntry,
-                                            Multiplier<uint64_t>::kEntry,
+                                            kMultiplier<float, kFloatPackets>,
+                                            kMultiplier<double, 2>,
+                                            kMultiplier<uint64_t, 1>,
                                             Unary,
                                             Binary,
                                             Softmax,

@@ -1,6 +1,6 @@
 // The inner loops that are written with Eigen and compiled once for each
 // instruction set. They take plain pointers and call no inline function of the
-// project, because the linker could keep its AVX2 copy for everyone.
+// project, because the linker could keep an AVX copy for everyone.
 #ifndef FERRY_RUNTIME_CPU_VECTOR_ROUTINES_H_
 #define FERRY_RUNTIME_CPU_VECTOR_ROUTINES_H_
 
@@ -11,6 +11,15 @@
 
 namespace ferry::runtime {
 
+inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kMaxPanelBytes = 256;
+inline constexpr int kStripRows = 6;
+
+struct MemoryRows {
+  const char* start;
+  int64_t rows, row_bytes, stride;
+};
+
 // out += a * b, or out = a * b, for blocks that fit in the cache.
 struct BlockProduct {
   int64_t rows, columns, depth;
@@ -20,13 +29,17 @@ struct BlockProduct {
   void* out;
   int64_t out_row;  // In elements.
   bool accumulate;
+  // If not null, one number for each row, which its sums start from.
+  const char* row_bias;
+  // What the next block is packed from. It is brought into the cache meanwhile.
+  MemoryRows upcoming;
 };
-
-inline constexpr int64_t kMaxPanelBytes = 64;
 
 struct BlockMultiplier {
   int64_t panel_width;  // In elements; a power of two.
   void (*multiply)(const BlockProduct& block);
+  // Deals one row of b out to the panels. `packed` is its place in the first.
+  void (*spread)(const char* row, int64_t columns, int64_t depth, void* packed);
 };
 
 struct RowStatistics {
@@ -57,6 +70,9 @@ namespace portable {
 extern const VectorRoutines kRoutines;
 }
 namespace avx2 {
+extern const VectorRoutines kRoutines;
+}
+namespace avx512 {
 extern const VectorRoutines kRoutines;
 }
 

@@ -23,9 +23,8 @@ To ConvertValue(const From& value, const auto& convert) {
 class Interpreter final : public Engine {
  public:
   Interpreter(ModelFile model, const SessionOptions& options,
-              std::unique_ptr<Device> gpu)
-      : host_(MakeCpuDevice(gpu != nullptr ? 1 : options.threads,
-                            options.max_memory_bytes)),
+              std::unique_ptr<Device> host, std::unique_ptr<Device> gpu)
+      : host_(std::move(host)),
         gpu_(std::move(gpu)),
         planner_(std::move(model)),
         max_loop_trips_(options.max_loop_trips) {}
@@ -80,7 +79,7 @@ class Interpreter final : public Engine {
 
 absl::StatusOr<std::unique_ptr<Engine>> OpenInterpreter(
     ModelFile model, const SessionOptions& options) {
-  std::unique_ptr<Device> gpu;
+  std::unique_ptr<Device> host, gpu;
   if (options.device == "cuda-emulated")
     gpu = MakeEmulatedCudaDevice(options.max_memory_bytes);
   if (options.device == "cuda") {
@@ -91,8 +90,11 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenInterpreter(
           "; cuda-emulated runs the same kernels without a GPU");
     }
   }
-  auto engine =
-      std::make_unique<Interpreter>(std::move(model), options, std::move(gpu));
+  if (const DeviceError error = OpenCpuDevice(
+          gpu != nullptr ? 1 : options.threads, options.max_memory_bytes, host))
+    return absl::UnavailableError(*error);
+  auto engine = std::make_unique<Interpreter>(std::move(model), options,
+                                              std::move(host), std::move(gpu));
   FERRY_RETURN_IF_ERROR(engine->Plan());
   return engine;
 }

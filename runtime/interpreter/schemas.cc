@@ -112,6 +112,11 @@ absl::StatusOr<std::shared_ptr<const onnx::FunctionProto>> BindFunction(
     } catch (const std::exception& error) {
       return absl::InvalidArgumentError(error.what());
     }
+    // Bodies from before the oldest opset mean the same in it.
+    for (auto& opset : *body->mutable_opset_import()) {
+      if (DomainOf(opset.domain()).empty() && opset.version() < kOldestOpset)
+        opset.set_version(kOldestOpset);
+    }
     for (const auto& [name, formal] : step.schema->attributes()) {
       if (formal.default_value.has_type()) values[name] = &formal.default_value;
     }

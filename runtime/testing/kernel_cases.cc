@@ -22,6 +22,11 @@ constexpr const char* kCases[] = {
     // Windows.
     R"((float[2,32,19,17] x, float[10,32,3,3] w, float[10] b) => (float[] y)
        { y = Conv<pads=[1,2,0,1]>(x, w, b) })",
+    // Rows as wide as the image are packed in one piece.
+    R"((float[2,30,13,14] x, float[13,30,3,3] w, float[13] b) => (float[] y)
+       { y = Conv<pads=[1,1,1,1]>(x, w, b) })",
+    R"((float[1,2,450] x, float[3,2,301] w) => (float[] y)
+       { y = Conv<pads=[160,7]>(x, w) })",
     R"((float[1,6,33,29] x, float[9,2,3,2] w) => (float[] y)
        { y = Conv<group=3, strides=[2,3], dilations=[2,1], pads=[3,3,3,3]>(x, w) })",
     R"((float[1,2,5,6,7] x, float[3,2,2,3,2] w) => (float[] y)
@@ -59,6 +64,10 @@ constexpr const char* kCases[] = {
     // Elements.
     R"((float[70,1,130] a, float[9,1] b) => (float[] y, float[] z)
        { y = Mul(b, a)  z = Sub(b, a) })",
+    R"((float[70,1,130] a, float[9,1] b, float[130] c) => (float[] y)
+       { m = Less(a, b)  y = Where(m, b, c) })",
+    R"((float[3,5,2100] x, int64[4,2] i) => (float[] y)
+       { y = Gather<axis=1>(x, i) })",
     R"((float[40000] x) => (float[] y, float[] z, float[] t)
        { y = Gelu(x)  z = Sigmoid(x)  t = Gelu<approximate="tanh">(x) })",
     R"((float[30,40,50] x) => (float[] y) { y = Transpose<perm=[2,0,1]>(x) })",
