@@ -70,6 +70,8 @@ absl::StatusOr<ModelFile> ModelFile::Parse(const Bytes& content,
   const onnx::GraphProto& graph = proto->graph();
   std::set<std::string_view> supplied;
   for (const auto& tensor : graph.initializer()) supplied.insert(tensor.name());
+  for (const auto& tensor : graph.sparse_initializer())
+    supplied.insert(tensor.values().name());
   for (const auto& input : graph.input()) {
     if (supplied.contains(input.name())) continue;
     file.inputs_.push_back(DescribeValue(input));

@@ -8,6 +8,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/runtime/interpreter/schemas.h"
+#include "ferry/runtime/interpreter/sparse_tensor.h"
 #include "onnx/defs/schema.h"
 
 namespace ferry::runtime {
@@ -100,14 +101,28 @@ class Planner::RoutinePlanner {
     return Tensor::FromHost(tensor);
   }
 
+  absl::StatusOr<Tensor> Load(const onnx::SparseTensorProto& proto) {
+    FERRY_ASSIGN_OR_RETURN(const HostTensor indices,
+                           planner_.model_.Tensor(proto.indices()));
+    FERRY_ASSIGN_OR_RETURN(const HostTensor values,
+                           planner_.model_.Tensor(proto.values()));
+    FERRY_ASSIGN_OR_RETURN(
+        const HostTensor dense,
+        Densify({proto.dims().begin(), proto.dims().end()}, indices, values));
+    return Tensor::FromHost(dense);
+  }
+
   absl::StatusOr<Graph> PlanGraph(const onnx::GraphProto& proto) {
-    if (proto.sparse_initializer_size() > 0)
-      return absl::UnimplementedError("sparse tensors are not supported");
     Graph graph;
     const Scope& scope = scopes_.emplace_back();
     for (const onnx::TensorProto& initializer : proto.initializer()) {
       auto& [slot, tensor] = graph.constants.emplace_back();
       FERRY_ASSIGN_OR_RETURN(slot, Define(initializer.name()));
+      FERRY_ASSIGN_OR_RETURN(tensor, Load(initializer));
+    }
+    for (const auto& initializer : proto.sparse_initializer()) {
+      auto& [slot, tensor] = graph.constants.emplace_back();
+      FERRY_ASSIGN_OR_RETURN(slot, Define(initializer.values().name()));
       FERRY_ASSIGN_OR_RETURN(tensor, Load(initializer));
     }
     const Slot first_input = frame_size_;
@@ -228,6 +243,10 @@ class Planner::RoutinePlanner {
         break;
       case Proto::TENSOR: {
         FERRY_ASSIGN_OR_RETURN(value.tensor, Load(proto.t()));
+        break;
+      }
+      case Proto::SPARSE_TENSOR: {
+        FERRY_ASSIGN_OR_RETURN(value.tensor, Load(proto.sparse_tensor()));
         break;
       }
       case Proto::GRAPH: {

@@ -15,7 +15,7 @@ Values RunConstant(Call& c) {
   if (c.node().attributes.size() != 1)
     return c.Fail("it must have exactly one value");
   const auto& [name, value] = *c.node().attributes.begin();
-  if (name == "value") return {value.tensor};
+  if (name == "value" || name == "sparse_value") return {value.tensor};
   if (name == "value_int") return {IntScalar(value.ints[0])};
   if (name == "value_ints") return {IntVector(value.ints)};
   if (name == "value_float") return {Scalar(DType::kF32, value.floats[0])};
