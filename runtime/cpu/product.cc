@@ -16,6 +16,9 @@ using kernels::Product;
 constexpr int64_t kBlockDepth = 256, kBlockColumns = 128, kBlockRows = 1536;
 // Fewer rows do not repay packing b once more.
 constexpr int64_t kLeastRows = 96;
+// With few rows the time goes into reading b, which is faster in long pieces.
+// The blocks are then wider and less deep.
+constexpr int64_t kFewRows = 32, kStreamColumns = 4 * kBlockColumns;
 // Tiles of floats end at whole cache lines, and so at whole packets.
 constexpr int64_t kColumnUnit = kCacheLine / sizeof(float);
 
@@ -205,7 +208,8 @@ void MultiplyTile(const BlockMultiplier& multiplier, const Product& p,
   const bool filled = (p.bias.view.present() && !by_row) || p.depth == 0;
   if (filled) FillWithBias(p.bias, at[2], rows, columns, out, p.columns);
   T* const packed = static_cast<T*>(Scratch());
-  const int64_t blocks = CeilDivide(p.depth, kBlockDepth);
+  const int64_t blocks = CeilDivide(
+      p.depth, kBlockDepth / CeilDivide(columns.size, kBlockColumns));
   const auto block = [&](int64_t i) {
     return Packer<T>{multiplier,
                      p,
@@ -243,7 +247,10 @@ void RunTile(const VectorRoutines& routines, const Product& p, int64_t batch,
 void Multiply(const VectorRoutines& routines, const Product& product,
               ThreadPool& threads) {
   constexpr double kLeastSharedWork = 1 << 17;
-  int64_t across = CeilDivide(product.columns, kBlockColumns),
+  const bool streams = product.rows <= kFewRows && !product.convolves &&
+                       product.b.column_stride == 1;
+  int64_t across = CeilDivide(product.columns,
+                              streams ? kStreamColumns : kBlockColumns),
           down = CeilDivide(product.rows, kBlockRows);
   const int64_t sharers = threads.size();
   const double work = 1.0 * product.rows * product.columns * product.depth;

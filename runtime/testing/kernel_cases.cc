@@ -12,6 +12,8 @@ constexpr const char* kCases[] = {
     R"((float[131,300] a, float[300,277] b) => (float[] y)
        { y = MatMul(a, b) })",
     R"((float[400,40] a, float[40,9] b) => (float[] y) { y = MatMul(a, b) })",
+    R"((float[3,150] a, float[150,1400] b) => (float[] y)
+       { y = MatMul(a, b) })",
     R"((double[2,1,67,35] a, double[3,35,70] b) => (double[] y)
        { y = MatMul(a, b) })",
     R"((int64[9,270] a, int64[270,21] b) => (int64[] y) { y = MatMul(a, b) })",
