@@ -10,7 +10,7 @@ cd "$here/../.."
 
 programs=(runtime/runtime_test tools/runtime_benchmark/models tools/runtime_benchmark/product)
 ./bazelw build //runtime:runtime_test //tools/runtime_benchmark:{models,product}
-if grep -q 'this build has no GPU support' bazel-bin/tools/runtime_benchmark/product; then
+if [[ $(bazel-bin/tools/runtime_benchmark/product cuda 1 2>&1) == *'no GPU support'* ]]; then
   echo "This build has no GPU support. Put nvcc on PATH, or set FERRY_CUDA." >&2
   exit 1
 fi
