@@ -45,6 +45,8 @@ absl::StatusOr<runtime::SessionOptions> ReadOptions(
   FERRY_ASSIGN_OR_RETURN(
       options.max_loop_trips,
       arguments.Integer("max-loop-trips", options.max_loop_trips));
+  if (options.max_loop_trips < 0)
+    return UsageError("--max-loop-trips cannot be negative");
   return options;
 }
 
