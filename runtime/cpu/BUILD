@@ -45,6 +45,8 @@ config_setting(
                 "-mavx512f",
                 "-mavx512dq",
                 "-mfma",
+                # GCC 12 reports its own intrinsics when sanitizers are on.
+                "-Wno-uninitialized",
             ],
         ),
     ]
