@@ -12,12 +12,15 @@ ferry_library(
 )
 
 ferry_library(
-    name = "registry",
-    srcs = ["registry.cc"],
-    hdrs = ["registry.h"],
+    name = "backends",
+    srcs = ["choose.cc"],
+    hdrs = ["choose.h"],
     deps = [
         ":backend",
         "//backends/dynamo",
+        "//backends/legacy",
+        "//backends/onnx",
+        "//core/base",
         "//third_party:abseil",
     ],
 )

@@ -14,51 +14,51 @@ namespace ferry {
 
 // A condition on symbolic integers: an expression compared with zero, or a
 // conjunction or disjunction of conditions. Negations are pushed to the leaves.
-class Cond {
+class Condition {
  public:
   enum class Kind : uint8_t { kZero, kNonZero, kNonNegative, kAnd, kOr };
 
-  explicit Cond(bool value = true) : expr_(value ? 0 : -1) {}
+  explicit Condition(bool value = true) : expr_(value ? 0 : -1) {}
   // Compares `expr` with zero. `kind` is one of the first three.
-  static Cond Test(Kind kind, const Expr& expr);
+  static Condition Test(Kind kind, const Expr& expr);
   // `kind` is kAnd or kOr.
-  static Cond Join(Kind kind, const std::vector<Cond>& parts);
+  static Condition Join(Kind kind, const std::vector<Condition>& parts);
 
   Kind kind() const { return kind_; }
   bool is_test() const { return parts_.empty(); }
   const Expr& expr() const { return expr_; }
-  const std::vector<Cond>& parts() const { return parts_; }
+  const std::vector<Condition>& parts() const { return parts_; }
   // The answer, if the form alone gives it.
   std::optional<bool> AsBool() const;
 
   // The same condition on `change(expr)` in place of each expression.
-  Cond Map(const std::function<Expr(const Expr&)>& change) const;
+  Condition Map(const std::function<Expr(const Expr&)>& change) const;
   std::vector<std::string> Symbols() const;
   // Python syntax, which `ParseCond` reads back.
   std::string ToString() const;
 
-  bool operator==(const Cond& other) const = default;
+  bool operator==(const Condition& other) const = default;
   template <typename Sink>
-  friend void AbslStringify(Sink& sink, const Cond& cond) {
+  friend void AbslStringify(Sink& sink, const Condition& cond) {
     sink.Append(cond.ToString());
   }
 
  private:
   Kind kind_ = Kind::kNonNegative;
   Expr expr_;
-  std::vector<Cond> parts_;
+  std::vector<Condition> parts_;
 };
 
-Cond Eq(const Expr& a, const Expr& b);
-Cond Ne(const Expr& a, const Expr& b);
-Cond Ge(const Expr& a, const Expr& b);
-inline Cond Le(const Expr& a, const Expr& b) { return Ge(b, a); }
-inline Cond Gt(const Expr& a, const Expr& b) { return Ge(a, b + 1); }
-inline Cond Lt(const Expr& a, const Expr& b) { return Gt(b, a); }
-Cond operator!(const Cond& cond);
-Cond operator&&(const Cond& a, const Cond& b);
-Cond operator||(const Cond& a, const Cond& b);
-std::ostream& operator<<(std::ostream& out, const Cond& cond);
+Condition Eq(const Expr& a, const Expr& b);
+Condition Ne(const Expr& a, const Expr& b);
+Condition Ge(const Expr& a, const Expr& b);
+inline Condition Le(const Expr& a, const Expr& b) { return Ge(b, a); }
+inline Condition Gt(const Expr& a, const Expr& b) { return Ge(a, b + 1); }
+inline Condition Lt(const Expr& a, const Expr& b) { return Gt(b, a); }
+Condition operator!(const Condition& cond);
+Condition operator&&(const Condition& a, const Condition& b);
+Condition operator||(const Condition& a, const Condition& b);
+std::ostream& operator<<(std::ostream& out, const Condition& cond);
 
 }  // namespace ferry
 

@@ -46,9 +46,9 @@ class SignProof {
   }
 
   bool ByFacts(const Expr& expr) const {
-    return std::ranges::any_of(env_.facts(), [&](const Cond& fact) {
-      const bool zero = fact.kind() == Cond::Kind::kZero;
-      if (!zero && fact.kind() != Cond::Kind::kNonNegative) return false;
+    return std::ranges::any_of(env_.facts(), [&](const Condition& fact) {
+      const bool zero = fact.kind() == Condition::Kind::kZero;
+      if (!zero && fact.kind() != Condition::Kind::kNonNegative) return false;
       return env_.Bounds(expr - fact.expr()).min >= 0 ||
              (zero && env_.Bounds(expr + fact.expr()).min >= 0);
     });
@@ -121,15 +121,16 @@ Expr ShapeEnv::Simplify(const Expr& expr) const {
   return simple;
 }
 
-Cond ShapeEnv::Simplify(const Cond& cond) const {
-  if (cond.is_test()) return Cond::Test(cond.kind(), Simplify(cond.expr()));
-  std::vector<Cond> parts = cond.parts();
-  for (Cond& part : parts) {
+Condition ShapeEnv::Simplify(const Condition& cond) const {
+  if (cond.is_test())
+    return Condition::Test(cond.kind(), Simplify(cond.expr()));
+  std::vector<Condition> parts = cond.parts();
+  for (Condition& part : parts) {
     const Truth truth = Decide(part);
-    part =
-        truth == Truth::kUnknown ? Simplify(part) : Cond(truth == Truth::kTrue);
+    part = truth == Truth::kUnknown ? Simplify(part)
+                                    : Condition(truth == Truth::kTrue);
   }
-  return Cond::Join(cond.kind(), parts);
+  return Condition::Join(cond.kind(), parts);
 }
 
 Expr ShapeEnv::SimplifyAtom(const AtomPtr& atom) const {
@@ -172,23 +173,23 @@ bool ShapeEnv::ProvesNonNegative(const Expr& expr) const {
   return entry->second;
 }
 
-Truth ShapeEnv::DecideTest(Cond::Kind kind, const Expr& expr) const {
+Truth ShapeEnv::DecideTest(Condition::Kind kind, const Expr& expr) const {
   if (ProvesNonNegative(-expr - 1)) {
-    return kind == Cond::Kind::kNonZero ? Truth::kTrue : Truth::kFalse;
+    return kind == Condition::Kind::kNonZero ? Truth::kTrue : Truth::kFalse;
   }
-  if (kind == Cond::Kind::kNonNegative) {
+  if (kind == Condition::Kind::kNonNegative) {
     return ProvesNonNegative(expr) ? Truth::kTrue : Truth::kUnknown;
   }
   const bool non_zero = ProvesNonNegative(expr - 1);
   if (!non_zero && !(ProvesNonNegative(expr) && ProvesNonNegative(-expr))) {
     return Truth::kUnknown;
   }
-  return non_zero == (kind == Cond::Kind::kNonZero) ? Truth::kTrue
-                                                    : Truth::kFalse;
+  return non_zero == (kind == Condition::Kind::kNonZero) ? Truth::kTrue
+                                                         : Truth::kFalse;
 }
 
-Truth ShapeEnv::Decide(const Cond& cond) const {
-  const Cond simple = cond.AsBool() ? cond : Simplify(cond);
+Truth ShapeEnv::Decide(const Condition& cond) const {
+  const Condition simple = cond.AsBool() ? cond : Simplify(cond);
   if (const std::optional<bool> value = simple.AsBool()) {
     return *value ? Truth::kTrue : Truth::kFalse;
   }

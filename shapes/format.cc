@@ -68,13 +68,13 @@ std::string Expr::ToString() const {
   return text;
 }
 
-std::string Cond::ToString() const {
+std::string Condition::ToString() const {
   if (const std::optional<bool> value = AsBool()) {
     return *value ? "True" : "False";
   }
   if (!is_test()) {
     std::string text;
-    for (const Cond& part : parts_) {
+    for (const Condition& part : parts_) {
       if (!text.empty()) text += kind_ == Kind::kAnd ? " and " : " or ";
       text += part.is_test() ? part.ToString() : absl::StrCat("(", part, ")");
     }
@@ -99,7 +99,7 @@ std::ostream& operator<<(std::ostream& out, const Expr& expr) {
   return out << expr.ToString();
 }
 
-std::ostream& operator<<(std::ostream& out, const Cond& cond) {
+std::ostream& operator<<(std::ostream& out, const Condition& cond) {
   return out << cond.ToString();
 }
 

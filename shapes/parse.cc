@@ -23,21 +23,23 @@ class Parser {
 
   Formula Disjunction() {
     Formula left = Conjunction();
-    while (Accept("or")) left = As<Cond>(left) || As<Cond>(Conjunction());
+    while (Accept("or"))
+      left = As<Condition>(left) || As<Condition>(Conjunction());
     return left;
   }
 
  private:
   Formula Conjunction() {
     Formula left = Negation();
-    while (Accept("and")) left = As<Cond>(left) && As<Cond>(Negation());
+    while (Accept("and"))
+      left = As<Condition>(left) && As<Condition>(Negation());
     return left;
   }
 
   Formula Negation() {
-    if (Accept("not")) return !As<Cond>(Nested(&Parser::Negation));
+    if (Accept("not")) return !As<Condition>(Nested(&Parser::Negation));
     Formula left = Sum();
-    using Relation = Cond (*)(const Expr&, const Expr&);
+    using Relation = Condition (*)(const Expr&, const Expr&);
     constexpr std::pair<std::string_view, Relation> kRelations[] = {
         {"==", Eq}, {"!=", Ne}, {"<=", Le}, {">=", Ge}, {"<", Lt}, {">", Gt}};
     for (const auto& [token, relation] : kRelations) {
@@ -98,7 +100,7 @@ class Parser {
       int64_t value = 0;
       return absl::SimpleAtoi(word, &value) ? Expr(value) : Fail();
     }
-    if (word == "True" || word == "False") return Cond(word == "True");
+    if (word == "True" || word == "False") return Condition(word == "True");
     if (!text_.starts_with('(')) return Expr::Symbol(word);
     return Function(absl::AsciiStrToLower(word));
   }
@@ -185,8 +187,8 @@ std::optional<Expr> ParseExpr(std::string_view text) {
   return ParseWhole<Expr>(text);
 }
 
-std::optional<Cond> ParseCond(std::string_view text) {
-  return ParseWhole<Cond>(text);
+std::optional<Condition> ParseCond(std::string_view text) {
+  return ParseWhole<Condition>(text);
 }
 
 }  // namespace ferry

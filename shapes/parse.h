@@ -14,10 +14,10 @@ namespace ferry {
 // + - * // % **, min, max, broadcast, comparisons, and, or, not. `?` is the
 // invalid expression. They return nothing for any other text.
 std::optional<Expr> ParseExpr(std::string_view text);
-std::optional<Cond> ParseCond(std::string_view text);
+std::optional<Condition> ParseCond(std::string_view text);
 
 // Reads the expression or condition that `text` starts with, and removes it.
-using Formula = std::variant<Expr, Cond>;
+using Formula = std::variant<Expr, Condition>;
 std::optional<Formula> ConsumeFormula(std::string_view& text);
 
 // Whether `c` can be part of a symbol's name. Bytes beyond ASCII can.

@@ -63,11 +63,11 @@ class Generator {
   }
 
   // A comparison whose plain value is 0 or 1.
-  std::pair<Cond, Plain> Comparison(int depth) {
+  std::pair<Condition, Plain> Comparison(int depth) {
     const Sample x = Formula(depth), y = Formula(depth);
     const int op = Pick(0, 2);
-    const Cond conds[] = {Eq(x.expr, y.expr), Ne(x.expr, y.expr),
-                          Le(x.expr, y.expr)};
+    const Condition conds[] = {Eq(x.expr, y.expr), Ne(x.expr, y.expr),
+                               Le(x.expr, y.expr)};
     return {conds[op], [op, x, y](const Point& at) -> double {
               const double u = x.plain(at), v = y.plain(at);
               const bool values[] = {u == v, u != v, u <= v};

@@ -29,6 +29,10 @@ SymbolInfo* ShapeEnv::FindMutable(std::string_view name) {
   return found == index_.end() ? nullptr : &symbols_[found->second];
 }
 
+void ShapeEnv::SetExample(std::string_view name, int64_t value) {
+  if (SymbolInfo* info = FindMutable(name)) info->example = value;
+}
+
 std::optional<int64_t> ShapeEnv::Example(const Expr& expr) const {
   return Substitute(expr,
                     [&](const std::string& name) -> std::optional<Expr> {
@@ -40,7 +44,7 @@ std::optional<int64_t> ShapeEnv::Example(const Expr& expr) const {
       .AsInt();
 }
 
-std::optional<bool> ShapeEnv::Example(const Cond& cond) const {
+std::optional<bool> ShapeEnv::Example(const Condition& cond) const {
   return cond
       .Map([&](const Expr& expr) {
         const std::optional<int64_t> value = Example(expr);
@@ -49,14 +53,14 @@ std::optional<bool> ShapeEnv::Example(const Cond& cond) const {
       .AsBool();
 }
 
-void ShapeEnv::Assume(const Cond& cond) {
-  const Cond fact = Simplify(cond);
+void ShapeEnv::Assume(const Condition& cond) {
+  const Condition fact = Simplify(cond);
   if (Decide(fact) != Truth::kUnknown) return;
-  if (fact.kind() == Cond::Kind::kAnd) {
-    for (const Cond& part : fact.parts()) Assume(part);
+  if (fact.kind() == Condition::Kind::kAnd) {
+    for (const Condition& part : fact.parts()) Assume(part);
     return;
   }
-  if (fact.kind() == Cond::Kind::kZero && TryReplace(fact.expr())) return;
+  if (fact.kind() == Condition::Kind::kZero && TryReplace(fact.expr())) return;
   const std::vector<std::string> names = fact.Symbols();
   if (names.size() == 1) Narrow(fact, names[0]);
   if (Proves(fact) || (fact.is_test() && !fact.expr().valid())) return;
@@ -99,13 +103,13 @@ bool ShapeEnv::TryReplace(const Expr& zero) {
   SymbolInfo& replaced = *FindMutable(best->first);
   replaced.replacement = best->second;
   const Range range = replaced.range;
-  for (const Cond& fact : std::exchange(facts_, {})) Assume(fact);
+  for (const Condition& fact : std::exchange(facts_, {})) Assume(fact);
   if (range.min > -Range::kInfinity) Assume(Ge(best->second, range.min));
   if (range.max < Range::kInfinity) Assume(Le(best->second, range.max));
   return true;
 }
 
-void ShapeEnv::Narrow(const Cond& cond, const std::string& symbol) {
+void ShapeEnv::Narrow(const Condition& cond, const std::string& symbol) {
   const SymbolInfo* info = Find(symbol);
   if (info == nullptr) return;
   Range range = info->range;
@@ -116,7 +120,7 @@ void ShapeEnv::Narrow(const Cond& cond, const std::string& symbol) {
   FindMutable(symbol)->range = range;
 }
 
-std::optional<int64_t> ShapeEnv::Reach(const Cond& cond,
+std::optional<int64_t> ShapeEnv::Reach(const Condition& cond,
                                        std::string_view symbol, int64_t from,
                                        int64_t limit, Truth wanted) const {
   ShapeEnv trial;
@@ -145,11 +149,11 @@ std::optional<int64_t> ShapeEnv::Reach(const Cond& cond,
   }
 }
 
-std::optional<Range> ShapeEnv::RangeThatProves(const Cond& cond,
+std::optional<Range> ShapeEnv::RangeThatProves(const Condition& cond,
                                                std::string_view symbol) const {
   const SymbolInfo* info = Find(symbol);
   if (info == nullptr || !info->example) return std::nullopt;
-  const Cond simple = Simplify(cond);
+  const Condition simple = Simplify(cond);
   const int64_t example = *info->example;
   const auto min =
       Reach(simple, symbol, example, info->range.min, Truth::kTrue);

@@ -11,7 +11,7 @@ namespace {
 Expr E(const std::string& text) {
   return ParseExpr(text).value_or(Expr::Symbol("unparsed"));
 }
-Cond C(const std::string& text) {
+Condition C(const std::string& text) {
   return ParseCond(text).value_or(Eq(Expr::Symbol("unparsed"), 0));
 }
 
@@ -58,7 +58,7 @@ TEST(Parse, RefusesOtherText) {
   EXPECT_FALSE(ParseCond("a and b"));
 }
 
-TEST(Cond, PrintsAsAPersonWouldWriteIt) {
+TEST(Condition, PrintsAsAPersonWouldWriteIt) {
   EXPECT_EQ(C("24 == 6*a").ToString(), "a == 4");
   EXPECT_EQ(C("not a > 64").ToString(), "a <= 64");
   EXPECT_EQ(C("a == 1 or b > c").ToString(), "a == 1 or b >= c + 1");

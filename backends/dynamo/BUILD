@@ -3,7 +3,6 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "dynamo",
     srcs = ["dynamo.cc"],
-    hdrs = ["dynamo.h"],
     visibility = ["//backends:__pkg__"],
     deps = [
         "//backends:backend",

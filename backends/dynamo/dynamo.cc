@@ -1,25 +1,40 @@
-#include "ferry/backends/dynamo/dynamo.h"
+// Keeps every dynamic size symbolic. It proves each condition on sizes that an
+// operator's meaning depends on, or refuses.
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "absl/base/no_destructor.h"
+#include "ferry/backends/backend.h"
 #include "ferry/backends/onnx/convert.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/passes/elaborate.h"
 
 namespace ferry {
+namespace {
 
-absl::StatusOr<OnnxProgram> DynamoBackend::Export(
-    const Program& source, const BackendOptions& options) const {
-  constexpr int kFirstOpset = 18;
-  if (options.opset < kFirstOpset || options.opset > onnx_backend::kLastOpset) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the dynamo backend writes opsets ", kFirstOpset, " to ",
-                     onnx_backend::kLastOpset, ", not ", options.opset));
+class Dynamo : public Backend {
+ public:
+  std::string_view name() const override { return "dynamo"; }
+
+  absl::StatusOr<OnnxProgram> Export(
+      const Program& source, const BackendOptions& options) const override {
+    FERRY_RETURN_IF_ERROR(onnx_backend::CheckOpset(
+        name(), onnx_backend::kFirstDynamoOpset, options.opset));
+    FERRY_ASSIGN_OR_RETURN(
+        Program primitives,
+        Elaborate(source, {.rules = {.follow_sizes = options.runtime_asserts,
+                                     .check_all = options.runtime_asserts},
+                           .overrides = options.overrides,
+                           .keep_modules = options.keep_modules}));
+    return onnx_backend::Convert(std::move(primitives), options);
   }
-  FERRY_ASSIGN_OR_RETURN(Program primitives, Elaborate(source));
-  return onnx_backend::Convert(std::move(primitives), options.opset,
-                               options.optimize);
+};
+
+}  // namespace
+
+const Backend& DynamoBackend() {
+  static const absl::NoDestructor<Dynamo> backend;
+  return *backend;
 }
 
 }  // namespace ferry

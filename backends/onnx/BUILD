@@ -3,7 +3,7 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "onnx_program",
     hdrs = ["onnx_program.h"],
-    visibility = ["//backends:__subpackages__"],
+    visibility = ["//:__subpackages__"],
     deps = ["//core/ir"],
 )
 
@@ -28,6 +28,7 @@ ferry_library(
     visibility = ["//backends:__subpackages__"],
     deps = [
         ":onnx_program",
+        "//backends:backend",
         "//core/base",
         "//core/ir",
         "//core/ir:analysis",

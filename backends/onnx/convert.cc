@@ -8,6 +8,7 @@
 #include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/backends/onnx/materialize.h"
 #include "ferry/backends/onnx/optimizer/optimizer.h"
+#include "ferry/backends/onnx/outline.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/verifier.h"
@@ -28,8 +29,17 @@ std::string Some(const std::vector<std::string>& items,
 
 }  // namespace
 
-absl::StatusOr<OnnxProgram> Convert(Program primitives, int opset,
-                                    bool optimize) {
+absl::Status CheckOpset(std::string_view backend, int first, int opset) {
+  constexpr int kLastOpset = 25;
+  if (opset >= first && opset <= kLastOpset) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the ", backend, " backend writes opsets ", first, " to ",
+                   kLastOpset, ", not ", opset));
+}
+
+absl::StatusOr<OnnxProgram> Convert(Program primitives,
+                                    const BackendOptions& options) {
+  const int opset = options.opset;
   if (primitives.graph.results.empty()) {
     return absl::InvalidArgumentError(
         "the model returns no tensor and no number");
@@ -43,15 +53,25 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives, int opset,
         " in place; the export computes one call and keeps no such change"));
   }
   FERRY_ASSIGN_OR_RETURN(result.program, Lower(primitives, opset));
+  std::vector<Shape> declared;
+  for (const auto& input : primitives.graph.params)
+    declared.push_back(input->shape());
   primitives = Program();
-  if (optimize) Optimize(result.program, opset);
-  FERRY_RETURN_IF_ERROR(MaterializeSizes(result.program, opset));
+  if (options.optimize) Optimize(result.program, opset);
+  FERRY_RETURN_IF_ERROR(MaterializeSizes(result.program, declared, opset));
+  if (!options.keep_modules.empty())
+    FERRY_RETURN_IF_ERROR(OutlineCalls(result));
   FERRY_RETURN_IF_ERROR(Verify(result.program));
   if (const std::vector<std::string> guards = OpenGuards(result.program);
       !guards.empty()) {
     result.warnings.push_back(
         absl::StrCat("PyTorch captured the model only for sizes where ",
                      Some(guards, "; ")));
+  }
+  for (const auto& [text, location] : result.program.assumptions) {
+    result.warnings.push_back(absl::StrCat("the export is right only where ",
+                                           text, ", as in the example",
+                                           Cite(location)));
   }
   return result;
 }

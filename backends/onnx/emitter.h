@@ -21,7 +21,7 @@ class Emitter {
 
   int opset() const { return opset_; }
   const ShapeEnv& sizes() const { return sizes_; }
-  bool Knows(const Cond& cond) const { return sizes_.Proves(cond); }
+  bool Knows(const Condition& cond) const { return sizes_.Proves(cond); }
   Block& block() const { return *block_; }
   // Returns the block that it replaces.
   Block* SwitchTo(Block* block) { return std::exchange(block_, block); }

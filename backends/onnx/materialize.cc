@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/checks.h"
 #include "ferry/backends/onnx/size_values.h"
 #include "ferry/backends/onnx/sized_ops.h"
 #include "ferry/core/ir/dead_code.h"
@@ -33,18 +34,25 @@ std::optional<Dims> ExtraAxes(const Shape& longer, const Shape& shorter) {
 
 class Materializer {
  public:
-  Materializer(const ShapeEnv& sizes, int opset) : emitter_(sizes, opset) {}
+  Materializer(const ShapeEnv& sizes, int opset)
+      : emitter_(sizes, opset), plain_(nothing_known_, opset) {}
 
-  absl::Status Run(Block& graph) {
-    Rewrite(graph, SizeValues(emitter_));
+  absl::Status Run(Block& graph, std::span<const Shape> declared) {
+    SizeValues unassumed(plain_);
+    for (size_t i = 0; i < declared.size(); ++i)
+      unassumed.SeeAs(graph.params[i].get(), declared[i]);
+    Rewrite(graph, SizeValues(emitter_), unassumed);
     if (missing_.empty()) return absl::OkStatus();
     return absl::UnimplementedError(absl::StrCat(
         "the size ", missing_, " cannot be computed from the inputs"));
   }
 
  private:
-  void Rewrite(Block& block, SizeValues values) {
+  // Checks take their sizes from `unassumed`, which does not know their answer.
+  void Rewrite(Block& block, SizeValues values, SizeValues unassumed) {
     Block* outer = emitter_.SwitchTo(&block);
+    plain_.SwitchTo(&block);
+    Checks checks(plain_, unassumed);
     for (const auto& param : block.params) values.See(param.get());
     const auto forward = [&](Value* value) {
       const auto found = replaced_.find(value);
@@ -54,10 +62,18 @@ class Materializer {
       emitter_.set_location(node->location);
       node->ReplaceOperands(forward);
       if (node->Is(kDefineOp)) {
-        values.Define(std::string(node->arg(1).text()), node->input(),
-                      node->arg(2).AsInt().value_or(-1));
+        for (SizeValues* each : {&values, &unassumed}) {
+          each->Define(std::string(node->arg(1).text()), node->input(),
+                       node->arg(2).AsInt().value_or(-1));
+        }
         continue;
       }
+      if (node->Is(kCheckOp)) {
+        checks.Add(*node);
+        continue;
+      }
+      node->ReplaceOperands(
+          [&](Value* operand) { return checks.Gated(operand); });
       if (Value* value = Replacement(*node, values)) {
         if (value->name.empty()) value->name = node->output()->name;
         replaced_[node->output()] = value;
@@ -65,16 +81,20 @@ class Materializer {
         retired_.push_back(std::move(node));
         continue;
       }
-      for (Block& region : node->regions) Rewrite(region, values);
+      for (Block& region : node->regions) Rewrite(region, values, unassumed);
+      if (node->Is(kBoundaryOp)) values.SeeFirst(node->output());
       // What a loop collects has the right sizes only once it is reshaped.
       for (const auto& output : node->outputs) {
         if (!node->Is("Loop")) values.See(output.get());
       }
       block.nodes.push_back(std::move(node));
     }
-    for (Value*& result : block.results) result = forward(result);
+    for (Value*& result : block.results)
+      result = checks.GatedResult(forward(result));
     if (missing_.empty()) missing_ = values.missing();
+    if (missing_.empty()) missing_ = unassumed.missing();
     emitter_.SwitchTo(outer);
+    plain_.SwitchTo(outer);
   }
 
   Value* Replacement(const Node& node, SizeValues& values) {
@@ -111,7 +131,7 @@ class Materializer {
       }
     }
     return emitter_.Op("Reshape", {x, values.Vector(to)}, type,
-                       {{"allowzero", 1}});
+                       LiteralZeros(emitter_.opset()));
   }
 
   // A constant operand for Reshape, in which 0 copies a size and -1 infers one.
@@ -132,7 +152,8 @@ class Materializer {
                : std::nullopt;
   }
 
-  Emitter emitter_;
+  const ShapeEnv nothing_known_;
+  Emitter emitter_, plain_;
   absl::flat_hash_map<const Value*, Value*> replaced_;
   std::vector<std::unique_ptr<Node>>
       retired_;  // Keeps the keys above distinct.
@@ -141,12 +162,15 @@ class Materializer {
 
 }  // namespace
 
-absl::Status MaterializeSizes(Program& program, int opset) {
-  RemoveDeadCode(program.graph,
-                 [](const Node& node) { return node.Is(kDefineOp); });
+absl::Status MaterializeSizes(Program& program, std::span<const Shape> declared,
+                              int opset) {
+  RemoveDeadCode(program.graph, HasEffect);
   const absl::Status status =
-      Materializer(program.sizes, opset).Run(program.graph);
-  RemoveDeadCode(program.graph);
+      Materializer(program.sizes, opset).Run(program.graph, declared);
+  // A function keeps even the inputs that it does not read.
+  RemoveDeadCode(program.graph, [](const Node& node) {
+    return node.Is(kBoundaryOp) && Boundary::Of(node).is_input;
+  });
   return status;
 }
 

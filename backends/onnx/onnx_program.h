@@ -1,6 +1,7 @@
 #ifndef FERRY_BACKENDS_ONNX_ONNX_PROGRAM_H_
 #define FERRY_BACKENDS_ONNX_ONNX_PROGRAM_H_
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,25 @@ namespace ferry {
 // axis.
 inline constexpr std::string_view kScaledConstantOp = "scaled_constant";
 
+// A local function. Its body reads nothing from outside.
+struct OnnxFunction {
+  std::string op;  // "DOMAIN::Name".
+  Block body;
+};
+
 // A program in the ONNX dialect, ready to be written. A node's arguments are
 // its inputs, with None for an omitted one; its keyword arguments are its
-// attributes; and its regions are the graphs of If (then, else) or of Loop.
+// attributes; and its regions are the graphs of If (then, else) or of Loop. An
+// operator "DOMAIN::Op" is of that domain; the optimizer leaves it alone, also
+// if the domain is empty.
 struct OnnxProgram {
   Program program;
   int opset = 0;
+  // The version of each other domain, if it is not 1.
+  std::map<std::string, int> domain_versions;
+  std::vector<OnnxFunction> functions;
+  // More functions, each a serialized FunctionProto.
+  std::vector<std::string> serialized_functions;
   // What the user should know about an export that succeeded.
   std::vector<std::string> warnings;
 };

@@ -18,6 +18,24 @@ void SizeValues::See(Value* tensor) {
   }
 }
 
+void SizeValues::SeeFirst(Value* tensor) {
+  vectors_.clear();
+  std::erase_if(scalars_, [](const auto& entry) {
+    return entry.second->DefinedBy("Squeeze") != nullptr;
+  });
+  for (const Expr& size : tensor->shape())
+    axes_.erase(emitter_.sizes().Simplify(size));
+  See(tensor);
+}
+
+void SizeValues::SeeAs(Value* input, const Shape& sizes) {
+  for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+    if (!sizes[i].is_constant() &&
+        axes_.try_emplace(sizes[i], Axis{input, i}).second)
+      first_axes_.push_back({input, i});
+  }
+}
+
 void SizeValues::Define(const std::string& symbol, Value* tensor,
                         int64_t axis) {
   if (axis < 0) {
@@ -28,6 +46,13 @@ void SizeValues::Define(const std::string& symbol, Value* tensor,
 }
 
 Value* SizeValues::ShapeOf(Value* tensor, int64_t begin, int64_t end) {
+  if (emitter_.opset() < 15) {
+    Value* all =
+        emitter_.Op("Shape", {tensor}, {DType::kI64, {tensor->rank()}});
+    return end - begin == tensor->rank()
+               ? all
+               : emitter_.Slice(all, 0, begin, end, 1, end - begin);
+  }
   Attributes range;
   if (begin > 0) range.push_back({"start", begin});
   if (end < tensor->rank()) range.push_back({"end", end});

@@ -17,6 +17,10 @@ class SizeValues {
 
   // Offers the tensor's axes as sources of the sizes that they have.
   void See(Value* tensor);
+  // The same, but in preference to all seen before, as for a function's input.
+  void SeeFirst(Value* tensor);
+  // Offers an input's axes under these names, whatever their types say.
+  void SeeAs(Value* input, const Shape& sizes);
   // `symbol` is the length of this axis or, if it is negative, the one element.
   void Define(const std::string& symbol, Value* tensor, int64_t axis);
 

@@ -3,6 +3,8 @@
 
 #include <string_view>
 
+#include "ferry/core/ir/graph.h"
+
 // Operators that exist between lowering and `MaterializeSizes`. They keep sizes
 // symbolic, so the optimizer sees no shape arithmetic and no shape operands.
 namespace ferry::onnx_backend {
@@ -12,6 +14,36 @@ inline constexpr std::string_view kSizesOp = "sizes";
 // (tensor, symbol, axis): the symbol is that axis' length. Without an axis, it
 // is the tensor's one element.
 inline constexpr std::string_view kDefineOp = "define";
+// Whether the node must stay although nothing reads it.
+inline bool HasEffect(const Node& node) {
+  bool found =
+      node.Is(kDefineOp) || node.Is(kCheckOp) || node.Is("ferry::boundary");
+  for (const Block& region : node.regions)
+    Walk(region, [&](const Node& inner) { found |= inner.Is(kCheckOp); });
+  return found;
+}
+
+// The attributes with which Reshape takes a 0 as a size. Older opsets have
+// none.
+inline std::vector<NamedArg> LiteralZeros(int opset) {
+  return opset >= 14 ? std::vector<NamedArg>{{"allowzero", 1}}
+                     : std::vector<NamedArg>();
+}
+
+// The arguments of ferry::boundary. It lasts until `OutlineCalls`.
+inline constexpr std::string_view kBoundaryOp = "ferry::boundary";
+struct Boundary {
+  static Boundary Of(const Node& node) {
+    return {node.arg(1).text(), node.arg(2).expr().offset(),
+            node.arg(3).AsInt() != 0, node.arg(4).expr().offset()};
+  }
+
+  std::string_view module;
+  int64_t call = 0;
+  bool is_input = false;
+  int64_t index = 0;
+};
+
 // These take one tensor. The shape to reach is that of their output.
 inline constexpr std::string_view kReshapeOp = "reshape";
 inline constexpr std::string_view kExpandOp = "expand";

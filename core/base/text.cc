@@ -10,6 +10,7 @@ std::string Counted(size_t count, std::string_view noun) {
 }
 
 absl::Status WithContext(const absl::Status& status, std::string_view context) {
+  if (status.ok()) return status;
   return {status.code(), absl::StrCat(context, ": ", status.message())};
 }
 

@@ -6,12 +6,14 @@ ferry_library(
     name = "ir",
     srcs = [
         "arg.cc",
+        "bindings.cc",
         "graph.cc",
         "program.cc",
         "type.cc",
     ],
     hdrs = [
         "arg.h",
+        "bindings.h",
         "graph.h",
         "program.h",
         "type.h",

@@ -6,11 +6,11 @@
 
 namespace ferry {
 
-Arg::Arg(const Cond& cond) : kind_(Kind::kBool) {
+Arg::Arg(const Condition& cond) : kind_(Kind::kBool) {
   if (const std::optional<bool> flag = cond.AsBool()) {
     integer_ = *flag ? 1 : 0;
   } else {
-    boxed_ = std::make_shared<Cond>(cond);
+    boxed_ = std::make_shared<Condition>(cond);
   }
 }
 
@@ -32,8 +32,8 @@ Arg& Arg::operator=(const Arg&) = default;
 Arg& Arg::operator=(Arg&&) noexcept = default;
 Arg::~Arg() = default;
 
-Cond Arg::cond() const {
-  const Cond* symbolic = Boxed<Cond>(Kind::kBool);
+Condition Arg::cond() const {
+  const Condition* symbolic = Boxed<Condition>(Kind::kBool);
   return symbolic ? *symbolic : Ne(integer_, 0);
 }
 

@@ -43,7 +43,7 @@ class Arg {
   template <std::integral T>
     requires(!std::same_as<T, bool>)
   Arg(T integer) : Arg(Expr(integer)) {}
-  Arg(const Cond& cond);
+  Arg(const Condition& cond);
   template <std::same_as<bool> T>
   Arg(T flag) : kind_(Kind::kBool), integer_(flag ? 1 : 0) {}
   Arg(double real) : kind_(Kind::kFloat), real_(real) {}
@@ -74,7 +74,7 @@ class Arg {
 
   Value* value() const { return value_; }
   const Expr& expr() const { return integer_; }
-  Cond cond() const;
+  Condition cond() const;
   std::string_view text() const;
   DType dtype() const;
   const HostTensor* tensor() const;

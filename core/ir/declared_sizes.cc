@@ -8,8 +8,8 @@ namespace ferry {
 namespace {
 
 // `size != 1` for a size such as (h + 31) // 32, in canonical form.
-bool RulesOutOne(const Cond& cond) {
-  if (cond.kind() != Cond::Kind::kNonZero) return false;
+bool RulesOutOne(const Condition& cond) {
+  if (cond.kind() != Condition::Kind::kNonZero) return false;
   return std::ranges::all_of(
              cond.expr().terms(),
              [](const Term& term) {
@@ -32,13 +32,13 @@ void AddOnce(std::string text, std::vector<std::string>& list) {
 std::vector<std::string> OpenGuards(const Program& program) {
   ShapeEnv traced = program.sizes;
   for (const SymbolInfo& symbol : program.sizes.symbols()) {
-    const Cond plural = Ge(Expr::Symbol(symbol.name), 2);
+    const Condition plural = Ge(Expr::Symbol(symbol.name), 2);
     if (!symbol.data_dependent && traced.Decide(plural) == Truth::kUnknown)
       traced.Assume(plural);
   }
   std::vector<std::string> open;
-  for (const Cond& guard : program.guards) {
-    const Cond simple = program.sizes.Simplify(guard);
+  for (const Condition& guard : program.guards) {
+    const Condition simple = program.sizes.Simplify(guard);
     if (!traced.Proves(simple) && !RulesOutOne(simple))
       AddOnce(simple.ToString(), open);
   }
@@ -62,7 +62,7 @@ std::vector<std::string> DeclaredSizes(const Program& program) {
     if (symbol.range.max < Range::kInfinity)
       conditions.push_back(absl::StrCat(symbol.name, " <= ", symbol.range.max));
   }
-  for (const Cond& fact : sizes.facts()) {
+  for (const Condition& fact : sizes.facts()) {
     if (std::ranges::none_of(fact.Symbols(), [&](const std::string& name) {
           return sizes.Find(name) == nullptr ||
                  sizes.Find(name)->data_dependent;

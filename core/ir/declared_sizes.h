@@ -2,12 +2,16 @@
 #define FERRY_CORE_IR_DECLARED_SIZES_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ferry/core/ir/program.h"
 
 // The conditions under which a program is the model, in Python's syntax.
 namespace ferry {
+
+// The entry of an ONNX file's metadata that holds them, joined by semicolons.
+inline constexpr std::string_view kDeclaredSizesKey = "ferry.sizes";
 
 // The range of each dynamic input size that has one, then what else was assumed
 // about those sizes, then the open guards.

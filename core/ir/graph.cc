@@ -97,6 +97,14 @@ void Node::ReplaceOperands(const std::function<Value*(Value*)>& replace) {
   for (NamedArg& attr : attrs) ReplaceIn(attr.arg, replace);
 }
 
+void ForEachRead(const Node& node, const std::function<void(Value*)>& visit) {
+  node.ForEachOperand(visit);
+  for (const Block& region : node.regions) {
+    for (const auto& inner : region.nodes) ForEachRead(*inner, visit);
+    for (Value* result : region.results) visit(result);
+  }
+}
+
 void Walk(const Block& block, const std::function<void(Node&)>& visit) {
   for (const auto& node : block.nodes) {
     visit(*node);

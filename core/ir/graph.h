@@ -23,6 +23,16 @@ inline constexpr std::string_view kConstantOp = "constant";
 //   stacked.
 inline constexpr std::string_view kIfOp = "prim::If";
 inline constexpr std::string_view kLoopOp = "prim::Loop";
+// Assume(condition, answer): the capture followed a plain `if` on this number
+// or tensor, so the rest of the graph is the model only for the same answer.
+inline constexpr std::string_view kAssumeOp = "prim::Assume";
+
+// In an elaborated program:
+//   check(condition) must fail at run time unless its condition on sizes, or
+//   its 0-d bool tensor, is true;
+//   "onnx::DOMAIN::Op" is an ONNX node, to be written as it is.
+inline constexpr std::string_view kCheckOp = "ferry::check";
+inline constexpr std::string_view kVerbatimPrefix = "onnx::";
 
 // Where in the author's model a node comes from. Any part may be missing.
 struct Location {
@@ -95,6 +105,9 @@ struct Node {
   std::vector<Block> regions;
   LocationPtr location;
 };
+
+// Visits the operands of a node, and all that its regions read or return.
+void ForEachRead(const Node& node, const std::function<void(Value*)>& visit);
 
 // Visits each node, then the nodes of its regions.
 void Walk(const Block& block, const std::function<void(Node&)>& visit);

@@ -16,9 +16,10 @@ class Parser {
 
   absl::StatusOr<Program> Parse() && {
     while (in_.Accept("size")) ReadSymbol();
-    while (in_.Accept("assume")) program_.sizes.Assume(Read<Cond>("condition"));
+    while (in_.Accept("assume"))
+      program_.sizes.Assume(Read<Condition>("condition"));
     while (in_.Accept("guard"))
-      program_.guards.push_back(Read<Cond>("condition"));
+      program_.guards.push_back(Read<Condition>("condition"));
     const bool has_inputs = in_.Accept("takes");
     if (has_inputs) program_.inputs = ReadTree();
     const bool has_outputs = in_.Accept("gives");

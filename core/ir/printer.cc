@@ -169,10 +169,10 @@ std::string Print(const Program& program, const PrintOptions& options) {
     absl::StrAppend(&text, "assume ", symbol.name, " == ", *symbol.replacement,
                     "\n");
   }
-  for (const Cond& fact : program.sizes.facts()) {
+  for (const Condition& fact : program.sizes.facts()) {
     absl::StrAppend(&text, "assume ", fact, "\n");
   }
-  for (const Cond& guard : program.guards) {
+  for (const Condition& guard : program.guards) {
     absl::StrAppend(&text, "guard ", guard, "\n");
   }
   absl::StrAppend(&text, "takes ", TreeText(program.inputs), "\ngives ",

@@ -25,8 +25,15 @@ std::vector<std::string> Tree::LeafPaths() const {
 }
 
 Program Program::WithoutGraph() const {
-  return {{},       sizes,  inputs,        outputs,
-          examples, guards, unread_guards, static_sizes_are_literals};
+  return {.sizes = sizes,
+          .inputs = inputs,
+          .outputs = outputs,
+          .examples = examples,
+          .guards = guards,
+          .unread_guards = unread_guards,
+          .static_sizes_are_literals = static_sizes_are_literals,
+          .rules = rules,
+          .assumptions = assumptions};
 }
 
 std::vector<std::string> OutputNames(const Program& program) {

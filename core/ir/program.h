@@ -28,6 +28,30 @@ struct Tree {
   std::vector<Tree> children;
 };
 
+// What an export relies on without proof, because it held for the example.
+struct Assumption {
+  std::string text;
+  LocationPtr location;
+};
+
+// How a backend treats what the declared sizes leave open.
+struct SizeRules {
+  // Takes the example's answer to a question about sizes, instead of refusing.
+  bool follow_sizes = false;
+  // The same for a plain `if` on the value of a tensor.
+  bool follow_values = false;
+  // Whether the graph checks, when it runs, the answers taken about sizes, and
+  // whether it also checks every other condition that is not proved.
+  bool check_answers = false;
+  bool check_all = false;
+};
+
+// One call of a submodule, as its author wrote it.
+struct ModuleCall {
+  std::string path;
+  std::vector<Value*> inputs, outputs;
+};
+
 // A graph, with what is known about its sizes and its signature. Frontends
 // make one in the ATen dialect; a backend turns it into one in the ONNX
 // dialect.
@@ -44,11 +68,17 @@ struct Program {
   std::vector<HostTensor> examples;
   // What the capture assumed about sizes, beyond their ranges. The graph is
   // only known to be the model where these hold.
-  std::vector<Cond> guards;
-  std::vector<std::string> unread_guards;  // Those that `Cond` cannot express.
+  std::vector<Condition> guards;
+  std::vector<std::string>
+      unread_guards;  // Those that `Condition` cannot express.
   // Set if the capture turned the static sizes into literals, so that none of
   // them can be made dynamic afterwards.
   bool static_sizes_are_literals = false;
+  // Where the source records them.
+  std::vector<ModuleCall> calls;
+
+  SizeRules rules;
+  std::vector<Assumption> assumptions;
 };
 
 // Unique names for the graph's outputs, none of which is an input's: the key

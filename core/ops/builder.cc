@@ -136,19 +136,19 @@ Val Builder::Constant(const HostTensor& tensor, std::string name) {
   return {this, block_->AppendConstant(tensor, std::move(name))};
 }
 
-Val Builder::Flag(const Cond& cond) {
+Val Builder::Flag(const Condition& cond) {
   if (cond.is_test()) {
     const Val integer = Tensor(cond.expr(), DType::kI64);
-    if (cond.kind() == Cond::Kind::kNonNegative) return integer >= 0;
+    if (cond.kind() == Condition::Kind::kNonNegative) return integer >= 0;
     const Val zero = Equal(integer, 0);
-    return cond.kind() == Cond::Kind::kZero ? zero : ~zero;
+    return cond.kind() == Condition::Kind::kZero ? zero : ~zero;
   }
   Val flag;
-  for (const Cond& part : cond.parts()) {
+  for (const Condition& part : cond.parts()) {
     const Val next = Flag(part);
-    flag = !flag                             ? next
-           : cond.kind() == Cond::Kind::kAnd ? flag & next
-                                             : flag | next;
+    flag = !flag                                  ? next
+           : cond.kind() == Condition::Kind::kAnd ? flag & next
+                                                  : flag | next;
   }
   return flag;
 }

@@ -54,11 +54,11 @@ class Builder {
                 Range range = {});
   Expr Simplify(const Expr& expr) const { return sizes().Simplify(expr); }
   // For shortcuts: false only means "not proved".
-  bool Knows(const Cond& cond) const { return sizes().Proves(cond); }
+  bool Knows(const Condition& cond) const { return sizes().Proves(cond); }
   // These two are explained in size_policy.h. `problem` words the error.
-  void Require(const Cond& cond, std::string_view problem);
-  bool Choose(const Cond& cond);
-  bool AssumeIfGuarded(const Cond& cond) {
+  void Require(const Condition& cond, std::string_view problem);
+  bool Choose(const Condition& cond);
+  bool AssumeIfGuarded(const Condition& cond) {
     return policy_.AssumeIfGuarded(cond);
   }
   // A size that the graph's structure depends on, such as that of a kernel.
@@ -81,6 +81,7 @@ class Builder {
   const std::optional<Failure>& failure() const { return failure_; }
   Val Placeholder() { return {this, &placeholder_}; }
 
+  Program& program() const { return program_; }
   ShapeEnv& sizes() const { return program_.sizes; }
   Block& block() const { return *block_; }
   // Appends to `block` from now on. Returns the block that it replaces.
@@ -93,7 +94,8 @@ class Builder {
   Arg Emit(const Operator& row, std::vector<Arg> args);
   Arg WriteBack(const Arg& self, const Arg& result);
   Arg Unshared(const Arg& results, size_t first_new_node);
-  Val Flag(const Cond& cond);
+  Val Flag(const Condition& cond);
+  void CheckAtRunTime(const Condition& cond);
 
   Program& program_;
   SizePolicy policy_;

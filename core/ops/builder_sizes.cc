@@ -23,21 +23,33 @@ Expr Builder::SizeFrom(const Val& integer, std::string_view stem, Range range) {
   return symbol;
 }
 
-void Builder::Require(const Cond& cond, std::string_view problem) {
+void Builder::Require(const Condition& cond, std::string_view problem) {
   const Truth truth = ok() ? sizes().Decide(cond) : Truth::kTrue;
   if (truth == Truth::kTrue) return;
   if (truth == Truth::kFalse || sizes().Example(cond) == false) {
     Fail(problem);
-  } else if (std::optional<Failure> failure = policy_.Require(cond)) {
-    Fail(*std::move(failure));
+    return;
   }
+  if (program_.rules.check_all) CheckAtRunTime(sizes().Simplify(cond));
+  if (auto failure = policy_.Require(cond)) Fail(*std::move(failure));
 }
 
-bool Builder::Choose(const Cond& cond) {
+void Builder::CheckAtRunTime(const Condition& cond) {
+  block_->Append(kCheckOp, {cond}, {}, location_);
+}
+
+bool Builder::Choose(const Condition& cond) {
   const Truth truth = sizes().Decide(cond);
   bool answer = truth == Truth::kTrue;
   if (truth != Truth::kUnknown || !ok()) return answer;
-  if (auto failure = policy_.Choose(cond, answer)) Fail(*std::move(failure));
+  const Condition simple = sizes().Simplify(cond);
+  const size_t assumed = program_.assumptions.size();
+  if (auto failure = policy_.Choose(cond, location_, answer))
+    Fail(*std::move(failure));
+  if (program_.rules.check_all ||
+      (program_.rules.check_answers && program_.assumptions.size() > assumed)) {
+    CheckAtRunTime(answer ? simple : !simple);
+  }
   return answer;
 }
 
@@ -77,7 +89,8 @@ Shape Builder::Broadcast(const Shape& a, const Shape& b) {
     const Expr left = Simplify(size), right = Simplify(b[i]);
     size = Simplify(ferry::Broadcast(left, right));
     if (left == right || left == 1 || right == 1) continue;
-    const Cond equal = Eq(left, right), single = Eq(left, 1) || Eq(right, 1);
+    const Condition equal = Eq(left, right),
+                    single = Eq(left, 1) || Eq(right, 1);
     const std::string problem = absl::StrCat(
         "the shapes ", ToString(a), " and ", ToString(b), " do not broadcast");
     if (sizes().Example(equal || single) == false) Fail(problem);

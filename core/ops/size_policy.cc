@@ -9,8 +9,8 @@ namespace ferry::ops {
 namespace {
 
 // batch * seq == 4 * seq holds at seq == 0, but what it means is batch == 4.
-Cond WithoutCommonFactors(const Cond& cond) {
-  if (cond.kind() != Cond::Kind::kZero || cond.expr().terms().size() < 2) {
+Condition WithoutCommonFactors(const Condition& cond) {
+  if (cond.kind() != Condition::Kind::kZero || cond.expr().terms().size() < 2) {
     return cond;
   }
   Expr rest = cond.expr();
@@ -21,8 +21,8 @@ Cond WithoutCommonFactors(const Cond& cond) {
 }
 
 // Whether a sum of products of sizes is held equal to a number.
-bool HoldsTotalFixed(const Cond& cond) {
-  if (cond.kind() != Cond::Kind::kZero || cond.expr().is_constant())
+bool HoldsTotalFixed(const Condition& cond) {
+  if (cond.kind() != Condition::Kind::kZero || cond.expr().is_constant())
     return false;
   const bool positive = cond.expr().terms()[0].coefficient > 0;
   return std::ranges::all_of(cond.expr().terms(), [&](const Term& term) {
@@ -54,7 +54,7 @@ std::string SizePolicy::AxisOf(const std::string& symbol) const {
   return symbol;
 }
 
-std::optional<Failure> SizePolicy::Fixes(const Cond& cond) const {
+std::optional<Failure> SizePolicy::Fixes(const Condition& cond) const {
   const ShapeEnv& sizes = program_.sizes;
   const std::vector<std::string> names = cond.Symbols();
   if (std::ranges::any_of(names, [&](const std::string& name) {
@@ -65,6 +65,7 @@ std::optional<Failure> SizePolicy::Fixes(const Cond& cond) const {
   ShapeEnv after = sizes;
   after.Assume(cond);
   for (const std::string& name : names) {
+    if (sizes.Find(name)->automatic) continue;
     const Expr now = after.Simplify(Expr::Symbol(name));
     if (now.is_constant() || HoldsTotalFixed(cond)) {
       const auto value =
@@ -91,37 +92,51 @@ std::optional<Failure> SizePolicy::Fixes(const Cond& cond) const {
   return std::nullopt;
 }
 
-std::optional<Failure> SizePolicy::Require(const Cond& cond) {
-  const Cond simple = program_.sizes.Simplify(cond);
+std::optional<Failure> SizePolicy::Require(const Condition& cond) {
+  const Condition simple = program_.sizes.Simplify(cond);
   if (auto failure = Fixes(WithoutCommonFactors(simple))) return failure;
   program_.sizes.Assume(simple);
   return std::nullopt;
 }
 
-bool SizePolicy::AssumeIfGuarded(const Cond& cond) {
+bool SizePolicy::AssumeIfGuarded(const Condition& cond) {
   ShapeEnv guarded = program_.sizes;
-  for (const Cond& guard : program_.guards) guarded.Assume(guard);
+  for (const Condition& guard : program_.guards) guarded.Assume(guard);
   if (!guarded.Proves(cond)) return false;
   program_.sizes.Assume(cond);
   return true;
 }
 
-std::optional<Failure> SizePolicy::Choose(const Cond& cond, bool& answer) {
+std::optional<Failure> SizePolicy::Choose(const Condition& cond,
+                                          const LocationPtr& location,
+                                          bool& answer) {
   const ShapeEnv& sizes = program_.sizes;
-  const Cond simple = sizes.Simplify(cond);
+  const Condition simple = sizes.Simplify(cond);
   answer = AssumeIfGuarded(simple);
   if (answer || AssumeIfGuarded(!simple)) return std::nullopt;
 
   Failure failure{
       Failure::Kind::kUndecided,
-      absl::StrCat("what the operator does depends on whether ", simple)};
+      absl::StrCat("what the model does depends on whether ", simple)};
   const std::optional<bool> example = sizes.Example(simple);
   if (!example) {
     failure.remedy =
-        "Only the data can tell; state the answer with torch._check.";
+        "Only the data can tell; state the answer with torch._check, or use "
+        "Cond.";
     return failure;
   }
-  const Cond taken = *example ? simple : !simple;
+  const Condition taken = *example ? simple : !simple;
+  if (auto fixed = Fixes(WithoutCommonFactors(taken))) return fixed;
+  const bool automatic = std::ranges::all_of(
+      taken.Symbols(),
+      [&](const std::string& name) { return sizes.Find(name)->automatic; });
+  if (automatic || program_.rules.follow_sizes) {
+    answer = *example;
+    if (!automatic)
+      program_.assumptions.push_back({taken.ToString(), location});
+    program_.sizes.Assume(taken);
+    return std::nullopt;
+  }
   for (const std::string& name : taken.Symbols()) {
     const std::optional<Range> range = sizes.RangeThatProves(taken, name);
     if (!range) continue;
@@ -130,7 +145,11 @@ std::optional<Failure> SizePolicy::Choose(const Cond& cond, bool& answer) {
             ? absl::StrCat("Declare ", AxisOf(name), " static, with size ",
                            range->min, ".")
             : absl::StrCat("Declare ", AxisOf(name), " with the range ",
-                           RangeText(name, *range), ".");
+                           RangeText(name, *range), ": --range ", name, "=",
+                           range->min, ":",
+                           range->max == Range::kInfinity
+                               ? ""
+                               : absl::StrCat(range->max));
     if (!range->is_point()) break;
   }
   return failure;

@@ -18,19 +18,20 @@ class SizePolicy {
   // For a condition without which PyTorch raises an error. It can be assumed,
   // since the export need not be right where the model has no result, unless it
   // leaves a dynamic size only one value.
-  std::optional<Failure> Require(const Cond& cond);
+  std::optional<Failure> Require(const Condition& cond);
 
-  // For a condition on which the operator's meaning depends. Only the guards of
-  // the capture can settle it.
-  std::optional<Failure> Choose(const Cond& cond, bool& answer);
+  // For a condition on which the operator's meaning depends. The guards of the
+  // capture can settle it, and the example if the program's rules allow that.
+  std::optional<Failure> Choose(const Condition& cond,
+                                const LocationPtr& location, bool& answer);
 
   // Assumes `cond` if the guards prove it, and returns whether they do.
-  bool AssumeIfGuarded(const Cond& cond);
+  bool AssumeIfGuarded(const Condition& cond);
 
  private:
   // "x:0", for the first input axis that has `symbol` in its size.
   std::string AxisOf(const std::string& symbol) const;
-  std::optional<Failure> Fixes(const Cond& cond) const;
+  std::optional<Failure> Fixes(const Condition& cond) const;
 
   Program& program_;
 };

@@ -6,18 +6,26 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/core/ops/control_flow.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/builder_status.h"
+#include "ferry/core/passes/follow.h"
+#include "ferry/core/passes/module_boundaries.h"
 #include "ferry/core/passes/unsupported.h"
+#include "ferry/shapes/parse.h"
 
 namespace ferry {
 namespace {
 
 class Elaborator {
  public:
-  explicit Elaborator(Program& target) : builder_(target) {}
+  Elaborator(const Program& source, Program& target,
+             const ElaborateOptions& options)
+      : builder_(target),
+        options_(options),
+        boundaries_(source, options.keep_modules) {}
 
   absl::Status Run(const Block& source) {
     std::vector<Arg> inputs;
@@ -31,10 +39,12 @@ class Elaborator {
         inputs.back() = Expr::Symbol(param->name);
       }
     }
+    if (builder_.program().rules.check_all) CheckDeclaredSizes();
     for (const Arg& result : RunBlock(source, inputs)) {
       builder_.block().results.push_back(builder_.ValueOf(result).value());
     }
-    return StatusOf(builder_);
+    FERRY_RETURN_IF_ERROR(StatusOf(builder_));
+    return boundaries_.CheckAllFound();
   }
 
  private:
@@ -46,12 +56,22 @@ class Elaborator {
     for (size_t i = 0; i < params.size(); ++i)
       meanings_[block.params[i].get()] = params[i];
     for (const auto& node : block.nodes) {
-      if (builder_.ok()) RunNode(*node);
+      if (!builder_.ok()) break;
+      boundaries_.Before(*node, builder_, meanings_);
+      RunNode(*node);
+      boundaries_.After(*node, builder_, meanings_);
     }
     std::vector<Arg> results;
     results.reserve(block.results.size());
     for (Value* result : block.results) results.push_back(Translate(result));
     return results;
+  }
+
+  void CheckDeclaredSizes() {
+    for (const std::string& text : DeclaredSizes(builder_.program())) {
+      if (const std::optional<Condition> cond = ParseCond(text))
+        builder_.block().Append(kCheckOp, {*cond}, {});
+    }
   }
 
   void RunNode(const Node& node) {
@@ -67,6 +87,7 @@ class Elaborator {
     for (size_t i = 0; i < results.size(); ++i) {
       const Value& output = *node.output(i);
       meanings_[&output] = results[i];
+      AdoptExample(output, results[i]);
       Value* value = results[i].value();
       if (value == nullptr) continue;
       CrossCheck(node, output.type, value->type);
@@ -98,10 +119,16 @@ class Elaborator {
       return ops::Loop(builder_, args[0], args[1],
                        {args.begin() + 2, args.end()}, region(0));
     }
+    if (node.Is(kAssumeOp) && args.size() == 2) {
+      Follow(builder_, args[0], args[1].AsInt() != 0);
+      return {};
+    }
     std::vector<NamedArg> keywords;
     keywords.reserve(node.attrs.size());
     for (const auto& [name, arg] : node.attrs)
       keywords.push_back({name, Translate(arg)});
+    if (options_.overrides != nullptr && options_.overrides->Handles(node))
+      return options_.overrides->Build(builder_, node, args, keywords);
     const Arg result = builder_.Apply(node.op, args, keywords);
     // An in-place view, such as squeeze_, changes what its operand stands for.
     const ops::Overloads overloads = ops::FindOperator(node.op);
@@ -112,6 +139,18 @@ class Elaborator {
     }
     if (!result.is_list()) return {result};
     return {result.items().begin(), result.items().end()};
+  }
+
+  void AdoptExample(const Value& output, const Arg& result) {
+    const auto seen = options_.seen_sizes.find(&output);
+    if (seen == options_.seen_sizes.end()) return;
+    const Shape sizes =
+        result.value() ? result.value()->shape() : Shape{result.expr()};
+    for (size_t i = 0; i < sizes.size() && i < seen->second.size(); ++i) {
+      const std::string* name = sizes[i].AsSymbol();
+      if (name != nullptr && !builder_.sizes().Example(sizes[i]))
+        builder_.sizes().SetExample(*name, seen->second[i]);
+    }
   }
 
   Arg Translate(const Arg& arg) {
@@ -152,17 +191,23 @@ class Elaborator {
   }
 
   ops::Builder builder_;
+  const ElaborateOptions& options_;
+  ModuleBoundaries boundaries_;
   const Block* top_ = &builder_.block();
-  absl::flat_hash_map<const Value*, Arg> meanings_;
+  Meanings meanings_;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> Elaborate(const Program& source) {
+absl::StatusOr<Program> Elaborate(const Program& source,
+                                  const ElaborateOptions& options) {
   FERRY_RETURN_IF_ERROR(Verify(source));
-  FERRY_RETURN_IF_ERROR(CheckSupported(source.graph));
+  FERRY_RETURN_IF_ERROR(CheckSupported(source.graph, [&](const Node& node) {
+    return options.overrides != nullptr && options.overrides->Handles(node);
+  }));
   Program target = source.WithoutGraph();
-  FERRY_RETURN_IF_ERROR(Elaborator(target).Run(source.graph));
+  target.rules = options.rules;
+  FERRY_RETURN_IF_ERROR(Elaborator(source, target, options).Run(source.graph));
   return target;
 }
 

@@ -22,7 +22,7 @@ struct Storage;
 // Two storages that may really be one.
 struct Doubt {
   Storage* other = nullptr;
-  Cond apart{false};  // Where this holds, they are not.
+  Condition apart{false};  // Where this holds, they are not.
   LocationPtr origin;
 };
 
@@ -83,22 +83,14 @@ class Functionalizer {
 
   void RewriteRegions(Node& node) {
     // Outer views are brought up to date here, where later nodes can see them.
-    const auto refresh = [&](Value* value) {
+    ForEachRead(node, [&](Value* value) {
       if (tracked_.contains(value)) Read(value);
-    };
-    for (Block& region : node.regions) {
-      Walk(region, [&](Node& inner) {
-        inner.ForEachOperand(refresh);
-        for (const Block& nested : inner.regions)
-          std::ranges::for_each(nested.results, refresh);
-      });
-      std::ranges::for_each(region.results, refresh);
-    }
+    });
     // A result may be the very tensor that a region returns, or that a loop
     // starts from.
     const auto may_be = [&](size_t output, Value* value) {
       AddDoubt(*tracked_[node.output(output)].storage, *tracked_[value].storage,
-               Cond(false), node.location);
+               Condition(false), node.location);
     };
     const size_t skipped = node.Is(kLoopOp) ? 1 : 0;
     const size_t count =
@@ -123,14 +115,14 @@ class Functionalizer {
     return storage;
   }
 
-  static void AddDoubt(Storage& a, Storage& b, const Cond& apart,
+  static void AddDoubt(Storage& a, Storage& b, const Condition& apart,
                        const LocationPtr& origin) {
     a.doubts.push_back({&b, apart, origin});
     b.doubts.push_back({&a, apart, origin});
   }
 
   void Track(const Node& node) {
-    const std::optional<Cond> copies = layouts_.Add(node);
+    const std::optional<Condition> copies = layouts_.Add(node);
     Storage* viewed =
         ops::IsView(node) ? tracked_[node.input()].storage : nullptr;
     for (const auto& output : node.outputs) {
@@ -225,7 +217,7 @@ class Functionalizer {
         tensor && written.version == 0) {
       for (Storage* weight : weights_) {
         if (weight != &written && weight->root->constant()->Overlaps(*tensor)) {
-          AddDoubt(written, *weight, Cond(false), nullptr);
+          AddDoubt(written, *weight, Condition(false), nullptr);
         }
       }
     }

@@ -73,6 +73,7 @@ void Layouts::AddInput(const Value& input) {
 }
 
 Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
+  if (node.Is("ferry::boundary")) return base;
   const bool keeps_order =
       !node.Is("ferry::permute") && !node.Is("ferry::windows");
   if (!base.strides) return {std::nullopt, base.row_major && keeps_order};
@@ -98,16 +99,16 @@ Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
   return {strides, keeps_order ? base.row_major : IsDense(shape, strides)};
 }
 
-std::optional<Cond> Layouts::AddReshape(const Node& node) {
+std::optional<Condition> Layouts::AddReshape(const Node& node) {
   const Layout base = layouts_[node.input()];
   const Shape &from = node.input()->shape(), &to = node.output()->shape();
   const bool contiguous = node.Is("ferry::contiguous");
   const bool certain = !contiguous && node.arg(2).AsInt() == 0;
   Layout& result = layouts_[node.output()];
-  if (contiguous && node.arg(1).text() != "contiguous") return Cond(false);
+  if (contiguous && node.arg(1).text() != "contiguous") return Condition(false);
   if (!base.strides) {
     result = contiguous ? Dense(to) : Layout{std::nullopt, base.row_major};
-    return certain ? std::nullopt : std::optional(Cond(false));
+    return certain ? std::nullopt : std::optional(Condition(false));
   }
   if (IsDense(from, *base.strides)) {
     result = Dense(to);
@@ -122,9 +123,9 @@ std::optional<Cond> Layouts::AddReshape(const Node& node) {
   // At sizes below 2, or where two runs happen to touch, it is a view after
   // all.
   result = Dense(to);
-  Cond copies;
+  Condition copies;
   for (const Expr& size : from)
-    copies = copies && (size == 1 ? Cond() : Ge(size, 2));
+    copies = copies && (size == 1 ? Condition() : Ge(size, 2));
   for (size_t i = 1; i < runs.size(); ++i) {
     copies =
         copies && Ne(runs[i - 1].count * runs[i - 1].stride, runs[i].stride);
@@ -132,7 +133,7 @@ std::optional<Cond> Layouts::AddReshape(const Node& node) {
   return copies;
 }
 
-std::optional<Cond> Layouts::Add(const Node& node) {
+std::optional<Condition> Layouts::Add(const Node& node) {
   if (node.Is("ferry::view") || node.Is("ferry::contiguous"))
     return AddReshape(node);
   if (node.outputs.empty()) return std::nullopt;

@@ -19,7 +19,7 @@ class Layouts {
   void AddInput(const Value& input);
   // Takes each primitive in order. For a view that may be a copy, returns a
   // condition under which it certainly is one; otherwise nothing.
-  std::optional<Cond> Add(const Node& node);
+  std::optional<Condition> Add(const Node& node);
 
  private:
   struct Layout {
@@ -32,7 +32,7 @@ class Layouts {
   Layout Dense(const Shape& shape) const;
   bool IsDense(const Shape& shape, const Shape& strides) const;
   Layout OfView(const Node& node, const Layout& base) const;
-  std::optional<Cond> AddReshape(const Node& node);
+  std::optional<Condition> AddReshape(const Node& node);
 
   const ShapeEnv& sizes_;
   absl::flat_hash_map<const Value*, Layout> layouts_;

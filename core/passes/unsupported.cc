@@ -23,14 +23,17 @@ struct Uses {
 }  // namespace
 
 bool IsSupported(const Node& node) {
-  if (node.Is(kConstantOp) || node.Is(kIfOp) || node.Is(kLoopOp)) return true;
+  if (node.Is(kConstantOp) || node.Is(kIfOp) || node.Is(kLoopOp) ||
+      node.Is(kAssumeOp))
+    return true;
   return !ops::IsInternal(node.op) && !ops::FindOperator(node.op).rows.empty();
 }
 
-absl::Status CheckSupported(const Block& graph) {
+absl::Status CheckSupported(const Block& graph,
+                            const std::function<bool(const Node&)>& handled) {
   std::map<std::string, Uses> missing;
   Walk(graph, [&](const Node& node) {
-    if (IsSupported(node)) return;
+    if (IsSupported(node) || (handled && handled(node))) return;
     Uses& uses = missing[node.op];
     ++uses.count;
     const std::string place = Cite(node.location);

@@ -42,6 +42,12 @@ Bytes Bytes::Share(std::shared_ptr<char> data, size_t size) {
   return bytes;
 }
 
+Bytes Bytes::ReadOnly() const {
+  Bytes bytes = *this;
+  bytes.read_only_ = true;
+  return bytes;
+}
+
 Bytes Bytes::Slice(size_t offset, size_t size) const {
   Bytes slice = *this;
   slice.data_ = {data_, data_.get() + offset};

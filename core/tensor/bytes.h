@@ -21,10 +21,14 @@ class Bytes {
   static Bytes Share(std::shared_ptr<char> data, size_t size);
 
   const char* data() const { return data_.get(); }
-  // Only for heap memory, and only until it is shared.
+  // Only if `writable`. Every copy sees the change.
   char* mutable_data() const { return data_.get(); }
   size_t size() const { return size_; }
   std::string_view view() const { return {data(), size_}; }
+
+  // False for a mapping, and for what `ReadOnly` gives.
+  bool writable() const { return !mapped_ && !read_only_; }
+  Bytes ReadOnly() const;
 
   // The range must lie inside this one.
   Bytes Slice(size_t offset, size_t size) const;
@@ -36,6 +40,7 @@ class Bytes {
   std::shared_ptr<char> data_;
   size_t size_ = 0;
   bool mapped_ = false;
+  bool read_only_ = false;
 };
 
 // Reads a little-endian value from any alignment.

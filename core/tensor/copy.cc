@@ -43,11 +43,16 @@ void GatherMatrix(const Matrix m, const char* from, char* to) {
 
 auto MatrixGatherer(int64_t element_size) {
   switch (element_size) {
-    case 1: return GatherMatrix<1>;
-    case 2: return GatherMatrix<2>;
-    case 4: return GatherMatrix<4>;
-    case 8: return GatherMatrix<8>;
-    default: return GatherMatrix<16>;
+    case 1:
+      return GatherMatrix<1>;
+    case 2:
+      return GatherMatrix<2>;
+    case 4:
+      return GatherMatrix<4>;
+    case 8:
+      return GatherMatrix<8>;
+    default:
+      return GatherMatrix<16>;
   }
 }
 
@@ -81,9 +86,10 @@ void StreamTransposed(const HostTensor& matrix, int64_t start,
                       const Writer& write) {
   const int64_t size = SizeOf(matrix.dtype());
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
-  const int64_t width = CeilQuotient(
-      columns, CeilQuotient(matrix.byte_size(), kBandBytes));
-  const int64_t height = std::max<int64_t>(kPieceBytes / 8 / (width * size), 16);
+  const int64_t width =
+      CeilQuotient(columns, CeilQuotient(matrix.byte_size(), kBandBytes));
+  const int64_t height =
+      std::max<int64_t>(kPieceBytes / 8 / (width * size), 16);
   const Bytes buffer = Bytes::Uninitialized(height * width * size);
   for (int64_t left = 0; left < columns; left += width) {
     const HostTensor band =
@@ -125,11 +131,16 @@ void StreamFrom(const HostTensor& tensor, int64_t start, const Writer& write) {
 
 }  // namespace
 
-HostTensor HostTensor::Dense() const {
-  if (is_dense()) return *this;
-  HostTensor dense = Uninitialized(dtype_, shape_);
-  Gather(*this, dense.bytes_.mutable_data());
-  return dense;
+HostTensor HostTensor::Dense() const { return is_dense() ? *this : Copy(); }
+
+HostTensor HostTensor::Copy() const {
+  HostTensor copy = Uninitialized(dtype_, shape_);
+  if (is_dense()) {
+    std::copy_n(bytes_.data(), byte_size(), copy.bytes_.mutable_data());
+  } else {
+    Gather(*this, copy.bytes_.mutable_data());
+  }
+  return copy;
 }
 
 void HostTensor::Stream(const Writer& write) const {

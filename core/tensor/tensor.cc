@@ -116,18 +116,32 @@ HostTensor HostTensor::Expand(const Dims& shape) const {
   return Restride(shape, std::move(strides));
 }
 
-// Dense tensors take any shape; others can only gain and lose axes of size 1.
+// Axes that follow each other in memory form a run, which can take any shape.
+// No new axis may span two runs.
 std::optional<Dims> HostTensor::StridesAs(const Dims& shape) const {
   if (is_dense()) return DenseStrides(shape);
   Dims strides(shape.size(), 0);
-  size_t from = 0;
-  for (size_t i = 0; i < shape.size(); ++i) {
+  size_t from = shape_.size();
+  int64_t left = 1, stride = 0;  // Of the run in use.
+  for (size_t i = shape.size(); i-- > 0;) {
     if (shape[i] == 1) continue;
-    while (from < shape_.size() && shape_[from] == 1) ++from;
-    if (from == shape_.size() || shape_[from] != shape[i]) return std::nullopt;
-    strides[i] = strides_[from++];
+    for (; left % shape[i] != 0 && from > 0; left *= shape_[from]) {
+      if (shape_[--from] == 1) continue;
+      if (left == 1) stride = strides_[from];
+      if (strides_[from] != stride * left) return std::nullopt;
+    }
+    if (left % shape[i] != 0) return std::nullopt;
+    strides[i] = stride;
+    stride *= shape[i];
+    left /= shape[i];
   }
   return strides;
+}
+
+HostTensor HostTensor::ReadOnly() const {
+  HostTensor view = *this;
+  view.bytes_ = bytes_.ReadOnly();
+  return view;
 }
 
 bool HostTensor::CanViewAs(const Dims& shape) const {

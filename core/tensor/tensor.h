@@ -57,6 +57,10 @@ class HostTensor {
 
   // This tensor if it is dense, and a dense copy otherwise.
   HostTensor Dense() const;
+  // A dense tensor with memory of its own.
+  HostTensor Copy() const;
+  // The same view, marked as not to be written.
+  HostTensor ReadOnly() const;
   // The elements in row-major order, for arithmetic types.
   std::vector<double> ToDoubles() const;
   std::vector<int64_t> ToInts() const;
@@ -64,7 +68,8 @@ class HostTensor {
 
   // Hands the row-major bytes to `write(offset, piece)`, in any order, while
   // holding only a few megabytes of a mapped tensor in memory.
-  void Stream(const std::function<void(int64_t, std::string_view)>& write) const;
+  void Stream(
+      const std::function<void(int64_t, std::string_view)>& write) const;
 
   // The same bytes seen the same way, as tied weights are.
   bool IsSameView(const HostTensor& other) const;

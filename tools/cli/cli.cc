@@ -1,6 +1,9 @@
 #include "ferry/tools/cli/cli.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
 #include <new>
 #include <ostream>
 
@@ -14,10 +17,8 @@ namespace {
 
 std::vector<Command> Commands() {
   return {
-      ExportCommand(),
-      RunCommand(),
-      InspectCommand(),
-      OpsCommand(),
+      ExportCommand(),  VerifyCommand(), RunCommand(),
+      InspectCommand(), OpsCommand(),
   };
 }
 
@@ -34,7 +35,8 @@ bool AsksForHelp(const std::string& word) {
   return word == "--help" || word == "-h";
 }
 
-absl::Status Dispatch(const std::vector<std::string>& words, Console console) {
+absl::Status Dispatch(const std::vector<std::string>& words,
+                      const Extensions& extensions, Console console) {
   if (words.empty())
     return UsageError(absl::StrCat("no command is given\n", Overview()));
   if (AsksForHelp(words[0]) || words[0] == "help" || words[0] == "--version") {
@@ -53,9 +55,12 @@ absl::Status Dispatch(const std::vector<std::string>& words, Console console) {
     console.out << HelpFor(*command);
     return absl::OkStatus();
   }
-  const absl::StatusOr<Arguments> arguments =
+  absl::StatusOr<Arguments> arguments =
       ParseArguments(*command, {words.begin() + 1, words.end()});
-  if (arguments.ok()) return command->run(*arguments, console);
+  if (arguments.ok()) {
+    arguments->extensions = &extensions;
+    return command->run(*arguments, console);
+  }
   return UsageError(absl::StrCat(arguments.status().message(),
                                  "\nUsage: ferry ", command->name, " ",
                                  command->usage));
@@ -63,16 +68,27 @@ absl::Status Dispatch(const std::vector<std::string>& words, Console console) {
 
 }  // namespace
 
-int Main(const std::vector<std::string>& words, std::ostream& out,
-         std::ostream& err) {
+int Execute(const std::vector<std::string>& words, const Extensions& extensions,
+            std::ostream& out, std::ostream& err) {
   absl::Status status;
   try {
-    status = Dispatch(words, {out, err});
+    status = Dispatch(words, extensions, {out, err});
   } catch (const std::bad_alloc&) {
     status = absl::ResourceExhaustedError("out of memory");
   }
   if (!status.ok()) err << "error: " << status.message() << "\n";
   return ExitCode(status);
+}
+
+int Main(int argc, char** argv, const Extensions& extensions) {
+  // `bazel run` starts in the runfiles, but relative paths are the caller's.
+  std::error_code error;
+  const char* caller = std::getenv("BUILD_WORKING_DIRECTORY");
+  if (caller != nullptr && std::filesystem::current_path(error).string().find(
+                               ".runfiles") != std::string::npos) {
+    std::filesystem::current_path(caller, error);
+  }
+  return Execute({argv + 1, argv + argc}, extensions, std::cout, std::cerr);
 }
 
 }  // namespace ferry::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -50,6 +51,24 @@ std::vector<std::string> Arguments::All(std::string_view flag) const {
   for (auto [each, end] = flags.equal_range(flag); each != end; ++each)
     values.push_back(each->second);
   return values;
+}
+
+std::vector<std::string> Arguments::List(std::string_view flag) const {
+  std::vector<std::string> items;
+  for (const std::string& value : All(flag)) {
+    for (std::string_view item : absl::StrSplit(value, ',')) {
+      item = absl::StripAsciiWhitespace(item);
+      if (std::ranges::count(items, item) == 0) items.emplace_back(item);
+    }
+  }
+  return items;
+}
+
+std::vector<Flag> Joined(std::initializer_list<std::span<const Flag>> groups) {
+  std::vector<Flag> flags;
+  for (const std::span<const Flag> group : groups)
+    flags.insert(flags.end(), group.begin(), group.end());
+  return flags;
 }
 
 absl::StatusOr<int64_t> Arguments::Integer(std::string_view flag,

@@ -11,6 +11,10 @@
 
 #include "absl/status/statusor.h"
 
+namespace ferry {
+class Extensions;
+}  // namespace ferry
+
 namespace ferry::cli {
 
 struct Flag {
@@ -26,12 +30,15 @@ struct Arguments {
   bool Has(std::string_view flag) const { return flags.contains(flag); }
   std::string Get(std::string_view flag, std::string_view fallback = "") const;
   std::vector<std::string> All(std::string_view flag) const;
+  // The same with each value split at its commas, and without repeats.
+  std::vector<std::string> List(std::string_view flag) const;
   // A usage error if the value is not a number.
   absl::StatusOr<int64_t> Integer(std::string_view flag,
                                   int64_t fallback) const;
 
   std::vector<std::string> operands;
   std::multimap<std::string, std::string, std::less<>> flags;
+  const Extensions* extensions = nullptr;  // Those of this binary.
 };
 
 // A command prints nothing on `err` before it fails, so that the cause is the
@@ -46,7 +53,7 @@ struct Command {
   std::string_view usage;  // What follows the name.
   std::string_view summary;
   size_t operands = 0;
-  std::span<const Flag> flags;
+  std::vector<Flag> flags;
   std::string_view examples;  // One on each line.
   absl::Status (*run)(const Arguments&, Console) = nullptr;
 };
@@ -56,6 +63,9 @@ Command ExportCommand();
 Command InspectCommand();
 Command OpsCommand();
 Command RunCommand();
+Command VerifyCommand();
+
+std::vector<Flag> Joined(std::initializer_list<std::span<const Flag>> groups);
 
 // Errors for which the program exits with 2 and with 3. Any other gives 1.
 absl::Status UsageError(std::string_view message);

@@ -1,90 +1,143 @@
-#include <ostream>
-#include <utility>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/backends/onnx/writer/writer.h"
-#include "ferry/backends/registry.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/load.h"
-#include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/tools/api/export.h"
+#include "ferry/tools/api/extensions.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
+#include "ferry/tools/cli/source_flags.h"
+#include "ferry/tools/cli/verify_flags.h"
 
 namespace ferry::cli {
 namespace {
 
 constexpr Flag kFlags[] = {
     {"output", "FILE", "The ONNX file to write.", 'o'},
-    {"backend", "NAME", "auto (default) or dynamo."},
-    {"opset", "N", "The ONNX opset, from 18 to 25 (default 20)."},
-    {.name = "dynamic",
-     .value = "INPUT:AXIS=NAME",
-     .help = "Names a dynamic axis. May be repeated.",
+    {"backend", "NAME", "auto (default), dynamo or legacy."},
+    {"opset", "N", "From 18 (dynamo) or 11 (legacy) to 25. Default: 20."},
+    {.name = "outputs",
+     .value = "NAME,...",
+     .help = "Keeps only these outputs, and the inputs that they need.",
+     .repeats = true},
+    {"size-oblivious", "MODE",
+     "For example sizes of 0 and 1: auto (default), off, on or half."},
+    {"runtime-asserts", "", "Checks in the graph what cannot be proved."},
+    {"aten-fallback", "", "Writes an unsupported operator as an ATen node."},
+    {.name = "keep-module",
+     .value = "PATH",
+     .help = "Keeps a submodule as an ONNX function. May be repeated.",
+     .repeats = true},
+    {.name = "custom-ops",
+     .value = "FILE",
+     .help = "ONNX functions, in ONNX's text syntax, that stand for operators.",
      .repeats = true},
     {"no-optimize", "", "Writes the graph as it is lowered."},
-    {"no-verify", "", "Skips the comparison with the source."},
+    {"infer-shapes", "", "Adds what ONNX's own shape inference finds."},
     {"external-data", "", "Puts the weights in FILE.data, even below 2 GiB."},
     {"source-locations", "",
      "Records the author's file and line in each node."},
+    {"no-verify", "", "Skips the comparison with the source."},
 };
 
-absl::StatusOr<Program> LoadWithAxes(const Arguments& arguments) {
-  std::vector<DynamicAxis> axes;
-  for (const std::string& text : arguments.All("dynamic")) {
-    absl::StatusOr<DynamicAxis> axis = DynamicAxis::Parse(text);
-    if (!axis.ok())
-      return UsageError(absl::StrCat("--dynamic: ", axis.status().message()));
-    axes.push_back(*std::move(axis));
-  }
-  FERRY_ASSIGN_OR_RETURN(Program source, LoadModel(arguments.operands[0]));
-  const absl::Status declared = DeclareDynamic(axes, source);
-  if (absl::IsInvalidArgument(declared))
-    return UsageError(absl::StrCat("--dynamic: ", declared.message()));
-  FERRY_RETURN_IF_ERROR(declared);
-  return source;
+absl::StatusOr<SizeOblivious> ReadSizeOblivious(const std::string& text) {
+  constexpr std::string_view kNames[] = {"auto", "off", "on", "half"};
+  const auto* found = std::ranges::find(kNames, text);
+  if (found != std::end(kNames))
+    return static_cast<SizeOblivious>(found - kNames);
+  return UsageError(absl::StrCat(
+      "--size-oblivious must be auto, off, on or half, not '", text, "'"));
 }
 
-absl::Status Export(const Arguments& arguments, Console console) {
-  const std::string output = arguments.Get("output");
-  if (output.empty()) return UsageError("no output is given; add -o OUT.onnx");
-  if (IsSameFile(output, arguments.operands[0]) ||
-      IsSameFile(output + ".data", arguments.operands[0])) {
-    return UsageError(
-        absl::StrCat("writing ", output, " would replace the source model"));
-  }
-  const BackendRegistry registry = BackendRegistry::Builtin();
-  const absl::StatusOr<const Backend*> backend =
-      registry.Find(arguments.Get("backend", "auto"));
-  if (!backend.ok()) return UsageError(backend.status().message());
-  BackendOptions options = {.optimize = !arguments.Has("no-optimize")};
+absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
+                                          const Extensions& extensions) {
+  ExportOptions options = {
+      .backend = arguments.Get("backend", "auto"),
+      .optimize = !arguments.Has("no-optimize"),
+      .runtime_asserts = arguments.Has("runtime-asserts"),
+      .outputs = arguments.List("outputs"),
+      .aten_fallback = arguments.Has("aten-fallback"),
+      .keep_modules = arguments.All("keep-module"),
+      .extensions = &extensions,
+      .external_data = arguments.Has("external-data"),
+      .source_locations = arguments.Has("source-locations"),
+      .infer_shapes = arguments.Has("infer-shapes"),
+      .verify = !arguments.Has("no-verify")};
   FERRY_ASSIGN_OR_RETURN(options.opset,
                          arguments.Integer("opset", options.opset));
-
-  FERRY_ASSIGN_OR_RETURN(const Program source, LoadWithAxes(arguments));
-  FERRY_ASSIGN_OR_RETURN(const OnnxProgram exported,
-                         (*backend)->Export(source, options));
   FERRY_ASSIGN_OR_RETURN(
-      StagedModel staged,
-      StagedModel::Write(
-          exported, output,
-          {.external_data = arguments.Has("external-data"),
-           .source_locations = arguments.Has("source-locations")}));
-  FERRY_RETURN_IF_ERROR(staged.Publish());
+      options.size_oblivious,
+      ReadSizeOblivious(arguments.Get("size-oblivious", "auto")));
+  FERRY_ASSIGN_OR_RETURN(options.verification, ReadVerifyFlags(arguments));
+  for (const Flag& flag : VerifyFlags()) {
+    if (!options.verify && arguments.Has(flag.name))
+      return UsageError(
+          absl::StrCat("--", flag.name, " conflicts with --no-verify"));
+  }
+  if (const absl::Status status = CheckOptions(options); !status.ok())
+    return UsageError(status.message());
+  return options;
+}
 
-  for (const std::string& warning : exported.warnings)
-    console.err << "warning: " << warning << "\n";
+absl::Status CheckOutput(const Arguments& arguments,
+                         const std::string& output) {
+  if (output.empty()) return UsageError("no output is given; add -o OUT.onnx");
+  std::vector<std::string> read = arguments.operands;
+  for (const auto& [flag, value] : arguments.flags) {
+    if (flag == "inputs" || flag == "params" || flag == "custom-ops")
+      read.push_back(value);
+  }
+  for (const std::string& path : read) {
+    if (IsSameFile(output, path) || IsSameFile(output + ".data", path))
+      return UsageError(
+          absl::StrCat("writing ", output, " would replace the input ", path));
+  }
+  return absl::OkStatus();
+}
+
+std::string Summary(const Exported& exported, const Exported::Saved& saved,
+                    const std::string& output) {
+  const OnnxProgram& onnx = exported.onnx();
   size_t nodes = 0;
-  Walk(exported.program.graph, [&](const Node& node) {
+  Walk(onnx.program.graph, [&](const Node& node) {
     nodes += node.arg(0).tensor() == nullptr ? 1 : 0;
   });
-  console.out << "Wrote " << output
-              << (staged.has_external_data() ? " and " + output + ".data" : "")
-              << ": " << DescribeBytes(staged.byte_size()) << ", "
-              << Counted(nodes, "node") << ", opset " << exported.opset << "\n"
-              << DescribeSignature(exported.program,
-                                   OutputNames(exported.program));
+  return absl::StrCat(
+      "Wrote ", output,
+      saved.has_external_data ? " and " + output + ".data" : "", ": ",
+      DescribeBytes(saved.bytes), ", ", Counted(nodes, "node"), ", opset ",
+      onnx.opset, ", ", exported.backend(), " backend\n",
+      DescribeSignature(onnx.program, OutputNames(onnx.program)));
+}
+
+absl::Status Run(const Arguments& arguments, Console console) {
+  const std::string output = arguments.Get("output");
+  FERRY_RETURN_IF_ERROR(CheckOutput(arguments, output));
+  Extensions extensions = *arguments.extensions;
+  FERRY_ASSIGN_OR_RETURN(const ExportOptions options,
+                         ReadOptions(arguments, extensions));
+  for (const std::string& path : arguments.All("custom-ops")) {
+    FERRY_ASSIGN_OR_RETURN(const Bytes text, MapFile(path));
+    FERRY_RETURN_IF_ERROR(
+        WithContext(extensions.AddFunctions(text.view()), path));
+  }
+  FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
+  FERRY_ASSIGN_OR_RETURN(Exported exported,
+                         Exported::Convert(std::move(source), options));
+
+  const absl::StatusOr<Exported::Saved> saved = exported.Save(output);
+  if (IsDifference(saved.status())) {
+    PrintVerification(*exported.verification(), console);
+    return DifferenceError(saved.status().message());
+  }
+  FERRY_RETURN_IF_ERROR(saved.status());
+  for (const std::string& warning : exported.warnings())
+    console.err << "warning: " << warning << "\n";
+  console.out << Summary(exported, *saved, output);
+  if (exported.verification() != nullptr)
+    PrintVerification(*exported.verification(), console);
   return absl::OkStatus();
 }
 
@@ -93,14 +146,14 @@ absl::Status Export(const Arguments& arguments, Console console) {
 Command ExportCommand() {
   return {.name = "export",
           .usage = "MODEL -o OUT.onnx [FLAGS]",
-          .summary = "Exports a model to ONNX.",
+          .summary = "Exports a model to ONNX, and verifies the result.",
           .operands = 1,
-          .flags = kFlags,
+          .flags = Joined({kFlags, SourceFlags(), VerifyFlags()}),
           .examples =
               "ferry export model.pt2 -o model.onnx\n"
               "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
               "tokens:0=batch",
-          .run = Export};
+          .run = Run};
 }
 
 }  // namespace ferry::cli

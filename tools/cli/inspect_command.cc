@@ -79,7 +79,7 @@ Command InspectCommand() {
       .usage = "MODEL_OR_ONNX [FLAGS]",
       .summary = "Prints the inputs, outputs, operators and graph of a model.",
       .operands = 1,
-      .flags = kFlags,
+      .flags = Joined({kFlags}),
       .examples =
           "ferry inspect model.pt2\nferry inspect model.onnx --no-graph",
       .run = Inspect};

@@ -39,7 +39,7 @@ Command OpsCommand() {
           .usage = "[FLAGS]",
           .summary =
               "Lists the supported operators. Their in-place forms work too.",
-          .flags = kFlags,
+          .flags = Joined({kFlags}),
           .examples = "ferry ops\nferry ops --schemas | grep conv",
           .run = ListOperators};
 }

@@ -111,7 +111,7 @@ Command RunCommand() {
       .usage = "MODEL.onnx --inputs FILE_OR_FOLDER -o FILE_OR_FOLDER [FLAGS]",
       .summary = "Runs an ONNX model and writes its outputs.",
       .operands = 1,
-      .flags = kFlags,
+      .flags = Joined({kFlags}),
       .examples =
           "ferry run model.onnx --inputs in.npz -o out.npz\n"
           "ferry run model.onnx --inputs test_data_set_0 -o out --device cuda",

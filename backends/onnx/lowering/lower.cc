@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 #include "ferry/backends/onnx/sized_ops.h"
 #include "ferry/core/base/status_macros.h"
@@ -69,6 +70,11 @@ class Lowerer {
     }
     if (node.Is("ferry::define")) defined_.emplace(node.arg(1).text());
     if (!node.regions.empty()) return LowerControlFlow(node, primitive.args);
+    if (node.Is(kCheckOp) || node.Is(kBoundaryOp) ||
+        node.op.starts_with(kVerbatimPrefix)) {
+      Pass(node, primitive.args);
+      return absl::OkStatus();
+    }
     const Lowering* lowering = FindLowering(node.op);
     const Arg result = lowering ? lowering->rule(emitter_, primitive)
                                 : primitive.Refuse("has no lowering");
@@ -82,6 +88,18 @@ class Lowerer {
             (result.is_list() ? result.items()[i] : result).value());
     }
     return absl::OkStatus();
+  }
+
+  // For a node that later stages, or the user, have a meaning for.
+  void Pass(const Node& node, std::vector<Arg> inputs) {
+    std::vector<Type> types;
+    types.reserve(node.outputs.size());
+    for (const auto& output : node.outputs) types.push_back(output->type);
+    const Node* copy =
+        emitter_.Append(absl::StripPrefix(node.op, kVerbatimPrefix),
+                        std::move(inputs), types, node.attrs);
+    for (size_t i = 0; i < types.size(); ++i)
+      Adopt(*node.output(i), copy->output(i));
   }
 
   absl::Status LowerControlFlow(const Node& node, std::vector<Arg> inputs) {
@@ -108,7 +126,7 @@ class Lowerer {
             emitter_
                 .Append("Reshape",
                         {lowered->output(i), emitter_.Ints(types[i].shape)},
-                        {types[i]}, {{"allowzero", 1}})
+                        {types[i]}, LiteralZeros(emitter_.opset()))
                 ->output();
       }
     }
@@ -144,7 +162,7 @@ absl::StatusOr<Program> Lower(const Program& program, int opset) {
 }
 
 bool HasLowering(std::string_view primitive) {
-  return FindLowering(primitive) != nullptr;
+  return primitive == kBoundaryOp || FindLowering(primitive) != nullptr;
 }
 
 }  // namespace ferry::onnx_backend

@@ -42,13 +42,19 @@ bool KnownNodes::Equal::operator()(const Node* a, const Node* b) const {
 
 const Node* KnownNodes::FindOrAdd(const Node& node) {
   if (!node.regions.empty() || node.outputs.empty() ||
-      node.op.starts_with("Random") || node.Is(kScaledConstantOp)) {
+      node.op.starts_with("Random") ||
+      node.op.find("::") != std::string::npos || node.Is(kScaledConstantOp)) {
     return nullptr;
   }
   const auto [found, added] = nodes_.insert(&node);
   if (!added) return *found;
   added_.push_back(&node);
   return nullptr;
+}
+
+void KnownNodes::ForgetComputed() {
+  absl::erase_if(nodes_,
+                 [](const Node* node) { return !node->Is(kConstantOp); });
 }
 
 void KnownNodes::LeaveRegion(size_t entered) {

@@ -15,6 +15,8 @@ class KnownNodes {
   // An earlier node that computes the same. If there is none, remembers this
   // one, which must then stay alive and unchanged, and returns null.
   const Node* FindOrAdd(const Node& node);
+  // Forgets all but the constants.
+  void ForgetComputed();
 
   // Leaving a region forgets the nodes added since entering it.
   size_t EnterRegion() const { return added_.size(); }

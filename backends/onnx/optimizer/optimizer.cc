@@ -33,7 +33,7 @@ class Optimizer {
   // Returns whether anything changed. The first sweep only merges equal nodes,
   // so that later ones can trust the counts of uses.
   bool Sweep(Block& graph, bool simplify) {
-    RemoveDeadCode(graph, [](const Node& node) { return node.Is(kDefineOp); });
+    RemoveDeadCode(graph, HasEffect);
     simplify_ = simplify;
     context_.uses.clear();
     CountUses(graph);
@@ -71,6 +71,8 @@ class Optimizer {
   void Place(std::unique_ptr<Node> node, Block& block) {
     node->ReplaceOperands([&](Value* operand) { return Forward(operand); });
     for (Block& region : node->regions) Rebuild(region);
+    // A function cannot share what was computed before or after its call.
+    if (node->Is(kBoundaryOp)) known_.ForgetComputed();
     Block added;
     context_.emitter.SwitchTo(&added);
     context_.emitter.set_location(node->location);

@@ -7,9 +7,11 @@
 
 namespace ferry::onnx_backend {
 
-absl::Status CheckModelProto(const std::vector<Weight>& weights,
-                             onnx::ModelProto& model) {
-  // As inputs, the weights have their types without their data.
+namespace {
+
+// As inputs, the weights have their types without their data.
+void DeclareAsInputs(const std::vector<Weight>& weights,
+                     onnx::ModelProto& model) {
   for (const Weight& weight : weights) {
     onnx::ValueInfoProto& input = *model.mutable_graph()->add_input();
     input.set_name(weight.header.name());
@@ -19,6 +21,32 @@ absl::Status CheckModelProto(const std::vector<Weight>& weights,
     for (const int64_t size : weight.header.dims())
       type.mutable_shape()->add_dim()->set_dim_value(size);
   }
+}
+
+}  // namespace
+
+std::string InferShapes(const std::vector<Weight>& weights,
+                        onnx::ModelProto& model) {
+  onnx::ModelProto inferred = model;
+  DeclareAsInputs(weights, inferred);
+  try {
+    onnx::shape_inference::InferShapes(
+        inferred, onnx::OpSchemaRegistry::Instance(),
+        onnx::ShapeInferenceOptions(/*check_type_val=*/true,
+                                    /*strict_mode_val=*/1,
+                                    /*data_prop_val=*/true));
+  } catch (const std::exception& error) {
+    return absl::StrCat("ONNX's shape inference failed, and added nothing: ",
+                        error.what());
+  }
+  *inferred.mutable_graph()->mutable_input() = model.graph().input();
+  model = inferred;
+  return "";
+}
+
+absl::Status CheckModelProto(const std::vector<Weight>& weights,
+                             onnx::ModelProto& model) {
+  DeclareAsInputs(weights, model);
   try {
     onnx::checker::check_model(model);
     onnx::shape_inference::InferShapes(

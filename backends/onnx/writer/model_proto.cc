@@ -49,7 +49,11 @@ void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
   proto.set_name(attribute.name);
   const Arg::Kind kind = (arg.items().empty() ? arg : arg.items()[0]).kind();
   const bool list = arg.is_list();
-  if (kind == Arg::Kind::kFloat) {
+  if (const HostTensor* tensor = arg.tensor()) {
+    proto.set_type(AttributeProto::TENSOR);
+    SetHeader(*tensor, *proto.mutable_t());
+    proto.mutable_t()->set_raw_data(tensor->Dense().bytes().view());
+  } else if (kind == Arg::Kind::kFloat) {
     proto.set_type(list ? AttributeProto::FLOATS : AttributeProto::FLOAT);
     arg.ForEachLeaf([&](const Arg& leaf) {
       const auto real = static_cast<float>(leaf.AsDouble().value_or(0));
@@ -69,6 +73,13 @@ void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
   }
 }
 
+// "com.microsoft::Gelu" gives the domain and the name.
+std::pair<std::string_view, std::string_view> SplitDomain(std::string_view op) {
+  const size_t colons = op.find("::");
+  if (colons == std::string_view::npos) return {"", op};
+  return {op.substr(0, colons), op.substr(colons + 2)};
+}
+
 class GraphWriter {
  public:
   GraphWriter(bool source_locations, onnx::GraphProto& top)
@@ -80,6 +91,15 @@ class GraphWriter {
     for (std::string& name : outputs) name = value_names_.Take(name);
     WriteBlock(program.graph, outputs, "main", top_);
     return std::move(weights_);
+  }
+
+  // The body holds its constants as nodes, so there are no weights.
+  void WriteFunction(const Block& body, onnx::FunctionProto& function) && {
+    for (const auto& input : body.params) Name(*input, "input");
+    WriteBlock(body, {}, "", top_);
+    for (const auto& input : top_.input()) function.add_input(input.name());
+    for (const auto& output : top_.output()) function.add_output(output.name());
+    function.mutable_node()->Swap(top_.mutable_node());
   }
 
  private:
@@ -146,11 +166,13 @@ class GraphWriter {
   }
 
   void WriteNode(const Node& node, onnx::NodeProto& proto) {
-    proto.set_op_type(node.op);
+    const auto [domain, op] = SplitDomain(node.op);
+    proto.set_op_type(op);
+    if (!domain.empty()) proto.set_domain(domain);
     const std::string_view module =
         node.location ? std::string_view(node.location->module) : "";
-    proto.set_name(node_names_.Take(
-        absl::StrCat(module, module.empty() ? "" : "/", node.op)));
+    proto.set_name(
+        node_names_.Take(absl::StrCat(module, module.empty() ? "" : "/", op)));
     if (source_locations_ && node.location && !node.location->file.empty()) {
       proto.set_doc_string(absl::StrCat(node.location->file, ":",
                                         node.location->line, ": ",
@@ -158,8 +180,7 @@ class GraphWriter {
     }
     for (const Arg& input : node.args)
       proto.add_input(input.value() ? names_[input.value()] : "");
-    for (const auto& output : node.outputs)
-      proto.add_output(Name(*output, node.op));
+    for (const auto& output : node.outputs) proto.add_output(Name(*output, op));
     for (const NamedArg& attribute : node.attrs)
       SetAttribute(attribute, *proto.add_attribute());
     for (size_t i = 0; i < node.regions.size(); ++i) {
@@ -198,14 +219,41 @@ std::vector<Weight> BuildModelProto(const OnnxProgram& program,
   model.set_ir_version(IrVersion(program.opset));
   model.set_producer_name("ferry");
   model.set_producer_version(kVersion);
-  onnx::OperatorSetIdProto& opset = *model.add_opset_import();
-  opset.set_domain("");
-  opset.set_version(program.opset);
+  for (const std::string& bytes : program.serialized_functions)
+    (void)model.add_functions()->ParseFromString(bytes);
+  std::map<std::string, int> versions = program.domain_versions;
+  versions[""] = program.opset;
+  const auto add_domain = [&](const Node& node) {
+    versions.try_emplace(std::string(SplitDomain(node.op).first), 1);
+  };
+  Walk(program.program.graph, add_domain);
+  for (const OnnxFunction& function : program.functions)
+    Walk(function.body, add_domain);
+  for (const onnx::FunctionProto& function : model.functions()) {
+    for (const auto& used : function.opset_import())
+      versions.try_emplace(used.domain(), used.version());
+  }
+  for (const auto& [domain, version] : versions) {
+    onnx::OperatorSetIdProto& opset = *model.add_opset_import();
+    opset.set_domain(domain);
+    opset.set_version(version);
+  }
+  for (const auto& [op, body] : program.functions) {
+    onnx::FunctionProto& function = *model.add_functions();
+    function.set_domain(SplitDomain(op).first);
+    function.set_name(SplitDomain(op).second);
+    *function.mutable_opset_import() = model.opset_import();
+    onnx::GraphProto scratch;
+    GraphWriter(source_locations, scratch).WriteFunction(body, function);
+  }
+  // Local functions came with IR version 8.
+  if (!model.functions().empty())
+    model.set_ir_version(std::max<int64_t>(model.ir_version(), 8));
   if (const std::vector<std::string> conditions =
           DeclaredSizes(program.program);
       !conditions.empty()) {
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();
-    entry.set_key("ferry.sizes");
+    entry.set_key(kDeclaredSizesKey);
     entry.set_value(absl::StrJoin(conditions, "; "));
   }
   return GraphWriter(source_locations, *model.mutable_graph())

@@ -23,6 +23,11 @@ std::vector<Weight> BuildModelProto(const OnnxProgram& program,
                                     bool source_locations,
                                     onnx::ModelProto& model);
 
+// Merges what ONNX's shape inference finds into `model`. If that fails, it
+// changes nothing and returns why.
+std::string InferShapes(const std::vector<Weight>& weights,
+                        onnx::ModelProto& model);
+
 // Runs ONNX's checker and its strict shape inference, which changes `model`.
 absl::Status CheckModelProto(const std::vector<Weight>& weights,
                              onnx::ModelProto& model);

@@ -138,12 +138,14 @@ absl::StatusOr<StagedModel> StagedModel::Write(const OnnxProgram& program,
   auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   const std::vector<Weight> weights =
       onnx_backend::BuildModelProto(program, options.source_locations, proto);
+  StagedModel staged;
+  if (options.infer_shapes)
+    staged.warning_ = onnx_backend::InferShapes(weights, proto);
   const std::string graph = proto.graph().SerializeAsString();
   FERRY_RETURN_IF_ERROR(onnx_backend::CheckModelProto(weights, proto));
   proto.clear_graph();
   const std::string head = proto.SerializeAsString();
 
-  StagedModel staged;
   FERRY_ASSIGN_OR_RETURN(staged.folder_, StagingFolder::Beside(path));
   Layout initializers, data;
   for (const Weight& weight : weights)

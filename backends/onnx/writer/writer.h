@@ -18,6 +18,8 @@ struct WriteOptions {
   bool external_data = false;
   // Records the author's file, line and code in each node.
   bool source_locations = false;
+  // Adds what ONNX's own shape inference finds.
+  bool infer_shapes = false;
 };
 
 // A model that is completely written and has passed ONNX's checker, but is not
@@ -36,6 +38,9 @@ class StagedModel {
   bool has_external_data() const { return names_.size() > 1; }
   int64_t byte_size() const { return byte_size_; }  // Of both files.
 
+  // Why shape inference failed, if it was asked for and did.
+  const std::string& warning() const { return warning_; }
+
   // Replaces whatever is at the path. On failure, that is left whole.
   absl::Status Publish();
 
@@ -45,6 +50,7 @@ class StagedModel {
   std::unique_ptr<StagingFolder> folder_;
   std::vector<std::string> names_;  // The model's is last.
   int64_t byte_size_ = 0;
+  std::string warning_;
 };
 
 }  // namespace ferry

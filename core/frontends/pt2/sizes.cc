@@ -155,7 +155,8 @@ void Sizes::AddGuards(const Json& guards_code) {
         code.remove_prefix(1);
       }
     }
-    const std::optional<Cond> cond = known ? ParseCond(text) : std::nullopt;
+    const std::optional<Condition> cond =
+        known ? ParseCond(text) : std::nullopt;
     if (cond &&
         std::ranges::all_of(cond->Symbols(), [&](const std::string& name) {
           return program_.sizes.Find(name) != nullptr;

@@ -39,7 +39,8 @@ Arg Pow(const Call& c) {
   return ferry::Pow(IntegerOf(c, 0), c.arg(1).expr());
 }
 
-Arg Logical(const Call& c, Cond (*on_conds)(const Cond&, const Cond&),
+Arg Logical(const Call& c,
+            Condition (*on_conds)(const Condition&, const Condition&),
             std::string_view op) {
   if (c.arg(0).kind() == Arg::Kind::kBool &&
       c.arg(1).kind() == Arg::Kind::kBool) {

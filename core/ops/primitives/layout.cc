@@ -26,7 +26,7 @@ std::vector<Type> Same(const Call& c) {
 std::vector<Type> Reshaped(const Call& c) {
   const Shape shape = c.sizes("shape");
   std::vector<Type> types = Like(c, shape);
-  if (const Cond fits = Eq(c.self().numel(), Product(shape));
+  if (const Condition fits = Eq(c.self().numel(), Product(shape));
       !fits.AsBool().value_or(false)) {
     c.builder().Require(fits, "cannot view " + ToString(c.self().shape()) +
                                   " as " + ToString(shape));
@@ -187,6 +187,11 @@ constexpr OpDef kOps[] = {
     // strides allow a view.
     ViewPrimitive("ferry::view(Tensor self, int[] shape, bool or_copy=False)",
                   Reshaped),
+    // `self`, as input or output `index` of a call of a module that is kept.
+    ViewPrimitive(
+        "ferry::boundary(Tensor self, str module, int call, bool input, "
+        "int index)",
+        Same),
     // `self` if it is already in this memory format, and otherwise a copy.
     ViewPrimitive("ferry::contiguous(Tensor self, str format)", Same),
     ViewPrimitive("ferry::permute(Tensor self, int[] order)", Permuted),

@@ -1,0 +1,42 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "eval",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-pthread"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/ir",
+        "//core/ops",
+        "//core/passes",
+        "//third_party:abseil",
+        "//third_party:eigen",
+    ] + select({
+        "@platforms//cpu:x86_64": [":product_avx2"],
+        "//conditions:default": [],
+    }),
+)
+
+ferry_library(
+    name = "product_avx2",
+    srcs = ["eigen_product.cc"],
+    hdrs = ["eigen_product.h"],
+    copts = [
+        "-mavx2",
+        "-mfma",
+    ],
+    local_defines = ["FERRY_AVX2"],
+    target_compatible_with = ["@platforms//cpu:x86_64"],
+    deps = ["//third_party:eigen"],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

@@ -1,0 +1,227 @@
+#include "ferry/core/eval/apply.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/eval/kernel.h"
+#include "ferry/core/ops/builder.h"
+#include "ferry/core/ops/promotion.h"
+#include "ferry/core/passes/builder_status.h"
+
+namespace ferry::eval {
+namespace {
+
+const Kernel* FindKernel(std::string_view primitive) {
+  static const absl::NoDestructor table([] {
+    absl::flat_hash_map<std::string_view, const Kernel*> rows;
+    for (const auto family :
+         {ElementwiseKernels, IndexingKernels, LayoutKernels, NetworkKernels,
+          RecurrentKernels, ReductionKernels, SamplingKernels}) {
+      for (const Kernel& row : family()) rows[row.primitive] = &row;
+    }
+    return rows;
+  }());
+  const auto found = table->find(primitive);
+  return found == table->end() ? nullptr : found->second;
+}
+
+// A kernel holds a few doubles for each element of its result.
+int64_t MaxElements() {
+  static const int64_t elements =
+      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (4 * sizeof(double));
+  return elements;
+}
+
+// Decomposes one call at its concrete sizes, and runs the primitives. Only a
+// size that the data decides is a symbol here, bound when its node has run.
+class Runner {
+ public:
+  Runner(std::string_view op, Effects& effects, const LocationPtr& location)
+      : op_(op), effects_(effects), location_(location) {}
+
+  absl::StatusOr<Arg> Run(std::span<const Arg> args,
+                          std::span<const NamedArg> keywords) {
+    std::vector<Arg> declared;
+    std::vector<NamedArg> named;
+    for (const Arg& arg : args) declared.push_back(Declare(arg));
+    for (const auto& [name, arg] : keywords)
+      named.push_back({name, Declare(arg)});
+    ops::Builder builder(program_);
+    builder.set_location(location_);
+    const Arg result = builder.Apply(op_, declared, named);
+    FERRY_RETURN_IF_ERROR(StatusOf(builder));
+    for (const auto& node : program_.graph.nodes) {
+      FERRY_RETURN_IF_ERROR(RunNode(*node));
+    }
+    const Arg answer = result.MapLeaves([&](const Arg& leaf) {
+      return leaf.value() && leaf.value()->type.number
+                 ? NumberIn(tensors_[leaf.value()])
+                 : Concrete(leaf);
+    });
+    if (undefined_)
+      return Error("a size is undefined, as after a division by 0");
+    return answer;
+  }
+
+ private:
+  Arg Declare(const Arg& arg) {
+    return arg.MapLeaves([&](const Arg& leaf) -> Arg {
+      if (leaf.tensor() == nullptr) return leaf;
+      Value* param = program_.graph.AddParam(Type::Of(*leaf.tensor()));
+      tensors_[param] = *leaf.tensor();
+      return param;
+    });
+  }
+
+  Expr Bound(const Expr& size) const {
+    if (size.is_constant()) return size;
+    return Substitute(size, [&](const std::string& name) {
+      const auto found = sizes_.find(name);
+      return found == sizes_.end() ? std::optional<Expr>() : found->second;
+    });
+  }
+  std::optional<bool> Holds(const Condition& cond) const {
+    return cond.Map([&](const Expr& size) { return Bound(size); }).AsBool();
+  }
+
+  Arg Concrete(const Arg& leaf) {
+    if (leaf.value() != nullptr) return tensors_[leaf.value()];
+    if (leaf.kind() == Arg::Kind::kBool) return Holds(leaf.cond()) == true;
+    if (leaf.kind() != Arg::Kind::kInt) return leaf;
+    const Expr size = Bound(leaf.expr());
+    undefined_ |= !size.is_constant();
+    return size;
+  }
+
+  absl::Status RunNode(const Node& node) {
+    if (node.Is(kConstantOp)) {
+      tensors_[node.output()] = node.arg(0).tensor()->Copy();
+      return absl::OkStatus();
+    }
+    if (node.Is("ferry::define")) {
+      return Bind(std::string(node.arg(1).text()),
+                  tensors_[node.input()].ToInts()[0]);
+    }
+    std::vector<Arg> args;
+    args.reserve(node.args.size());
+    for (const Arg& arg : node.args)
+      args.push_back(arg.MapLeaves([&](const Arg& x) { return Concrete(x); }));
+    if (undefined_)
+      return Error("a size is undefined, as after a division by 0");
+    // Once the data has given a size, the shape rule must see that size too.
+    FERRY_ASSIGN_OR_RETURN(
+        const Arg result,
+        sizes_.empty() || node.Is("ferry::number")
+            ? Invoke(node, std::move(args))
+            : Runner(node.op, effects_, location_).Run(args, {}));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value& output = *node.output(i);
+      const HostTensor& tensor = tensors_[&output] =
+          *(result.is_list() ? result.items()[i] : result).tensor();
+      for (int axis = 0; axis < output.rank(); ++axis) {
+        const std::string* name = output.shape()[axis].AsSymbol();
+        if (name != nullptr && !sizes_.contains(*name))
+          FERRY_RETURN_IF_ERROR(Bind(*name, tensor.shape()[axis]));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Checks whatever the decomposition required of this size.
+  absl::Status Bind(const std::string& name, int64_t value) {
+    effects_.sized_by_data = true;
+    sizes_[name] = value;
+    const SymbolInfo& info = *program_.sizes.Find(name);
+    if (info.range.Contains(value) &&
+        (!info.replacement || Holds(Eq(*info.replacement, value)) != false) &&
+        std::ranges::none_of(
+            program_.sizes.facts(),
+            [&](const Condition& fact) { return Holds(fact) == false; })) {
+      return absl::OkStatus();
+    }
+    return Error(absl::StrCat("the data gives the size ", value,
+                              ", which does not fit the other arguments"));
+  }
+
+  absl::StatusOr<Arg> Invoke(const Node& node, std::vector<Arg> args) {
+    const Kernel* kernel = FindKernel(node.op);
+    Invocation call = {.args = std::move(args), .seed = effects_.seed};
+    if (!node.outputs.empty()) {
+      call.dtype = node.output()->dtype();
+      call.shape = StaticDims(node.output()->shape()).value_or(Dims());
+    }
+    const bool odd_cast =
+        node.Is("ferry::cast") &&
+        !(IsArithmetic(call.dtype) && IsArithmetic(call.tensor().dtype()));
+    if (kernel == nullptr || odd_cast) {
+      return Error(absl::StrCat("the evaluator cannot run this ", node.op),
+                   absl::StatusCode::kUnimplemented);
+    }
+    if (Count(call.shape) > MaxElements() && !ops::IsView(node)) {
+      return Error("the result does not fit in memory",
+                   absl::StatusCode::kResourceExhausted);
+    }
+    if (node.Is("ferry::write")) {
+      if (!call.tensor().bytes().writable()) {
+        return Error("the tensor is read-only",
+                     absl::StatusCode::kPermissionDenied);
+      }
+      effects_.written.push_back(call.tensor());
+    } else if (node.Is("ferry::random")) {
+      effects_.drew_random = true;
+      ++effects_.seed;
+    }
+    Arg result = kernel->rule(call);
+    if (!call.problem.empty()) return Error(call.problem);
+    return result;
+  }
+
+  absl::Status Error(
+      std::string_view problem,
+      absl::StatusCode code = absl::StatusCode::kInvalidArgument) const {
+    return {code, absl::StrCat(op_, ": ", problem, Cite(location_))};
+  }
+
+  std::string_view op_;
+  Effects& effects_;
+  const LocationPtr& location_;
+  Program program_;
+  absl::flat_hash_map<const Value*, HostTensor> tensors_;
+  std::map<std::string, Expr> sizes_;
+  bool undefined_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
+                          std::span<const NamedArg> keywords, Effects& effects,
+                          const LocationPtr& location) {
+  return Runner(op, effects, location).Run(args, keywords);
+}
+
+bool HasKernel(std::string_view primitive) {
+  return primitive == "ferry::define" || FindKernel(primitive) != nullptr;
+}
+
+Arg NumberIn(const HostTensor& tensor) {
+  if (IsFloat(tensor.dtype())) return tensor.ToDoubles()[0];
+  const int64_t integer = tensor.ToInts()[0];
+  return tensor.dtype() == DType::kBool ? Arg(integer != 0) : Arg(integer);
+}
+
+HostTensor AsTensor(const Arg& number_or_tensor) {
+  const Arg& arg = number_or_tensor;
+  if (arg.tensor() != nullptr) return *arg.tensor();
+  if (const std::optional<int64_t> integer = arg.AsInt())
+    return HostTensor::FromInts(ops::NumberType(arg), {}, {&*integer, 1});
+  const double real = arg.AsDouble().value_or(0);
+  return HostTensor::FromDoubles(DType::kF64, {}, {&real, 1});
+}
+
+}  // namespace ferry::eval

@@ -1,0 +1,335 @@
+#include "ferry/core/eval/evaluate.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/eval/apply.h"
+#include "ferry/core/eval/kernel.h"
+#include "ferry/core/ir/bindings.h"
+#include "ferry/core/ops/table.h"
+
+namespace ferry::eval {
+namespace {
+
+int Coarseness(DType dtype) {
+  constexpr DType kByPrecision[] = {DType::kF64, DType::kF32, DType::kF16,
+                                    DType::kBF16};
+  const auto* found = std::ranges::find(kByPrecision, dtype);
+  return found == std::end(kByPrecision) ? -1 : found - kByPrecision;
+}
+
+Traced Fresh(const HostTensor& tensor) {
+  return {tensor, Fidelity().With({.coarsest = tensor.dtype()})};
+}
+
+absl::StatusOr<bool> Truthy(const Traced& condition, const Node& node) {
+  const HostTensor tensor = AsTensor(condition.value);
+  if (tensor.numel() == 1) return tensor.ToDoubles()[0] != 0;
+  return absl::InvalidArgumentError(
+      absl::StrCat("a condition needs one element", Cite(node.location)));
+}
+
+absl::Status CheckAssumption(const Node& node, std::span<const Arg> args) {
+  if (args.size() != 2)
+    return absl::InvalidArgumentError("an Assume is malformed");
+  FERRY_ASSIGN_OR_RETURN(const bool answer, Truthy({args[0]}, node));
+  if (answer == (args[1].AsInt() != 0)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model takes a branch that was not captured",
+                   node.location ? ", at " + node.location->ToString() : ""));
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, const Options& options, bool own_weights)
+      : program_(program), options_(options), own_weights_(own_weights) {}
+
+  absl::StatusOr<Evaluation> Run(std::span<const HostTensor> inputs) && {
+    bindings_ = Bindings::OfInputs(program_, inputs);
+    std::vector<Traced> params;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      params.push_back(program_.graph.params[i]->type.number
+                           ? Traced{NumberIn(inputs[i])}
+                           : Fresh(inputs[i].Copy()));
+    }
+    FERRY_ASSIGN_OR_RETURN(const std::vector<Traced> results,
+                           RunBlock(program_.graph, params));
+    for (const auto& [value, fidelity] : results) {
+      evaluation_.outputs.push_back(AsTensor(value));
+      evaluation_.fidelities.push_back(fidelity);
+    }
+    return std::move(evaluation_);
+  }
+
+ private:
+  using Results = absl::StatusOr<std::vector<Traced>>;
+  using Releases = absl::flat_hash_map<const Node*, std::vector<const Value*>>;
+
+  Results RunBlock(const Block& block, std::span<const Traced> params) {
+    if (params.size() != block.params.size())
+      return absl::InvalidArgumentError("a region has the wrong parameters");
+    for (size_t i = 0; i < params.size(); ++i)
+      values_[block.params[i].get()] = params[i];
+    const bool top = &block == &program_.graph;
+    Releases releases = top ? LastUses(block) : Releases();
+    for (const auto& node : block.nodes) {
+      FERRY_RETURN_IF_ERROR(RunNode(*node));
+      if (!top) continue;
+      for (const Value* dead : releases[node.get()]) {
+        if (dead->constant() != nullptr) dead->constant()->bytes().Evict();
+        values_.erase(dead);
+      }
+    }
+    std::vector<Traced> results;
+    results.reserve(block.results.size());
+    for (const Value* result : block.results) results.push_back(Read(result));
+    return results;
+  }
+
+  static Releases LastUses(const Block& graph) {
+    absl::flat_hash_map<const Value*, const Node*> last;
+    for (const auto& node : graph.nodes) {
+      const auto use = [&](const Value* value) { last[value] = node.get(); };
+      ForEachRead(*node, use);
+      for (const auto& output : node->outputs) use(output.get());
+    }
+    for (const Value* result : graph.results) last.erase(result);
+    Releases releases;
+    for (const auto& [value, node] : last) releases[node].push_back(value);
+    return releases;
+  }
+
+  // A weight comes into being when it is first read.
+  Traced Read(const Value* value) {
+    const auto [entry, added] = values_.try_emplace(value);
+    if (const HostTensor* weight = added ? value->constant() : nullptr)
+      entry->second = Fresh(own_weights_ ? weight->Copy() : weight->ReadOnly());
+    return entry->second;
+  }
+
+  Arg Concrete(const Arg& arg, std::vector<Traced>& operands) {
+    return arg.MapLeaves([&](const Arg& leaf) -> Arg {
+      if (leaf.value()) return operands.emplace_back(Read(leaf.value())).value;
+      if (!leaf.is_number() || leaf.AsDouble()) return leaf;
+      if (leaf.kind() == Arg::Kind::kBool)
+        return bindings_.Of(leaf.cond()) == true;
+      const std::optional<int64_t> size = bindings_.Of(leaf.expr());
+      return size ? Expr(*size) : Expr::Invalid();
+    });
+  }
+
+  absl::Status RunNode(const Node& node) {
+    if (node.Is(kConstantOp)) return absl::OkStatus();
+    std::vector<Traced> operands;
+    std::vector<Arg> args;
+    std::vector<NamedArg> keywords;
+    args.reserve(node.args.size());
+    keywords.reserve(node.attrs.size());
+    for (const Arg& arg : node.args) args.push_back(Concrete(arg, operands));
+    for (const auto& [name, arg] : node.attrs)
+      keywords.push_back({name, Concrete(arg, operands)});
+    if (node.Is(kAssumeOp)) return CheckAssumption(node, args);
+    Fidelity fidelity;
+    for (const Traced& operand : operands)
+      fidelity = fidelity.With(operand.fidelity);
+
+    FERRY_ASSIGN_OR_RETURN(std::vector<Traced> results,
+                           node.Is(kIfOp) ? RunIf(node, args, fidelity)
+                           : node.Is(kLoopOp)
+                               ? RunLoop(node, args, fidelity)
+                               : RunOperator(node, args, keywords, fidelity));
+    if (results.size() != node.outputs.size() && !node.outputs.empty()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(node.op, " gives ", Counted(results.size(), "result"),
+                       ", but the graph expects ", node.outputs.size(),
+                       Cite(node.location)));
+    }
+    results.resize(node.outputs.size());
+    if (options_.observer) options_.observer(node, operands, results);
+    for (size_t i = 0; i < results.size(); ++i)
+      values_[node.output(i)] = std::move(results[i]);
+    return absl::OkStatus();
+  }
+
+  Results RunOperator(const Node& node, std::span<const Arg> args,
+                      std::span<const NamedArg> keywords, Fidelity fidelity) {
+    Effects effects = {.seed = seed_};
+    const ops::Overloads overloads = ops::FindOperator(node.op);
+    std::optional<absl::StatusOr<Arg>> given;
+    if (options_.custom) given = options_.custom(node, args, keywords);
+    if (!given) given = Apply(node.op, args, keywords, effects, node.location);
+    FERRY_ASSIGN_OR_RETURN(const Arg result, *std::move(given));
+    seed_ = effects.seed;
+    fidelity.random_values |= effects.drew_random;
+    fidelity.random_shape |= fidelity.random_values && effects.sized_by_data;
+    for (const HostTensor& written : effects.written) Spread(written, fidelity);
+    // A size is exact even if the elements are random.
+    if (node.op.find("sym_size") != std::string::npos && !fidelity.random_shape)
+      fidelity = {};
+
+    std::vector<Traced> results;
+    for (const Arg& item :
+         result.is_list() ? result.items() : std::span(&result, 1)) {
+      const DType dtype = item.tensor() ? item.tensor()->dtype() : DType{};
+      results.push_back({item, fidelity.With({.coarsest = dtype})});
+    }
+    // An in-place view, such as squeeze_, changes what its operand stands for.
+    if (overloads.in_place && !overloads.rows.empty() &&
+        overloads.rows[0]->def->is_view) {
+      values_[(node.args.empty() ? node.attr("self") : node.arg(0)).value()] =
+          results[0];
+    }
+    return results;
+  }
+
+  // Whatever shares memory with a written tensor is no more exact than it.
+  void Spread(const HostTensor& written, const Fidelity& fidelity) {
+    if (!fidelity.random_values && !IsHalf(fidelity.coarsest)) return;
+    for (auto& [value, traced] : values_) {
+      const HostTensor* tensor = traced.value.tensor();
+      if (tensor != nullptr && tensor->Overlaps(written))
+        traced.fidelity = traced.fidelity.With(fidelity);
+    }
+  }
+
+  // A random choice makes everything about its results random.
+  static Results DecidedBy(Fidelity choice, std::vector<Traced> results) {
+    choice.random_shape |= choice.random_values;
+    for (Traced& result : results)
+      result.fidelity = result.fidelity.With(choice);
+    return results;
+  }
+
+  Results RunIf(const Node& node, std::span<const Arg> args,
+                const Fidelity& fidelity) {
+    if (args.size() != 1 || node.regions.size() != 2)
+      return absl::InvalidArgumentError("an If is malformed");
+    FERRY_ASSIGN_OR_RETURN(const bool first, Truthy({args[0]}, node));
+    ++evaluation_.branches[&node][first ? 0 : 1];
+    FERRY_ASSIGN_OR_RETURN(std::vector<Traced> results,
+                           RunBlock(node.regions[first ? 0 : 1], {}));
+    return DecidedBy(fidelity, std::move(results));
+  }
+
+  Results RunLoop(const Node& node, std::span<const Arg> args,
+                  Fidelity fidelity) {
+    if (args.size() < 2 || node.regions.size() != 1 ||
+        node.regions[0].results.size() < args.size() - 1) {
+      return absl::InvalidArgumentError("a Loop is malformed");
+    }
+    const Block& body = node.regions[0];
+    const int64_t limit =
+        args[0].is_none() ? INT64_MAX : AsTensor(args[0]).ToInts().at(0);
+    Traced condition = {args[1].is_none() ? Arg(true) : args[1]};
+    std::vector<Traced> state = {{}};  // The counter, then what is carried.
+    for (const Arg& value : args.subspan(2)) state.push_back({value, fidelity});
+    std::vector<std::vector<Traced>> collected(body.results.size() -
+                                               state.size());
+    for (int64_t trip = 0; trip < limit; ++trip) {
+      FERRY_ASSIGN_OR_RETURN(const bool goes_on, Truthy(condition, node));
+      if (!goes_on) break;
+      if (++evaluation_.loop_trips > options_.max_loop_trips) {
+        return absl::ResourceExhaustedError(
+            absl::StrCat("loops ran for more than ", options_.max_loop_trips,
+                         " trips", Cite(node.location)));
+      }
+      state[0] = {trip};
+      FERRY_ASSIGN_OR_RETURN(const std::vector<Traced> results,
+                             RunBlock(body, state));
+      condition = results[0];
+      fidelity = fidelity.With(condition.fidelity);
+      std::copy_n(results.begin(), state.size(), state.begin());
+      for (size_t i = 0; i < collected.size(); ++i) {
+        const Traced& slice = results[state.size() + i];
+        collected[i].push_back({AsTensor(slice.value).Copy(), slice.fidelity});
+      }
+    }
+    state.erase(state.begin());
+    for (const std::vector<Traced>& slices : collected) {
+      FERRY_ASSIGN_OR_RETURN(const Traced stacked,
+                             Stack(node, state.size(), slices));
+      state.push_back(stacked);
+    }
+    return DecidedBy(fidelity, std::move(state));
+  }
+
+  absl::StatusOr<Traced> Stack(const Node& node, size_t output,
+                               std::span<const Traced> slices) {
+    if (slices.empty()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a loop that collects result ", output, " made no trip",
+                       Cite(node.location)));
+    }
+    std::vector<Arg> parts;
+    Traced stacked;
+    for (const Traced& slice : slices) {
+      parts.push_back(slice.value);
+      stacked.fidelity = stacked.fidelity.With(slice.fidelity);
+    }
+    Effects effects;
+    const Arg list = parts;
+    FERRY_ASSIGN_OR_RETURN(
+        stacked.value, Apply("stack", {&list, 1}, {}, effects, node.location));
+    return stacked;
+  }
+
+  const Program& program_;
+  const Options& options_;
+  bool own_weights_;
+  Bindings bindings_;
+  uint64_t seed_ = 0;
+  absl::flat_hash_map<const Value*, Traced> values_;
+  Evaluation evaluation_;
+};
+
+}  // namespace
+
+Fidelity Fidelity::With(const Fidelity& other) const {
+  return {Coarseness(other.coarsest) > Coarseness(coarsest) ? other.coarsest
+                                                            : coarsest,
+          random_values || other.random_values,
+          random_shape || other.random_shape};
+}
+
+absl::Status CheckInputs(const Program& program,
+                         std::span<const HostTensor> inputs) {
+  const auto& params = program.graph.params;
+  if (inputs.size() != params.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the model takes ", Counted(params.size(), "input"),
+                     ", not ", inputs.size()));
+  }
+  const Bindings bindings = Bindings::OfInputs(program, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Type& type = params[i]->type;
+    bool fits =
+        type.dtype == inputs[i].dtype() && type.rank() == inputs[i].rank();
+    for (int axis = 0; fits && axis < type.rank(); ++axis) {
+      fits = bindings.Of(program.sizes.Simplify(type.shape[axis])) ==
+             inputs[i].shape()[axis];
+    }
+    if (fits) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the input ", params[i]->name, " must be ", type.ToString(), ", not ",
+        Type::Of(inputs[i]).ToString(),
+        bindings.values.empty() ? "" : " (" + bindings.ToString() + ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Evaluation> Evaluate(const Program& program,
+                                    std::span<const HostTensor> inputs,
+                                    const Options& options) {
+  FERRY_RETURN_IF_ERROR(CheckInputs(program, inputs));
+  // Few programs change a weight, so the first attempt does not copy any.
+  absl::StatusOr<Evaluation> evaluation =
+      Interpreter(program, options, /*own_weights=*/false).Run(inputs);
+  if (!absl::IsPermissionDenied(evaluation.status())) return evaluation;
+  if (options.on_restart) options.on_restart();
+  return Interpreter(program, options, /*own_weights=*/true).Run(inputs);
+}
+
+}  // namespace ferry::eval

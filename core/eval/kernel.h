@@ -1,0 +1,134 @@
+#ifndef FERRY_CORE_EVAL_KERNEL_H_
+#define FERRY_CORE_EVAL_KERNEL_H_
+
+// What each primitive means, on concrete tensors. These rules are written to be
+// read, and share nothing with the lowerings or with the runtime.
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ferry/core/ir/arg.h"
+#include "ferry/core/tensor/tensor.h"
+
+namespace ferry::eval {
+
+// One call of a primitive, whose shape rule has accepted the arguments. They
+// are in the order of its schema.
+struct Invocation {
+  bool has(size_t i) const { return !args[i].is_none(); }
+  const HostTensor& tensor(size_t i = 0) const { return *args[i].tensor(); }
+  int64_t integer(size_t i) const { return args[i].AsInt().value_or(0); }
+  bool flag(size_t i) const { return integer(i) != 0; }
+  double real(size_t i) const { return args[i].AsDouble().value_or(0); }
+  std::string_view text(size_t i) const { return args[i].text(); }
+  // A list of `count` integers, given as that many or as one for all.
+  Dims ints(size_t i, size_t count) const;
+
+  // For data on which PyTorch raises an error. The results are then dropped.
+  void Fail(std::string why) const { problem = std::move(why); }
+  // A position on an axis, from the front; 0 after failing if there is none.
+  int64_t Position(int64_t index, int64_t size) const;
+
+  // The result, from its elements in row-major order.
+  HostTensor Result(const std::vector<double>& elements) const {
+    return HostTensor::FromDoubles(dtype, shape, elements);
+  }
+  HostTensor Result(const std::vector<int64_t>& elements) const {
+    return HostTensor::FromInts(dtype, shape, elements);
+  }
+
+  std::vector<Arg> args;
+  // Of the first result, unless the data decides its shape.
+  DType dtype = DType::kUnknown;
+  Dims shape;
+  uint64_t seed = 0;
+  mutable std::string problem;
+};
+
+// A rule gives a tensor, a list of tensors, or None.
+struct Kernel {
+  std::string_view primitive;
+  Arg (*rule)(const Invocation&);
+};
+
+// The parts of the table. Each is defined in the file of its name.
+std::span<const Kernel> ElementwiseKernels();
+std::span<const Kernel> IndexingKernels();
+std::span<const Kernel> LayoutKernels();
+std::span<const Kernel> NetworkKernels();
+std::span<const Kernel> RecurrentKernels();
+std::span<const Kernel> ReductionKernels();
+std::span<const Kernel> SamplingKernels();
+
+// Floats are computed as double and all other types as int64_t.
+template <typename Number>
+std::vector<Number> Elements(const HostTensor& tensor) {
+  if constexpr (std::is_same_v<Number, double>) {
+    return tensor.ToDoubles();
+  } else {
+    return tensor.ToInts();
+  }
+}
+
+// Integers wrap around, as they do in PyTorch.
+inline int64_t Plus(int64_t a, int64_t b) {
+  return static_cast<uint64_t>(a) + static_cast<uint64_t>(b);
+}
+inline int64_t Times(int64_t a, int64_t b) {
+  return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+}
+inline double Plus(double a, double b) { return a + b; }
+inline double Times(double a, double b) { return a * b; }
+// NaN wins.
+template <typename Number>
+Number Larger(Number a, Number b) {
+  return a != a || a > b ? a : b;  // NOLINT(misc-redundant-expression)
+}
+template <typename Number>
+Number Smaller(Number a, Number b) {
+  return a != a || a < b ? a : b;  // NOLINT(misc-redundant-expression)
+}
+
+inline int64_t Count(const Dims& shape) { return *CountElements(shape); }
+
+// Calls `visit(index)` for each index of the shape, in row-major order.
+template <typename Visitor>
+void ForEachIndex(const Dims& shape, const Visitor& visit) {
+  Dims index(shape.size(), 0);
+  for (int64_t left = Count(shape); left > 0; --left) {
+    visit(std::as_const(index));
+    for (size_t axis = shape.size();
+         axis-- > 0 && ++index[axis] == shape[axis];) {
+      index[axis] = 0;
+    }
+  }
+}
+
+// How many elements past the tensor's first one this index lies.
+inline int64_t OffsetOf(const Dims& strides, const Dims& index) {
+  int64_t offset = 0;
+  for (size_t i = 0; i < index.size(); ++i) offset += index[i] * strides[i];
+  return offset;
+}
+
+// A new tensor of the elements of `from` at these offsets. Where an offset is
+// negative, it holds the 0-d `fill`, or zero.
+HostTensor Pick(const HostTensor& from, const Dims& shape, const Dims& offsets,
+                const HostTensor* fill = nullptr);
+
+// Overwrites the elements of `target` with `values`, of the same type and
+// shape.
+void Store(const HostTensor& target, const HostTensor& values);
+
+// The order of axes in which the tensor's strides fall.
+Dims MemoryOrder(const HostTensor& tensor);
+
+}  // namespace ferry::eval
+
+#endif  // FERRY_CORE_EVAL_KERNEL_H_

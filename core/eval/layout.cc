@@ -1,0 +1,200 @@
+// Primitives that make, copy, view and rearrange tensors. A view shares the
+// memory of its operand, so a write through it is seen everywhere.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "ferry/core/eval/kernel.h"
+#include "ferry/core/ir/type.h"
+
+namespace ferry::eval {
+namespace {
+
+HostTensor Restrided(const HostTensor& x, const Dims& shape,
+                     const Dims& strides) {
+  return *HostTensor::View(x.dtype(), shape, strides, 0, x.bytes());
+}
+
+Dims OrderOfFormat(const HostTensor& x, std::string_view format) {
+  if (format == "preserve") return MemoryOrder(x);
+  Dims order = AxisRange(0, x.rank());
+  if (format == "channels_last" && x.rank() > 2)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+Arg Copy(const Invocation& call) {
+  const Dims order = OrderOfFormat(call.tensor(), call.text(1));
+  return call.tensor().Permute(order).Copy().Permute(InversePermutation(order));
+}
+
+Arg Contiguous(const Invocation& call) {
+  const Dims order = OrderOfFormat(call.tensor(), call.text(1));
+  return call.tensor().Permute(order).is_dense() ? call.args[0] : Copy(call);
+}
+
+Arg Slice(const Invocation& call) {
+  const int64_t axis = call.integer(1), size = call.tensor().shape()[axis];
+  const int64_t start = call.integer(2);
+  return call.tensor().Slice(
+      axis, std::clamp<int64_t>(start < 0 ? start + size : start, 0, size),
+      call.shape[axis], call.integer(4));
+}
+
+Arg Select(const Invocation& call) {
+  const HostTensor& x = call.tensor();
+  const int64_t axis = call.integer(1);
+  return x.Slice(axis, call.Position(call.integer(2), x.shape()[axis]), 1)
+      .Reshape(call.shape);
+}
+
+Arg Split(const Invocation& call) {
+  std::vector<Arg> parts;
+  int64_t start = 0;
+  for (const int64_t size : call.args[2].ints()) {
+    parts.emplace_back(call.tensor().Slice(call.integer(1), start, size));
+    start += size;
+  }
+  return parts;
+}
+
+Arg Windows(const Invocation& call) {
+  const int64_t axis = call.integer(1);
+  Dims strides = call.tensor().strides();
+  const int64_t step = call.shape[axis] > 1 ? call.integer(3) : 0;
+  strides.insert(strides.begin() + axis, strides[axis] * step);
+  return Restrided(call.tensor(), call.shape, strides);
+}
+
+Arg Diagonal(const Invocation& call) {
+  Dims strides = call.tensor().strides();
+  strides.end()[-2] += strides.back();
+  strides.pop_back();
+  return Restrided(call.tensor(), call.shape, strides);
+}
+
+Arg Cat(const Invocation& call) {
+  const HostTensor whole = HostTensor::Uninitialized(call.dtype, call.shape);
+  const int64_t axis = call.integer(1);
+  int64_t start = 0;
+  for (const Arg& part : call.args[0].items()) {
+    const int64_t size = part.tensor()->shape()[axis];
+    Store(whole.Slice(axis, start, size), *part.tensor());
+    start += size;
+  }
+  return whole;
+}
+
+// Fills the result from the first operand. `source` turns an index of the
+// result into one of the operand, or returns false for the fill value.
+template <typename Source>
+Arg Rearranged(const Invocation& call, const Source& source,
+               const HostTensor* fill = nullptr) {
+  Dims offsets, from;
+  offsets.reserve(Count(call.shape));
+  ForEachIndex(call.shape, [&](const Dims& index) {
+    from = index;
+    offsets.push_back(source(from) ? OffsetOf(call.tensor().strides(), from)
+                                   : -1);
+  });
+  return Pick(call.tensor(), call.shape, offsets, fill);
+}
+
+Arg Flip(const Invocation& call) {
+  return Rearranged(call, [&, axes = call.args[1].ints()](Dims& index) {
+    for (const int64_t axis : axes)
+      index[axis] = call.shape[axis] - 1 - index[axis];
+    return true;
+  });
+}
+
+Arg Tile(const Invocation& call) {
+  return Rearranged(call, [&sizes = call.tensor().shape()](Dims& index) {
+    for (size_t i = 0; i < index.size(); ++i) index[i] %= sizes[i];
+    return true;
+  });
+}
+
+Arg Pad(const Invocation& call) {
+  const Dims pads = call.args[1].ints();
+  const Dims& sizes = call.tensor().shape();
+  const bool constant = call.text(2) == "constant",
+             reflect = call.text(2) == "reflect";
+  const auto source = [&](Dims& index) {
+    for (size_t i = 0; i < index.size(); ++i) {
+      const int64_t at = index[i] -= pads[i], last = sizes[i] - 1;
+      if (at >= 0 && at <= last) continue;
+      if (constant) return false;
+      const int64_t edge = at < 0 ? 0 : last;
+      index[i] = reflect ? 2 * edge - at : edge;
+    }
+    return true;
+  };
+  return Rearranged(call, source, call.args[3].tensor());
+}
+
+Arg Triangle(const Invocation& call) {
+  return Rearranged(call, [diagonal = call.integer(1),
+                           upper = call.flag(2)](const Dims& index) {
+    const int64_t above = index.back() - index.end()[-2];
+    return upper ? above >= diagonal : above <= diagonal;
+  });
+}
+
+Arg Random(const Invocation& call) {
+  std::mt19937_64 bits(call.seed);
+  const auto uniform = [&] { return std::ldexp(bits() >> 40, -24); };
+  std::vector<double> values(Count(call.shape));
+  for (double& value : values) {
+    value = uniform();
+    if (!call.flag(1)) continue;
+    value = std::sqrt(-2 * std::log(1 - value)) *
+            std::cos(2 * std::numbers::pi * uniform());
+  }
+  return call.Result(values);
+}
+
+constexpr Kernel kKernels[] = {
+    {"ferry::boundary", [](const Invocation& c) { return c.args[0]; }},
+    {"ferry::cat", Cat},
+    {"ferry::contiguous", Contiguous},
+    {"ferry::copy", Copy},
+    {"ferry::diagonal", Diagonal},
+    {"ferry::expand",
+     [](const Invocation& c) -> Arg { return c.tensor().Expand(c.shape); }},
+    {"ferry::flip", Flip},
+    {"ferry::iota",
+     [](const Invocation& c) -> Arg {
+       return c.Result(AxisRange(0, c.integer(0)));
+     }},
+    {"ferry::number", [](const Invocation& c) { return c.args[0]; }},
+    {"ferry::pad", Pad},
+    {"ferry::permute",
+     [](const Invocation& c) -> Arg {
+       return c.tensor().Permute(c.args[1].ints());
+     }},
+    {"ferry::random", Random},
+    {"ferry::select", Select},
+    {"ferry::size",
+     [](const Invocation& c) -> Arg { return c.Result(Dims{c.integer(0)}); }},
+    {"ferry::slice", Slice},
+    {"ferry::split", Split},
+    {"ferry::tile", Tile},
+    {"ferry::triangle", Triangle},
+    {"ferry::view",
+     [](const Invocation& c) -> Arg { return c.tensor().Reshape(c.shape); }},
+    {"ferry::windows", Windows},
+    {"ferry::write",
+     [](const Invocation& c) -> Arg {
+       Store(c.tensor(0), c.tensor(1));
+       return {};
+     }},
+};
+
+}  // namespace
+
+std::span<const Kernel> LayoutKernels() { return kKernels; }
+
+}  // namespace ferry::eval

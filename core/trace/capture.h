@@ -1,0 +1,72 @@
+#ifndef FERRY_CORE_TRACE_CAPTURE_H_
+#define FERRY_CORE_TRACE_CAPTURE_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ferry/core/ir/program.h"
+#include "ferry/core/ir/unique_names.h"
+#include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/core/trace/context.h"
+
+namespace ferry::trace {
+
+// Runs operations on the example, and records them as ATen nodes.
+class Capture : public Context {
+ public:
+  // `program` has its inputs and examples, and must outlive this.
+  Capture(Program& program, SizeOblivious policy);
+  ~Capture() override;
+
+  const Cells& inputs() const { return inputs_; }
+  absl::Status Finish(const Cells& results);
+
+  absl::StatusOr<CellPtr> Call(const Invocation& call) override;
+  absl::StatusOr<bool> Branch(const CellPtr& condition,
+                              std::optional<bool> fallback) override;
+  absl::StatusOr<Arg> Reveal(const CellPtr& cell,
+                             const LocationPtr& location) override;
+  absl::StatusOr<Cells> If(const CellPtr& condition, const Body& then,
+                           const Body& otherwise,
+                           const LocationPtr& location) override;
+  absl::StatusOr<Cells> Loop(const Cells& args, const Body& body,
+                             const LocationPtr& location) override;
+
+ private:
+  // A tensor from outside the trace, and the constant that stands for it.
+  struct Lifted {
+    CellPtr original, stand_in;
+  };
+
+  CellPtr Traced(Arg example, Value* value, const LocationPtr& location) const;
+  // The result of an unrecorded operation, marked so that it is not lifted.
+  CellPtr Temporary(const CellPtr& cell) const;
+  // The same cell, with a stand-in for each tensor from outside.
+  CellPtr Lift(const CellPtr& cell);
+  absl::Status CheckWrites(const std::vector<HostTensor>& written,
+                           const LocationPtr& location) const;
+  // Gives `node` an output for each of `results`, and the cells that hold them.
+  Cells AddOutputs(Node& node, const Cells& results);
+  absl::Status Return(const Cells& results, const LocationPtr& location);
+  absl::StatusOr<Cells> Record(Block& region, const Body& body,
+                               const std::vector<Arg>& params,
+                               const LocationPtr& location);
+  bool Proves(const CellPtr& condition, bool answer);
+
+  Program& program_;
+  SizeOblivious policy_;
+  Block* block_;
+  std::vector<std::shared_ptr<Scope>> scopes_;  // All that there have been.
+  std::shared_ptr<Scope> scope_;
+  Cells inputs_;
+  std::map<const Cell*, Lifted> lifted_;
+  UniqueNames names_;
+  // While positive, operations run without being recorded.
+  int unrecorded_ = 0;
+};
+
+}  // namespace ferry::trace
+
+#endif  // FERRY_CORE_TRACE_CAPTURE_H_

@@ -1,0 +1,100 @@
+#include "ferry/core/trace/custom_operator.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/trace/context.h"
+
+namespace ferry {
+namespace {
+
+bool IsTensor(const trace::CellPtr& cell) {
+  return cell == nullptr || !cell->status.ok() ||
+         cell->example.tensor() != nullptr ||
+         (cell->example.is_none() && cell->type() != nullptr &&
+          !cell->type()->number);
+}
+
+}  // namespace
+
+Operand OperatorCall::operand(const Key& key) const {
+  if (key.position >= 0 && key.position < std::ssize(args_))
+    return args_[key.position];
+  const auto found = std::ranges::find(keywords_, key.name, &Keyword::name);
+  return found == keywords_.end() ? Operand() : found->value;
+}
+
+Tensor OperatorCall::Misfit(const Key& key, std::string_view wanted,
+                            Here here) const {
+  return Fail(absl::StrCat(op_, ": the argument ",
+                           key.name.empty() ? absl::StrCat(key.position)
+                                            : std::string(key.name),
+                           " is not ", wanted),
+              here);
+}
+
+Tensor OperatorCall::tensor(const Key& key, Here here) const {
+  const trace::CellPtr cell = operand(key).cell();
+  return IsTensor(cell) ? Tensor(cell) : Misfit(key, "a tensor", here);
+}
+
+Tensors OperatorCall::tensors(const Key& key, Here here) const {
+  const trace::CellPtr cell = operand(key).cell();
+  if (cell != nullptr && cell->items &&
+      std::ranges::all_of(*cell->items, IsTensor))
+    return trace::TensorsOf(*cell->items);
+  return {Misfit(key, "a list of tensors", here)};
+}
+
+SymInt OperatorCall::size(const Key& key, Here here) const {
+  const trace::CellPtr cell = operand(key).cell();
+  const bool fits =
+      cell != nullptr && (cell->example.kind() == Arg::Kind::kInt ||
+                          cell->symbol.kind() == Arg::Kind::kInt);
+  return SymInt(fits ? cell : Misfit(key, "an integer", here).cell());
+}
+
+double OperatorCall::number(const Key& key, Here here) const {
+  const trace::CellPtr cell = operand(key).cell();
+  if (cell != nullptr && cell->example.AsDouble())
+    return *cell->example.AsDouble();
+  Misfit(key, "a number that is known at export", here);
+  return 0;
+}
+
+std::string OperatorCall::text(const Key& key, Here here) const {
+  const trace::CellPtr cell = operand(key).cell();
+  if (cell != nullptr && cell->example.kind() == Arg::Kind::kString)
+    return std::string(cell->example.text());
+  Misfit(key, "a string", here);
+  return "";
+}
+
+Tensors OperatorCall::builtin(Here here) const {
+  return builtin_ ? builtin_()
+                  : Tensors{Fail(op_ + " has no other definition", here)};
+}
+
+Tensors CustomOperator::operator()(const std::vector<Operand>& args,
+                                   const std::vector<Keyword>& keywords,
+                                   Here here) const {
+  const trace::CellPtr results = trace::Invoke(
+      name, args, keywords, here, [&]() -> absl::StatusOr<trace::Cells> {
+        const trace::Cells cells =
+            trace::CellsOf(compute(OperatorCall(name, args, keywords)));
+        FERRY_RETURN_IF_ERROR(trace::StatusOf(cells));
+        return cells;
+      });
+  return trace::ResultsIn(results);
+}
+
+Tensors OnnxOp(std::string_view op, const Tensors& inputs, const Tensors& like,
+               const std::vector<Keyword>& attributes, Here here) {
+  const bool has_domain = op.find("::") != std::string_view::npos;
+  return trace::ResultsIn(
+      trace::Invoke(absl::StrCat(kVerbatimPrefix, has_domain ? "" : "::", op),
+                    {inputs, like}, attributes, here));
+}
+
+}  // namespace ferry

@@ -1,0 +1,45 @@
+#ifndef FERRY_RUNTIME_VERIFY_INPUTS_H_
+#define FERRY_RUNTIME_VERIFY_INPUTS_H_
+
+// Derives inputs from an example, so that they are likely to be valid too.
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ferry/core/ir/program.h"
+
+namespace ferry::verify {
+
+using Inputs = std::vector<HostTensor>;
+using SizeOfExpr = std::function<int64_t(const Expr&)>;
+
+// For a program without an example: seeded floats, and integers of 0 and 1.
+Inputs InventInputs(const Program& program, const SizeOfExpr& size_of);
+
+inline constexpr int kCautionLevels = 4;
+
+// The example, stretched or shrunk to other sizes. Integers keep their values
+// and their order, and floats are blended so that no two rows are equal. With
+// more `caution`, integers are forced to be valid lengths and indices.
+Inputs Resized(const Program& program, const Inputs& example,
+               const SizeOfExpr& size_of, int caution);
+
+// Whether all elements of some float input are equal, which hides most faults.
+bool IsBland(const Inputs& example);
+
+// A change of the data that may send an If the other way.
+struct Variation {
+  std::string_view name;
+  double (*on_float)(double);  // Null leaves floats as they are.
+  double (*on_integer)(double);
+};
+std::span<const Variation> Variations();
+Inputs Varied(const Program& program, Inputs inputs,
+              const Variation& variation);
+
+}  // namespace ferry::verify
+
+#endif  // FERRY_RUNTIME_VERIFY_INPUTS_H_

@@ -1,0 +1,36 @@
+#ifndef FERRY_RUNTIME_VERIFY_PAIRING_H_
+#define FERRY_RUNTIME_VERIFY_PAIRING_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/eval/evaluate.h"
+#include "ferry/core/ir/program.h"
+#include "ferry/core/onnx_file/model_file.h"
+
+namespace ferry::verify {
+
+// A source and an ONNX file that claims to be its export.
+struct Pairing {
+  // Inputs and outputs are matched by name, and by order if the names differ.
+  // Both arguments must outlive the pairing.
+  static absl::StatusOr<Pairing> Of(const Program& source, ModelFile& file);
+
+  // The file's inputs, given the source's.
+  std::vector<HostTensor> Feed(std::span<const HostTensor> values) const;
+
+  absl::StatusOr<eval::Evaluation> Evaluate(std::span<const HostTensor> values,
+                                            eval::Options options = {}) const;
+
+  const Program& source;
+  ModelFile& file;
+  // For each input and each output of the file, the index of the source's.
+  std::vector<size_t> inputs, outputs;
+  eval::CustomRunner custom;
+};
+
+}  // namespace ferry::verify
+
+#endif  // FERRY_RUNTIME_VERIFY_PAIRING_H_

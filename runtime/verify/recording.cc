@@ -1,0 +1,134 @@
+#include "ferry/runtime/verify/recording.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "ferry/core/base/files.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/cut_out.h"
+#include "onnx/onnx_pb.h"
+
+namespace ferry::verify {
+namespace {
+
+// Of a node in a loop, only this many runs are kept.
+constexpr size_t kMaxRuns = 1000;
+
+void Add(Step step, Recording& recording) {
+  for (const std::string& name : step.output_names) {
+    std::vector<size_t>& runs = recording.producers[name];
+    if (!name.empty() && runs.size() == kMaxRuns) return;
+    runs.push_back(recording.steps.size());
+  }
+  if (step.name.empty() && !step.output_names.empty())
+    step.name = step.output_names[0];
+  recording.steps.push_back(std::move(step));
+}
+
+Step StepOf(const onnx::NodeProto& node) {
+  return {node.name(),
+          node.op_type(),
+          {node.input().begin(), node.input().end()},
+          {node.output().begin(), node.output().end()},
+          std::vector<std::optional<HostTensor>>(node.output_size())};
+}
+
+absl::Status Observe(const ModelFile& file, std::span<const HostTensor> inputs,
+                     const runtime::SessionOptions& options,
+                     Recording& recording) {
+  FERRY_ASSIGN_OR_RETURN(const auto session,
+                         runtime::Session::Open(file.path(), options));
+  const auto observer = [&](const runtime::ExecutedNode& node) {
+    Step step = {std::string(node.name()), std::string(node.op_type()),
+                 node.input_names(), node.output_names()};
+    for (size_t i = 0; i < step.output_names.size(); ++i)
+      step.outputs.push_back(node.output(i));
+    Add(std::move(step), recording);
+    return true;
+  };
+  return session->Run(inputs, {.observer = observer}).status();
+}
+
+// ONNX Runtime shows only outputs, so a copy of the model makes each value one.
+absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
+                    const runtime::SessionOptions& options,
+                    Recording& recording) {
+  onnx::ModelProto model = file.proto();
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.clear_output();
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& name : node.output()) {
+      if (!name.empty()) graph.add_output()->set_name(name);
+    }
+  }
+  std::error_code ignored;
+  FERRY_ASSIGN_OR_RETURN(
+      const auto folder,
+      StagingFolder::Beside(std::filesystem::temp_directory_path(ignored) /
+                            "ferry"));
+  const std::string path = folder->PathOf("exposed.onnx");
+  FERRY_RETURN_IF_ERROR(WriteSelfContained(file, model, path));
+  FERRY_ASSIGN_OR_RETURN(const auto session,
+                         runtime::Session::Open(path, options));
+  FERRY_ASSIGN_OR_RETURN(const std::vector<HostTensor> values,
+                         session->Run(inputs));
+  auto next = values.begin();
+  for (const onnx::NodeProto& node : graph.node()) {
+    Step step = StepOf(node);
+    for (int i = 0; i < node.output_size(); ++i) {
+      if (!node.output(i).empty()) step.outputs[i] = *next++;
+    }
+    Add(std::move(step), recording);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
+                        const runtime::SessionOptions& options) {
+  Recording recording;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    recording.inputs[file.inputs()[i].name] = inputs[i];
+  if (options.device != "onnxruntime") {
+    recording.status = Observe(file, inputs, options, recording);
+  } else if (!Expose(file, inputs, options, recording).ok()) {
+    // What fails there mostly fails on the CPU too, where it can be placed.
+    recording.status = Observe(file, inputs, {}, recording);
+  }
+  if (recording.status.ok()) return recording;
+  for (const onnx::NodeProto& node : file.proto().graph().node()) {
+    if (node.output().empty() || node.op_type() == "Constant" ||
+        recording.producers.contains(node.output(0))) {
+      continue;
+    }
+    Add(StepOf(node), recording);
+    break;
+  }
+  return recording;
+}
+
+std::optional<size_t> Recording::Producer(const std::string& value,
+                                          size_t before) const {
+  const auto runs = producers.find(value);
+  if (value.empty() || runs == producers.end()) return std::nullopt;
+  const auto later = std::ranges::lower_bound(runs->second, before);
+  return later == runs->second.begin() ? std::nullopt
+                                       : std::optional(later[-1]);
+}
+
+const HostTensor* Recording::Find(const std::string& value,
+                                  size_t before) const {
+  if (const std::optional<size_t> producer = Producer(value, before)) {
+    const Step& step = steps[*producer];
+    const auto& tensor =
+        step.outputs[std::ranges::find(step.output_names, value) -
+                     step.output_names.begin()];
+    return tensor ? &*tensor : nullptr;
+  }
+  const auto input = inputs.find(value);
+  return input == inputs.end() ? nullptr : &input->second;
+}
+
+}  // namespace ferry::verify

@@ -1,0 +1,202 @@
+#include "ferry/tools/api/export.h"
+
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/writer/writer.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/ir/printer.h"
+#include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/select_outputs.h"
+#include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/verify.h"
+#include "ferry/tools/api/overrides.h"
+
+namespace ferry {
+namespace {
+
+std::string TemporaryPath() {
+  std::error_code ignored;
+  return std::filesystem::temp_directory_path(ignored) / "model.onnx";
+}
+
+}  // namespace
+
+absl::Status CheckOptions(const ExportOptions& options) {
+  const VerifyOptions& given = options.verification;
+  if (!options.verify && (given.rtol || given.atol || !given.cut_out.empty() ||
+                          given.devices != VerifyOptions().devices)) {
+    return absl::InvalidArgumentError(
+        "verification is off, but a device, tolerance or cut-out is given for "
+        "it");
+  }
+  if (!options.dynamic_shapes.empty() && !options.dynamic_axes.empty())
+    return absl::InvalidArgumentError(
+        "dynamic_shapes and dynamic_axes are both given");
+  const Overrides overrides(options.extensions, options.aten_fallback);
+  FERRY_RETURN_IF_ERROR(
+      CheckBackendName(options.backend, overrides.backends()));
+  return CheckOpset(options.backend, options.opset);
+}
+
+struct Exported::State {
+  absl::Status RunBackend(const std::string& name) {
+    const Overrides overrides(options.extensions, options.aten_fallback);
+    FERRY_ASSIGN_OR_RETURN(
+        OnnxProgram result,
+        ExportWith(name, overrides.backends(), source,
+                   {.opset = options.opset,
+                    .optimize = options.optimize,
+                    .runtime_asserts = options.runtime_asserts,
+                    .keep_modules = options.keep_modules,
+                    .overrides = &overrides},
+                   attempts));
+    FERRY_RETURN_IF_ERROR(overrides.Finish(result));
+    FERRY_RETURN_IF_ERROR(
+        WithContext(ferry::Verify(result.program), "the export"));
+    onnx = std::move(result);
+    verification.reset();
+    session.reset();
+    scratch.reset();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<StagedModel> Stage(const std::string& path) {
+    FERRY_ASSIGN_OR_RETURN(
+        StagedModel staged,
+        StagedModel::Write(onnx, path,
+                           {.external_data = options.external_data,
+                            .source_locations = options.source_locations,
+                            .infer_shapes = options.infer_shapes}));
+    if (!staged.warning().empty() &&
+        std::ranges::count(onnx.warnings, staged.warning()) == 0)
+      onnx.warnings.push_back(staged.warning());
+    return staged;
+  }
+
+  absl::Status StageScratch() {
+    if (scratch) return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(TemporaryPath()));
+    scratch.emplace(std::move(staged));
+    return absl::OkStatus();
+  }
+
+  absl::Status Check(const StagedModel& staged) {
+    FERRY_ASSIGN_OR_RETURN(
+        verification, ferry::Verify(source, staged.staged_path(),
+                                    options.verification, options.extensions));
+    if (verification->outcome() != Outcome::kDiffers) return absl::OkStatus();
+    return absl::DataLossError(verification->DescribeDifference());
+  }
+
+  Program source;
+  ExportOptions options;
+  std::vector<Attempt> attempts;
+  OnnxProgram onnx;
+  std::optional<Verification> verification;
+  std::optional<StagedModel> scratch;
+  std::unique_ptr<runtime::Session> session;  // Of `scratch`.
+  std::string session_device;
+};
+
+Exported::Exported(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Exported::Exported(Exported&&) noexcept = default;
+Exported& Exported::operator=(Exported&&) noexcept = default;
+Exported::~Exported() = default;
+
+absl::StatusOr<Exported> Exported::Convert(Program source,
+                                           const ExportOptions& options) {
+  FERRY_RETURN_IF_ERROR(CheckOptions(options));
+  FERRY_RETURN_IF_ERROR(ferry::Verify(source));
+  FERRY_RETURN_IF_ERROR(options.dynamic_shapes.Declare(source));
+  FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
+  if (!options.outputs.empty())
+    FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+  FERRY_RETURN_IF_ERROR(CheckSizeOblivious(source, options.size_oblivious));
+  auto state = std::make_unique<State>(State{std::move(source), options});
+  FERRY_RETURN_IF_ERROR(state->RunBackend(options.backend));
+  return Exported(std::move(state));
+}
+
+const std::vector<Attempt>& Exported::attempts() const {
+  return state_->attempts;
+}
+const std::vector<Assumption>& Exported::assumptions() const {
+  return state_->onnx.program.assumptions;
+}
+const std::vector<std::string>& Exported::warnings() const {
+  return state_->onnx.warnings;
+}
+const Verification* Exported::verification() const {
+  return state_->verification ? &*state_->verification : nullptr;
+}
+const Program& Exported::source() const { return state_->source; }
+const OnnxProgram& Exported::onnx() const { return state_->onnx; }
+std::string Exported::ToString() const {
+  return Print(state_->onnx.program, {.locations = false});
+}
+
+// The optimizer works before sizes become nodes, so the backend runs again.
+absl::Status Exported::Optimize() {
+  if (std::exchange(state_->options.optimize, true)) return absl::OkStatus();
+  const std::vector<Attempt> earlier = std::exchange(state_->attempts, {});
+  absl::Status status = state_->RunBackend(state_->options.backend);
+  if (!status.ok()) {
+    state_->attempts = earlier;
+    state_->options.optimize = false;
+  }
+  return status;
+}
+
+absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
+  FERRY_ASSIGN_OR_RETURN(StagedModel staged, state_->Stage(path));
+  if (state_->options.verify) FERRY_RETURN_IF_ERROR(state_->Check(staged));
+  FERRY_RETURN_IF_ERROR(staged.Publish());
+  return Saved{staged.byte_size(), staged.has_external_data()};
+}
+
+absl::Status Exported::Verify() {
+  FERRY_RETURN_IF_ERROR(state_->StageScratch());
+  return state_->Check(*state_->scratch);
+}
+
+absl::StatusOr<std::vector<HostTensor>> Exported::Run(
+    std::span<const HostTensor> inputs, const std::string& device) {
+  State& state = *state_;
+  FERRY_RETURN_IF_ERROR(state.StageScratch());
+  if (state.session == nullptr || state.session_device != device) {
+    FERRY_ASSIGN_OR_RETURN(
+        state.session,
+        runtime::Session::Open(
+            state.scratch->staged_path(),
+            {.device = device,
+             .onnxruntime_library =
+                 state.options.verification.onnxruntime_library}));
+    state.session_device = device;
+  }
+  return state.session->Run(inputs);
+}
+
+absl::StatusOr<Exported> Export(Program source, const std::string& path,
+                                const ExportOptions& options) {
+  FERRY_ASSIGN_OR_RETURN(Exported exported,
+                         Exported::Convert(std::move(source), options));
+  if (!path.empty()) {
+    FERRY_RETURN_IF_ERROR(exported.Save(path).status());
+  } else if (options.verify) {
+    FERRY_RETURN_IF_ERROR(exported.Verify());
+  }
+  return exported;
+}
+
+absl::StatusOr<Verification> Verify(const Program& source,
+                                    const std::string& path,
+                                    const VerifyOptions& options,
+                                    const Extensions* extensions) {
+  return VerifyExport(source, path, options, Overrides(extensions).runner());
+}
+
+}  // namespace ferry
