@@ -165,7 +165,7 @@ class Unpickler {
     PickleValue& result = Push(Kind::kNone);
     if (global.kind != Kind::kGlobal || args.kind != Kind::kTuple) {
       Fail("calls something that is not a global");
-    } else if (!calls && AllowsClass(global.text)) {
+    } else if ((!calls || options_.has_enums) && AllowsClass(global.text)) {
       result = {
           .kind = Kind::kRecord, .text = global.text, .items = args.items};
     } else {

@@ -51,6 +51,8 @@ struct PickleOptions {
   // Whether instances of a class may appear, as inert records. None may if
   // unset.
   std::function<bool(std::string_view name)> allows_class;
+  // Whether a call of such a class, as an enum is pickled, is a record too.
+  bool has_enums = false;
 };
 
 // Reads a pickle that PyTorch wrote. Nothing in it is ever called: the globals

@@ -31,6 +31,11 @@ constexpr std::pair<std::string_view, Meaning> kFunctions[] = {
     {"torch._utils._rebuild_tensor_v2", Meaning::kTensor},
     {"torch._utils._rebuild_tensor_v3", Meaning::kTensor},
     {"torch.device", Meaning::kIgnored},
+    {"torch.jit._pickle.build_boollist", Meaning::kFirstArgument},
+    {"torch.jit._pickle.build_doublelist", Meaning::kFirstArgument},
+    {"torch.jit._pickle.build_intlist", Meaning::kFirstArgument},
+    {"torch.jit._pickle.build_tensorlist", Meaning::kFirstArgument},
+    {"torch.jit._pickle.restore_type_tag", Meaning::kFirstArgument},
     // torch.export.Dim markers and the like are set on a tensor as attributes.
     {"__builtin__.set", Meaning::kIgnored},
     {"torch.Tensor", Meaning::kIgnored},
