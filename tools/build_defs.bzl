@@ -10,7 +10,7 @@ def ferry_library(name, copts = [], **kwargs):
     cc_library(
         name = name,
         copts = _COPTS + copts,
-        include_prefix = "ferry/" + native.package_name(),
+        include_prefix = ("ferry/" + native.package_name()).rstrip("/"),
         linkstatic = True,
         **kwargs
     )

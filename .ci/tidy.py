@@ -1,0 +1,86 @@
+"""Runs clang-tidy on all cores, and skips the files that have passed unchanged."""
+
+import argparse
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+# What Bazel defines for single targets.
+DEFINES = re.compile(r"\bFERRY_[A-Z0-9_]+(?=='\\\")")
+
+
+@functools.cache
+def direct_includes(file: Path) -> list[Path]:
+    names = re.findall(r'^#include "ferry/(.+)"', file.read_text(), re.MULTILINE)
+    return [Path(name) for name in names if Path(name).exists()]
+
+
+def digest(file: Path, settings: str) -> str:
+    """Covers the file and every header of the project that it reaches."""
+    reached = {file}
+    pending = [file]
+    while pending:
+        new = set(direct_includes(pending.pop())) - reached
+        reached |= new
+        pending += new
+    hasher = hashlib.sha256(settings.encode())
+    for path in sorted(reached):
+        hasher.update(bytes(path) + path.read_bytes())
+    return hasher.hexdigest()
+
+
+def flags_for(file: Path, libraries: Path) -> list[str]:
+    build = file.with_name("BUILD")
+    names = DEFINES.findall(build.read_text()) if build.exists() else []
+    return [
+        "-std=c++20",
+        "-DONNX_ML=1",
+        "-DONNX_NAMESPACE=onnx",
+        *(f'-D{name}=""' for name in names),
+        *(
+            f"-isystem{libraries / 'include' / folder}"
+            for folder in ("", "eigen3", "onnxruntime/core/session")
+        ),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--libraries", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("files", type=Path, nargs="+")
+    options = parser.parse_args()
+    options.cache.mkdir(parents=True, exist_ok=True)
+    version = subprocess.check_output(["clang-tidy", "--version"], text=True)
+    settings = version + Path(".clang-tidy").read_text()
+
+    def passes(file: Path, include: str) -> bool:
+        flags = flags_for(file, options.libraries)
+        stamp = options.cache / digest(file, settings + " ".join(flags))
+        if stamp.exists():
+            return True
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file)]
+        result = subprocess.run(
+            [*command, "--", f"-I{include}", *flags], capture_output=True, text=True
+        )
+        if result.returncode == 0:
+            stamp.touch()
+        else:
+            print((result.stdout or result.stderr).replace(f"{include}/ferry/", ""), flush=True)
+        return result.returncode == 0
+
+    with tempfile.TemporaryDirectory() as include:
+        Path(include, "ferry").symlink_to(Path.cwd())
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            results = list(pool.map(lambda file: passes(file, include), options.files))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
