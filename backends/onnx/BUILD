@@ -25,13 +25,17 @@ ferry_library(
         ],
         exclude = ["onnx_program.h"],
     ),
-    visibility = ["//backends:__subpackages__"],
+    visibility = [
+        "//backends:__subpackages__",
+        "//tests/operators:__pkg__",
+    ],
     deps = [
         ":onnx_program",
         "//backends:backend",
         "//core/base",
         "//core/ir",
         "//core/ir:analysis",
+        "//core/ops",
         "//core/passes",
         "//third_party:abseil",
     ],

@@ -13,6 +13,8 @@ namespace {
 bool IsData(std::string_view op, size_t input) {
   if (op == "Where") return input > 0;
   if (op == "Pad" || op == "ScatterElements") return input != 1;
+  if (op == "RoiAlign") return input != 2;
+  if (op == "LSTM" || op == "GRU" || op == "RNN") return input != 4;
   constexpr std::string_view kOnlyFirst[] = {"CumSum", "Resize", "Tile", "TopK",
                                              "Trilu"};
   return input == 0 ||
@@ -43,8 +45,8 @@ std::vector<Value*> Emitter::Multi(std::string_view op, std::vector<Arg> inputs,
       inputs[i] = Cast(inputs[i].value(), used);
   }
   const std::vector<Type> wanted = types;
-  const bool gives_data =
-      !op.starts_with("Arg") && !op.starts_with("Less") && op != "NonZero";
+  const bool gives_data = !op.starts_with("Arg") && !op.starts_with("Less") &&
+                          op != "NonZero" && op != "Equal";
   for (size_t i = 0; i < types.size(); ++i) {
     const bool indices = i == 1 && (op == "TopK" || op == "MaxPool");
     if (gives_data && !indices && types[i].dtype == given)
@@ -73,8 +75,38 @@ Value* Emitter::Test(std::string_view op, Inputs inputs) {
   return Op(op, inputs, {DType::kBool, inputs.begin()->value()->shape()});
 }
 
+Shape Emitter::Broadcast(const Shape& a, const Shape& b) const {
+  if (a.size() < b.size()) return Broadcast(b, a);
+  Shape shape = a;
+  for (int64_t axis = -std::ssize(b); axis < 0; ++axis) {
+    Expr& size = shape.end()[axis];
+    size = sizes_.Simplify(ferry::Broadcast(sizes_.Simplify(size),
+                                            sizes_.Simplify(b.end()[axis])));
+  }
+  return shape;
+}
+
+Value* Emitter::Zip(std::string_view op, Value* a, Value* b) {
+  const bool compares = op == "Less" || op == "Equal";
+  return Op(op, {a, b},
+            {compares ? DType::kBool : a->dtype(),
+             Broadcast(a->shape(), b->shape())});
+}
+
+Value* Emitter::Extreme(std::string_view op, Value* a, Value* b) {
+  // Integers came with opset 12, and ONNX Runtime orders those of 64 bits
+  // wrongly when they differ in bit 31.
+  if (IsFloat(a->dtype()) ||
+      (opset_ >= 12 && KernelType(op, a->dtype()) == DType::kI32))
+    return Zip(op, a, b);
+  Value* less = Zip("Less", a, b);
+  return op == "Max" ? Where(less, b, a) : Where(less, a, b);
+}
+
 Value* Emitter::Where(Value* condition, Value* a, Value* b) {
-  return Op("Where", {condition, a, b}, {a->dtype(), condition->shape()});
+  return Op("Where", {condition, a, b},
+            {a->dtype(),
+             Broadcast(condition->shape(), Broadcast(a->shape(), b->shape()))});
 }
 
 Value* Emitter::Constant(const HostTensor& tensor) {
@@ -124,6 +156,39 @@ Value* Emitter::Transpose(Value* x, const Dims& order) {
   if (std::ranges::is_sorted(order)) return x;
   return Op("Transpose", {x}, {x->dtype(), Permuted(x->shape(), order)},
             {{"perm", order}});
+}
+
+Value* Emitter::SwapAxes(Value* x, int64_t a, int64_t b) {
+  Dims order = AxisRange(0, x->rank());
+  std::swap(order[a], order[b]);
+  return Transpose(x, order);
+}
+
+Value* Emitter::ReshapeNode(Value* x, const Shape& shape,
+                            const std::function<Value*(const Shape&)>& vector) {
+  const Type type = {x->dtype(), shape};
+  if (opset_ >= 14)
+    return Op("Reshape", {x, vector(shape)}, type, {{"allowzero", 1}});
+  // Before that, a 0 copies the input's size, which is right if that is 0 too.
+  Dims open;
+  bool copies = true;
+  for (int64_t i = 0; i < type.rank(); ++i) {
+    if (Knows(Gt(shape[i], 0))) continue;
+    open.push_back(i);
+    copies &= i < x->rank() && DivideExactly(x->shape()[i], shape[i]);
+  }
+  if (copies) return Op("Reshape", {x, vector(shape)}, type);
+  if (open.size() == 1)
+    return Op("Reshape", {x, vector(WithSize(shape, open[0], -1))}, type);
+  // Otherwise, an empty input first gets a 0 on every axis.
+  const Expr count = Product(shape);
+  const Shape column(shape.size(), 1),
+      zeros(shape.size(), sizes_.Simplify(Min(count, 1)));
+  x = Op("Reshape", {x, vector(WithSize(column, 0, -1))},
+         {x->dtype(), WithSize(column, 0, count)});
+  x = Op("Expand", {x, vector(WithSize(zeros, 0, 1))},
+         {x->dtype(), WithSize(zeros, 0, count)});
+  return Op("Reshape", {x, vector(shape)}, type);
 }
 
 Value* Emitter::Range(const Expr& count, const Expr& step) {

@@ -1,6 +1,7 @@
 #ifndef FERRY_BACKENDS_ONNX_EMITTER_H_
 #define FERRY_BACKENDS_ONNX_EMITTER_H_
 
+#include <functional>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
@@ -40,8 +41,12 @@ class Emitter {
   Value* Like(std::string_view op, Inputs inputs, Attributes attributes = {});
   // For one whose result has that shape, and is bool.
   Value* Test(std::string_view op, Inputs inputs);
-  // The result has the shape of the condition.
+  // The operands of these three broadcast. `op` is arithmetic, logic, Less or
+  // Equal for the first, and Max or Min for the second.
+  Value* Zip(std::string_view op, Value* a, Value* b);
+  Value* Extreme(std::string_view op, Value* a, Value* b);
   Value* Where(Value* condition, Value* a, Value* b);
+  Shape Broadcast(const Shape& a, const Shape& b) const;
 
   Value* Constant(const HostTensor& tensor);
   Value* Scalar(double value, DType dtype);
@@ -53,6 +58,11 @@ class Emitter {
   Value* Reshape(Value* x, const Shape& shape);
   Value* Expand(Value* x, const Shape& shape);
   Value* Transpose(Value* x, const Dims& order);
+  Value* SwapAxes(Value* x, int64_t a, int64_t b);
+  // ONNX's own Reshape, in a form that takes a size of 0 literally. `vector`
+  // computes sizes as an i64[n].
+  Value* ReshapeNode(Value* x, const Shape& shape,
+                     const std::function<Value*(const Shape&)>& vector);
   // 0, step, 2 * step, ...: `count` numbers.
   Value* Range(const Expr& count, const Expr& step = 1);
   // These two pass axes as an input or as an attribute, as the opset requires.

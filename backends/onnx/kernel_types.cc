@@ -14,21 +14,20 @@ namespace {
 // is listed wherever ONNX Runtime casts it to f32 by itself.
 constexpr std::pair<std::string_view, std::string_view> kKernels[] = {
     {"hf",
-     "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh "
-     "Elu Erf GRU "
-     "Gelu GlobalAveragePool GridSample HardSigmoid HardSwish "
-     "InstanceNormalization LSTM "
-     "LeakyRelu PRelu RNN Resize Sinh Softplus Tan"},
+     "Acos Acosh Asin Asinh Atan Atanh Attention AveragePool Conv "
+     "ConvTranspose "
+     "Cos Cosh Elu Erf GRU Gelu GlobalAveragePool GridSample HardSigmoid "
+     "HardSwish InstanceNormalization LSTM LeakyRelu PRelu RNN Resize Sinh "
+     "Softplus Tan"},
     {"hfd",
      "BatchNormalization Ceil Exp Floor Gemm IsNaN LayerNormalization Log "
-     "LogSoftmax "
-     "MaxPool Reciprocal ReduceMean Round Sigmoid Sin Softmax Sqrt Tanh"},
-    {"fd", "IsInf"},
-    {"hfdi", "Relu"},
+     "LogSoftmax MaxPool Reciprocal ReduceMean Relu Round Sigmoid Sin Softmax "
+     "Sqrt Tanh"},
+    {"fd", "IsInf RoiAlign"},
     {"hfdil",
      "Abs Add ArgMax ArgMin Clip Div Greater Less LessOrEqual MatMul Max Min "
-     "Mod Mul Neg Pad "
-     "Pow ReduceMax ReduceMin ReduceProd ReduceSum Sign Sub TopK Where"},
+     "Mod Mul Neg Pad Pow ReduceMax ReduceMin ReduceProd ReduceSum Sign Sub "
+     "TopK Where"},
     {"fdil", "CumSum ScatterElements"},
     {"hfdbil", "Equal"},
     {"hfdbl", "Trilu"},

@@ -130,8 +130,8 @@ class Materializer {
         return emitter_.Op("Flatten", {x}, type, {{"axis", axis}});
       }
     }
-    return emitter_.Op("Reshape", {x, values.Vector(to)}, type,
-                       LiteralZeros(emitter_.opset()));
+    return emitter_.ReshapeNode(
+        x, to, [&](const Shape& sizes) { return values.Vector(sizes); });
   }
 
   // A constant operand for Reshape, in which 0 copies a size and -1 infers one.

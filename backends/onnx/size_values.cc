@@ -145,11 +145,12 @@ Value* SizeValues::OfAtom(const Atom& atom) {
     if (atom.kind == Kind::kBroadcast) {
       result = emitter_.Where(emitter_.Test("Equal", {result, Of(1)}), other,
                               result);
+    } else if (atom.kind == Kind::kMod) {
+      result = emitter_.Like("Mod", {result, other});
     } else if (atom.kind != Kind::kFloorDiv) {
-      result = emitter_.Like(atom.kind == Kind::kMod   ? "Mod"
-                             : atom.kind == Kind::kMin ? "Min"
-                                                       : "Max",
-                             {result, other});
+      const std::string_view op = atom.kind == Kind::kMin ? "Min" : "Max";
+      result = emitter_.opset() >= 12 ? emitter_.Like(op, {result, other})
+                                      : emitter_.Extreme(op, result, other);
     } else {
       // Div rounds towards zero, so a remainder of the other sign comes off
       // first.

@@ -23,13 +23,6 @@ inline bool HasEffect(const Node& node) {
   return found;
 }
 
-// The attributes with which Reshape takes a 0 as a size. Older opsets have
-// none.
-inline std::vector<NamedArg> LiteralZeros(int opset) {
-  return opset >= 14 ? std::vector<NamedArg>{{"allowzero", 1}}
-                     : std::vector<NamedArg>();
-}
-
 // The arguments of ferry::boundary. It lasts until `OutlineCalls`.
 inline constexpr std::string_view kBoundaryOp = "ferry::boundary";
 struct Boundary {

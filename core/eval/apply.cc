@@ -21,8 +21,9 @@ const Kernel* FindKernel(std::string_view primitive) {
   static const absl::NoDestructor table([] {
     absl::flat_hash_map<std::string_view, const Kernel*> rows;
     for (const auto family :
-         {ElementwiseKernels, IndexingKernels, LayoutKernels, NetworkKernels,
-          RecurrentKernels, ReductionKernels, SamplingKernels}) {
+         {DetectionKernels, ElementwiseKernels, IndexingKernels, LayoutKernels,
+          NetworkKernels, RecurrentKernels, ReductionKernels, SamplingKernels,
+          SignalKernels}) {
       for (const Kernel& row : family()) rows[row.primitive] = &row;
     }
     return rows;
@@ -104,6 +105,7 @@ class Runner {
       tensors_[node.output()] = node.arg(0).tensor()->Copy();
       return absl::OkStatus();
     }
+    if (node.Is(kLoopOp)) return RunLoop(node);
     if (node.Is("ferry::define")) {
       return Bind(std::string(node.arg(1).text()),
                   tensors_[node.input()].ToInts()[0]);
@@ -130,6 +132,28 @@ class Runner {
           FERRY_RETURN_IF_ERROR(Bind(*name, tensor.shape()[axis]));
       }
     }
+    return absl::OkStatus();
+  }
+
+  // The loop of an iterative decomposition. It has a limit, starts without a
+  // condition, and collects nothing.
+  absl::Status RunLoop(const Node& loop) {
+    const Block& body = loop.regions[0];
+    const int64_t limit = tensors_[loop.input()].ToInts()[0];
+    std::vector<HostTensor> state(body.params.size());
+    for (size_t i = 1; i < state.size(); ++i)
+      state[i] = tensors_[loop.input(i + 1)];
+    for (int64_t trip = 0; trip < limit; ++trip) {
+      state[0] = AsTensor(trip);
+      for (size_t i = 0; i < state.size(); ++i)
+        tensors_[body.params[i].get()] = state[i];
+      for (const auto& node : body.nodes) FERRY_RETURN_IF_ERROR(RunNode(*node));
+      for (size_t i = 0; i < state.size(); ++i)
+        state[i] = tensors_[body.results[i]];
+      if (state[0].ToInts()[0] == 0) break;
+    }
+    for (size_t i = 1; i < state.size(); ++i)
+      tensors_[loop.output(i - 1)] = state[i];
     return absl::OkStatus();
   }
 

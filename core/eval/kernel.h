@@ -58,6 +58,7 @@ struct Kernel {
 };
 
 // The parts of the table. Each is defined in the file of its name.
+std::span<const Kernel> DetectionKernels();
 std::span<const Kernel> ElementwiseKernels();
 std::span<const Kernel> IndexingKernels();
 std::span<const Kernel> LayoutKernels();
@@ -65,6 +66,7 @@ std::span<const Kernel> NetworkKernels();
 std::span<const Kernel> RecurrentKernels();
 std::span<const Kernel> ReductionKernels();
 std::span<const Kernel> SamplingKernels();
+std::span<const Kernel> SignalKernels();
 
 // Floats are computed as double and all other types as int64_t.
 template <typename Number>

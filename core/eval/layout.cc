@@ -68,6 +68,13 @@ Arg Windows(const Invocation& call) {
   return Restrided(call.tensor(), call.shape, strides);
 }
 
+Arg Strided(const Invocation& call) {
+  const HostTensor x = call.tensor().Dense();
+  return *HostTensor::View(x.dtype(), call.shape, call.args[2].ints(),
+                           Count(call.shape) == 0 ? 0 : call.integer(3),
+                           x.bytes());
+}
+
 Arg Diagonal(const Invocation& call) {
   Dims strides = call.tensor().strides();
   strides.end()[-2] += strides.back();
@@ -181,6 +188,7 @@ constexpr Kernel kKernels[] = {
      [](const Invocation& c) -> Arg { return c.Result(Dims{c.integer(0)}); }},
     {"ferry::slice", Slice},
     {"ferry::split", Split},
+    {"ferry::strided", Strided},
     {"ferry::tile", Tile},
     {"ferry::triangle", Triangle},
     {"ferry::view",

@@ -57,6 +57,55 @@ Arg MatrixProduct(const Invocation& call) {
   return result.Cast(call.dtype);
 }
 
+// Turns one query's scores into weights. It sees the first `visible` keys.
+void Weigh(std::span<double> scores, size_t visible) {
+  std::fill(scores.begin() + std::min(visible, scores.size()), scores.end(),
+            -INFINITY);
+  double peak = -INFINITY, total = 0;
+  for (const double score : scores) peak = Larger(peak, score);
+  for (double& score : scores) total += score = std::exp(score - peak);
+  for (double& score : scores) score /= total;
+}
+
+Arg Attend(const Invocation& call) {
+  const Dims batch(call.shape.begin(), call.shape.end() - 2);
+  const int64_t queries = call.shape.end()[-2],
+                keys = call.tensor(1).shape().end()[-2];
+  const double scale =
+      call.has(5) ? call.real(5) : 1 / std::sqrt(call.tensor().shape().back());
+  const HostTensor result = NewProduct(call);
+  ForEachIndex(batch, [&](const Dims& index) {
+    const auto matrix = [&](size_t i, int64_t groups) {
+      const HostTensor& x = call.tensor(i);
+      Dims own = Tail(index, call.shape.size() - x.rank());
+      if (!own.empty()) own.back() /= groups;
+      for (size_t axis = 0; axis < own.size(); ++axis)
+        own[axis] %= x.shape()[axis];
+      return At(x, own).Cast(result.dtype());
+    };
+    std::vector<double> scores =
+        Multiply(matrix(0, 1), matrix(1, call.integer(6)).Permute({1, 0}))
+            .ToDoubles();
+    const std::vector<double> mask =
+        call.has(3) ? matrix(3, 1).Expand({queries, keys}).ToDoubles()
+                    : std::vector<double>(scores.size());
+    // Rounding matters here: a large mask swallows the score.
+    for (size_t i = 0; i < scores.size(); ++i) {
+      scores[i] = scores[i] * scale + mask[i];
+      if (result.dtype() == DType::kF32)
+        scores[i] = static_cast<float>(scores[i]);
+    }
+    for (int64_t i = 0; i < queries; ++i)
+      Weigh(std::span(scores).subspan(i * keys, keys),
+            call.flag(4) ? i + 1 : keys);
+    Store(At(result, index),
+          Multiply(
+              HostTensor::FromDoubles(result.dtype(), {queries, keys}, scores),
+              matrix(2, call.integer(6))));
+  });
+  return result.Cast(call.dtype);
+}
+
 // Where a kernel's taps fall when it slides over a plane.
 struct Taps {
   // `steps` counts the kernel's positions along each axis of the plane.
@@ -254,6 +303,7 @@ Arg LayerNorm(const Invocation& call) {
 }
 
 constexpr Kernel kKernels[] = {
+    {"ferry::attention", Attend},
     {"ferry::avg_pool", AveragePool},
     {"ferry::batch_norm", BatchNorm},
     {"ferry::conv", Convolve},

@@ -52,6 +52,9 @@ Arg Recur(const Invocation& call) {
   std::vector<double> h = call.tensor(5).ToDoubles(),
                       c = call.has(6) ? call.tensor(6).ToDoubles() : h,
                       all(Count(call.shape));
+  const Dims lengths =
+      call.has(7) ? call.tensor(7).ToInts() : Dims(batch, steps);
+  if (std::ranges::count(lengths, 0) > 0) call.Fail("a sequence is empty");
   for (int64_t d = 0; d < directions; ++d) {
     const std::vector<double> from_input =
         Project(x.Reshape({steps * batch, x.shape()[2]}), call.tensor(2), d,
@@ -63,11 +66,12 @@ Arg Recur(const Invocation& call) {
           Project(HostTensor::FromDoubles(call.dtype, {batch, hidden}, state),
                   call.tensor(3), d, bias.data() + (2 * d + 1) * gates);
       for (int64_t i = 0; i < area; ++i) {
+        if (t >= lengths[i / hidden]) continue;
         const int64_t at = i / hidden * gates + i % hidden;
         Step(call.text(1), &from_input[t * batch * gates + at], &from_state[at],
              hidden, state[i], c[d * area + i]);
+        all[(t * directions + d) * area + i] = state[i];
       }
-      std::ranges::copy(state, all.begin() + (t * directions + d) * area);
     }
   }
   const Dims& shape = call.tensor(5).shape();

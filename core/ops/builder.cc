@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
 
@@ -36,12 +37,19 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
   Arg result;
   if (row == overloads.rows.end()) {
     Unsupported(absl::StrCat("this form of ", op, " (", misfit, ")"));
+  } else if (const OpDef& def = *(*row)->def;
+             outermost && !def.is_view && def.infer == nullptr &&
+             HasComplex(bound) && !TakesComplex(op)) {
+    Unsupported("a complex operand");
   } else {
     const size_t first_new_node = block_->nodes.size();
     const Arg self = bound.empty() ? Arg() : bound[0];
     result = Run(**row, std::move(bound));
-    const OpDef& def = *(*row)->def;
-    if (overloads.in_place && !def.is_view) {
+    if (overloads.copies) {
+      result = result.MapLeaves([&](const Arg& view) -> Arg {
+        return Result(view).Call("ferry::copy", {"contiguous"});
+      });
+    } else if (overloads.in_place && !def.is_view) {
       result = WriteBack(self, result);
     } else if (outermost && !def.is_view && def.infer == nullptr) {
       result = Unshared(result, first_new_node);
@@ -53,6 +61,12 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
 
 Arg Builder::Run(const Operator& row, std::vector<Arg> args) {
   const DType narrow = PromoteOperands(*this, row, args);
+  const std::string& name = row.schema.names()[0];
+  if (row.def->infer != nullptr && name != "ferry::as_real" && ok() &&
+      (HasComplex(args) ||
+       (name == "ferry::cast" && IsComplex(args[1].dtype())))) {
+    return OnParts(name, ops::Call(*this, row.schema, args));
+  }
   const Arg result =
       row.def->infer != nullptr
           ? Emit(row, std::move(args))
@@ -155,6 +169,7 @@ Val Builder::Flag(const Condition& cond) {
 
 Val Builder::Tensor(const Arg& arg, DType dtype) {
   if (!arg.is_number()) return Result(arg).To(dtype);
+  if (IsComplex(dtype)) return Tensor(arg, PartType(dtype)).To(dtype);
   if (!IsArithmetic(dtype)) {
     return Unsupported(absl::StrCat("arithmetic in ", dtype));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/table.h"
 
 namespace ferry::ops {
@@ -35,6 +36,8 @@ bool IsBeyond(const Arg& operand, DType dtype) {
 
 DType PromoteTypes(DType a, DType b) {
   if (a == b) return a;
+  if (IsComplex(a) || IsComplex(b))
+    return ComplexType(PromoteTypes(PartType(a), PartType(b)));
   if (Category(a) != Category(b)) return Category(a) > Category(b) ? a : b;
   if (SizeOf(a) > SizeOf(b)) std::swap(a, b);
   if (IsHalf(a) && IsHalf(b)) return DType::kF32;
@@ -64,7 +67,11 @@ DType CommonType(std::span<const Arg> operands) {
     common = PromoteTypes(common, dtype);
     if (common == DType::kUnknown) return common;
   }
-  return *std::ranges::max_element(by_strength, {}, Category);
+  const DType common = *std::ranges::max_element(by_strength, {}, Category);
+  if (!IsComplex(common)) return common;
+  // The strongest float decides the precision.
+  return ComplexType(*std::ranges::find_if(
+      by_strength, [](DType dtype) { return Category(dtype) >= 2; }));
 }
 
 bool CanCastInPlace(DType from, DType to) {

@@ -12,44 +12,60 @@ namespace ferry::ops {
 namespace {
 
 // Listed here because linkers drop static registrars.
-constexpr std::span<const OpDef> (*kFamilies[])() = {
-    ElementwisePrimitives,
-    LayoutPrimitives,
-    NetworkPrimitives,
-    SelectionPrimitives,
-    ActivationOps,
-    ArithmeticOps,
-    AttentionOps,
-    ComparisonOps,
-    ConversionOps,
-    ConvolutionOps,
-    CreationOps,
-    IndexingOps,
-    JoiningOps,
-    LossOps,
-    MatrixOps,
-    NormalizationOps,
-    PaddingOps,
-    PoolingOps,
-    PythonOps,
-    RandomOps,
-    RecurrentOps,
-    ReductionOps,
-    ResamplingOps,
-    ScatterOps,
-    SortingOps,
-    SpecialOps,
-    StatisticsOps,
-    ViewOps,
+constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
+    kFamilies[] = {
+        {ElementwisePrimitives, "Elementwise"},
+        {LayoutPrimitives, "Layout"},
+        {NetworkPrimitives, "Network"},
+        {SelectionPrimitives, "Selection"},
+        {SignalPrimitives, "Signal"},
+        {ActivationOps, "Activations"},
+        {ArithmeticOps, "Elementwise"},
+        {AttentionOps, "Attention"},
+        {BesselOps, "Special functions"},
+        {ComparisonOps, "Comparisons"},
+        {ComplexOps, "Complex numbers"},
+        {ConversionOps, "Conversions"},
+        {ConvolutionOps, "Convolutions"},
+        {CreationOps, "Creation"},
+        {CumulativeOps, "Running totals"},
+        {ErrorFunctionOps, "Special functions"},
+        {FourierOps, "Fourier transforms"},
+        {GammaOps, "Special functions"},
+        {GroupingOps, "Grouping"},
+        {IndexingOps, "Indexing"},
+        {JoiningOps, "Joining"},
+        {LinearSystemOps, "Linear algebra"},
+        {LossOps, "Losses"},
+        {MatrixOps, "Products"},
+        {MatrixFunctionOps, "Linear algebra"},
+        {NormalizationOps, "Normalization"},
+        {PaddingOps, "Padding"},
+        {PolynomialOps, "Special functions"},
+        {PoolingOps, "Pooling"},
+        {PythonOps, "Numbers and checks"},
+        {RandomOps, "Random numbers"},
+        {RecurrentOps, "Recurrent layers"},
+        {ReductionOps, "Reductions"},
+        {RepresentationOps, "Elementwise"},
+        {ResamplingOps, "Resampling"},
+        {ScatterOps, "Scattering"},
+        {SequenceOps, "Recurrent layers"},
+        {SortingOps, "Sorting"},
+        {SpecialOps, "Special functions"},
+        {StatisticsOps, "Statistics"},
+        {ViewOps, "Views"},
+        {VisionOps, "torchvision"},
 };
 
 class Table {
  public:
   Table() {
-    for (const auto family : kFamilies) {
+    for (const auto& [family, title] : kFamilies) {
       for (const OpDef& def : family()) {
         // A malformed schema gives a row without names, which a test reports.
-        rows_.push_back({&def, Schema::Parse(def.schema).value_or(Schema())});
+        rows_.push_back(
+            {&def, Schema::Parse(def.schema).value_or(Schema()), title});
       }
     }
     for (const Operator& row : rows_) {
@@ -86,6 +102,11 @@ Overloads FindOperator(std::string_view name) {
     return {table.Find(absl::StrCat("__", name)), true};
   }
   if (absl::ConsumeSuffix(&name, "_")) return {table.Find(name), true};
+  if (absl::ConsumeSuffix(&name, "_copy")) {
+    const auto rows = table.Find(name);
+    if (!rows.empty() && rows[0]->def->is_view)
+      return {.rows = rows, .copies = true};
+  }
   return {};
 }
 

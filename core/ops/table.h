@@ -13,6 +13,7 @@ namespace ferry::ops {
 struct Operator {
   const OpDef* def = nullptr;
   Schema schema;
+  std::string_view family;  // As the docs title it.
 };
 
 // The rows that may serve a call. The arguments choose among them, so the
@@ -21,6 +22,8 @@ struct Overloads {
   std::span<const Operator* const> rows;
   // The name is that of the in-place form of these rows: `aten::add_`.
   bool in_place = false;
+  // The name is that of the form of these views that copies: `aten::t_copy`.
+  bool copies = false;
 };
 
 // No rows if the operator is not supported. The namespace defaults to `aten`.

@@ -74,8 +74,9 @@ void Layouts::AddInput(const Value& input) {
 
 Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
   if (node.Is("ferry::boundary")) return base;
-  const bool keeps_order =
-      !node.Is("ferry::permute") && !node.Is("ferry::windows");
+  const bool keeps_order = !node.Is("ferry::permute") &&
+                           !node.Is("ferry::windows") &&
+                           !node.Is("ferry::strided");
   if (!base.strides) return {std::nullopt, base.row_major && keeps_order};
   const Shape& shape = node.output()->shape();
   const int64_t axis = node.arg(1).AsInt().value_or(0);

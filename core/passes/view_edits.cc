@@ -21,13 +21,14 @@ Value* ViewStep::Replay(Block& block, Value* base) const {
 
 bool ViewStep::is_invertible() const {
   return !node->Is("ferry::expand") && !node->Is("ferry::windows") &&
-         !node->Is("ferry::diagonal");
+         !node->Is("ferry::diagonal") && !node->Is("ferry::strided");
 }
 
 ops::Val ViewStep::Undo(const ops::Val& base, const ops::Val& values) const {
   const Arg& axis = node->arg(1);
   if (node->Is("ferry::permute"))
     return values.Permute(InversePermutation(node->arg(1).ints()));
+  if (node->Is("ferry::as_real")) return values.Call("view_as_complex");
   if (node->Is("ferry::select"))
     return base.Call("select_scatter", {values, axis, node->arg(2)});
   if (node->Is("ferry::slice")) {

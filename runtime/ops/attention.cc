@@ -51,8 +51,9 @@ Values RunAttention(Call& c) {
   const Tensor q = Widen(c, ByHead(c, c.input(0), "q_num_heads")),
                keys = with_past(1, 4), values = with_past(2, 5);
   const Tensor k = Cast(c, keys, q.dtype), v = Cast(c, values, q.dtype);
-  if (k.dim(0) != q.dim(0) || k.dim(3) != q.dim(3) || k.dim(1) == 0 ||
-      q.dim(1) % k.dim(1) != 0 || Part(v.shape, 0, 3) != Part(k.shape, 0, 3)) {
+  if (k.dim(0) != q.dim(0) || k.dim(3) != q.dim(3) ||
+      (k.dim(1) == 0 ? q.dim(1) : q.dim(1) % k.dim(1)) != 0 ||
+      Part(v.shape, 0, 3) != Part(k.shape, 0, 3)) {
     return c.Fail("the queries ", q, ", keys ", k, " and values ", v,
                   " do not fit together");
   }
@@ -62,7 +63,7 @@ Values RunAttention(Call& c) {
   c.Launch(kernels::Attention{
       .rows = {out.numel() == 0 ? 0 : q.Volume(0, 3), k.dim(2), 1},
       .queries = q.dim(2),
-      .heads_per_key = q.dim(1) / k.dim(1),
+      .heads_per_key = k.dim(1) == 0 ? 1 : q.dim(1) / k.dim(1),
       .key_size = q.dim(3),
       .value_size = v.dim(3),
       .scale = c.FloatAttribute("scale", 1 / std::sqrt(q.dim(3))),

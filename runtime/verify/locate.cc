@@ -91,6 +91,11 @@ class Locator {
       const HostTensor* tensor = operand.value.tensor();
       if (tensor == nullptr) continue;
       AddWrites(*tensor, common);
+      // A complex tensor is not compared, so it passes on what it was made of.
+      if (IsComplex(tensor->dtype())) {
+        for (const size_t cause : common.causes)
+          common.floor = std::max(common.floor, events_[cause].floor);
+      }
       constexpr int64_t kWeightSize = 1 << 22;
       if (IsFloat(tensor->dtype()) && tensor->numel() < kWeightSize)
         common.floor = std::max(common.floor, TypicalSize(*tensor));

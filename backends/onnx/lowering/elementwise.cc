@@ -2,6 +2,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ferry/backends/onnx/lowering/doubles.h"
+#include "ferry/backends/onnx/lowering/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
 namespace ferry::onnx_backend {
@@ -23,8 +25,79 @@ Arg Direct(Emitter& e, const Primitive& p) {
 }
 
 template <Name kOp>
-Arg WithAlpha(Emitter& e, const Primitive& p) {
-  return e.Like(kOp.text, {p.input()}, {{"alpha", *p.args[1].AsDouble()}});
+Arg OfReals(Emitter& e, const Primitive& p) {
+  return Function(kOp.text, {e, p.input()}).value();
+}
+
+template <Name kOp>
+Arg Extreme(Emitter& e, const Primitive& p) {
+  return e.Extreme(kOp.text, p.input(0), p.input(1));
+}
+
+// ONNX Runtime has most activations only for f32.
+bool IsDouble(const Primitive& p) { return p.type().dtype == DType::kF64; }
+
+Arg Elu(Emitter& e, const Primitive& p) {
+  const double alpha = *p.args[1].AsDouble();
+  if (!IsDouble(p)) return e.Like("Elu", {p.input()}, {{"alpha", alpha}});
+  // This product is exp(x) - 1, without its loss of digits near 0.
+  const Formula x(e, p.input());
+  return Where(0 < x, x, (x * 0.5).Apply("Tanh") * (x.Apply("Exp") + 1) * alpha)
+      .value();
+}
+
+Arg LeakyRelu(Emitter& e, const Primitive& p) {
+  const double slope = *p.args[1].AsDouble();
+  if (!IsDouble(p)) return e.Like("LeakyRelu", {p.input()}, {{"alpha", slope}});
+  const Formula x(e, p.input());
+  return Where(0 < x, x, x * slope).value();
+}
+
+Arg PRelu(Emitter& e, const Primitive& p) {
+  if (!IsDouble(p)) return Direct<"PRelu">(e, p);
+  const Formula x(e, p.input());
+  return Where(0 < x, x, x * Formula(e, p.input(1))).value();
+}
+
+// ONNX Runtime gives 1 for NaN.
+Arg Erf(Emitter& e, const Primitive& p) {
+  Value* x = p.input();
+  return e.Where(e.Test("IsNaN", {x}), x, Function("Erf", {e, x}).value());
+}
+
+Arg LessOrEqual(Emitter& e, const Primitive& p) {
+  if (e.opset() >= 12) return Direct<"LessOrEqual">(e, p);
+  const Formula a(e, p.input(0)), b(e, p.input(1));
+  return (IsFloat(p.input()->dtype()) ? (a < b).Apply("Or", Equal(a, b))
+                                      : (b < a).Apply("Not"))
+      .value();
+}
+
+// By squaring, since ONNX Runtime raises integers to a power in f64.
+Arg Power(Emitter& e, const Primitive& p) {
+  if (IsFloat(p.type().dtype)) return Direct<"Pow">(e, p);
+  Formula base = Formula(e, p.input()).To(DType::kI64), power = base.Number(1);
+  const Formula one = power;
+  const HostTensor* known = p.input(1)->constant();
+  if (known != nullptr && known->rank() == 0 && known->ToInts()[0] >= 0) {
+    for (int64_t rest = known->ToInts()[0]; rest > 0; rest /= 2) {
+      if (rest % 2 == 1)
+        power = power.value() == one.value() ? base : power * base;
+      if (rest > 1) base = base * base;
+    }
+    return e.Expand(power.To(p.type().dtype).value(), p.type().shape);
+  }
+  // Only -1, 0 and 1 have a 64th power, and for those the parity decides.
+  constexpr int kBits = 6;
+  const Formula exponent = Formula(e, p.input(1)).To(DType::kI64),
+                two = base.Number(2);
+  const Formula vanishes =
+      (exponent < 0).Apply("And", Equal(base.Apply("Abs"), 1).Apply("Not"));
+  Formula rest = Where((exponent < 0).Apply("Or", 63 < exponent),
+                       62 + exponent.Apply("Mod", two), exponent);
+  for (int bit = 0; bit < kBits; ++bit, base = base * base, rest = rest / two)
+    power = power * Where(Equal(rest.Apply("Mod", two), 1), base, one);
+  return Where(vanishes, one.Number(0), power).To(p.type().dtype).value();
 }
 
 template <Name kOp>
@@ -32,8 +105,12 @@ Arg Bitwise(Emitter& e, const Primitive& p) {
   const std::string logical = kOp.text;
   if (p.type().dtype == DType::kBool)
     return e.Multi(logical, p.args, {p.type()})[0];
-  return e.opset() < 18 ? p.NeedsOpset(18)
-                        : e.Multi("Bitwise" + logical, p.args, {p.type()})[0];
+  if (e.opset() >= 18)
+    return e.Multi("Bitwise" + logical, p.args, {p.type()})[0];
+  if (logical != "Not") return p.NeedsOpset(18, "of integers ");
+  return (-1 - Formula(e, p.input()).To(DType::kI64))
+      .To(p.type().dtype)
+      .value();
 }
 
 Arg Fmod(Emitter& e, const Primitive& p) {
@@ -46,87 +123,93 @@ Arg Fmod(Emitter& e, const Primitive& p) {
 
 Arg Relu(Emitter& e, const Primitive& p) {
   if (IsFloat(p.type().dtype)) return e.Like("Relu", {p.input()});
-  return e.Like("Max", {p.input(), e.Scalar(0, p.type().dtype)});
+  return e.Extreme("Max", p.input(), e.Scalar(0, p.type().dtype));
 }
 
+// ONNX Runtime's Sign gives NaN for NaN, and misreads large integers.
 Arg Sign(Emitter& e, const Primitive& p) {
-  Value* sign = e.Like("Sign", {p.input()});
-  if (!IsFloat(sign->dtype())) return sign;
-  return e.Where(e.Test("IsNaN", {p.input()}), e.Scalar(0, sign->dtype()),
-                 sign);
+  const Formula x(e, p.input());
+  return ((0 < x).To(p.type().dtype) - (x < 0).To(p.type().dtype)).value();
 }
 
 // Clip's default bounds are the largest finite numbers, which would cut
 // infinities.
 Arg Clip(Emitter& e, const Primitive& p) {
+  if (!IsFloat(p.type().dtype) || (IsDouble(p) && e.opset() < 12)) {
+    Value* x = p.input(1) ? e.Extreme("Max", p.input(), p.input(1)) : p.input();
+    return p.input(2) ? e.Extreme("Min", x, p.input(2)) : x;
+  }
   const auto bound = [&](size_t i, double open) {
-    return p.input(i) || !IsFloat(p.type().dtype)
-               ? p.input(i)
-               : e.Scalar(open, p.type().dtype);
+    return p.input(i) ? p.input(i) : e.Scalar(open, p.type().dtype);
   };
   return e.Like("Clip", {p.input(), bound(1, -INFINITY), bound(2, INFINITY)});
 }
 
 Arg Gelu(Emitter& e, const Primitive& p) {
-  Value* x = p.input();
   const bool by_tanh = p.flag(1);
-  if (e.opset() >= 20)
-    return e.Like("Gelu", {x}, {{"approximate", by_tanh ? "tanh" : "none"}});
-  const auto with = [&](std::string_view op, Value* a, double b) {
-    return e.Like(op, {a, e.Scalar(b, x->dtype())});
-  };
-  Value* curve = nullptr;
-  if (by_tanh) {
-    Value* cubic = e.Like("Add", {x, with("Mul", with("Pow", x, 3), 0.044715)});
-    curve =
-        e.Like("Tanh", {with("Mul", cubic, std::sqrt(2 / std::numbers::pi))});
-  } else {
-    curve = e.Like("Erf", {with("Div", x, std::numbers::sqrt2)});
-  }
-  return with("Mul", e.Like("Mul", {x, with("Add", curve, 1)}), 0.5);
+  if (e.opset() >= 20 && !IsDouble(p))
+    return e.Like("Gelu", {p.input()},
+                  {{"approximate", by_tanh ? "tanh" : "none"}});
+  const Formula x =
+      Formula(e, p.input()).To(IsDouble(p) ? DType::kF64 : DType::kF32);
+  const Formula curve = by_tanh
+                            ? ((x + x.Apply("Pow", x.Number(3)) * 0.044715) *
+                               std::sqrt(2 / std::numbers::pi))
+                                  .Apply("Tanh")
+                            : Function("Erf", x / std::numbers::sqrt2);
+  return (x * (curve + 1) * 0.5).To(p.type().dtype).value();
 }
 
 Arg HardSigmoid(Emitter& e, const Primitive& p) {
-  return e.Like("HardSigmoid", {p.input()},
-                {{"alpha", 1.0 / 6}, {"beta", 0.5}});
+  if (!IsDouble(p)) {
+    return e.Like("HardSigmoid", {p.input()},
+                  {{"alpha", 1.0 / 6}, {"beta", 0.5}});
+  }
+  const Formula x(e, p.input());
+  return ((x + 3).Apply("Relu").Apply("Min", x.Number(6)) / 6).value();
+}
+
+Arg HardSwish(Emitter& e, const Primitive& p) {
+  if (e.opset() >= 14 && !IsDouble(p)) return Direct<"HardSwish">(e, p);
+  return e.Like("Mul", {p.input(), HardSigmoid(e, p)});
 }
 
 constexpr Lowering kLowerings[] = {
     {"aten::abs", Direct<"Abs">},
-    {"aten::acos", Direct<"Acos">},
-    {"aten::acosh", Direct<"Acosh">},
-    {"aten::asin", Direct<"Asin">},
-    {"aten::asinh", Direct<"Asinh">},
-    {"aten::atan", Direct<"Atan">},
-    {"aten::atanh", Direct<"Atanh">},
+    {"aten::acos", OfReals<"Acos">},
+    {"aten::acosh", OfReals<"Acosh">},
+    {"aten::asin", OfReals<"Asin">},
+    {"aten::asinh", OfReals<"Asinh">},
+    {"aten::atan", OfReals<"Atan">},
+    {"aten::atanh", OfReals<"Atanh">},
     {"aten::bitwise_and", Bitwise<"And">},
     {"aten::bitwise_not", Bitwise<"Not">},
     {"aten::bitwise_or", Bitwise<"Or">},
     {"aten::bitwise_xor", Bitwise<"Xor">},
-    {"aten::cos", Direct<"Cos">},
-    {"aten::cosh", Direct<"Cosh">},
+    {"aten::cos", OfReals<"Cos">},
+    {"aten::cosh", OfReals<"Cosh">},
     {"aten::eq", Direct<"Equal">},
-    {"aten::erf", Direct<"Erf">},
+    {"aten::erf", Erf},
     {"aten::exp", Direct<"Exp">},
     {"aten::fmod", Fmod},
     {"aten::hardsigmoid", HardSigmoid},
-    {"aten::hardswish", Direct<"HardSwish">},
-    {"aten::le", Direct<"LessOrEqual">},
+    {"aten::hardswish", HardSwish},
+    {"aten::le", LessOrEqual},
     {"aten::log", Direct<"Log">},
     {"aten::lt", Direct<"Less">},
-    {"aten::maximum", Direct<"Max">},
-    {"aten::minimum", Direct<"Min">},
+    {"aten::maximum", Extreme<"Max">},
+    {"aten::minimum", Extreme<"Min">},
     {"aten::mul", Direct<"Mul">},
     {"aten::neg", Direct<"Neg">},
-    {"aten::pow", Direct<"Pow">},
+    {"aten::pow", Power},
     {"aten::reciprocal", Direct<"Reciprocal">},
     {"aten::relu", Relu},
     {"aten::sigmoid", Direct<"Sigmoid">},
     {"aten::sign", Sign},
     {"aten::sin", Direct<"Sin">},
-    {"aten::sinh", Direct<"Sinh">},
+    {"aten::sinh", OfReals<"Sinh">},
     {"aten::sqrt", Direct<"Sqrt">},
-    {"aten::tan", Direct<"Tan">},
+    {"aten::tan", OfReals<"Tan">},
     {"aten::tanh", Direct<"Tanh">},
     {"aten::where",
      [](Emitter& e, const Primitive& p) -> Arg {
@@ -138,17 +221,17 @@ constexpr Lowering kLowerings[] = {
     {"ferry::ceil", Direct<"Ceil">},
     {"ferry::clip", Clip},
     {"ferry::div", Direct<"Div">},
-    {"ferry::elu", WithAlpha<"Elu">},
+    {"ferry::elu", Elu},
     {"ferry::floor", Direct<"Floor">},
     {"ferry::gelu", Gelu},
     {"ferry::isinf", Direct<"IsInf">},
     {"ferry::isnan", Direct<"IsNaN">},
-    {"ferry::leaky_relu", WithAlpha<"LeakyRelu">},
+    {"ferry::leaky_relu", LeakyRelu},
     {"ferry::modulo", Direct<"Mod">},
-    {"ferry::prelu", Direct<"PRelu">},
+    {"ferry::prelu", PRelu},
     {"ferry::quotient", Direct<"Div">},
     {"ferry::round", Direct<"Round">},
-    {"ferry::softplus", Direct<"Softplus">},
+    {"ferry::softplus", OfReals<"Softplus">},
     {"ferry::sub", Direct<"Sub">},
 };
 

@@ -8,7 +8,8 @@ namespace {
 
 constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 
-// Once nothing is mutated, a copy is the tensor itself.
+// Once nothing is mutated, a copy is the tensor itself. A complex tensor is
+// held as its parts anyway.
 Arg Unchanged(Emitter&, const Primitive& p) { return p.input(); }
 
 Arg Slice(Emitter& e, const Primitive& p) {
@@ -30,8 +31,23 @@ Arg Split(Emitter& e, const Primitive& p) {
   types.reserve(p.node.outputs.size());
   for (const auto& output : p.node.outputs) types.push_back(output->type);
   if (types.size() == 1) return p.input();
-  return e.Multi("Split", {p.input(), e.Ints(p.args[2].exprs())}, types,
-                 {{"axis", p.args[1]}});
+  const Shape sizes = p.args[2].exprs();
+  if (e.opset() >= 13) {
+    return e.Multi("Split", {p.input(), e.Ints(sizes)}, types,
+                   {{"axis", p.args[1]}});
+  }
+  if (StaticDims(sizes)) {
+    return e.Multi("Split", {p.input()}, types,
+                   {{"axis", p.args[1]}, {"split", sizes}});
+  }
+  std::vector<Value*> parts;
+  Expr start = 0;
+  for (const Expr& size : sizes) {
+    parts.push_back(
+        e.Slice(p.input(), p.integer(1), start, start + size, 1, size));
+    start = start + size;
+  }
+  return parts;
 }
 
 Arg Windows(Emitter& e, const Primitive& p) {
@@ -41,6 +57,16 @@ Arg Windows(Emitter& e, const Primitive& p) {
   Value* places =
       e.Op("Add", {starts, e.Range(size)}, {DType::kI64, {count, size}});
   return e.Op("Gather", {p.input(), places}, p.type(), {{"axis", axis}});
+}
+
+Arg Strided(Emitter& e, const Primitive& p) {
+  const Shape strides = p.args[2].exprs();
+  Value* places = e.Int(p.args[3].expr());
+  for (size_t i = 0; i < strides.size(); ++i) {
+    places = e.Zip("Add", e.Reshape(places, Joined(places->shape(), {1})),
+                   e.Zip("Mul", e.Range(p.type().shape[i]), e.Int(strides[i])));
+  }
+  return e.Op("Gather", {p.input(), places}, p.type());
 }
 
 Arg Diagonal(Emitter& e, const Primitive& p) {
@@ -58,12 +84,9 @@ Arg Flip(Emitter& e, const Primitive& p) {
                  e.Ints(axes), backwards});
 }
 
-Arg Random(Emitter& e, const Primitive& p) {
-  Value* like = e.Expand(e.Scalar(0, DType::kF32), p.type().shape);
-  return e.Like(p.flag(1) ? "RandomNormalLike" : "RandomUniformLike", {like});
-}
-
 constexpr Lowering kLowerings[] = {
+    {"ferry::as_complex", Unchanged},
+    {"ferry::as_real", Unchanged},
     {"ferry::cast",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Cast(p.input(), p.type().dtype);
@@ -101,7 +124,6 @@ constexpr Lowering kLowerings[] = {
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Transpose(p.input(), p.args[1].ints());
      }},
-    {"ferry::random", Random},
     {"ferry::select",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Op("Gather", {p.input(), e.Int(p.args[2].expr())}, p.type(),
@@ -113,14 +135,14 @@ constexpr Lowering kLowerings[] = {
      }},
     {"ferry::slice", Slice},
     {"ferry::split", Split},
+    {"ferry::strided", Strided},
     {"ferry::tile",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Op("Tile", {p.input(), e.Ints(p.args[1].exprs())}, p.type());
      }},
     {"ferry::triangle",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Like("Trilu", {p.input(), e.Int(p.args[1].expr())},
-                     {{"upper", p.args[2]}});
+       return Triangle(e, p.input(), p.args[1].expr(), p.flag(2));
      }},
     {"ferry::view",
      [](Emitter& e, const Primitive& p) -> Arg {
@@ -130,6 +152,18 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+Value* Triangle(Emitter& e, Value* x, const Expr& diagonal, bool upper) {
+  if (e.opset() >= 14)
+    return e.Like("Trilu", {x, e.Int(diagonal)}, {{"upper", upper}});
+  const Expr rows = x->shape().end()[-2];
+  Value* edge =
+      e.Zip("Add", e.Reshape(e.Range(rows), {rows, 1}), e.Int(diagonal));
+  Value* column = e.Range(x->shape().back());
+  return e.Where(
+      upper ? e.Zip("Less", column, edge) : e.Zip("Less", edge, column),
+      e.Scalar(0, x->dtype()), x);
+}
 
 std::span<const Lowering> LayoutLowerings() { return kLowerings; }
 

@@ -10,6 +10,7 @@
 #include "ferry/backends/onnx/lowering/lowering.h"
 #include "ferry/backends/onnx/sized_ops.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/ops/complex_parts.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -17,14 +18,70 @@ namespace {
 const Lowering* FindLowering(std::string_view primitive) {
   static const absl::NoDestructor table([] {
     absl::flat_hash_map<std::string_view, const Lowering*> rows;
-    for (const auto family : {ElementwiseLowerings, LayoutLowerings,
-                              NetworkLowerings, SelectionLowerings}) {
+    for (const auto family :
+         {AttentionLowerings, DetectionLowerings, ElementwiseLowerings,
+          LayoutLowerings, NetworkLowerings, NormalizationLowerings,
+          RandomLowerings, SelectionLowerings, SignalLowerings}) {
       for (const Lowering& row : family()) rows[row.primitive] = &row;
     }
     return rows;
   }());
   const auto found = table->find(primitive);
   return found == table->end() ? nullptr : found->second;
+}
+
+// A complex tensor becomes a real one, with both parts along a new last axis.
+Type InOnnx(const Type& type) {
+  if (!IsComplex(type.dtype)) return {type.dtype, type.shape};
+  return {ops::PartType(type.dtype), Joined(type.shape, {2})};
+}
+
+int FirstOpsetWith(DType dtype) {
+  using enum DType;
+  constexpr std::pair<DType, int> kLater[] = {
+      {kBF16, 13},     {kF8E4M3, 19}, {kF8E4M3Uz, 19}, {kF8E5M2, 19},
+      {kF8E5M2Uz, 19}, {kU4, 21},     {kI4, 21},       {kF4E2M1, 23},
+      {kF8E8M0, 24},   {kU2, 25},     {kI2, 25}};
+  for (const auto& [later, opset] : kLater) {
+    if (later == dtype) return opset;
+  }
+  return 1;
+}
+
+absl::Status CheckTypes(const Block& graph, int opset) {
+  absl::Status status;
+  const auto check = [&](const Value& value, const LocationPtr& location) {
+    const int needed = FirstOpsetWith(value.dtype());
+    if (needed <= opset) return;
+    status.Update(absl::UnimplementedError(
+        absl::StrCat("the type ", value.dtype(), " needs opset ", needed,
+                     " or later", Cite(location))));
+  };
+  Walk(graph, [&](const Node& node) {
+    if (node.Is(kConstantOp)) return;
+    node.ForEachOperand(
+        [&](const Value* operand) { check(*operand, node.location); });
+    for (const auto& output : node.outputs) check(*output, node.location);
+  });
+  std::vector<const Value*> ends(graph.results.begin(), graph.results.end());
+  for (const auto& input : graph.params) ends.push_back(input.get());
+  for (const Value* end : ends) {
+    const LocationPtr location =
+        end->producer ? end->producer->location : nullptr;
+    check(*end, location);
+    if (!IsComplex(end->dtype())) continue;
+    status.Update(absl::UnimplementedError(absl::StrCat(
+        "a complex input or output is not supported", Cite(location),
+        "\nPass its parts, with view_as_real and view_as_complex.")));
+  }
+  return status;
+}
+
+// Runtimes mishandle empty tensors in many ways, and these need no computing.
+bool GivesNothing(const Node& node) {
+  return node.outputs.size() == 1 && !IsComplex(node.output()->dtype()) &&
+         StaticDims(node.output()->shape()) &&
+         Product(node.output()->shape()) == 0;
 }
 
 class Lowerer {
@@ -35,7 +92,7 @@ class Lowerer {
                    bool is_loop_body = false) {
     Block* outer = emitter_.SwitchTo(&target);
     for (const auto& param : source.params) {
-      Type type = {param->dtype(), param->shape()};
+      Type type = InOnnx(param->type);
       for (Expr& size : type.shape) {
         // The name that the user gave an input's axis stays, even if it is
         // derived.
@@ -59,7 +116,10 @@ class Lowerer {
   absl::Status LowerNode(const Node& node) {
     emitter_.set_location(node.location);
     if (node.Is(kConstantOp)) {
-      Adopt(*node.output(), emitter_.Constant(*node.arg(0).tensor()));
+      const HostTensor& tensor = *node.arg(0).tensor();
+      Adopt(*node.output(),
+            emitter_.Constant(IsComplex(tensor.dtype()) ? ops::PartsOf(tensor)
+                                                        : tensor));
       return absl::OkStatus();
     }
     Primitive primitive = {node};
@@ -73,6 +133,12 @@ class Lowerer {
     if (node.Is(kCheckOp) || node.Is(kBoundaryOp) ||
         node.op.starts_with(kVerbatimPrefix)) {
       Pass(node, primitive.args);
+      return absl::OkStatus();
+    }
+    if (GivesNothing(node)) {
+      const Value& empty = *node.output();
+      Adopt(empty, emitter_.Constant(HostTensor::Uninitialized(
+                       empty.dtype(), *StaticDims(empty.shape()))));
       return absl::OkStatus();
     }
     const Lowering* lowering = FindLowering(node.op);
@@ -112,7 +178,8 @@ class Lowerer {
       FERRY_RETURN_IF_ERROR(Run(node.regions[i], regions[i], loop));
     std::vector<Type> types;
     types.reserve(node.outputs.size());
-    for (const auto& output : node.outputs) types.push_back(output->type);
+    for (const auto& output : node.outputs)
+      types.push_back(InOnnx(output->type));
     emitter_.set_location(node.location);
     Node* lowered = emitter_.Append(loop ? "Loop" : "If", inputs, types);
     lowered->regions = std::move(regions);
@@ -122,12 +189,9 @@ class Lowerer {
       // collected.
       if (loop && i + 2 >= inputs.size() &&
           !emitter_.Knows(Gt(types[i].shape[0], 0))) {
-        lowered_[node.output(i)] =
-            emitter_
-                .Append("Reshape",
-                        {lowered->output(i), emitter_.Ints(types[i].shape)},
-                        {types[i]}, LiteralZeros(emitter_.opset()))
-                ->output();
+        lowered_[node.output(i)] = emitter_.ReshapeNode(
+            lowered->output(i), types[i].shape,
+            [&](const Shape& sizes) { return emitter_.Ints(sizes); });
       }
     }
     return absl::OkStatus();
@@ -137,7 +201,8 @@ class Lowerer {
   // first to have.
   void Adopt(const Value& source, Value* value) {
     lowered_[&source] = value;
-    if (value->name.empty()) value->name = source.name;
+    if (value->name.empty() && !IsComplex(source.dtype()))
+      value->name = source.name;
     for (int axis = 0; axis < source.rank(); ++axis) {
       const std::string* name = source.shape()[axis].AsSymbol();
       if (name != nullptr && emitter_.sizes().Find(*name)->data_dependent &&
@@ -155,6 +220,7 @@ class Lowerer {
 }  // namespace
 
 absl::StatusOr<Program> Lower(const Program& program, int opset) {
+  FERRY_RETURN_IF_ERROR(CheckTypes(program.graph, opset));
   Program lowered = program.WithoutGraph();
   FERRY_RETURN_IF_ERROR(
       Lowerer(lowered.sizes, opset).Run(program.graph, lowered.graph));

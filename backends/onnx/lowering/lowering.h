@@ -23,8 +23,10 @@ struct Primitive {
     refusal = std::move(why);
     return input();
   }
-  Value* NeedsOpset(int opset) const {
-    return Refuse("needs opset " + std::to_string(opset) + " or later");
+  // `variant` ends in a space, if there is one.
+  Value* NeedsOpset(int opset, const std::string& variant = "") const {
+    return Refuse(variant + "needs opset " + std::to_string(opset) +
+                  " or later");
   }
 
   const Node& node;
@@ -39,10 +41,19 @@ struct Lowering {
 };
 
 // The parts of the table. Each is defined in the file of its name.
+std::span<const Lowering> AttentionLowerings();
+std::span<const Lowering> DetectionLowerings();
 std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> LayoutLowerings();
 std::span<const Lowering> NetworkLowerings();
+std::span<const Lowering> NormalizationLowerings();
+std::span<const Lowering> RandomLowerings();
 std::span<const Lowering> SelectionLowerings();
+std::span<const Lowering> SignalLowerings();
+
+Value* MatMul(Emitter& e, Value* a, Value* b, const Shape& shape);
+// Zeroes one side of a diagonal of the last two axes.
+Value* Triangle(Emitter& e, Value* x, const Expr& diagonal, bool upper);
 
 }  // namespace ferry::onnx_backend
 

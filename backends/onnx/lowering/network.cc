@@ -53,6 +53,29 @@ Arg ConvTranspose(Emitter& e, const Primitive& p) {
               p.type(), attributes);
 }
 
+Arg AveragePool(Emitter& e, const Primitive& p) {
+  const Dims kernel = p.args[1].ints(), pads = p.args[3].ints();
+  Attributes attributes = {
+      {"kernel_shape", kernel}, {"strides", p.args[2]}, {"pads", pads}};
+  if (!p.flag(4) || e.opset() < 19 || pads == Dims(pads.size(), pads[0])) {
+    attributes.push_back({"count_include_pad", p.args[4]});
+    return e.Op("AveragePool", {p.input()}, p.type(), attributes);
+  }
+  // ONNX Runtime 1.24 mixes up unequal pads when it counts them.
+  const auto planes = [](const Shape& shape) {
+    return Joined({shape[0] * shape[1], 1}, SubShape(shape, 2));
+  };
+  const Shape window = Joined({1, 1}, ShapeOf(kernel));
+  Value* share =
+      e.Scalar(1 / static_cast<double>(Product(window).offset()), DType::kF32);
+  Value* means = e.Op(
+      "Conv",
+      {e.Cast(e.Reshape(p.input(), planes(p.input()->shape())), DType::kF32),
+       e.Expand(share, window)},
+      {DType::kF32, planes(p.type().shape)}, attributes);
+  return e.Reshape(e.Cast(means, p.type().dtype), p.type().shape);
+}
+
 Arg MaxPool(Emitter& e, const Primitive& p) {
   Value* x = p.input();
   const Shape space = SubShape(x->shape(), 2);
@@ -108,17 +131,23 @@ Arg Resize(Emitter& e, const Primitive& p) {
     if (ratio && ratio->is_constant())
       scales.push_back(static_cast<double>(ratio->offset()));
   }
+  // Before opset 13, an input that is not used must be empty, not absent.
+  Value* unused = e.opset() >= 13
+                      ? nullptr
+                      : e.Constant(HostTensor::Uninitialized(DType::kF32, {0}));
   if (std::ssize(scales) != p.type().rank()) {
-    return e.Op("Resize", {p.input(), {}, {}, e.Ints(p.type().shape)}, p.type(),
-                attributes);
+    return e.Op("Resize", {p.input(), unused, unused, e.Ints(p.type().shape)},
+                p.type(), attributes);
   }
   Value* factors = e.Constant(
       HostTensor::FromDoubles(DType::kF32, {std::ssize(scales)}, scales));
-  return e.Op("Resize", {p.input(), {}, factors}, p.type(), attributes);
+  return e.Op("Resize", {p.input(), unused, factors}, p.type(), attributes);
 }
 
 Arg GridSample(Emitter& e, const Primitive& p) {
-  if (p.type().rank() == 5 && e.opset() < 20) return p.NeedsOpset(20);
+  if (p.type().rank() == 5 && e.opset() < 20)
+    return p.NeedsOpset(20, "of a volume ");
+  if (e.opset() < 16) return p.NeedsOpset(16);
   const Arg mode =
       p.args[2].text() == "linear" && e.opset() < 20 ? "bilinear" : p.args[2];
   return e.Op("GridSample", {p.input(), p.input(1)}, p.type(),
@@ -130,9 +159,8 @@ Arg GridSample(Emitter& e, const Primitive& p) {
 Arg Recurrent(Emitter& e, const Primitive& p) {
   const std::string_view cell = p.args[1].text();
   const Shape& state = p.input(5)->shape();
-  if (!state[2].is_constant()) return p.Refuse("has a dynamic hidden size");
-  const bool both = state[0] == 2;
-  Attributes attributes = {{"hidden_size", state[2]},
+  const bool both = e.Knows(Eq(state[0], 2));
+  Attributes attributes = {{"hidden_size", e.sizes().Simplify(state[2])},
                            {"direction", both ? "bidirectional" : "forward"}};
   if (cell == "gru") attributes.push_back({"linear_before_reset", 1});
   if (cell == "relu")
@@ -143,35 +171,14 @@ Arg Recurrent(Emitter& e, const Primitive& p) {
   return e.Multi(cell == "lstm"  ? "LSTM"
                  : cell == "gru" ? "GRU"
                                  : "RNN",
-                 {p.input(),
-                  p.input(2),
-                  p.input(3),
-                  p.input(4),
-                  {},
-                  p.input(5),
-                  p.input(6)},
+                 {p.input(), p.input(2), p.input(3), p.input(4),
+                  p.input(7) ? e.Cast(p.input(7), DType::kI32) : nullptr,
+                  p.input(5), p.input(6)},
                  types, attributes);
 }
 
-// The last argument is epsilon; the others are tensors, in ONNX's order.
-Arg Normalize(Emitter& e, const Primitive& p, std::string_view op) {
-  return e.Multi(op, {p.args.begin(), p.args.end() - 1}, {p.type()},
-                 {{"epsilon", p.args.back()}})[0];
-}
-
 constexpr Lowering kLowerings[] = {
-    {"ferry::avg_pool",
-     [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op("AveragePool", {p.input()}, p.type(),
-                   {{"kernel_shape", p.args[1]},
-                    {"strides", p.args[2]},
-                    {"pads", p.args[3]},
-                    {"count_include_pad", p.args[4]}});
-     }},
-    {"ferry::batch_norm",
-     [](Emitter& e, const Primitive& p) {
-       return Normalize(e, p, "BatchNormalization");
-     }},
+    {"ferry::avg_pool", AveragePool},
     {"ferry::conv",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Op("Conv", {p.input(), p.input(1), p.input(2)}, p.type(),
@@ -179,23 +186,13 @@ constexpr Lowering kLowerings[] = {
      }},
     {"ferry::conv_transpose", ConvTranspose},
     {"ferry::grid_sample", GridSample},
-    {"ferry::instance_norm",
-     [](Emitter& e, const Primitive& p) {
-       return Normalize(e, p, "InstanceNormalization");
-     }},
-    {"ferry::layer_norm",
-     [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Like(
-           "LayerNormalization", {p.input(), p.input(2), p.input(3)},
-           {{"axis", p.integer(1) - p.type().rank()}, {"epsilon", p.args[4]}});
-     }},
     {"ferry::linear",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Multi("Gemm", p.args, {p.type()}, {{"transB", 1}})[0];
      }},
     {"ferry::matmul",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Multi("MatMul", p.args, {p.type()})[0];
+       return MatMul(e, p.input(0), p.input(1), p.type().shape);
      }},
     {"ferry::max_pool", MaxPool},
     {"ferry::recurrent", Recurrent},
@@ -203,6 +200,16 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+// ONNX Runtime 1.24 fuses a Transpose with the product even for f64, where the
+// fused operator has no kernel. A Reshape to the same shape keeps them apart.
+Value* MatMul(Emitter& e, Value* a, Value* b, const Shape& shape) {
+  const auto kept_apart = [&](Value* x) {
+    if (x->dtype() != DType::kF64 || x->constant() != nullptr) return x;
+    return e.Like("Reshape", {x, e.Ints(Shape(x->rank(), 0))});
+  };
+  return e.Op("MatMul", {kept_apart(a), kept_apart(b)}, {a->dtype(), shape});
+}
 
 std::span<const Lowering> NetworkLowerings() { return kLowerings; }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ferry/backends/onnx/kernel_types.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
 namespace ferry::onnx_backend {
@@ -34,6 +35,19 @@ Value* Mean(Emitter& e, Value* x, const Dims& axes, bool keep) {
       {x->dtype(), Joined(SubShape(x->shape(), 0, 2), Shape(axes.size(), 1))});
 }
 
+// ONNX Runtime's ReduceMax and ReduceMin misorder large integers; ArgMax and
+// ArgMin do not.
+Value* ExtremeOfIntegers(Emitter& e, Value* x, const Dims& axes, bool largest) {
+  for (const int64_t axis : axes) {
+    const Shape shape = WithSize(x->shape(), axis, 1);
+    Value* index = e.Op(largest ? "ArgMax" : "ArgMin", {x},
+                        {DType::kI64, shape}, {{"axis", axis}});
+    x = e.Op("GatherElements", {x, index}, {x->dtype(), shape},
+             {{"axis", axis}});
+  }
+  return x;
+}
+
 Arg Reduce(Emitter& e, const Primitive& p) {
   Value* x = p.input();
   const std::string_view kind = p.args[1].text();
@@ -42,6 +56,9 @@ Arg Reduce(Emitter& e, const Primitive& p) {
   if (kind == "mean") return Mean(e, x, axes, keep);
   if (kind == "sum" || kind == "prod")
     return e.Reduce(kind == "sum" ? "ReduceSum" : "ReduceProd", x, axes, keep);
+  if (KernelType("ReduceMax", x->dtype()) == DType::kI64)
+    return e.Reshape(ExtremeOfIntegers(e, x, axes, kind == "max"),
+                     p.type().shape);
   Value* extreme =
       e.Reduce(kind == "max" ? "ReduceMax" : "ReduceMin", x, axes, keep);
   if (!IsFloat(x->dtype())) return extreme;
@@ -76,10 +93,32 @@ Arg Order(Emitter& e, const Primitive& p) {
 
 Arg Scatter(Emitter& e, const Primitive& p) {
   const std::string_view reduce = p.args[4].text();
+  const bool extreme = reduce == "max" || reduce == "min";
+  const int needed = extreme ? 18 : reduce == "none" ? 11 : 16;
+  if (e.opset() < needed)
+    return p.NeedsOpset(needed,
+                        "with the reduction '" + std::string(reduce) + "' ");
   Attributes attributes = {{"axis", p.args[1]}};
   if (reduce != "none") attributes.push_back({"reduction", reduce});
-  return e.Like("ScatterElements", {p.input(), p.input(2), p.input(3)},
-                attributes);
+  const auto scatter = [&](Value* x, Value* values) {
+    return e.Like("ScatterElements", {x, p.input(2), values}, attributes);
+  };
+  Value* result = scatter(p.input(), p.input(3));
+  if (!extreme || !IsFloat(result->dtype())) return result;
+  attributes.back().arg = "max";
+  Value* marks = scatter(NaNMarks(e, p.input()), NaNMarks(e, p.input(3)));
+  return e.Where(e.Cast(marks, DType::kBool), e.Scalar(NAN, result->dtype()),
+                 result);
+}
+
+// Before opset 13, Softmax normalizes over its axis and all later ones at once.
+Arg Softmax(Emitter& e, const Primitive& p) {
+  const int64_t axis = p.integer(1),
+                used = e.opset() >= 13 ? axis : p.type().rank() - 1;
+  return e.SwapAxes(
+      e.Like(p.flag(2) ? "LogSoftmax" : "Softmax",
+             {e.SwapAxes(p.input(), axis, used)}, {{"axis", used}}),
+      axis, used);
 }
 
 constexpr Lowering kLowerings[] = {
@@ -108,11 +147,7 @@ constexpr Lowering kLowerings[] = {
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Multi("ScatterND", p.args, {p.type()})[0];
      }},
-    {"ferry::softmax",
-     [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Like(p.flag(2) ? "LogSoftmax" : "Softmax", {p.input()},
-                     {{"axis", p.args[1]}});
-     }},
+    {"ferry::softmax", Softmax},
     {"ferry::take",
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Op("Gather", {p.input(), p.input(2)}, p.type(),

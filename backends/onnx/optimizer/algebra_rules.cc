@@ -8,16 +8,6 @@
 namespace ferry::onnx_backend {
 namespace {
 
-// The one number that fills `value`, if there is one.
-std::optional<double> Filling(const Value* value) {
-  if (const Node* expand = value->DefinedBy(kExpandOp)) value = expand->input();
-  const HostTensor* tensor = value->constant();
-  if (tensor == nullptr || tensor->numel() != 1 ||
-      !IsArithmetic(tensor->dtype()))
-    return std::nullopt;
-  return tensor->ToDoubles()[0];
-}
-
 template <int kNeutral, bool kCommutes>
 Value* DropNeutral(RuleContext& context, const Node& node) {
   for (int i = kCommutes ? 0 : 1; i < 2; ++i) {
@@ -105,6 +95,15 @@ constexpr Rule kRules[] = {
 };
 
 }  // namespace
+
+std::optional<double> Filling(const Value* value) {
+  if (const Node* expand = value->DefinedBy(kExpandOp)) value = expand->input();
+  const HostTensor* tensor = value->constant();
+  if (tensor == nullptr || tensor->numel() != 1 ||
+      !IsArithmetic(tensor->dtype()))
+    return std::nullopt;
+  return tensor->ToDoubles()[0];
+}
 
 std::span<const Rule> AlgebraRules() { return kRules; }
 

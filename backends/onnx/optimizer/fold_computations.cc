@@ -83,7 +83,8 @@ std::vector<HostTensor> Elementwise(const Node& node, const Dims& shape,
 
 std::vector<HostTensor> Sum(const Node& node, const Dims& shape) {
   const HostTensor& x = Operand(node, 0);
-  const Dims summed = Operand(node, 1).ToInts();
+  const Dims summed = node.input(1) != nullptr ? Operand(node, 1).ToInts()
+                                               : node.attr("axes").ints();
   Dims order = AxisRange(0, x.rank());
   std::ranges::stable_partition(order, [&](int64_t axis) {
     return std::ranges::count(summed, axis) == 0;
@@ -131,7 +132,7 @@ std::vector<HostTensor> FoldComputation(const Node& node) {
   }
   if (node.Is("Cast")) return {Operand(node, 0).Cast(dtype)};
   if (node.Is(kReshapeOp)) return {Operand(node, 0).Reshape(shape)};
-  if (node.Is("ReduceSum") && node.args.size() == 2) return Sum(node, shape);
+  if (node.Is("ReduceSum")) return Sum(node, shape);
   if (node.Is("Range")) {
     Dims values = AxisRange(0, shape[0]);
     const int64_t start = Operand(node, 0).ToInts()[0],

@@ -33,7 +33,8 @@ std::vector<HostTensor> FoldView(const Node& node) {
   std::vector<HostTensor> parts;
   if (node.Is("Split")) {
     int64_t start = 0;
-    for (const int64_t count : ints(1)) {
+    for (const auto& part : node.outputs) {
+      const int64_t count = part->shape()[axis].offset();
       parts.push_back(x.Slice(axis, count == 0 ? 0 : start, count));
       start += count;
     }

@@ -1,6 +1,7 @@
 #ifndef FERRY_BACKENDS_ONNX_OPTIMIZER_RULES_H_
 #define FERRY_BACKENDS_ONNX_OPTIMIZER_RULES_H_
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -28,10 +29,14 @@ struct Rule {
   Value* (*apply)(RuleContext&, const Node&);
 };
 
+// The one number that fills `value`, if there is one.
+std::optional<double> Filling(const Value* value);
+
 // Each is defined in the file of its name.
 std::span<const Rule> AlgebraRules();
 std::span<const Rule> FusionRules();
 std::span<const Rule> LayoutRules();
+std::span<const Rule> TransformerRules();
 
 }  // namespace ferry::onnx_backend
 

@@ -170,6 +170,15 @@ Arg GraphReader::ReadArg(std::string_view kind, const Json& payload) {
   if (double real = 0;
       kind == "as_float" && absl::SimpleAtod(payload.text(), &real))
     return real;
+  if (kind == "as_complex" && payload["real"].AsDouble() &&
+      payload["imag"].AsDouble()) {
+    // A 0-d tensor, which promotes almost as the number does.
+    const double parts[] = {*payload["real"].AsDouble(),
+                            *payload["imag"].AsDouble()};
+    const HostTensor pair = HostTensor::FromDoubles(DType::kF64, {2}, parts);
+    return block_.AppendConstant(
+        *HostTensor::View(DType::kC128, {}, {}, 0, pair.bytes()));
+  }
   if (kind == "as_string") return payload.text();
   if (kind == "as_scalar_type" && DTypeOfCode(payload) != DType::kUnknown)
     return DTypeOfCode(payload);

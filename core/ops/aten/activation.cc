@@ -67,10 +67,14 @@ constexpr OpDef kOps[] = {
     Composite("rrelu(Tensor self, Scalar lower=0.125, Scalar "
               "upper=0.3333333333333333, "
               "bool training=False, Any generator=None)",
-              "f32[5]",
+              "f32[5]; f32[3]{1,2,3}, 0.1, 0.2, True",
               [](const Call& c) {
-                if (c.flag("training"))
-                  return c.builder().Unsupported("training mode");
+                if (c.flag("training")) {
+                  const Val x = c.self();
+                  return Where(x > 0, x,
+                               x * x.Call("uniform",
+                                          {c.real("lower"), c.real("upper")}));
+                }
                 return c.self().Call("leaky_relu",
                                      {(c.real("lower") + c.real("upper")) / 2});
               }),
@@ -140,6 +144,19 @@ constexpr OpDef kOps[] = {
               [](const Call& c) { return Softmax(c, true); }),
     Composite("_safe_softmax(Tensor self, int dim, ScalarType? dtype=None)",
               "f32[2,2]{-inf,-inf,1,-inf}, 1", SafeSoftmax),
+    Composite("log_sigmoid_forward(Tensor self)", "f32[3]",
+              [](const Call& c) {
+                return Tuple({c.self().Call("log_sigmoid"), {}});
+              }),
+    Composite("_softmax_backward_data(Tensor grad_output, Tensor output, int "
+              "dim, ScalarType input_dtype)",
+              "f32[2,3], f32[2,3], 1, f32",
+              [](const Call& c) {
+                const Val weighted = c.self() * c.tensor("output");
+                return (weighted -
+                        c.tensor("output") * weighted.Sum({c.axis()}, true))
+                    .To(c.arg("input_dtype").dtype());
+              }),
 };
 
 }  // namespace

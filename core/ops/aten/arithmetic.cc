@@ -1,6 +1,7 @@
 // Elementwise arithmetic and rounding.
 #include <cmath>
 
+#include "ferry/core/ops/aten/iteration.h"
 #include "ferry/core/ops/families.h"
 #include "ferry/core/ops/promotion.h"
 
@@ -105,10 +106,29 @@ Val ShiftRight(const Call& c) {
       .To(c.self().dtype());
 }
 
+// Euclid's algorithm, which takes at most 92 steps on 64 bits.
+Val Gcd(const Call& c) {
+  c.Check(IsInteger(c.self().dtype()), "it is only defined for integers");
+  const Shape shape =
+      c.builder().Broadcast(c.self().shape(), c.tensor(1).shape());
+  const auto magnitude = [&](size_t i) {
+    return Abs(c.tensor(i).To(DType::kI64)).Expand(shape);
+  };
+  return Iterate(
+             93, {magnitude(0), magnitude(1)},
+             [](const Val&, const State& pair) -> State {
+               const Val done = Equal(pair[1], 0);
+               return {Where(done, pair[0], pair[1]),
+                       Remainder(pair[0], Where(done, 1, pair[1]))};
+             },
+             [](const State& pair) { return pair[1].Call("any"); })[0]
+      .To(c.self().dtype());
+}
+
 constexpr OpDef kOps[] = {
     Composite("add(Tensor self, Tensor other, Scalar alpha=1)",
               "f32[2,3], f32[3]; i64[3], f32[3], alpha=2.5; bool[4], bool[4]; "
-              "f16[3], bf16[3]; i32[3], 1; u8[3], 255",
+              "f16[3], bf16[3]; i32[3], 1; u8[3], 255; c64[2,3], f64[3]",
               [](const Call& c) {
                 return AddScaled(c, "ferry::add", c.arg(0), c.arg(1));
               }),
@@ -124,7 +144,8 @@ constexpr OpDef kOps[] = {
               }),
     Composite("div|divide|true_divide(Tensor self, Tensor other, *, str? "
               "rounding_mode=None)",
-              "i64[3], 2; f32[3], f32[3]; i64[5], -2, rounding_mode=\"trunc\"; "
+              "i64[3], 2; c64[3], c64[3]; f32[3], f32[3]; i64[5], -2, "
+              "rounding_mode=\"trunc\"; "
               "f32[5], 0.3, rounding_mode=\"trunc\"; i32[5], -2, "
               "rounding_mode=\"floor\"",
               Divide),
@@ -139,7 +160,8 @@ constexpr OpDef kOps[] = {
                [](const Call& c) { return Sqrt(c.self()).Call("reciprocal"); }),
     Composite("float_power(Tensor self, Tensor exponent)", "f32[3], 2",
               [](const Call& c) {
-                return Power(c.self().To(DType::kF64), c.arg(1));
+                return Power(c.self().To(DType::kF64),
+                             c.tensor(1).To(DType::kF64));
               }),
     Arithmetic(kCommon,
                "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar "
@@ -176,6 +198,7 @@ constexpr OpDef kOps[] = {
     Composite(
         "clamp|clip|clamp_min(Tensor self, Tensor? min=None, Tensor? max=None)",
         "f32[5], -1, 0.5; i64[5], 0.5; f32[5], 1, -1; f32[4], f32[4], f32[]; "
+        "i64[4]{2147483649,-3,4294967295,5}, 0; f64[3], -1, 1; "
         "f32[3]{nan,-inf,inf}, None, 1; clamp_min: f32[3]{nan,-inf,inf}, 0",
         ClampBetween),
     Composite("clamp_max(Tensor self, Tensor max)", "i64[5], 1", ClampBetween),
@@ -190,6 +213,14 @@ constexpr OpDef kOps[] = {
     Arithmetic(kCommon,
                "bitwise_right_shift|__rshift__(Tensor self, Tensor other)",
                "i64[4], 1; i32[3]{-9,9,-9}, i32[3]{2,40,40}", ShiftRight),
+    Arithmetic(kCommon, "gcd(Tensor self, Tensor other)",
+               "i64[4]{12,-18,0,0}, i64[4]{18,27,5,0}; i32[2,2], i32[2]", Gcd),
+    Arithmetic(kCommon, "lcm(Tensor self, Tensor other)",
+               "i64[3]{4,-6,0}, i64[3]{6,9,0}",
+               [](const Call& c) {
+                 return Abs(Quotient(c.self(), Maximum(Gcd(c), 1)) *
+                            c.tensor(1));
+               }),
 };
 
 }  // namespace

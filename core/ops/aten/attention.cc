@@ -1,5 +1,8 @@
 // Scaled dot-product attention.
 
+#include <optional>
+#include <utility>
+
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -14,35 +17,55 @@ Val ForEachQueryHead(const Val& x, const Val& query) {
 
 Val Attention(const Call& c, bool grouped) {
   Builder& b = c.builder();
-  const Val query = c.self();
-  Val key = c.tensor("key"), value = c.tensor("value");
-  if (grouped) {
+  Val query = c.self(), key = c.tensor("key"), value = c.tensor("value");
+  const DType dtype = query.dtype();
+  for (const Val& x : {key, value}) {
+    if (grouped && x.size(-3) != query.size(-3))
+      b.Require(Eq(Mod(query.size(-3), x.size(-3)), 0),
+                "the key heads do not divide the query heads");
+  }
+  std::optional<int64_t> groups =
+      grouped ? FloorDiv(query.size(-3), key.size(-3)).AsInt() : 1;
+  if (!groups || (grouped && (key.rank() < 3 || value.rank() < 3 ||
+                              key.size(-3) != value.size(-3)))) {
     key = ForEachQueryHead(key, query);
     value = ForEachQueryHead(value, query);
+    groups = 1;
   }
-  const DType dtype = query.dtype();
-  const Val scale = c.has("scale")
-                        ? b.Tensor(c.arg("scale"), DType::kF64)
-                        : b.Tensor(query.size(-1), DType::kF64).Call("rsqrt");
-  // Unscaled products can overflow f16, so that type scales first.
-  const Val keys = key.Transpose(-2, -1);
-  Val scores = dtype == DType::kF16 ? MatMul(query * scale.To(dtype), keys)
-                                    : MatMul(query, keys) * scale.To(dtype);
-
+  Arg scale = c.arg("scale");
+  if (!scale.is_none()) {
+    if (!scale.AsDouble()) query = query * b.Tensor(scale, dtype);
+    scale = scale.AsDouble().value_or(1);
+  }
   Val mask = c.tensor("attn_mask");
-  if (mask && mask.dtype() == DType::kBool) mask = Where(mask, 0.0, -kInfinity);
-  if (c.flag("is_causal")) {
-    const Val future = b.Full({query.size(-2), key.size(-2)}, -kInfinity, dtype)
-                           .Call("triu", {1});
-    mask = mask ? mask + future : future;
+  bool causal = c.flag("is_causal");
+  if (mask) {
+    if (mask.dtype() == DType::kBool) mask = Where(mask, 0.0, -kInfinity);
+    mask = mask.To(dtype).Call("atleast_2d");
+    if (std::exchange(causal, false))
+      mask = mask + b.Full({query.size(-2), key.size(-2)}, -kInfinity, dtype)
+                        .Call("triu", {1});
   }
-  if (mask) scores = scores + mask.To(dtype);
-  const Val weights =
-      scores.Call("softmax", {-1}).Call("dropout", {c.arg("dropout_p"), true});
-  const Val output = MatMul(weights, value);
-  if (!c.has("attn_mask")) return output;
+  const auto attend = [&](const Val& values) {
+    return query.Call("ferry::attention",
+                      {key, values, mask, causal, scale, *groups});
+  };
+  Val output;
+  if (c.real("dropout_p") == 0) {
+    output = attend(value);
+  } else {
+    // Attending to an identity matrix gives the weights.
+    const Val identity =
+        b.Call("eye", {key.size(-2)})
+            .To(dtype)
+            .Expand(WithSize(value.shape(), value.rank() - 1, key.size(-2)));
+    output =
+        MatMul(attend(identity).Call("dropout", {c.arg("dropout_p"), true}),
+               *groups == 1 ? value : ForEachQueryHead(value, query));
+  }
   // A query that may see no key gives zeros, where softmax gives NaN.
-  return Where((~Equal(mask, -kInfinity)).Any({-1}, true), output, 0);
+  return mask ? Where((~Equal(mask, -kInfinity)).Any({-1}, true), output, 0)
+              : output;
 }
 
 constexpr OpDef kOps[] = {
@@ -53,7 +76,12 @@ constexpr OpDef kOps[] = {
         "f32[1,2,2], f32[1,3,2], f32[1,3,1], bool[2,3]{1,0,1,0,0,0}; "
         "f32[1,4,2,2], f32[1,2,3,2], f32[1,2,3,2], None, 0.0, True, "
         "enable_gqa=True; "
-        "f32[2,2], f32[2,2], f32[2,2], f32[2,2], scale=0.3",
+        "f32[2,2], f32[2,2], f32[2,2], f32[2,2], scale=0.3; "
+        "f32[2,2,3,2], f32[2,2,4,2], f32[2,2,4,3], "
+        "bool[2,1,1,4]{1,0,1,1,0,0,0,0}; "
+        "f16[1,2,2,4], f16[1,2,3,4], f16[1,2,3,4], f16[2,3]; f64[2,1,2,2], "
+        "f64[1,2,3,2], f64[3,2]; "
+        "f32[1,2,2,2], f32[1,1,2,2], f32[1,1,2,2], None, 1.0, enable_gqa=True",
         [](const Call& c) { return Attention(c, c.flag("enable_gqa")); }),
     // Its second result serves only the backward pass.
     Composite(

@@ -59,6 +59,17 @@ Val IgnoringNaN(const Call& c, std::string_view op) {
 
 constexpr std::string_view kPair = "f32[2,3], f32[3]; i64[4], 1";
 
+Val AreEqual(const Call& c) {
+  const Val a = c.self(), b = c.tensor(1);
+  Condition same(a.rank() == b.rank());
+  for (const int64_t axis : a.AllAxes())
+    same = same && Eq(a.size(axis), b.size(axis));
+  const Val equal = c.builder().Choose(same)
+                        ? Equal(a, b).Call("all")
+                        : c.builder().Tensor(false, DType::kBool);
+  return equal.Call("ferry::number");
+}
+
 constexpr OpDef kOps[] = {
     Composite("ne|not_equal(Tensor self, Tensor other)", kPair,
               [](const Call& c) { return ~Equal(c.self(), c.arg(1)); }),
@@ -125,6 +136,15 @@ constexpr OpDef kOps[] = {
                [](const Call& c) {
                  return Where(Equal(c.self(), 0), c.tensor(1), c.self() > 0);
                }),
+    Composite("equal(Tensor self, Tensor other)",
+              "i64[2]{1,2}, i64[2]{1,2}; f32[2], f32[2]; f32[2], f32[2,1]",
+              AreEqual),
+    Composite("allclose(Tensor self, Tensor other, float rtol=1e-5, float "
+              "atol=1e-8, bool equal_nan=False)",
+              "f32[3], f32[3], 0.0, 9.0; f32[3], f32[3]",
+              [](const Call& c) {
+                return IsClose(c).Call("all").Call("ferry::number");
+              }),
 };
 
 }  // namespace

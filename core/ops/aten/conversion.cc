@@ -41,7 +41,7 @@ constexpr OpDef kOps[] = {
     View("to(Tensor self, Tensor other, bool non_blocking=False, bool "
          "copy=False, "
          "Any memory_format=None)",
-         "i64[3], f32[1]", ToTypeOfOther),
+         "i64[3], f32[2]", ToTypeOfOther),
     View("to(Tensor self, Any device, ScalarType dtype, bool "
          "non_blocking=False, "
          "bool copy=False, Any memory_format=None)",

@@ -1,5 +1,7 @@
 // Operators that make tensors from numbers.
 #include <cmath>
+#include <functional>
+#include <numbers>
 
 #include "ferry/core/ops/families.h"
 #include "ferry/core/ops/promotion.h"
@@ -78,13 +80,52 @@ Val Eye(const Call& c) {
       .To(c.dtype(DType::kF32));
 }
 
-Val CosineWindow(const Call& c, double alpha, double beta) {
+// The row and the column of each element of a triangle.
+Val TriangleIndices(const Call& c, bool upper) {
+  Builder& b = c.builder();
+  const Expr rows = c.size("row"), columns = c.size("col"),
+             offset = c.size("offset");
+  // The count of those on and below a diagonal, as differences of triangles.
+  const auto lower = [&](const Expr& diagonal) {
+    const auto triangle = [](const Expr& side) {
+      return Max(side, 0) * (Max(side, 0) + 1);
+    };
+    return FloorDiv(triangle(rows + diagonal) - triangle(diagonal) -
+                        triangle(rows + diagonal - columns) +
+                        triangle(diagonal - columns),
+                    2);
+  };
+  const Expr count = upper ? rows * columns - lower(offset - 1) : lower(offset);
+  const Val above = b.Iota(columns) - b.Iota(rows).Unsqueeze(1);
+  return (upper ? above >= offset : above <= offset)
+      .Call("nonzero_static", {count})
+      .Transpose(0, 1)
+      .To(c.dtype(DType::kI64));
+}
+
+// `shape` gives the window at places from -1 to 1.
+Val Window(const Call& c, const std::function<Val(const Val&)>& shape) {
   const Expr length = c.size("window_length");
   const Expr period = Max(c.flag("periodic") ? length : length - 1, 1);
-  const Val angle = c.builder().Iota(length, DType::kF64) * (2 * M_PI) / period;
-  const Val window = alpha - beta * angle.Call("cos");
+  const Val window =
+      shape(c.builder().Iota(length, DType::kF64) * 2 / period - 1);
   return Where(c.builder().ValueOf(Eq(length, 1)), 1, window)
       .To(c.dtype(DType::kF32));
+}
+
+Val CosineWindow(const Call& c, double alpha, double beta, double gamma = 0) {
+  return Window(c, [=](const Val& x) {
+    const Val angle = x * std::numbers::pi,
+              y = alpha + beta * angle.Call("cos");
+    return gamma == 0 ? y : y + gamma * (2 * angle).Call("cos");
+  });
+}
+
+Val KaiserWindow(const Call& c) {
+  const Val beta = c.builder().Tensor(c.arg("beta"), DType::kF64);
+  return Window(c, [&](const Val& x) {
+    return (beta * Sqrt(1 - x * x)).Call("i0") / beta.Call("i0");
+  });
 }
 
 constexpr OpDef kOps[] = {
@@ -141,6 +182,27 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return CosineWindow(c, c.real("alpha"), c.real("beta"));
               }),
+    Composite("blackman_window(int window_length, bool periodic=True, *, "
+              "ScalarType? dtype=None, ...)",
+              "6",
+              [](const Call& c) { return CosineWindow(c, 0.42, 0.5, 0.08); }),
+    Composite("bartlett_window(int window_length, bool periodic=True, *, "
+              "ScalarType? dtype=None, ...)",
+              "5, False",
+              [](const Call& c) {
+                return Window(c, [](const Val& x) { return 1 - Abs(x); });
+              }),
+    Composite("kaiser_window(int window_length, bool periodic=True, float "
+              "beta=12.0, *, ScalarType? dtype=None, ...)",
+              "6, True, 3.0", KaiserWindow),
+    Composite("tril_indices(int row, int col, int offset=0, *, ScalarType? "
+              "dtype=None, ...)",
+              "3, 2; 2, 4, 1; 4, 3, -2",
+              [](const Call& c) { return TriangleIndices(c, false); }),
+    Composite("triu_indices(int row, int col, int offset=0, *, ScalarType? "
+              "dtype=None, ...)",
+              "3, 3, 1; 2, 3, -5",
+              [](const Call& c) { return TriangleIndices(c, true); }),
 };
 
 }  // namespace

@@ -73,6 +73,37 @@ Arg EmbeddingBag(const Call& c) {
   return Tuple({pooled.Slice(0, 1, -1).To(table.dtype()), {}, {}, {}});
 }
 
+Val NonzeroOfSize(const Call& c) {
+  const Val rows = Nonzero(c);
+  const Shape shape = {c.size("size"), c.self().rank()};
+  return Cat({rows, c.builder().Full(shape, c.arg("fill_value"), DType::kI64)},
+             0)
+      .Take(0, c.builder().Iota(shape[0]));
+}
+
+// Indices that the mask hides may be out of range.
+std::vector<Val> ClampedIndices(const Call& c) {
+  std::vector<Val> indices = c.tensors("indices");
+  for (int64_t axis = 0; axis < std::ssize(indices); ++axis) {
+    const Expr size = c.self().size(axis);
+    if (indices[axis]) indices[axis] = Clamp(indices[axis], -size, size - 1);
+  }
+  return indices;
+}
+
+Val MaskedRead(const Call& c) {
+  const Val x = c.self(), read = AdvancedIndex(x, ClampedIndices(c)).Read();
+  if (x.numel() == 0)
+    return c.builder().Full(read.shape(), c.arg("fill"), x.dtype());
+  return read.Call("masked_fill", {~c.tensor("mask"), c.arg("fill")});
+}
+
+Val MaskedAccumulate(const Call& c) {
+  if (c.self().numel() == 0) return c.self();
+  return AdvancedIndex(c.self(), ClampedIndices(c))
+      .Written(Where(c.tensor("mask"), c.tensor("values"), 0), true);
+}
+
 constexpr OpDef kOps[] = {
     Composite("index|_unsafe_index(Tensor self, Tensor?[] indices)",
               "f32[3,2], [i64[2]{-1,0}]; f32[2,3], [bool[2,3]]; "
@@ -136,6 +167,16 @@ constexpr OpDef kOps[] = {
               "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, "
               "f32[4], True, 1",
               EmbeddingBag),
+    Composite("nonzero_static(Tensor self, int size, int fill_value=-1)",
+              "i64[2,2]{0,1,2,0}, size=3; bool[3]{1,1,1}, size=2",
+              NonzeroOfSize),
+    Composite("_unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] "
+              "indices, Scalar fill)",
+              "f32[3], bool[2]{1,0}, [i64[2]{2,7}], 9", MaskedRead),
+    Composite("_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, "
+              "Tensor?[] indices, Tensor values)",
+              "f32[3], bool[3]{1,0,1}, [i64[3]{2,7,2}], f32[3]",
+              MaskedAccumulate),
 };
 
 }  // namespace

@@ -146,6 +146,69 @@ Val DiagEmbed(const Call& c) {
       "movedim", {Dims{-2, -1}, Dims{c.integer("dim1"), c.integer("dim2")}});
 }
 
+Val ColumnStack(const Call& c) {
+  std::vector<Val> parts = c.tensors("tensors");
+  for (Val& part : parts) {
+    if (part.rank() < 2) part = part.View({part.numel(), 1});
+  }
+  return Concatenate(c, parts, 1);
+}
+
+Val BlockDiagonal(const Call& c) {
+  std::vector<Val> blocks = c.tensors("tensors");
+  Expr width = 0, before = 0;
+  for (const Val& block : blocks) width = width + block.size(-1);
+  for (Val& block : blocks) {
+    const Expr end = before + block.size(-1);
+    block =
+        AtLeast(block, 2).Call("constant_pad_nd", {Shape{before, width - end}});
+    before = end;
+  }
+  return Concatenate(c, blocks, 0);
+}
+
+Val CartesianProduct(const Call& c) {
+  const std::vector<Val> tensors = c.tensors("tensors");
+  if (tensors.size() == 1) return tensors[0];
+  const Arg grids = c.builder().Apply("meshgrid", {&c.arg("tensors"), 1});
+  return c.builder().Call("stack", {grids, -1}).Call("flatten", {0, -2});
+}
+
+// Extends each choice of indices by every index that may follow its last.
+Val Combinations(const Call& c) {
+  Builder& b = c.builder();
+  const Val x = c.self(), index = b.Iota(x.size(0));
+  const int64_t length = b.FixCount(c.size("r")),
+                gap = c.flag("with_replacement") ? 0 : 1;
+  if (length == 0) return x.Slice(0, 0, 0);
+  Val choices = index.Unsqueeze(1);
+  Expr count = x.size(0);
+  for (int64_t k = 1; k < length && b.ok(); ++k) {
+    count = FloorDiv(count * (x.size(0) + (gap == 0 ? k : -k)), k + 1);
+    const Val pairs =
+        (index >= choices.Slice(1, -1) + gap).Call("nonzero_static", {count});
+    choices = Cat({choices.Take(0, pairs.Select(1, 0)), pairs.Slice(1, 1)}, 1);
+  }
+  return x.Take(0, choices);
+}
+
+// Each tensor is padded to whole chunks, and each chunk is flattened.
+Val ChunkCat(const Call& c) {
+  std::vector<Val> parts = c.tensors("tensors");
+  if (parts.empty()) return c.Fail("there are no tensors");
+  const int64_t axis = parts[0].Axis(c.integer("dim"));
+  const Expr chunks = c.size("num_chunks");
+  for (Val& part : parts) {
+    const Expr each = CeilDiv(part.size(axis), chunks) *
+                      Product(SubShape(part.shape(), axis + 1));
+    part = part.Call("flatten", {axis});
+    part =
+        part.Call("constant_pad_nd", {Shape{0, each * chunks - part.size(-1)}})
+            .View(Joined(SubShape(part.shape(), 0, axis), {chunks, each}));
+  }
+  return Cat(parts, -1);
+}
+
 constexpr OpDef kOps[] = {
     Composite(
         "cat|concat|concatenate(Tensor[] tensors, int dim=0)",
@@ -237,6 +300,26 @@ constexpr OpDef kOps[] = {
                     c.self().rank() == 1 ? "diag_embed" : "diagonal",
                     {c.arg(1)});
               }),
+    View("atleast_1d(Tensor[] tensors)", "[f32[], i64[2]]",
+         [](const Call& c) { return AllAtLeast(c, 1); }),
+    View("atleast_2d(Tensor[] tensors)", "[f32[], i64[2]]",
+         [](const Call& c) { return AllAtLeast(c, 2); }),
+    View("atleast_3d(Tensor[] tensors)", "[f32[2,2], i64[2]]",
+         [](const Call& c) { return AllAtLeast(c, 3); }),
+    Composite("diagflat(Tensor self, int offset=0)", "f32[2,2], -1",
+              [](const Call& c) {
+                return c.self().Flatten().Call("diag_embed", {c.arg(1)});
+              }),
+    Composite("column_stack(Tensor[] tensors)", "[f32[2], f32[2,2]]",
+              ColumnStack),
+    Composite("block_diag(Tensor[] tensors)", "[f32[2,3], i64[2], f32[]]",
+              BlockDiagonal),
+    Composite("cartesian_prod(Tensor[] tensors)", "[f32[2], f32[3]]; [f32[2]]",
+              CartesianProduct),
+    Composite("combinations(Tensor self, int r=2, bool with_replacement=False)",
+              "f32[4], 3; f32[3], 2, True; f32[2], 3", Combinations),
+    Composite("_chunk_cat(Tensor[] tensors, int dim, int num_chunks)",
+              "[f32[2,3], f32[2,4,2]], 1, 2", ChunkCat),
 };
 
 }  // namespace

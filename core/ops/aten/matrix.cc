@@ -66,8 +66,10 @@ Val Kron(const Call& c) {
 
 Val Cross(const Call& c) {
   const Val a = c.self(), b = c.tensor(1);
-  const int64_t first =
-      std::ranges::find(a.shape(), Expr(3)) - a.shape().begin();
+  int64_t first = 0;
+  while (!c.has("dim") && first < a.rank() &&
+         !c.builder().Choose(Eq(a.size(first), 3)))
+    ++first;
   const int64_t axis = a.Axis(c.integer("dim", first));
   c.builder().Require(Eq(a.size(axis), 3), "the axis must have size 3");
   const auto turned = [&](const Val& x, int by) {

@@ -133,8 +133,28 @@ Val WeightNorm(const Call& c) {
   return v * (c.tensor("g") / Sqrt((v * v).Sum(axes, true)));
 }
 
-// The statistics that these also return serve only the backward pass.
-Arg WithoutStatistics(const Val& y) { return Tuple({y, {}, {}}); }
+// With the mean and the inverse deviation of the batch, which are empty in
+// evaluation mode.
+std::vector<Arg> BatchNormWithStatistics(const Call& c, bool training) {
+  const Val x = Input(c), nothing = c.builder().Full({0}, 0, x.dtype());
+  if (!training) return {BatchNorm(c, false), nothing, nothing};
+  Dims axes = AxisRange(2, x.rank());
+  axes.push_back(0);
+  return {BatchNorm(c, true), x.Mean(axes),
+          (x.Call("var", {axes, false}) + c.arg("eps")).Call("rsqrt")};
+}
+
+Arg NativeBatchNorm(const Call& c) {
+  return BatchNormWithStatistics(c, c.flag("training"));
+}
+
+Arg GroupNormWithStatistics(const Call& c) {
+  const Expr groups = c.size("group");
+  const Val x = Input(c).View(
+      {c.size("N"), groups, FloorDiv(c.size("C"), groups) * c.size("HxW")});
+  return Tuple({GroupNorm(c, groups), x.Mean({2}),
+                (x.Call("var", {2, false}) + c.arg("eps")).Call("rsqrt")});
+}
 
 constexpr OpDef kOps[] = {
     Composite(
@@ -152,22 +172,17 @@ constexpr OpDef kOps[] = {
               "Tensor? running_mean, Tensor? running_var, bool training, float "
               "momentum, float eps)",
               "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, True, 0.1, 1e-5",
-              [](const Call& c) {
-                return WithoutStatistics(BatchNorm(c, c.flag("training")));
-              }),
+              NativeBatchNorm),
     Composite("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? "
               "bias, bool training, "
               "float momentum, float eps)",
-              "f32[3,2], None, None, True, 0.1, 1e-5",
-              [](const Call& c) {
-                return WithoutStatistics(BatchNorm(c, c.flag("training")));
-              }),
+              "f32[3,2], None, None, True, 0.1, 1e-5", NativeBatchNorm),
     Composite(
         "_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, "
         "Tensor? bias, "
         "Tensor running_mean, Tensor running_var, float momentum, float eps)",
         "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
-        [](const Call& c) { return WithoutStatistics(BatchNorm(c, false)); }),
+        NativeBatchNorm),
     Composite("instance_norm(Tensor input, Tensor? weight, Tensor? bias, "
               "Tensor? running_mean, "
               "Tensor? running_var, bool use_input_stats, float momentum, "
@@ -177,19 +192,18 @@ constexpr OpDef kOps[] = {
     Composite("group_norm(Tensor input, int num_groups, Tensor? weight=None, "
               "Tensor? bias=None, "
               "float eps=1e-5, bool cudnn_enabled=True)",
-              "f32[2,4,2], 2, f32[4], f32[4]; f32[1,4], 1",
+              "f32[2,4,2], 2, f32[4], f32[4]; f32[1,4], 1; f64[2,2,2], 1",
               [](const Call& c) { return GroupNorm(c, c.size("num_groups")); }),
     Composite("native_group_norm(Tensor input, Tensor? weight, Tensor? bias, "
               "int N, int C, int HxW, "
               "int group, float eps)",
               "f32[1,4,2], None, None, 1, 4, 2, 2, 1e-5",
-              [](const Call& c) {
-                return WithoutStatistics(GroupNorm(c, c.size("group")));
-              }),
+              GroupNormWithStatistics),
     Composite(
         "layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
         "Tensor? bias=None, float eps=1e-5, bool cudnn_enable=True)",
-        "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]",
+        "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]; "
+        "f64[2,3], [3]",
         LayerNorm),
     Composite("native_layer_norm(Tensor input, int[] normalized_shape, Tensor? "
               "weight, "
@@ -204,6 +218,15 @@ constexpr OpDef kOps[] = {
                "_weight_norm_interface(Tensor v, Tensor g, int dim=0)",
                "f32[2,3], f32[2,1]",
                [](const Call& c) { return Tuple({WeightNorm(c), {}}); }),
+    Composite("_batch_norm_with_update(Tensor input, Tensor? weight, Tensor? "
+              "bias, Tensor running_mean, "
+              "Tensor running_var, float momentum, float eps)",
+              "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
+              [](const Call& c) -> Arg {
+                std::vector<Arg> results = BatchNormWithStatistics(c, true);
+                results.emplace_back(c.builder().Full({0}, 0, DType::kU8));
+                return results;
+              }),
 };
 
 }  // namespace

@@ -19,6 +19,10 @@ struct Window {
       const int64_t reach = dilation[i] * (kernel[i] - 1);
       c.Check(2 * pads[i] <= reach + 1,
               "the padding is over half of the kernel");
+      if (pads[i] > 0 && dilation[i] > 1) {
+        c.builder().Require(Ge(input.size(i + 2), dilation[i]),
+                            "a window could lie wholly in the padding");
+      }
       // Ceil mode adds the windows that start before the trailing padding,
       // which is the same as more of that padding. Runtimes disagree on their
       // own flag.
@@ -147,6 +151,22 @@ Arg AdaptiveMaxPool(const Call& c) {
   return Tuple({x, index});
 }
 
+// Puts each element where its index points, in a plane of this shape.
+Val Unpool(const Val& x, const Val& indices, const Shape& plane,
+           std::string_view reduce) {
+  const int64_t first = x.rank() - std::ssize(plane);
+  const Shape batch = SubShape(x.shape(), 0, first);
+  return x.builder()
+      .Full(Joined(batch, {Product(plane)}), 0, x.dtype())
+      .Scatter(-1, indices.Call("flatten", {first}), x.Call("flatten", {first}),
+               reduce)
+      .View(Joined(batch, plane));
+}
+
+Val MaxUnpool(const Call& c) {
+  return Unpool(c.self(), c.tensor("indices"), c.sizes("output_size"), "none");
+}
+
 #define FERRY_MAX_POOL(name)                                                   \
   name                                                                         \
       "(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, " \
@@ -177,7 +197,8 @@ constexpr OpDef kOps[] = {
         "f32[1,2,6], [4], [3], [1], True; f32[2,6], [3], [2], [1], True, False",
         AvgPool<1>),
     Composite(FERRY_AVG_POOL("avg_pool2d"),
-              "f32[1,1,4,5], [2,3], [2,2], [1,1]; f32[1,5,4], [2,2], [2,2], "
+              "f32[1,1,4,5], [2,3], [2,2], [1,1]; f32[1,2,3,3], [3,2], [1,1], "
+              "[1,0]; f32[1,5,4], [2,2], [2,2], "
               "[0,0], True, True, 3",
               AvgPool<2>),
     Composite(FERRY_AVG_POOL("avg_pool3d"), "f32[1,2,2,4], [2,2,2]",
@@ -197,6 +218,23 @@ constexpr OpDef kOps[] = {
               "f32[1,2,4,3], [3,2]", AdaptiveMaxPool<2>),
     Composite("adaptive_max_pool3d(Tensor self, int[3] output_size)",
               "f32[1,2,3,3], [1,2,1]", AdaptiveMaxPool<3>),
+    Composite("max_unpool2d(Tensor self, Tensor indices, int[] output_size)",
+              "f32[2,1,2], i64[2,1,2]{0,7,5,2}, [2,4]", MaxUnpool),
+    Composite("max_unpool3d(Tensor self, Tensor indices, int[] output_size, "
+              "int[] stride, int[] padding)",
+              "f32[1,1,1,2], i64[1,1,1,2]{1,14}, [2,2,4], [2,2,2], [0,0,0]",
+              MaxUnpool),
+    Composite(
+        "max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, "
+        "int[2] kernel_size, int[2] stride, "
+        "int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices)",
+        "f32[1,1,2], f32[1,2,3], [2,2], [1,1], [0,0], [1,1], False, "
+        "i64[1,1,2]{4,4}",
+        [](const Call& c) {
+          const Val x = c.tensor("self");
+          return Unpool(c.self(), c.tensor("indices"), {x.size(-2), x.size(-1)},
+                        "add");
+        }),
 };
 #undef FERRY_MAX_POOL
 #undef FERRY_AVG_POOL

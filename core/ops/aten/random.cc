@@ -1,6 +1,9 @@
 // Random numbers and dropout. An export has the same distribution, not the same
 // draws.
 
+#include <cmath>
+#include <numbers>
+
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -58,6 +61,46 @@ Val Dropout(const Call& c, int64_t noise_rank) {
 // In-place dropout has to write its result, unlike an in-place view.
 Val DropInPlace(const Call& c, int64_t noise_rank) {
   return c.self().Call("copy_", {Dropout(c, noise_rank)});
+}
+
+// Dropped units take SELU's lowest value. Mean and variance stay as they were.
+Val AlphaDropout(const Call& c, int64_t noise_rank) {
+  constexpr double kDepth = 1.7580993408473766;
+  const Val x = c.self();
+  const double p = c.real("p");
+  if (!c.flag("train") || p == 0 || p == 1) return Dropout(c, noise_rank);
+  const Val noise = Draw(c, SubShape(x.shape(), 0, noise_rank));
+  const Val kept = (noise >= p).WithTrailingAxes(x.rank() - noise.rank());
+  return (Where(kept, x, -kDepth) + kDepth * p) /
+         std::sqrt((1 - p) * (1 + p * kDepth * kDepth));
+}
+
+Arg DropoutWithMask(const Call& c) {
+  const Val x = c.self();
+  const double p = c.has("train") && !c.flag("train") ? 0 : c.real("p");
+  if (p == 0)
+    return Tuple({x, c.builder().Full(x.shape(), true, DType::kBool)});
+  const Val kept = Draw(c, x.shape()) >= p;
+  return Tuple({x * kept * (p == 1 ? 0 : 1 / (1 - p)), kept});
+}
+
+// Positive and finite, with a mean of 1.
+Val Exponential(const Call& c) {
+  return -Log(Clamp(Draw(c, c.self().shape()), 0x1p-25, 1 - 0x1p-24));
+}
+
+// Without replacement, the categories that win a race of exponential clocks.
+Val Multinomial(const Call& c) {
+  const Val weights = c.self().Widened();
+  const Expr count = c.size("num_samples");
+  if (!c.flag("replacement") || count == 1)
+    return (weights / Exponential(c))
+        .Call("ferry::order", {weights.rank() - 1, count, true});
+  const Val ends = weights.To(DType::kF64).Call("cumsum", {-1});
+  const Val unit = Clamp(
+      Draw(c, WithSize(ends.shape(), ends.rank() - 1, count)), {}, 1 - 0x1p-24);
+  return (ends.Unsqueeze(-2) <= (unit * ends.Slice(-1, -1)).Unsqueeze(-1))
+      .Call("sum", {-1});
 }
 
 constexpr OpDef kOps[] = {
@@ -125,14 +168,55 @@ constexpr OpDef kOps[] = {
     View("feature_dropout_(Tensor self, float p, bool train)",
          "f32[2,3,2], 0.5, False",
          [](const Call& c) { return DropInPlace(c, 2); }),
-    View("alpha_dropout|feature_alpha_dropout(Tensor input, float p, bool "
-         "train)",
-         "f32[3], 0.5, False",
+    View("alpha_dropout(Tensor input, float p, bool train)",
+         "f32[3], 0.5, False; f32[3], 0.5, True",
+         [](const Call& c) { return AlphaDropout(c, c.self().rank()); }),
+    View("feature_alpha_dropout(Tensor input, float p, bool train)",
+         "f32[2,3,2], 0.5, True",
+         [](const Call& c) { return AlphaDropout(c, 2); }),
+    View("alpha_dropout_(Tensor self, float p, bool train)",
+         "f32[3], 0.5, True",
          [](const Call& c) {
-           return c.flag("train") && c.real("p") > 0
-                      ? c.builder().Unsupported("training mode")
-                      : c.self();
+           return c.self().Call("copy_", {AlphaDropout(c, c.self().rank())});
          }),
+    View("feature_alpha_dropout_(Tensor self, float p, bool train)",
+         "f32[2,3,2], 0.5, False",
+         [](const Call& c) {
+           return c.self().Call("copy_", {AlphaDropout(c, 2)});
+         }),
+    Composite("native_dropout(Tensor input, float p, bool? train)",
+              "f32[3], 0.5, False; f32[3], 0.5, True", DropoutWithMask),
+    Composite(
+        "native_dropout_backward(Tensor grad_output, Tensor mask, float scale)",
+        "f32[4], bool[4], 2.0",
+        [](const Call& c) {
+          return c.self() * c.tensor("mask") * c.arg("scale");
+        }),
+    Composite("exponential(Tensor self, float lambd=1.0, *, ...)",
+              "f32[3], 2.0",
+              [](const Call& c) {
+                return (Exponential(c) / c.arg("lambd")).To(c.self().dtype());
+              }),
+    Composite("geometric(Tensor self, float p, *, ...)", "i64[3], 0.3",
+              [](const Call& c) {
+                return (Exponential(c) / -std::log1p(-c.real("p")))
+                    .Call("ceil")
+                    .To(c.self().dtype());
+              }),
+    Composite("cauchy(Tensor self, float median=0.0, float sigma=1.0, *, ...)",
+              "f32[3]",
+              [](const Call& c) {
+                const Val angle =
+                    (Draw(c, c.self().shape()) - 0.5) * std::numbers::pi;
+                return (angle.Call("tan") * c.arg("sigma") + c.arg("median"))
+                    .To(c.self().dtype());
+              }),
+    Composite("log_normal(Tensor self, float mean=1.0, float std=2.0, *, ...)",
+              "f32[3]", [](const Call& c) { return Exp(Normal(c)); }),
+    Composite("multinomial(Tensor self, int num_samples, bool "
+              "replacement=False, *, ...)",
+              "f32[2,3]{1,0,2,3,1,1}, 2; f32[3]{0.2,0,0.8}, 4, True",
+              Multinomial),
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 // Recurrent layers and cells.
 
+#include <optional>
+
+#include "ferry/core/ops/aten/sequence.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -28,7 +31,14 @@ Arg Recurrent(const Call& c, std::string_view cell) {
       (cell == "lstm" && states.size() != 2)) {
     return c.Fail("the parameters do not fit the layers");
   }
+  b.Fix(states[0].size(2));
   Val x = c.flag("batch_first") ? c.self().Transpose(0, 1) : c.self();
+  std::optional<Packing> packing;
+  if (c.has("batch_sizes")) {
+    x = packing.emplace(c.tensor("batch_sizes"), states[0].size(1))
+            .Padded(x, 0);
+  }
+  const Arg lengths = packing ? Arg(packing->Lengths()) : Arg();
   std::vector<std::vector<Val>> finals(states.size());
   for (int64_t layer = 0; layer < layers; ++layer) {
     const int64_t first = layer * directions;
@@ -49,13 +59,14 @@ Arg Recurrent(const Call& c, std::string_view cell) {
         x.Apply("ferry::recurrent",
                 {cell, stacked(0), stacked(1),
                  each == 4 ? Arg(Cat({stacked(2), stacked(3)}, 1)) : Arg(),
-                 state(0), state(1)});
+                 state(0), state(1), lengths});
     const Val all = b.Result(results);
     x = directions == 1 ? all.Squeeze(1)
                         : all.Transpose(1, 2).Call("flatten", {2});
     for (size_t i = 0; i < states.size(); ++i)
       finals[i].push_back(b.Result(results, i + 1));
   }
+  if (packing) x = packing->Packed(x).View({c.self().size(0), x.size(2)});
   std::vector<Val> outputs = {c.flag("batch_first") ? x.Transpose(0, 1) : x};
   for (const std::vector<Val>& parts : finals) outputs.push_back(Cat(parts, 0));
   return outputs;
@@ -91,6 +102,10 @@ Val GruCell(const Call& c) {
   name "(Tensor input, " state                                   \
        " hx, Tensor[] params, bool has_biases, int num_layers, " \
        "float dropout, bool train, bool bidirectional, bool batch_first)"
+#define FERRY_PACKED(name, state)                 \
+  name "(Tensor data, Tensor batch_sizes, " state \
+       " hx, Tensor[] params, bool has_biases, "  \
+       "int num_layers, float dropout, bool train, bool bidirectional)"
 #define FERRY_CELL(name, state)                             \
   name "(Tensor input, " state                              \
        " hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, " \
@@ -134,8 +149,25 @@ constexpr OpDef kOps[] = {
         [](const Call& c) {
           return (FromInput(c) + FromState(c, c.tensor("hx"))).Call("relu");
         }),
+    Composite(FERRY_PACKED("lstm", "Tensor[]"),
+              "f32[4,1], i64[3]{2,1,1}, [f32[2,2,2], f32[2,2,2]], [f32[8,1], "
+              "f32[8,2], f32[8,1], f32[8,2]], False, 1, 0.0, False, True",
+              [](const Call& c) { return Recurrent(c, "lstm"); }),
+    Composite(FERRY_PACKED("gru", "Tensor"),
+              "f32[4,1], i64[2]{3,1}, f32[1,3,2], [f32[6,1], f32[6,2], f32[6], "
+              "f32[6]], True, 1, 0.0, False, False",
+              [](const Call& c) { return Recurrent(c, "gru"); }),
+    Composite(FERRY_PACKED("rnn_tanh", "Tensor"),
+              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], False, "
+              "1, 0.0, False, False",
+              [](const Call& c) { return Recurrent(c, "tanh"); }),
+    Composite(FERRY_PACKED("rnn_relu", "Tensor"),
+              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], False, "
+              "1, 0.0, False, False",
+              [](const Call& c) { return Recurrent(c, "relu"); }),
 };
 #undef FERRY_LAYERS
+#undef FERRY_PACKED
 #undef FERRY_CELL
 
 }  // namespace

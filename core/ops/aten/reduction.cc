@@ -1,4 +1,4 @@
-// Sums, extremes and running totals.
+// Sums, means and extremes.
 
 #include "ferry/core/ops/families.h"
 
@@ -8,7 +8,8 @@ namespace {
 // The input in the type of a total: integers and booleans add up in i64.
 Val Summands(const Call& c) {
   const Val x = c.self();
-  return x.To(c.dtype(IsFloat(x.dtype()) ? x.dtype() : DType::kI64));
+  return x.To(c.dtype(
+      IsFloat(x.dtype()) || IsComplex(x.dtype()) ? x.dtype() : DType::kI64));
 }
 
 Val Reduce(const Call& c, const Val& x, std::string_view kind) {
@@ -17,7 +18,8 @@ Val Reduce(const Call& c, const Val& x, std::string_view kind) {
 
 Val Mean(const Call& c) {
   const Val x = c.self().To(c.dtype(c.self().dtype()));
-  c.Check(IsFloat(x.dtype()), "it is only defined for floats");
+  c.Check(IsFloat(x.dtype()) || IsComplex(x.dtype()),
+          "it is only defined for floats");
   return Reduce(c, x, "mean");
 }
 
@@ -42,40 +44,26 @@ Val Any(const Call& c, bool negated) {
 }
 
 Val LogSumExp(const Call& c) {
-  const Val x = c.self(), peak = x.Reduce("max", c.axes(), true);
+  const Val x = c.self();
+  if (x.numel() == 0) return Log(Reduce(c, x, "sum"));
+  const Val peak = x.Reduce("max", c.axes(), true);
   const Val shift = Where(IsInf(peak), 0, peak);
   const Val total = Log(Reduce(c, Exp(x - shift), "sum"));
   return total + shift.View(total.shape());
 }
 
-Val Cumsum(const Call& c) {
-  const Val x = Summands(c);
-  return x.rank() == 0 ? x : x.Call("ferry::cumsum", {c.axis()});
-}
-
-// Along a new last axis, each element's prefix of the axis, then `neutral`.
-Val Prefixes(const Call& c, const Val& x, const Arg& neutral) {
-  const Val index = c.builder().Iota(x.size(c.axis()));
-  const Val lanes = x.Call("atleast_1d").MoveAxis(c.axis(), -1).Unsqueeze(-2);
-  return lanes.Call("masked_fill", {index > index.Unsqueeze(1), neutral});
-}
-
-Val FromLanes(const Call& c, const Val& lanes) {
-  return lanes.MoveAxis(-1, c.axis()).View(c.self().shape());
-}
-
-Val Diff(const Call& c) {
-  const int64_t axis = c.axis(), order = c.builder().FixCount(c.size("n"));
-  if (order == 0) return c.self();
-  std::vector<Val> parts = {c.self()};
-  if (c.has("prepend")) parts.insert(parts.begin(), c.tensor("prepend"));
-  if (c.has("append")) parts.push_back(c.tensor("append"));
-  Val x = Cat(parts, axis);
-  for (int64_t i = 0; i < order; ++i) {
-    x = x.Slice(axis, 1).Call(x.dtype() == DType::kBool ? "ne" : "sub",
-                              {x.Slice(axis, 0, -1)});
+Val SumToSize(const Call& c) {
+  const Val x = c.self();
+  const Shape size = c.sizes("size");
+  const int64_t extra = x.rank() - std::ssize(size);
+  if (extra < 0) return c.Fail("the size has too many axes");
+  Dims axes = AxisRange(0, extra);
+  for (int64_t axis = extra; axis < x.rank(); ++axis) {
+    if (size[axis - extra] != x.size(axis) &&
+        c.builder().Choose(Eq(size[axis - extra], 1)))
+      axes.push_back(axis);
   }
-  return x;
+  return axes.empty() ? x : Summands(c).Sum(axes, true).View(size);
 }
 
 constexpr OpDef kOps[] = {
@@ -83,7 +71,7 @@ constexpr OpDef kOps[] = {
               "ScalarType? dtype=None)",
               "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; f16[4], "
               "dtype=f32; "
-              "i64[2]{9007199254740993,2}; f32[], [0]",
+              "i64[2]{9007199254740993,2}; f32[], [0]; c64[2,3], [0]",
               [](const Call& c) { return Reduce(c, Summands(c), "sum"); }),
     Composite("nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
               "ScalarType? dtype=None)",
@@ -99,10 +87,10 @@ constexpr OpDef kOps[] = {
               "ScalarType? dtype=None)",
               "f32[2,3]; f32[1,2,2,3], [2,3], True; f32[2,0], [1]; bf16[4]",
               Mean),
-    Composite(
-        "amax(Tensor self, int[1] dim=[], bool keepdim=False)",
-        "f32[2,3]{1,nan,2,-inf,-inf,-inf}, [1]; i64[2]{4294967296,2147483649}",
-        [](const Call& c) { return Reduce(c, c.self(), "max"); }),
+    Composite("amax(Tensor self, int[1] dim=[], bool keepdim=False)",
+              "f32[2,3]{1,nan,2,-inf,-inf,-inf}, [1]; "
+              "i64[8]{1,2,2147483653,3,4,5,6,7}",
+              [](const Call& c) { return Reduce(c, c.self(), "max"); }),
     Composite("amin(Tensor self, int[1] dim=[], bool keepdim=False)",
               "f32[2,3], [0], True; bool[3]",
               [](const Call& c) { return Reduce(c, c.self(), "min"); }),
@@ -151,20 +139,19 @@ constexpr OpDef kOps[] = {
                "logsumexp|special_logsumexp(Tensor self, int[1] dim, bool "
                "keepdim=False)",
                "f32[2,2]{-inf,-inf,100,99}, [1]", LogSumExp),
-    Composite("cumsum(Tensor self, int dim, *, ScalarType? dtype=None)",
-              "f32[2,3], 0; bool[4], -1; i32[3], 0, dtype=i32", Cumsum),
-    Composite("cumprod(Tensor self, int dim, *, ScalarType? dtype=None)",
-              "f32[3,2], 0",
-              [](const Call& c) {
-                return FromLanes(
-                    c, Prefixes(c, Summands(c), 1).Reduce("prod", {-1}));
-              }),
-    Composite("diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, "
-              "Tensor? append=None)",
-              "f32[2,4], 2; i64[3], 1, 0, i64[1]; bool[4]", Diff),
     Composite(
         "trace(Tensor self)", "f32[3,2]",
         [](const Call& c) { return c.self().Call("diagonal").Call("sum"); }),
+    Composite("nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
+              "ScalarType? dtype=None)",
+              "f32[2,2]{1,nan,nan,nan}, [1]",
+              [](const Call& c) {
+                const Val x = Summands(c), known = ~IsNaN(x);
+                return Reduce(c, Where(known, x, 0), "sum") /
+                       Reduce(c, known.To(DType::kI64), "sum");
+              }),
+    Composite("sum_to_size(Tensor self, int[] size)", "f32[2,3,2], [3,1]",
+              SumToSize),
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Interpolation to another size, and sampling on a grid.
 #include <cmath>
 
+#include "ferry/core/ops/aten/taps.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -155,13 +156,38 @@ Val Resample(const Call& c) {
   return x.To(c.self().dtype());
 }
 
+// The padding applies to each tap, and not to the point between them.
+Taps CubicTaps(const Call& c, int64_t axis, std::string_view padding) {
+  const Val grid =
+      c.tensor("grid").Widened().Select(-1, 3 - axis).Unsqueeze(-1);
+  const Expr size = c.self().size(axis),
+             span = c.flag("align_corners") ? size - 1 : size;
+  const double margin = c.flag("align_corners") ? 0 : 0.5;
+  const Val centre = (grid + 1) / 2 * span - margin;
+  Val places = Floor(centre) + (c.builder().Iota(4, grid.dtype()) - 1);
+  const Val weights = Cubic(places - centre, -0.75);
+  if (padding == "reflection") {
+    places =
+        span -
+        Abs((places + margin).Call("remainder", {2 * Max(span, 1)}) - span) -
+        margin;
+  }
+  return {padding == "zeros" ? places : Clamp(places, 0, size - 1), weights};
+}
+
 Val GridSample(const Call& c) {
   constexpr const char* kPaddings[] = {"zeros", "border", "reflection"};
   const int64_t mode = c.integer("interpolation_mode"),
                 padding = c.integer("padding_mode");
-  if (mode == 2) return c.builder().Unsupported("bicubic sampling");
   if (mode < 0 || mode > 2 || padding < 0 || padding > 2)
     return c.Fail("unknown mode");
+  if (mode == 2) {
+    c.Check(c.self().rank() == 4, "bicubic sampling needs 4 axes");
+    const Taps rows = CubicTaps(c, 2, kPaddings[padding]);
+    return SamplePlanes(c.self().Widened(), rows,
+                        CubicTaps(c, 3, kPaddings[padding]))
+        .To(c.self().dtype());
+  }
   return c.self().Call("ferry::grid_sample",
                        {c.tensor("grid"), mode == 0 ? "linear" : "nearest",
                         kPaddings[padding], c.flag("align_corners")});
@@ -231,7 +257,10 @@ constexpr OpDef kOps[] = {
               "f32[1,2,3,3], f32[1,2,2,2], 0, 0, False; f32[1,1,3,4], "
               "f32[1,2,2,2], 1, 1, True; "
               "f32[1,1,3,4], f32[1,2,2,2], 0, 2, False; f32[1,1,2,2,2], "
-              "f32[1,1,1,3,3], 0, 2, True",
+              "f32[1,1,1,3,3], 0, 2, True; "
+              "f32[2,2,3,4], f32[2,1,3,2], 2, 0, False; f32[1,1,3,4], "
+              "f32[1,2,3,2], 2, 2, False; "
+              "f32[1,1,3,4], f32[1,2,3,2], 2, 2, True",
               GridSample),
     Composite(
         "affine_grid_generator(Tensor theta, int[] size, bool align_corners)",

@@ -122,6 +122,18 @@ Val MaskedScatter(const Call& c) {
   return Where(mask, taken.View(shape), x);
 }
 
+Val FillDiagonal(const Call& c) {
+  const Val x = c.self();
+  if (c.flag("wrap")) return c.builder().Unsupported("wrapping");
+  const auto index = [&](int64_t axis) {
+    return c.builder().Iota(x.size(axis)).WithTrailingAxes(x.rank() - 1 - axis);
+  };
+  Val diagonal = Equal(index(0), index(1));
+  for (int64_t axis = 2; axis < x.rank(); ++axis)
+    diagonal = diagonal & Equal(index(0), index(axis));
+  return x.Call("masked_fill", {diagonal, c.arg("fill_value")});
+}
+
 constexpr OpDef kOps[] = {
     Composite("index_put|_unsafe_index_put|_index_put_impl(Tensor self, "
               "Tensor?[] indices, "
@@ -194,6 +206,9 @@ constexpr OpDef kOps[] = {
               "f32[3,3], f32[2], 1", DiagonalScatter),
     Composite("masked_scatter(Tensor self, Tensor mask, Tensor source)",
               "f32[2,3], bool[3]{0,1,1}, f32[5]", MaskedScatter),
+    Composite("fill_diagonal(Tensor self, Scalar fill_value, bool wrap=False)",
+              "fill_diagonal_: f32[3,2], 7; fill_diagonal_: i64[2,2,2], 0",
+              FillDiagonal),
 };
 
 }  // namespace

@@ -29,11 +29,62 @@ Arg AtRank(const Call& c, const Val& place) {
   return Tuple({x.Gather(axis, index).View(shape), index.View(shape)});
 }
 
-// If there is a NaN, the first one is the median.
-Arg Median(const Call& c) {
-  const Val nans = IsNaN(c.self()).To(DType::kI64).Sum({c.axis()}, true);
+Val CountNaN(const Val& x, int64_t axis) {
+  return IsNaN(x).To(DType::kI64).Sum({axis}, true);
+}
+
+// Unless they are ignored, the first NaN is the median.
+Arg Median(const Call& c, bool ignores_nan) {
   const Expr size = c.self().size(c.axis());
-  return AtRank(c, Where(nans > 0, size - nans, FloorDiv(size - 1, 2)));
+  const Val nans = CountNaN(c.self(), c.axis());
+  return AtRank(c, ignores_nan
+                       ? Quotient(size - 1 - nans, 2)
+                       : Where(nans > 0, size - nans, FloorDiv(size - 1, 2)));
+}
+
+// The median of nothing is NaN.
+Val MedianOfAll(const Call& c, std::string_view op) {
+  const Val x = c.self().Flatten();
+  return x.Call("constant_pad_nd", {Shape{0, 1 - Min(x.size(0), 1)}, kNaN})
+      .Call(op, {0});
+}
+
+// The end of the first of the longest runs in sorted order.
+Arg Mode(const Call& c) {
+  const int64_t axis = c.axis();
+  const Val sorted = c.self().Call("atleast_1d").Call("sort", {axis});
+  const Val index = c.builder().Iota(sorted.size(axis));
+  const Val place = index.WithTrailingAxes(sorted.rank() - 1 - axis);
+  const Val start = Where(Equal(sorted, sorted.Take(axis, index - 1)), 0, place)
+                        .Call("cummax", {axis});
+  return AtRank(c, (place - start).Call("argmax", {axis, true}));
+}
+
+Val Quantile(const Call& c, bool ignores_nan) {
+  const Val x = c.self(), q = c.builder().Tensor(c.arg("q"), x.dtype());
+  const Val sorted =
+      (c.has("dim") && x.rank() > 0 ? x.MoveAxis(c.axis(), -1) : x.Flatten())
+          .Call("sort");
+  const Expr last = sorted.size(-1) - 1;
+  const Val nans = CountNaN(sorted, -1);
+  Val rank = ignores_nan ? q.Flatten() * Maximum(last - nans, 0)
+                         : Where(nans > 0, last, q.Flatten() * last);
+  const std::string_view method = c.text("interpolation");
+  if (method == "lower" || method == "higher" || method == "nearest") {
+    rank = rank.Call(method == "lower"    ? "floor"
+                     : method == "higher" ? "ceil"
+                                          : "round");
+  }
+  Val y = sorted.Gather(-1, rank.To(DType::kI64));
+  if (method == "linear" || method == "midpoint") {
+    y = y.Call("lerp", {sorted.Gather(-1, rank.Call("ceil").To(DType::kI64)),
+                        method == "linear" ? Arg(rank - Floor(rank)) : 0.5});
+  }
+  Shape shape = SubShape(y.shape(), 0, y.rank() - 1);
+  if (c.flag("keepdim"))
+    shape =
+        c.has("dim") ? WithSize(x.shape(), c.axis(), 1) : Shape(x.rank(), 1);
+  return y.MoveAxis(-1, 0).View(Joined(q.shape(), shape));
 }
 
 // Counts the boundaries before each value. NaN comes after all of them.
@@ -70,11 +121,11 @@ constexpr OpDef kOps[] = {
                 return AtRank(c,
                               c.builder().Tensor(c.size("k") - 1, DType::kI64));
               }),
-    Composite(
-        "median(Tensor self)", "f32[2,3]",
-        [](const Call& c) { return c.self().Flatten().Call("median", {0}); }),
+    Composite("median(Tensor self)", "f32[2,3]",
+              [](const Call& c) { return MedianOfAll(c, "median"); }),
     Composite("median(Tensor self, int dim, bool keepdim=False)",
-              "f32[2,4]{4,1,3,2,1,nan,2,3}, 1, True", Median),
+              "f32[2,4]{4,1,3,2,1,nan,2,3}, 1, True",
+              [](const Call& c) { return Median(c, false); }),
     Composite(
         "searchsorted(Tensor sorted_sequence, Tensor self, *, bool "
         "out_int32=False, "
@@ -88,6 +139,23 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return Search(c, c.tensor("boundaries"), c.self());
               }),
+    Composite("nanmedian(Tensor self)", "f32[4]{3,nan,1,2}",
+              [](const Call& c) { return MedianOfAll(c, "nanmedian"); }),
+    Composite("nanmedian(Tensor self, int dim, bool keepdim=False)",
+              "f32[2,3]{3,nan,1,5,4,6}, 1",
+              [](const Call& c) { return Median(c, true); }),
+    Composite("mode(Tensor self, int dim=-1, bool keepdim=False)",
+              "i64[2,5]{3,1,3,1,2,4,5,5,5,4}; f32[3,2], 0, True; f32[]", Mode),
+    Composite("quantile(Tensor self, Tensor q, int? dim=None, bool "
+              "keepdim=False, *, str interpolation='linear')",
+              "f32[2,3], 0.3; f32[2,2]{1,2,nan,4}, f32[2]{0.4,1}, 1, True, "
+              "interpolation=\"nearest\"",
+              [](const Call& c) { return Quantile(c, false); }),
+    Composite(
+        "nanquantile(Tensor self, Tensor q, int? dim=None, bool keepdim=False, "
+        "*, str interpolation='linear')",
+        "f32[2,3]{1,nan,4,nan,nan,nan}, 0.25, -1, interpolation=\"midpoint\"",
+        [](const Call& c) { return Quantile(c, true); }),
 };
 
 }  // namespace

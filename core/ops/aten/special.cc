@@ -76,8 +76,6 @@ constexpr OpDef kOps[] = {
           [](const Call& c) { return Log(c.self()) / std::numbers::ln10; }),
     Unary("exp2|special_exp2(Tensor self)",
           [](const Call& c) { return Power(2, c.self()); }),
-    Unary("erfc|special_erfc(Tensor self)",
-          [](const Call& c) { return 1 - c.self().Call("erf"); }),
     Unary("special_ndtr(Tensor self)",
           [](const Call& c) {
             return 0.5 + 0.5 * (c.self() / std::numbers::sqrt2).Call("erf");

@@ -1,4 +1,4 @@
-// Variances, norms, distances and histograms.
+// Variances, norms and distances.
 #include <cmath>
 
 #include "ferry/core/ops/families.h"
@@ -30,6 +30,7 @@ Arg WithMean(const Call& c) {
 Val Norm(const Val& input, double p, const Dims& axes, bool keep) {
   const Val x = input.Widened();
   const auto norm = [&] {
+    if (x.numel() == 0 && p > 0) return x.Sum(axes, keep);
     if (p == 2) return Sqrt((x * x).Sum(axes, keep));
     if (p == 1) return Abs(x).Sum(axes, keep);
     if (p == 0) return x.To(DType::kBool).To(x.dtype()).Sum(axes, keep);
@@ -46,12 +47,6 @@ Val VectorNorm(const Call& c) {
               c.flag("keepdim"));
 }
 
-Val LinalgNorm(const Call& c) {
-  if (c.has("ord") && c.axes().size() != 1)
-    return c.builder().Unsupported("a matrix norm");
-  return VectorNorm(c);
-}
-
 Val CosineSimilarity(const Call& c) {
   const Shape shape =
       c.builder().Broadcast(c.self().shape(), c.tensor(1).shape());
@@ -64,42 +59,51 @@ Val CosineSimilarity(const Call& c) {
   return (first * unit(1)).Sum(axis);
 }
 
-Val Tally(const Val& bins, const Val& weights, const Expr& count) {
-  return bins.builder()
-      .Full({count}, 0, weights.dtype())
-      .Scatter(0, bins, weights, "add");
-}
-
-Val Histc(const Call& c) {
-  Builder& b = c.builder();
-  const Val x = c.self().Flatten().Widened();
-  const Expr bins = c.size("bins");
-  Val low = b.Tensor(c.arg("min"), x.dtype()),
-      high = b.Tensor(c.arg("max"), x.dtype());
-  if (c.real("min") == c.real("max")) {
-    const Val least = x.Call("min"), most = x.Call("max");
-    const Val margin = Equal(least, most).To(x.dtype());
-    low = least - margin;
-    high = most + margin;
+Val Covariance(const Call& c) {
+  const Val x = c.self().Call("atleast_2d");
+  Val weights = c.builder().Full({x.size(1)}, 1, x.dtype());
+  for (const char* name : {"fweights", "aweights"}) {
+    if (c.has(name)) weights = weights * c.tensor(name);
   }
-  const Val inside = (x >= low) & (x <= high);
-  const Val place =
-      Where(inside, (x - low) * bins / (high - low), 0).To(DType::kI64);
-  return Tally(Minimum(place, bins - 1), inside.To(DType::kI64), bins)
-      .To(c.self().dtype());
+  const Val total = weights.Call("sum");
+  const Val centred = x - (x * weights).Sum({1}, true) / total;
+  Val correction = c.builder().Tensor(c.size("correction", 1), x.dtype());
+  if (c.has("aweights"))
+    correction =
+        correction * (weights * c.tensor("aweights")).Call("sum") / total;
+  return MatMul(centred, (centred * weights).Transpose(0, 1)) /
+         Maximum(total - correction, 0);
 }
 
-Val Bincount(const Call& c) {
-  Builder& b = c.builder();
-  const Val x = c.self().To(DType::kI64),
-            least = b.Full({1}, c.size("minlength"), DType::kI64);
-  const Expr bins =
-      b.SizeFrom(Cat({x + 1, least}, 0).Call("max"), "bins", Range::AtLeast(0));
-  const Val weights = c.tensor("weights");
-  if (!weights) return Tally(x, b.Full(x.shape(), 1, DType::kI64), bins);
-  return Tally(
-      x, weights.dtype() == DType::kF32 ? weights : weights.To(DType::kF64),
-      bins);
+Val Correlation(const Call& c) {
+  const Val covariance = Covariance(c),
+            spread = Sqrt(covariance.Call("diagonal"));
+  return Clamp(covariance / spread / spread.Unsqueeze(1), -1, 1)
+      .Call("squeeze");
+}
+
+// The factor that brings each slice along the axis down to the limit.
+Val Shrinkage(const Val& x, int64_t axis, double p, const Arg& limit) {
+  Dims others = x.AllAxes();
+  std::erase(others, axis);
+  const Val norm = Norm(x, p, others, true);
+  return Where(norm > limit, limit / (norm + 1e-7), 1);
+}
+
+Val RenormEmbedding(const Call& c) {
+  const Val table = c.self(), indices = c.tensor("indices").Flatten();
+  const Val rows = table.Take(0, indices);
+  return table.Call(
+      "index_copy",
+      {0, indices,
+       rows * Shrinkage(rows, 0, c.real("norm_type"), c.arg("max_norm"))});
+}
+
+Val PairDistances(const Call& c) {
+  const Val x = c.self(),
+            pairs = c.builder().Call("triu_indices", {x.size(0), x.size(0), 1});
+  return Norm(x.Take(0, pairs.Select(0, 0)) - x.Take(0, pairs.Select(0, 1)),
+              c.real("p"), {1}, false);
 }
 
 #define FERRY_SPREAD(name, rule)                                            \
@@ -132,10 +136,6 @@ constexpr OpDef kOps[] = {
         "f32[2,3], 1, [1]", VectorNorm),
     Composite("frobenius_norm(Tensor self, int[1] dim, bool keepdim=False)",
               "f32[2,3], [0,1]", VectorNorm),
-    Composite("linalg_norm(Tensor self, Scalar? ord=None, int[1]? dim=None, "
-              "bool keepdim=False, "
-              "*, ScalarType? dtype=None)",
-              "f32[2,3]; f32[2,3], 1, [1]", LinalgNorm),
     Composite("dist(Tensor self, Tensor other, Scalar p=2)", "f32[2,3], f32[3]",
               [](const Call& c) {
                 return (c.self() - c.tensor(1)).Call("norm", {c.arg("p")});
@@ -161,10 +161,24 @@ constexpr OpDef kOps[] = {
         kFloat,
         "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8)",
         "f32[2,3], f32[3]", CosineSimilarity),
-    Composite("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
-              "f32[8], 4, -1, 1; f32[6], 3", Histc),
-    Composite("bincount(Tensor self, Tensor? weights=None, int minlength=0)",
-              "i64[4]{1,3,1,0}; i64[2]{1,1}, f32[2], 4", Bincount),
+    Arithmetic(kFloat, "pdist|_pdist_forward(Tensor self, float p=2.0)",
+               "f32[4,2]; f32[3,2], inf", PairDistances),
+    Arithmetic(kFloat,
+               "cov(Tensor self, *, int correction=1, Tensor? fweights=None, "
+               "Tensor? aweights=None)",
+               "f32[4]; f32[2,3], correction=2, fweights=i64[3]{1,3,2}, "
+               "aweights=f32[3]{0.5,1,2}",
+               [](const Call& c) { return Covariance(c).Call("squeeze"); }),
+    Arithmetic(kFloat, "corrcoef(Tensor self)", "f32[3,4]", Correlation),
+    Arithmetic(kFloat, "renorm(Tensor self, Scalar p, int dim, Scalar maxnorm)",
+               "f32[3,2,2], 2, -2, 2.5",
+               [](const Call& c) {
+                 return c.self() * Shrinkage(c.self(), c.axis(), c.real("p"),
+                                             c.arg("maxnorm"));
+               }),
+    Composite("embedding_renorm(Tensor self, Tensor indices, float max_norm, "
+              "float norm_type)",
+              "f32[3,2], i64[3]{2,0,2}, 0.5, 2.0", RenormEmbedding),
 };
 #undef FERRY_SPREAD
 

@@ -1,6 +1,7 @@
 // Operators whose results share memory with their input.
 #include <algorithm>
 
+#include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -132,8 +133,8 @@ Arg Chunk(const Call& c) {
                    : SplitBy(c, CeilDiv(size, chunks));
 }
 
-Arg Sections(const Call& c, const Expr& sections) {
-  const int64_t count = c.builder().FixCount(sections);
+Arg Sections(const Call& c) {
+  const int64_t count = c.builder().FixCount(c.size("sections"));
   c.Check(count > 0, "the number of sections must be positive");
   Shape sizes;
   for (int64_t i = 0; i < count; ++i) {
@@ -185,13 +186,53 @@ Arg Meshgrid(const Call& c) {
   return tensors;
 }
 
+// hsplit takes the first axis of a vector.
+template <int kAxis>
+Arg SplitAlong(const Call& c) {
+  return c.self().Apply(
+      "tensor_split",
+      {c.arg(1), kAxis == 1 && c.self().rank() == 1 ? 0 : kAxis});
+}
+
+// Whether the tensor certainly fills its memory from the start, in row-major
+// order. Inputs are taken to.
+bool IsWholeAndDense(const Program& program, const Value* value,
+                     int depth = 4) {
+  const Node* node = value->producer;
+  if (node == nullptr) {
+    return std::ranges::any_of(program.graph.params, [&](const auto& input) {
+      return input.get() == value;
+    });
+  }
+  if (node->Is("ferry::view") || node->Is("ferry::contiguous")) {
+    return node->arg(1).text() != "channels_last" &&
+           IsWholeAndDense(program, node->input(), depth);
+  }
+  if (IsView(*node) || node->Is(kConstantOp) || !node->regions.empty())
+    return false;
+  if (value->rank() < 2 || node->arg(1).text() == "contiguous") return true;
+  bool dense = depth > 0 && node->arg(1).text() != "channels_last";
+  node->ForEachOperand([&](const Value* operand) {
+    dense = dense && (operand->rank() < 2 ||
+                      IsWholeAndDense(program, operand, depth - 1));
+  });
+  return dense;
+}
+
+Val AsStrided(const Call& c, const Val& memory) {
+  if (!IsWholeAndDense(c.builder().program(), c.self().value()))
+    return c.builder().Unsupported(
+        "a tensor whose place in memory is not known");
+  return memory.Call("ferry::strided", {c.sizes("size"), c.sizes("stride"),
+                                        c.size("storage_offset")});
+}
+
 constexpr OpDef kOps[] = {
-    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg|conj|_conj|"
-         "real"
-         "(Tensor self)",
+    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg(Tensor "
+         "self)",
          "f32[2]", [](const Call& c) { return c.self(); }),
     View("view|_unsafe_view(Tensor self, int[] size)",
-         "f32[2,6], [3,-1]; f32[0,3], [3,0]",
+         "f32[2,6], [3,-1]; f32[0,3], [3,0]; c64[4], [2,2]",
          [](const Call& c) {
            return c.self().View(
                Completed(c, c.sizes("size"), c.self().numel()));
@@ -223,7 +264,8 @@ constexpr OpDef kOps[] = {
          "[f32[2], f32[3]]; [f32[2], f32[3], f32[]], indexing=\"xy\"",
          Meshgrid),
 
-    View("permute(Tensor self, int[] dims)", "f32[2,3,2], [-1,0,1]",
+    View("permute(Tensor self, int[] dims)",
+         "f32[2,3,2], [-1,0,1]; permute_copy: c64[2,3], [1,0]",
          [](const Call& c) { return c.self().Permute(c.axes("dims")); }),
     View("transpose|swapdims(Tensor self, int dim0, int dim1)",
          "f32[2,3,2], -1, 0",
@@ -234,13 +276,12 @@ constexpr OpDef kOps[] = {
          [](const Call& c) {
            return c.self().Transpose(c.axis("axis0"), c.axis("axis1"));
          }),
-    View("t|numpy_T|matrix_H(Tensor self)",
-         "f32[2,3]; f32[3]; numpy_T: f32[2,3,2]",
+    View("t|numpy_T(Tensor self)", "f32[2,3]; f32[3]; numpy_T: f32[2,3,2]",
          [](const Call& c) {
            const Dims axes = c.self().AllAxes();
            return c.self().Permute({axes.rbegin(), axes.rend()});
          }),
-    View("mT|mH|adjoint(Tensor self)", "f32[2,2,3]",
+    View("mT(Tensor self)", "f32[2,2,3]",
          [](const Call& c) {
            return c.self().rank() == 0 ? c.self() : c.self().Transpose(-2, -1);
          }),
@@ -286,10 +327,35 @@ constexpr OpDef kOps[] = {
     View("chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)",
          "f32[2,6], 3, -1; f32[5], 4", Chunk),
     View("tensor_split(Tensor self, int sections, int dim=0)", "f32[7], 3",
-         [](const Call& c) { return Sections(c, c.size("sections")); }),
+         Sections),
     View("tensor_split(Tensor self, int[] indices, int dim=0)",
          "f32[7], [1,-2]", SplitAt),
     View("unbind(Tensor self, int dim=0)", "f32[2,3], 1", Unbind),
+    View("matrix_H|mH|adjoint(Tensor self)", "c64[2,3]",
+         [](const Call& c) { return Conjugate(c.self().Call("mT")); }),
+    View("linalg_diagonal(Tensor A, *, int offset=0, int dim1=-2, int dim2=-1)",
+         "f32[2,2,3]; c64[2,2]", Diagonal),
+    View("vsplit(Tensor self, int sections)", "f32[4,2], 2", SplitAlong<0>),
+    View("vsplit(Tensor self, int[] indices)", "f32[4,2], [1]", SplitAlong<0>),
+    View("hsplit(Tensor self, int sections)", "f32[4], 2", SplitAlong<1>),
+    View("hsplit(Tensor self, int[] indices)", "f32[2,4], [1,3]",
+         SplitAlong<1>),
+    View("dsplit(Tensor self, int sections)", "f32[1,2,4], 2", SplitAlong<2>),
+    View("dsplit(Tensor self, int[] indices)", "f32[1,2,4], [3]",
+         SplitAlong<2>),
+    View("as_strided(Tensor self, int[] size, int[] stride, int? "
+         "storage_offset=None)",
+         "f32[3,3], [2,3], [1,2], 1; f32[4], [2,2], [0,1]; as_strided_copy: "
+         "f32[4], [], []",
+         [](const Call& c) { return AsStrided(c, c.self().Flatten()); }),
+    Composite("as_strided_scatter(Tensor self, Tensor src, int[] size, int[] "
+              "stride, int? storage_offset=None)",
+              "f32[3,3], f32[2,2], [2,2], [1,4], 1",
+              [](const Call& c) {
+                return c.self().Call(
+                    "put", {AsStrided(c, c.builder().Iota(c.self().numel())),
+                            c.tensor("src")});
+              }),
 };
 
 }  // namespace

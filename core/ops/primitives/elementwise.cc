@@ -55,12 +55,19 @@ constexpr OpDef Pointwise(std::string_view schema, std::string_view samples,
 }
 
 constexpr OpDef Function(std::string_view schema) {
-  return Pointwise(schema, "f32[2,3]; i64[3]", Same, Promote::kFloat);
+  return Pointwise(
+      schema,
+      "f32[2,3]; i64[3]; f16[3]; bf16[3]; f32[0]; f32[]; "
+      "f32[4]{nan,-inf,inf,0}; f64[8]{-30,-1,-0.3,1e-9,0.7,1,2.5,1e12}",
+      Same, Promote::kFloat);
 }
 
 constexpr OpDef Compare(std::string_view schema) {
-  return Pointwise(schema, "f32[2,3], f32[3]; i32[4], 0.5; bool[4], bool[4]",
-                   Boolean, Promote::kCompare);
+  return Pointwise(
+      schema,
+      "f32[2,3], f32[3]; i32[4], 0.5; bool[4], bool[4]; f32[2]{nan,1}, 1; "
+      "i64[2]{9007199254740993,1}, 9007199254740992",
+      Boolean, Promote::kCompare);
 }
 
 constexpr OpDef Bitwise(std::string_view schema) {
@@ -88,9 +95,11 @@ constexpr OpDef kOps[] = {
     Function("sigmoid|special_expit(Tensor self)"),
 
     Pointwise("neg|negative(Tensor self)", "f32[3]; u8[3]", NotBoolean),
-    Pointwise("abs|absolute(Tensor self)", "f32[3]; i16[3]; bf16[3]",
+    Pointwise("abs|absolute(Tensor self)", "f32[3]; i16[3]; bf16[3]; c64[3]",
               NotBoolean),
-    Pointwise("sign|sgn(Tensor self)", "f32[4]{-2,0,3,nan}; i64[4]"),
+    Pointwise("sign|sgn(Tensor self)",
+              "f32[4]{-2,0,3,nan}; i64[4]{2147483649,-3,0,-4294967295}; u8[3]; "
+              "sgn: c64[2]{0,0,3,4}"),
     Pointwise("relu(Tensor self)", "f32[2,3]; i64[4]", NotBoolean),
     Pointwise("hardsigmoid(Tensor self)", "f32[4]{-4,-1,2,5}; f64[3]", Floats),
     Pointwise("hardswish(Tensor self)", "f32[4]{-4,-1,2,5}", Floats),
@@ -120,13 +129,17 @@ constexpr OpDef kOps[] = {
     Pointwise(
         "mul|multiply(Tensor self, Tensor other)",
         "f32[2,3], f32[2,1]; i64[3], 0.5; f16[3], 100000.0; bool[4], bool[4]; "
-        "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]"),
+        "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]; c64[2,3], c64[3]; f64[2], "
+        "c64[]"),
     Pointwise("fmod(Tensor self, Tensor other)",
               "f32[5], -0.75; i64[2]{9007199254740993,-7}, 4"),
-    Pointwise("pow(Tensor self, Tensor exponent)",
-              "f32[4], 2; f32[4], f32[4]; i64[4], 3; i64[3], 0.5; 2, f32[3]"),
+    Pointwise(
+        "pow(Tensor self, Tensor exponent)",
+        "f32[4], 2; f32[4], f32[4]; i64[4], 3; i64[3], 0.5; 2, f32[3]; "
+        "i64[1]{3}, 39; i64[4]{3,2,-1,0}, i64[4]{39,-1,101,0}; c64[3], 2"),
     Pointwise("maximum(Tensor self, Tensor other)",
-              "f32[3]{1,nan,3}, f32[3]{2,0,nan}; i16[2,3], i16[3]"),
+              "f32[3]{1,nan,3}, f32[3]{2,0,nan}; i16[2,3], i16[3]; "
+              "i64[4]{2147483649,3,-5,7}, i64[4]{3,4294967295,-2147483653,1}"),
     Pointwise("minimum(Tensor self, Tensor other)",
               "f32[3]{1,nan,3}, f32[3]{2,0,nan}; bool[4], bool[4]"),
 

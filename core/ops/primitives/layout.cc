@@ -103,6 +103,21 @@ std::vector<Type> Windows(const Call& c) {
   return Like(c, WithAxis(WithSize(x.shape(), axis, count), axis + 1, size));
 }
 
+std::vector<Type> Strided(const Call& c) {
+  const Shape shape = c.sizes("shape"), strides = c.sizes("strides");
+  if (!c.Check(shape.size() == strides.size(), "each axis needs a stride"))
+    return {};
+  Expr last = c.size("offset");
+  c.builder().Require(Ge(last, 0), "the offset is negative");
+  for (size_t i = 0; i < shape.size(); ++i) {
+    c.builder().Require(Ge(strides[i], 0), "a stride is negative");
+    last = last + (shape[i] - 1) * strides[i];
+  }
+  c.builder().Require(Lt(last, c.self().size(0)) || Eq(Product(shape), 0),
+                      "the view reaches outside the tensor");
+  return Like(c, shape);
+}
+
 std::vector<Type> Concatenated(const Call& c) {
   const std::vector<Val> parts = c.tensors("parts");
   if (!c.Check(!parts.empty(), "there are no tensors")) return {};
@@ -167,9 +182,6 @@ constexpr OpDef kOps[] = {
               }),
     Primitive("ferry::cast(Tensor self, ScalarType dtype)",
               [](const Call& c) -> std::vector<Type> {
-                if (IsComplex(c.self().dtype()) || IsComplex(c.dtype({}))) {
-                  c.builder().Unsupported("a complex tensor");
-                }
                 return {{c.dtype({}), c.self().shape()}};
               }),
     // `format` is a memory format: preserve, contiguous or channels_last.
@@ -205,6 +217,10 @@ constexpr OpDef kOps[] = {
     // Replaces `axis` by two: the windows, and the places in a window.
     ViewPrimitive("ferry::windows(Tensor self, int axis, int size, int step)",
                   Windows),
+    // Of a dense vector.
+    ViewPrimitive(
+        "ferry::strided(Tensor self, int[] shape, int[] strides, int offset)",
+        Strided),
     // Of the last two axes, which have one length.
     ViewPrimitive("ferry::diagonal(Tensor self)",
                   [](const Call& c) {

@@ -11,7 +11,8 @@ DType CommonDType(const Call& c) {
   const DType dtype = c.self().dtype();
   for (size_t i = 1; i < c.count(); ++i) {
     const Value* operand = c.arg(i).value();
-    c.Check(operand == nullptr || operand->dtype() == dtype,
+    c.Check(operand == nullptr || operand == c.arg("lengths").value() ||
+                operand->dtype() == dtype,
             "the tensors must have one type");
   }
   if (!IsArithmetic(dtype)) c.builder().Unsupported("arithmetic in this type");
@@ -120,6 +121,27 @@ std::vector<Type> Sampled(const Call& c) {
   return {{CommonDType(c), Joined(SubShape(x.shape(), 0, 2), places)}};
 }
 
+std::vector<Type> Attended(const Call& c) {
+  Builder& b = c.builder();
+  const Val query = c.self(), key = c.tensor("key"), value = c.tensor("value");
+  if (!c.Check(query.rank() >= 2 && key.rank() >= 2 && value.rank() >= 2,
+               "the operands must be matrices"))
+    return {};
+  b.RequireEqual({query.size(-1), key.size(-2)}, {key.size(-1), value.size(-2)},
+                 "the queries, keys and values do not fit");
+  Shape shape = WithSize(query.shape(), query.rank() - 1, 1);
+  for (const Val& x : {key, value}) {
+    Shape batch = SubShape(x.shape(), 0, x.rank() - 2);
+    if (!batch.empty()) batch.back() = batch.back() * c.size("groups");
+    shape = b.Broadcast(shape, Joined(batch, {1, 1}));
+  }
+  shape.back() = key.size(-2);
+  if (c.has("mask")) shape = b.Broadcast(shape, c.tensor("mask").shape());
+  shape.end()[-2] = query.size(-2);
+  shape.back() = value.size(-1);
+  return {{CommonDType(c), shape}};
+}
+
 std::vector<Type> Recurred(const Call& c) {
   const Val x = c.self(), h = c.tensor("h");
   const bool lstm = c.text("cell") == "lstm";
@@ -184,11 +206,18 @@ constexpr OpDef kOps[] = {
         "ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
         "bool align_corners)",
         Sampled),
+    // The mask is added to the scores, and a query that sees no key has an
+    // unspecified result. Each head of the keys serves `groups` query heads.
+    Primitive("ferry::attention(Tensor query, Tensor key, Tensor value, "
+              "Tensor? mask, "
+              "bool causal, float? scale, int groups)",
+              Attended),
     // One layer, with ONNX's layouts and order of gates. `cell` is lstm, gru,
-    // tanh or relu. Gives all hidden states, then the last h and c.
+    // tanh or relu. Gives all hidden states, which are 0 past a sequence's
+    // length, then the last h and c.
     Primitive("ferry::recurrent(Tensor self, str cell, Tensor w, Tensor r, "
               "Tensor? bias, "
-              "Tensor h, Tensor? c)",
+              "Tensor h, Tensor? c, Tensor? lengths)",
               Recurred),
 };
 

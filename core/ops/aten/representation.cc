@@ -1,0 +1,90 @@
+// Operators on the exponent and the last digit of floats, and rounding to a
+// grid of integers.
+
+#include <limits>
+
+#include "ferry/core/ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+using enum Promote;
+
+// In two factors, since the power alone may be out of range.
+Val TimesPowerOfTwo(const Val& x, const Val& exponent) {
+  const Val half = Floor(exponent / 2);
+  return x * Power(2, half) * Power(2, exponent - half);
+}
+
+// The e of |x| = m * 2^e with m in [0.5, 1), or 0 if there is none. Of f64.
+Val Exponent(const Val& x) {
+  const Val nearest = Abs(x).Call("log2").Call("round");
+  return Where(nearest.Call("isfinite"),
+               nearest + (TimesPowerOfTwo(Abs(x), -nearest) >= 1), 0);
+}
+
+Arg Frexp(const Call& c) {
+  const Val x = c.self().To(DType::kF64), exponent = Exponent(x);
+  return Tuple({TimesPowerOfTwo(x, -exponent).To(c.self().dtype()),
+                exponent.To(DType::kI32)});
+}
+
+Val NextAfter(const Call& c) {
+  const DType dtype = c.self().dtype();
+  if (dtype != DType::kF32 && dtype != DType::kF64)
+    return c.builder().Unsupported("a type other than f32 and f64");
+  const bool wide = dtype == DType::kF64;
+  const int digits = wide ? 53 : 24, lowest = wide ? -1021 : -125;
+  const double largest = wide ? std::numeric_limits<double>::max()
+                              : std::numeric_limits<float>::max();
+  const Val x = c.self().To(DType::kF64), goal = c.tensor(1).To(DType::kF64);
+  const Val direction = (goal > x).To(DType::kF64) - (goal < x).To(DType::kF64),
+            exponent = Exponent(x);
+  // Below a power of two, the numbers are twice as close.
+  const Val shrinks = Equal(TimesPowerOfTwo(x * direction, -exponent), -0.5);
+  const Val scale = Where(Equal(x, 0), lowest,
+                          Maximum(exponent - shrinks.To(DType::kF64), lowest));
+  const Val next = x + TimesPowerOfTwo(direction, scale - digits);
+  return Where(
+             IsNaN(goal), goal,
+             Where(IsInf(x) & ~Equal(x, goal), x.Call("sign") * largest, next))
+      .To(dtype);
+}
+
+Val FakeQuantize(const Call& c) {
+  const Val x = c.self().Widened();
+  const auto parameter = [&](const char* name) {
+    const Val given = c.builder().Tensor(c.arg(name), x.dtype());
+    return c.has("axis") ? given.WithTrailingAxes(x.rank() - 1 - c.axis("axis"))
+                         : given.View({});
+  };
+  const Val scale = parameter("scale"), zero = parameter("zero_point");
+  const Val levels = Clamp((x * (1 / scale)).Call("round") + zero,
+                           c.arg("quant_min"), c.arg("quant_max"));
+  return ((levels - zero) * scale).To(c.self().dtype());
+}
+
+constexpr OpDef kOps[] = {
+    Composite("frexp(Tensor self)",
+              "f32[6]{0,-1,0.99,8,1e-40,inf}; f64[2]{1e308,3}", Frexp),
+    Arithmetic(kFloat, "ldexp(Tensor self, Tensor other)",
+               "f32[3], i64[3]; f32[3], f32[3]",
+               [](const Call& c) { return c.self() * Power(2, c.tensor(1)); }),
+    // Its 16-bit forms would need their own digits, so they are not widened.
+    Arithmetic(kCompare, "nextafter(Tensor self, Tensor other)",
+               "f32[6]{1,1,0,inf,2,3}, f32[6]{2,0,-1,0,2,nan}; f64[2], f64[2]",
+               NextAfter),
+    Composite("fake_quantize_per_tensor_affine(Tensor self, Tensor scale, "
+              "Tensor zero_point, int quant_min, int quant_max)",
+              "f32[6], 0.25, 2, 0, 7", FakeQuantize),
+    Composite("fake_quantize_per_channel_affine(Tensor self, Tensor scale, "
+              "Tensor zero_point, int axis, int quant_min, int quant_max)",
+              "f32[2,3], f32[2]{0.5,0.1}, i32[2]{0,-3}, 0, -8, 7",
+              FakeQuantize),
+};
+
+}  // namespace
+
+std::span<const OpDef> RepresentationOps() { return kOps; }
+
+}  // namespace ferry::ops

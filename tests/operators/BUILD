@@ -1,0 +1,56 @@
+load("//tools:build_defs.bzl", "ferry_binary", "ferry_library", "ferry_test")
+
+ferry_library(
+    name = "samples",
+    testonly = True,
+    srcs = [
+        "operator_list.cc",
+        "samples.cc",
+    ],
+    hdrs = [
+        "operator_list.h",
+        "samples.h",
+    ],
+    copts = ["-O0"],
+    deps = [
+        "//backends",
+        "//backends:backend",
+        "//core/base",
+        "//core/ir",
+        "//core/ir:text",
+        "//core/ops",
+        "//core/passes",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_binary(
+    name = "print",
+    testonly = True,
+    srcs = ["print_main.cc"],
+    deps = [":samples"],
+)
+
+ferry_test(
+    name = "operators_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    args = ["--gtest_brief"],
+    data = [
+        "pytorch_results.txt",
+        "//docs:operators.md",
+    ],
+    shard_count = 2,
+    deps = [
+        ":samples",
+        "//backends/onnx",
+        "//core/eval",
+        "//core/ir:analysis",
+        "//core/ir:text",
+        "//core/ops",
+        "//runtime/testing:onnxruntime",
+        "//runtime/verify",
+        "//third_party:abseil",
+        "//tools/api",
+    ],
+)
