@@ -193,3 +193,19 @@ TEST_P(Sweep, IsRightAtOtherSizes) {
       // Where the source raises an error, the export may do anything.
       const auto expected = eval::Evaluate(exported->source(), *inputs);
       if (expected.ok()) ExpectRunsAs(*expected, *exported, *inputs, "cpu");
+    }
+  }
+}
+
+std::string NameOfCase(const testing::TestParamInfo<size_t>& info) {
+  std::string name = AllSamples()[info.param].op;
+  name.erase(0, name.find("::") + 2);
+  return absl::StrCat(name, "_", info.param);
+}
+
+INSTANTIATE_TEST_SUITE_P(Operators, Sweep,
+                         testing::Range<size_t>(0, AllSamples().size()),
+                         NameOfCase);
+
+}  // namespace
+}  // namespace ferry::operator_tests
