@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # What Bazel defines for single targets.
-DEFINES = re.compile(r"\bFERRY_[A-Z0-9_]+(?=='\\\")")
+STRING_DEFINES = re.compile(r"\bFERRY_[A-Z0-9_]+(?==')")
 
 
 @functools.cache
@@ -37,9 +37,10 @@ def digest(file: Path, settings: str) -> str:
 
 def flags_for(file: Path, libraries: Path) -> list[str]:
     build = file.with_name("BUILD")
-    names = DEFINES.findall(build.read_text()) if build.exists() else []
+    names = STRING_DEFINES.findall(build.read_text()) if build.exists() else []
     return [
         "-std=c++20",
+        "-DFERRY_ISA=portable",
         "-DONNX_ML=1",
         "-DONNX_NAMESPACE=onnx",
         *(f'-D{name}=""' for name in names),

@@ -48,9 +48,10 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives,
   FERRY_ASSIGN_OR_RETURN(const std::vector<std::string> mutated,
                          Functionalize(primitives));
   if (!mutated.empty()) {
-    result.warnings.push_back(absl::StrCat(
-        "the model changes ", Some(mutated, ", "),
-        " in place; the export computes one call and keeps no such change"));
+    result.warnings.push_back(
+        absl::StrCat("the model changes ", Some(mutated, ", "),
+                     " in place; the export computes one call, and keeps no "
+                     "such change without --state"));
   }
   FERRY_ASSIGN_OR_RETURN(result.program, Lower(primitives, opset));
   std::vector<Shape> declared;

@@ -12,10 +12,12 @@
 #define FERRY_ASSIGN_OR_RETURN(target, expression) \
   FERRY_ASSIGN_OR_RETURN_AS(FERRY_JOIN(result_, __LINE__), target, expression)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations.
 #define FERRY_ASSIGN_OR_RETURN_AS(result, target, expression) \
   auto result = (expression);                                 \
   if (!result.ok()) return std::move(result).status();        \
-  target = *std::move(result)  // NOLINT(bugprone-macro-parentheses)
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define FERRY_JOIN(a, b) FERRY_JOIN_EXPANDED(a, b)
 #define FERRY_JOIN_EXPANDED(a, b) a##b

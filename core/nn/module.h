@@ -93,7 +93,7 @@ class Child {
     return module_->forward(first.value, std::forward<Rest>(rest)...);
   }
   template <typename First, typename... Rest>
-    requires(!std::convertible_to<First, Tensor>)
+    requires(!std::convertible_to<First, At<Tensor>>)
   auto operator()(First&& first, Rest&&... rest) const {
     const trace::CallSite site(module_->path(), {});
     return module_->forward(std::forward<First>(first),

@@ -94,8 +94,9 @@ std::optional<Failure> SizePolicy::Fixes(const Condition& cond) const {
 
 std::optional<Failure> SizePolicy::Require(const Condition& cond) {
   const Condition simple = program_.sizes.Simplify(cond);
-  if (auto failure = Fixes(WithoutCommonFactors(simple))) return failure;
-  program_.sizes.Assume(simple);
+  const Condition meant = WithoutCommonFactors(simple);
+  if (auto failure = Fixes(meant)) return failure;
+  program_.sizes.Assume(program_.sizes.Example(meant) == true ? meant : simple);
   return std::nullopt;
 }
 

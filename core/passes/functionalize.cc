@@ -52,13 +52,19 @@ class Functionalizer {
       layouts_.AddInput(*input);
       AddRoot(input.get());
     }
+    absl::flat_hash_set<const Value*> returned_inputs;
+    for (const Value* result : graph.results) {
+      if (result->producer == nullptr) returned_inputs.insert(result);
+    }
     Rewrite(graph);
     FERRY_RETURN_IF_ERROR(StatusOf(builder_));
     std::vector<std::string> mutated;
     for (const Storage& storage : storages_) {
       const bool state = storage.root->producer == nullptr ||
                          storage.root->constant() != nullptr;
-      if (storage.version > 0 && state) mutated.push_back(storage.root->name);
+      if (storage.version > 0 && state &&
+          !returned_inputs.contains(storage.root))
+        mutated.push_back(storage.root->name);
     }
     return mutated;
   }

@@ -11,7 +11,8 @@ namespace ferry {
 
 // Removes the writes from an elaborated program: whatever reads a tensor, or
 // any view of it, gets the value that it has at that point. Returns the names
-// of the inputs and weights that the program mutates; those effects are gone.
+// of the inputs and weights whose change is lost: that of any
+// but an input which the program returns.
 //
 // Fails where a result would depend on whether two tensors share memory and
 // that cannot be known, and where a region writes to a tensor from outside.

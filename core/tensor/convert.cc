@@ -14,20 +14,34 @@ namespace {
 template <typename Visitor>
 void WithElementType(DType dtype, Visitor visit) {
   switch (dtype) {
-    case DType::kBool: return visit(bool{});
-    case DType::kU8: return visit(uint8_t{});
-    case DType::kI8: return visit(int8_t{});
-    case DType::kU16: return visit(uint16_t{});
-    case DType::kI16: return visit(int16_t{});
-    case DType::kU32: return visit(uint32_t{});
-    case DType::kI32: return visit(int32_t{});
-    case DType::kU64: return visit(uint64_t{});
-    case DType::kI64: return visit(int64_t{});
-    case DType::kF16: return visit(Float16{});
-    case DType::kBF16: return visit(BFloat16{});
-    case DType::kF32: return visit(float{});
-    case DType::kF64: return visit(double{});
-    default: return;
+    case DType::kBool:
+      return visit(bool{});
+    case DType::kU8:
+      return visit(uint8_t{});
+    case DType::kI8:
+      return visit(int8_t{});
+    case DType::kU16:
+      return visit(uint16_t{});
+    case DType::kI16:
+      return visit(int16_t{});
+    case DType::kU32:
+      return visit(uint32_t{});
+    case DType::kI32:
+      return visit(int32_t{});
+    case DType::kU64:
+      return visit(uint64_t{});
+    case DType::kI64:
+      return visit(int64_t{});
+    case DType::kF16:
+      return visit(Float16{});
+    case DType::kBF16:
+      return visit(BFloat16{});
+    case DType::kF32:
+      return visit(float{});
+    case DType::kF64:
+      return visit(double{});
+    default:
+      return;
   }
 }
 
@@ -88,7 +102,9 @@ HostTensor HostTensor::FromInts(DType dtype, Dims shape,
   return Store(dtype, std::move(shape), values);
 }
 
-std::vector<double> HostTensor::ToDoubles() const { return Load<double>(*this); }
+std::vector<double> HostTensor::ToDoubles() const {
+  return Load<double>(*this);
+}
 std::vector<int64_t> HostTensor::ToInts() const { return Load<int64_t>(*this); }
 
 HostTensor HostTensor::Cast(DType dtype) const {

@@ -14,7 +14,8 @@ struct BFloat16 {
   BFloat16() = default;
   explicit BFloat16(float value) {
     const auto wide = std::bit_cast<uint32_t>(value);
-    bits = std::isnan(value) ? 0x7FC0 : (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
+    bits =
+        std::isnan(value) ? 0x7FC0 : (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
   }
   explicit operator float() const {
     return std::bit_cast<float>(uint32_t{bits} << 16);

@@ -95,20 +95,16 @@ CellPtr Capture::Temporary(const CellPtr& cell) const {
 }
 
 // Stand-ins do not share memory as their originals may.
-absl::Status Capture::CheckWrites(const std::vector<HostTensor>& written,
-                                  const LocationPtr& location) const {
-  for (const HostTensor& target : written) {
-    for (const auto& [key, one] : lifted_) {
-      if (!one.stand_in->example.tensor()->Overlaps(target)) continue;
-      for (const auto& [other_key, other] : lifted_) {
-        if (key != other_key && other.original->example.tensor()->Overlaps(
-                                    *key->example.tensor())) {
-          return ErrorAt(
-              location,
-              "this writes to a tensor that shares memory with another one "
-              "from "
-              "outside the model's forward; take such views inside it");
-        }
+absl::Status Capture::CheckWrites() const {
+  for (const auto& [cell, lifted] : lifted_) {
+    if (lifted.written == nullptr) continue;
+    for (const auto& [other, unused] : lifted_) {
+      if (other != cell &&
+          other->example.tensor()->Overlaps(*cell->example.tensor())) {
+        return ErrorAt(
+            lifted.written,
+            "this writes to a tensor that shares memory with another one from "
+            "outside the model's forward; take such views inside it");
       }
     }
   }
@@ -140,7 +136,13 @@ absl::StatusOr<CellPtr> Capture::Call(const Invocation& given) {
                    "this writes to a parameter; only a buffer may change");
   FERRY_RETURN_IF_ERROR(result.status());
   if (unrecorded_ > 0) return Temporary(*result);
-  FERRY_RETURN_IF_ERROR(CheckWrites(effects.written, call.location));
+  for (const HostTensor& target : effects.written) {
+    for (auto& [cell, lifted] : lifted_) {
+      if (!lifted.written &&
+          lifted.stand_in->example.tensor()->Overlaps(target))
+        lifted.written = call.location;
+    }
+  }
 
   Node* node =
       block_->Append(call.op, call.Args(&Cell::symbol), {}, call.location);
@@ -183,8 +185,8 @@ absl::StatusOr<Arg> Capture::Reveal(const CellPtr& given,
                                     const LocationPtr& location) {
   // A tensor from outside is a constant, unless the model has written to it.
   const auto lifted = lifted_.find(given.get());
-  const bool changed = lifted != lifted_.end() && !given->is_parameter &&
-                       lifted->second.stand_in->example != given->example;
+  const bool changed =
+      lifted != lifted_.end() && lifted->second.written != nullptr;
   const CellPtr cell = changed ? lifted->second.stand_in : given;
   FERRY_ASSIGN_OR_RETURN(const Arg value, Context::Reveal(cell, location));
   if (!cell->traced() || unrecorded_ > 0) return value;
@@ -217,7 +219,8 @@ absl::Status Capture::Return(const Cells& results,
 absl::Status Capture::Finish(const Cells& results) {
   FERRY_RETURN_IF_ERROR(status());
   FERRY_RETURN_IF_ERROR(StatusOf(results));
-  return Return(results, nullptr);
+  FERRY_RETURN_IF_ERROR(Return(results, nullptr));
+  return CheckWrites();
 }
 
 absl::StatusOr<Cells> Capture::Record(Block& region, const Body& body,

@@ -38,6 +38,7 @@ class Capture : public Context {
   // A tensor from outside the trace, and the constant that stands for it.
   struct Lifted {
     CellPtr original, stand_in;
+    LocationPtr written;  // Where the model first writes to it, if it does.
   };
 
   CellPtr Traced(Arg example, Value* value, const LocationPtr& location) const;
@@ -45,8 +46,7 @@ class Capture : public Context {
   CellPtr Temporary(const CellPtr& cell) const;
   // The same cell, with a stand-in for each tensor from outside.
   CellPtr Lift(const CellPtr& cell);
-  absl::Status CheckWrites(const std::vector<HostTensor>& written,
-                           const LocationPtr& location) const;
+  absl::Status CheckWrites() const;
   // Gives `node` an output for each of `results`, and the cells that hold them.
   Cells AddOutputs(Node& node, const Cells& results);
   absl::Status Return(const Cells& results, const LocationPtr& location);

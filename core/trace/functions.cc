@@ -7,6 +7,11 @@
 namespace ferry {
 namespace {
 
+// Each run of a model makes its own, so a write to it is no change of state.
+Tensor Literal(HostTensor data, Here here) {
+  return Tensor(std::move(data)).clone(here);
+}
+
 Tensor WrongCount(const Dims& shape, size_t count, Here here) {
   return Fail(
       absl::StrCat(count, " elements do not fill ", ToString(ShapeOf(shape))),
@@ -32,14 +37,14 @@ Tensor Floats(const Dims& shape, const std::vector<double>& elements,
               Here here) {
   if (CountElements(shape) != std::ssize(elements))
     return WrongCount(shape, elements.size(), here);
-  return Tensor(HostTensor::FromDoubles(DType::kF32, shape, elements));
+  return Literal(HostTensor::FromDoubles(DType::kF32, shape, elements), here);
 }
 
 Tensor Ints(const Dims& shape, const std::vector<int64_t>& elements,
             Here here) {
   if (CountElements(shape) != std::ssize(elements))
     return WrongCount(shape, elements.size(), here);
-  return Tensor(HostTensor::FromInts(DType::kI64, shape, elements));
+  return Literal(HostTensor::FromInts(DType::kI64, shape, elements), here);
 }
 
 Tensor Full(const SymInts& sizes, const Number& value, DType dtype, Here here) {

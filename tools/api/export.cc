@@ -10,6 +10,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/explicit_state.h"
 #include "ferry/core/passes/select_outputs.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/verify.h"
@@ -115,6 +116,10 @@ absl::StatusOr<Exported> Exported::Convert(Program source,
   FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
   if (!options.outputs.empty())
     FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+  if (options.explicit_state) {
+    const Overrides overrides(options.extensions, options.aten_fallback);
+    FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
+  }
   FERRY_RETURN_IF_ERROR(CheckSizeOblivious(source, options.size_oblivious));
   auto state = std::make_unique<State>(State{std::move(source), options});
   FERRY_RETURN_IF_ERROR(state->RunBackend(options.backend));

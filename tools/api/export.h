@@ -35,6 +35,9 @@ struct ExportOptions {
   // Only these outputs, and the inputs that they need. Empty for all.
   std::vector<std::string> outputs;
 
+  // Buffers that the model changes become inputs. The new value of each, and of
+  // each input that it changes, becomes the output next.NAME.
+  bool explicit_state = false;
   // An unsupported operator becomes an ATen node, which only PyTorch can run.
   bool aten_fallback = false;
   // The paths of submodules that become ONNX functions.

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/writer/model_proto.h"
 #include "ferry/core/base/text.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tools/api/foreign_nodes.h"
@@ -48,7 +49,11 @@ bool IsFloatAttribute(const onnx::FunctionProto& function,
 
 // For a source that records no types. A size that ONNX cannot tell is invalid.
 std::vector<Type> InferTypes(const onnx::FunctionProto& function,
-                             const std::vector<Arg>& inputs) {
+                             const std::vector<Arg>& inputs,
+                             const std::vector<NamedArg>& attributes) {
+  std::vector<onnx::AttributeProto> settings;
+  for (const NamedArg& attribute : attributes)
+    onnx_backend::SetAttribute(attribute, settings.emplace_back());
   std::vector<onnx::TypeProto> given(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].value() == nullptr) continue;
@@ -62,8 +67,8 @@ std::vector<Type> InferTypes(const onnx::FunctionProto& function,
   }
   std::vector<Type> types;
   try {
-    for (const auto& result :
-         onnx::shape_inference::InferFunctionOutputTypes(function, given, {})) {
+    for (const auto& result : onnx::shape_inference::InferFunctionOutputTypes(
+             function, given, settings)) {
       if (!result.tensor_type().has_shape()) return {};
       Type& type = types.emplace_back(
           Type{DTypeFromOnnx(result.tensor_type().elem_type())});
@@ -157,7 +162,7 @@ std::vector<Arg> CallFunction(const std::string& bytes, ops::Builder& builder,
     }
   }
   std::vector<Type> types = RecordedTypes(node);
-  if (types.empty()) types = InferTypes(function, inputs);
+  if (types.empty()) types = InferTypes(function, inputs, attributes);
   return AppendForeign(
       builder, node, absl::StrCat(function.domain(), "::", function.name()),
       std::move(inputs), std::move(attributes), std::move(types));

@@ -4,25 +4,11 @@ exports_files(["main.cc"])
 
 ferry_library(
     name = "cli",
-    srcs = [
-        "cli.cc",
-        "command.cc",
-        "describe.cc",
-        "export_command.cc",
-        "inspect_command.cc",
-        "ops_command.cc",
-        "run_command.cc",
-        "source_flags.cc",
-        "verify_command.cc",
-        "verify_flags.cc",
-    ],
-    hdrs = [
-        "cli.h",
-        "command.h",
-        "describe.h",
-        "source_flags.h",
-        "verify_flags.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     copts = ["-O1"],
     visibility = ["//:__subpackages__"],
     deps = [

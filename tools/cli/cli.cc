@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "ferry/core/base/version.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/suggest.h"
 
 namespace ferry::cli {
 namespace {
@@ -48,8 +49,12 @@ absl::Status Dispatch(const std::vector<std::string>& words,
   const std::vector<Command> commands = Commands();
   const auto command = std::ranges::find(commands, words[0], &Command::name);
   if (command == commands.end()) {
-    return UsageError(
-        absl::StrCat("there is no command '", words[0], "'\n", Overview()));
+    std::vector<std::string> names;
+    names.reserve(commands.size());
+    for (const Command& each : commands) names.emplace_back(each.name);
+    return UsageError(absl::StrCat("there is no command '", words[0], "'",
+                                   DidYouMean(words[0], names), "\n",
+                                   Overview()));
   }
   if (std::ranges::any_of(words, AsksForHelp)) {
     console.out << HelpFor(*command);

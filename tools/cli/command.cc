@@ -12,12 +12,21 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "ferry/core/base/text.h"
+#include "ferry/tools/cli/suggest.h"
 
 namespace ferry::cli {
 namespace {
 
 constexpr std::string_view kExitCodeKey = "ferry.exit_code";
 constexpr int kFirstLongCode = 256;
+
+std::string SuggestFlag(const Command& command, std::string_view typed) {
+  std::vector<std::string> names;
+  names.reserve(command.flags.size());
+  for (const Flag& flag : command.flags)
+    names.push_back(absl::StrCat("--", flag.name));
+  return DidYouMean(typed, names);
+}
 
 absl::Status WithExitCode(std::string_view message, std::string_view code) {
   absl::Status status = absl::InvalidArgumentError(message);
@@ -89,8 +98,7 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
     const int code = flag.letter != 0
                          ? flag.letter
                          : kFirstLongCode + static_cast<int>(options.size());
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a
-    // literal.
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
     options.push_back({flag.name.data(),
                        flag.value.empty() ? no_argument : required_argument,
                        nullptr, code});
@@ -121,7 +129,8 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
     if (index >= command.flags.size() ||
         (typed.starts_with("--") && typed.substr(2) != options[index].name)) {
       return UsageError(absl::StrCat("`ferry ", command.name, "` has no flag ",
-                                     code == '?' ? words[at] : typed));
+                                     code == '?' ? words[at] : typed,
+                                     SuggestFlag(command, typed)));
     }
     const Flag& flag = command.flags[index];
     const std::string value = optarg != nullptr ? optarg : "";

@@ -44,35 +44,6 @@ void SetHeader(const HostTensor& tensor, onnx::TensorProto& proto) {
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
 }
 
-void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
-  const Arg& arg = attribute.arg;
-  proto.set_name(attribute.name);
-  const Arg::Kind kind = (arg.items().empty() ? arg : arg.items()[0]).kind();
-  const bool list = arg.is_list();
-  if (const HostTensor* tensor = arg.tensor()) {
-    proto.set_type(AttributeProto::TENSOR);
-    SetHeader(*tensor, *proto.mutable_t());
-    proto.mutable_t()->set_raw_data(tensor->Dense().bytes().view());
-  } else if (kind == Arg::Kind::kFloat) {
-    proto.set_type(list ? AttributeProto::FLOATS : AttributeProto::FLOAT);
-    arg.ForEachLeaf([&](const Arg& leaf) {
-      const auto real = static_cast<float>(leaf.AsDouble().value_or(0));
-      list ? proto.add_floats(real) : proto.set_f(real);
-    });
-  } else if (kind == Arg::Kind::kString) {
-    proto.set_type(list ? AttributeProto::STRINGS : AttributeProto::STRING);
-    arg.ForEachLeaf([&](const Arg& leaf) {
-      list ? proto.add_strings(leaf.text()) : proto.set_s(leaf.text());
-    });
-  } else {
-    proto.set_type(list ? AttributeProto::INTS : AttributeProto::INT);
-    arg.ForEachLeaf([&](const Arg& leaf) {
-      list ? proto.add_ints(leaf.expr().offset())
-           : proto.set_i(leaf.expr().offset());
-    });
-  }
-}
-
 // "com.microsoft::Gelu" gives the domain and the name.
 std::pair<std::string_view, std::string_view> SplitDomain(std::string_view op) {
   const size_t colons = op.find("::");
@@ -212,6 +183,35 @@ class GraphWriter {
 };
 
 }  // namespace
+
+void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
+  const Arg& arg = attribute.arg;
+  proto.set_name(attribute.name);
+  const Arg::Kind kind = (arg.items().empty() ? arg : arg.items()[0]).kind();
+  const bool list = arg.is_list();
+  if (const HostTensor* tensor = arg.tensor()) {
+    proto.set_type(AttributeProto::TENSOR);
+    SetHeader(*tensor, *proto.mutable_t());
+    proto.mutable_t()->set_raw_data(tensor->Dense().bytes().view());
+  } else if (kind == Arg::Kind::kFloat) {
+    proto.set_type(list ? AttributeProto::FLOATS : AttributeProto::FLOAT);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      const auto real = static_cast<float>(leaf.AsDouble().value_or(0));
+      list ? proto.add_floats(real) : proto.set_f(real);
+    });
+  } else if (kind == Arg::Kind::kString) {
+    proto.set_type(list ? AttributeProto::STRINGS : AttributeProto::STRING);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      list ? proto.add_strings(leaf.text()) : proto.set_s(leaf.text());
+    });
+  } else {
+    proto.set_type(list ? AttributeProto::INTS : AttributeProto::INT);
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      list ? proto.add_ints(leaf.expr().offset())
+           : proto.set_i(leaf.expr().offset());
+    });
+  }
+}
 
 std::vector<Weight> BuildModelProto(const OnnxProgram& program,
                                     bool source_locations,

@@ -23,6 +23,8 @@ std::vector<Weight> BuildModelProto(const OnnxProgram& program,
                                     bool source_locations,
                                     onnx::ModelProto& model);
 
+void SetAttribute(const NamedArg& attribute, onnx::AttributeProto& proto);
+
 // Merges what ONNX's shape inference finds into `model`. If that fails, it
 // changes nothing and returns why.
 std::string InferShapes(const std::vector<Weight>& weights,

@@ -215,6 +215,16 @@ Arg GraphReader::Lookup(std::string_view name) {
   return {};
 }
 
+std::vector<Value*> GraphReader::ValuesIn(const Json& arguments) const {
+  std::vector<Value*> values;
+  for (const Json& argument : arguments.items()) {
+    const auto found = values_.find(NameOf(argument));
+    if (found != values_.end() && found->second.value() != nullptr)
+      values.push_back(found->second.value());
+  }
+  return values;
+}
+
 Value* GraphReader::ValueOf(const Arg& arg) {
   if (arg.value() != nullptr) return arg.value();
   if (!arg.is_number()) Fail("a result is neither a tensor nor a number");

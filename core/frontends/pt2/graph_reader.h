@@ -34,6 +34,9 @@ class GraphReader {
   // `arg` as a value, which the result of a block must be.
   Value* ValueOf(const Arg& arg);
 
+  // The values among these arguments of the file.
+  std::vector<Value*> ValuesIn(const Json& arguments) const;
+
  private:
   void ReadNode(const Json& node);
   Arg ReadArg(std::string_view kind, const Json& payload);

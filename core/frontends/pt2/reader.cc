@@ -44,6 +44,15 @@ class ProgramReader {
     FERRY_RETURN_IF_ERROR(context_.status);
     FERRY_RETURN_IF_ERROR(AddOutputs(reader, outputs));
     FERRY_RETURN_IF_ERROR(context_.status);
+    for (const Json& call :
+         root_["graph_module"]["module_call_graph"].items()) {
+      // The second call of a module is PATH@1.
+      const std::string_view path = call["fqn"].text();
+      if (path.empty() || !call["signature"]) continue;
+      program_.calls.push_back({std::string(path.substr(0, path.find('@'))),
+                                reader.ValuesIn(call["signature"]["inputs"]),
+                                reader.ValuesIn(call["signature"]["outputs"])});
+    }
     return std::move(program_);
   }
 

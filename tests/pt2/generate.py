@@ -1,0 +1,126 @@
+"""Saves the .pt2 fixtures, with PyTorch's results at several sizes.
+
+Run it once with each of torch 2.6, 2.8 and 2.13, which write the three layouts:
+
+    python tests/pt2/generate.py
+
+CASE.npz holds `RUN.in.N` and `RUN.out.N`; run 0 is the example.
+"""
+
+import copy
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy as np
+import torch
+from torch.export import Dim
+from torch.utils._pytree import tree_leaves
+
+VERSION = ".".join(torch.__version__.split(".")[:2])
+FOLDER = Path(__file__).parent / "fixtures" / VERSION
+NEWEST = VERSION == "2.13"
+BATCH = Dim("batch", max=64)
+
+
+@dataclass
+class Case:
+    model: type[torch.nn.Module]
+    args: Callable[[int], tuple[Any, ...]] = lambda n: (torch.randn(n, 4),)
+    shapes: Any = ({0: BATCH},)
+    kwargs: Callable[[int], dict[str, Any]] = lambda n: {}
+    options: dict[str, Any] = field(default_factory=dict)
+    sizes: tuple[int, ...] = (3, 1, 6)
+
+
+def nested_args(n: int) -> tuple[Any, ...]:
+    extra = {"gate": torch.rand(n, 1), "ids": torch.arange(n)}
+    return (torch.randn(n, 4), torch.randn(n, 4)), extra
+
+
+ROWS = {0: BATCH}
+EVERY_LAYOUT = {
+    "cnn": Case(
+        models.Cnn,
+        lambda n: (torch.randn(n, 2, n + 3, 5),),
+        ({0: BATCH, 2: Dim("height", min=3, max=99)},),
+    ),
+    "nested": Case(
+        models.Nested,
+        nested_args,
+        {"pair": (ROWS, ROWS), "extra": {"gate": ROWS, "ids": ROWS}, "scale": None, "unused": None},
+        lambda n: {"scale": 0.5, "unused": torch.zeros(2)},
+    ),
+    "tied": Case(models.Tied, lambda n: (torch.randint(300, (n,)),)),
+    "writes": Case(models.Writes),
+    "derived": Case(
+        models.Derived,
+        lambda n: (torch.randn(n), torch.randn(2 * n + 1)),
+        (ROWS, {0: 2 * BATCH + 1}),
+    ),
+    "branch": Case(models.Branch, lambda n: (torch.rand(n, 4) * (n - 2),)),
+}
+NEWEST_ONLY = {
+    "selected": Case(models.Selected),
+    "while_loop": Case(models.Doubling),
+    "scan": Case(models.Running),
+    "map": Case(models.Mapped),
+    "autocast": Case(models.Autocast),
+    "counter": Case(models.Counter),
+    "custom": Case(models.Custom),
+    "unsupported": Case(models.Unsupported),
+    "fixed": Case(models.Fixed, shapes=None, sizes=(3,)),
+    "gated": Case(models.Gated, options={"preserve_module_call_signature": ("block",)}),
+}
+
+
+def save_program(program: torch.export.ExportedProgram, path: Path) -> None:
+    """Keeps only the names of source files, which PyTorch records with their folders."""
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes:
+            if trace := node.meta.get("stack_trace"):
+                node.meta["stack_trace"] = re.sub(r'File "[^"]*/', 'File "', trace)
+            node.meta.pop("from_node", None)
+    torch.export.save(program, path)
+    for folder in (Path(torch.__file__).parent, Path(__file__).resolve().parent):
+        assert bytes(folder) not in path.read_bytes(), f"{path} names {folder}"
+
+
+def save(name: str, case: Case) -> None:
+    torch.manual_seed(0)
+    model = case.model().eval()
+    runs = [(case.args(n), case.kwargs(n)) for n in case.sizes]
+    args, kwargs = copy.deepcopy(runs[0])
+    program = torch.export.export(
+        model, args, kwargs, dynamic_shapes=case.shapes, strict=False, **case.options
+    )
+    save_program(program, FOLDER / f"{name}.pt2")
+    arrays = {}
+    for run, (args, kwargs) in enumerate(runs):
+        inputs = [x.clone() for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        outputs = tree_leaves(copy.deepcopy(model)(*args, **kwargs))
+        for kind, tensors in (("in", inputs), ("out", outputs)):
+            arrays |= {f"{run}.{kind}.{i}": x.detach().numpy() for i, x in enumerate(tensors)}
+    np.savez(FOLDER / f"{name}.npz", **arrays)
+
+
+def save_look_alikes() -> None:
+    torch.save(models.Gate().state_dict(), FOLDER / "state_dict.pt")
+    with torch.device("meta"):
+        program = torch.export.export(models.Gated(), (torch.empty(3, 4),))
+    save_program(program, FOLDER / "without_data.pt2")
+
+
+def main() -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name, case in (EVERY_LAYOUT | (NEWEST_ONLY if NEWEST else {})).items():
+        save(name, case)
+    if NEWEST:
+        save_look_alikes()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""The models behind the .pt2 fixtures. Tests cite the text of some lines."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Cnn(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(2, 4, 3, padding=1)
+        self.norm = nn.BatchNorm2d(4)
+        self.head = nn.Linear(4, 3)
+        self.norm.running_mean.normal_()
+        self.norm.running_var.uniform_(0.5, 2)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.head(self.norm(self.conv(image)).relu_().mean((2, 3)))
+
+
+class Nested(nn.Module):
+    def forward(
+        self, pair: tuple[Tensor, Tensor], extra: dict[str, Tensor], *, scale: float, unused: Tensor
+    ) -> dict[str, Tensor | list[Tensor]]:
+        total = pair[0] + pair[1] * scale
+        floor = total.clamp(min=float("-inf"))
+        return {"total": floor, "parts": [total * extra["gate"], extra["ids"] + 1]}
+
+
+class Tied(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(300, 8)
+        self.project = nn.Linear(8, 300, bias=False)
+        self.project.weight = self.embed.weight
+        self.strided = nn.Parameter(torch.randn(10, 20)[2:, 3:19:2].t())
+        self.register_buffer("offset", torch.randn(8), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.project(self.embed(tokens) @ self.strided + self.offset)
+
+
+class Writes(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        y = x * 2
+        column = y.t()[1]
+        y[:, 0] = 0
+        y.view(-1)[::2].add_(1)
+        y[:, 2:].mul_(y[:, :2])
+        return y, column + 1
+
+
+class Derived(nn.Module):
+    def forward(self, short: Tensor, long: Tensor) -> Tensor:
+        return long[1::2] + short
+
+
+class Selected(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[x.sum(1) > 0] * 2
+
+
+class Branch(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos() * 2, (x,))
+
+
+class Doubling(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return torch._higher_order_ops.while_loop(
+            lambda n, y: y.abs().sum() < 100,
+            lambda n, y: (n + 1, y * 2),
+            (torch.tensor(0), x),
+        )
+
+
+class Running(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        def step(state: Tensor, row: Tensor) -> tuple[Tensor, Tensor]:
+            return state * 0.5 + row, state - row
+
+        return torch._higher_order_ops.scan(step, torch.zeros(4), x)
+
+
+class Mapped(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch._higher_order_ops.map(lambda row, by: row.cumsum(0) * by, x, x.sum())
+
+
+class Autocast(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Linear(4, 4)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            return self.project(x), x + 1
+
+
+class Counter(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("total", torch.ones(4))
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.total.add_(x.sum(0))
+        x.mul_(2)
+        return x + self.total
+
+
+@torch.library.custom_op("mylib::swish", mutates_args=())
+def swish(x: Tensor, beta: float) -> Tensor:
+    return x * (beta * x).sigmoid()
+
+
+@swish.register_fake
+def _(x: Tensor, beta: float) -> Tensor:
+    return torch.empty_like(x)
+
+
+class Custom(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return swish(x + 1, 1.5)
+
+
+class Gradient(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch._standard_gamma_grad(x, x)
+
+
+class Unsupported(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.inner = Gradient()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.inner(swish(swish(x, 1.0), 2.0))
+
+
+class Fixed(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.view(12)
+
+
+class Gate(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Linear(4, 4)
+
+    def forward(self, gate: Tensor, value: Tensor) -> Tensor:
+        return self.project(value) * gate.sigmoid()
+
+
+class Gated(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.block = Gate()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.block(x.sin(), x.cos()) + 1

@@ -1,0 +1,20 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "support",
+    testonly = True,
+    srcs = ["support.cc"],
+    hdrs = ["support.h"],
+    copts = ["-O0"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//:cli",
+        "//:ferry",
+        "//core/base",
+        "//core/ir:text",
+        "//core/tensor_files",
+        "//runtime/testing:onnxruntime",
+        "//third_party:abseil",
+        "//third_party:gtest",
+    ],
+)
