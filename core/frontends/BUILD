@@ -12,12 +12,58 @@ ferry_library(
     ],
     visibility = ["//:__subpackages__"],
     deps = [
+        ":inputs",
         "//core/base",
         "//core/frontends/archive:zip",
+        "//core/frontends/mxnet",
         "//core/frontends/pt2",
+        "//core/frontends/torchscript",
         "//core/ir",
         "//core/ir:text",
         "//core/onnx_file",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "inputs",
+    srcs = [
+        "input_spec.cc",
+        "inputs.cc",
+    ],
+    hdrs = [
+        "input_spec.h",
+        "inputs.h",
+        "load_options.h",
+    ],
+    copts = ["-O1"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/eval",
+        "//core/ir",
+        "//core/passes",
+        "//core/tensor_files",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "source_builder",
+    srcs = [
+        "example_sizes.cc",
+        "source_builder.cc",
+    ],
+    hdrs = [
+        "example_sizes.h",
+        "source_builder.h",
+    ],
+    copts = ["-O1"],
+    visibility = [":__subpackages__"],
+    deps = [
+        "//core/ir",
+        "//core/ops",
+        "//core/passes",
         "//third_party:abseil",
     ],
 )

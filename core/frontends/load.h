@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "ferry/core/frontends/load_options.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry {
@@ -11,10 +12,12 @@ namespace ferry {
 // Reads a source model, whose format is found from its content. The weights
 // stay in the file, which must not change while the program lives. A file that
 // is no model is named for what it is.
-absl::StatusOr<Program> LoadModel(const std::string& path);
+absl::StatusOr<Program> LoadModel(const std::string& path,
+                                  const LoadOptions& options = {});
 // The same, for content that is already at hand.
 absl::StatusOr<Program> ParseModel(const Bytes& content,
-                                   const std::string& path);
+                                   const std::string& path,
+                                   const LoadOptions& options = {});
 
 }  // namespace ferry
 

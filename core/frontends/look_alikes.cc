@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/frontends/mxnet/params.h"
 #include "ferry/core/onnx_file/model_file.h"
 
 namespace ferry {
@@ -23,8 +24,11 @@ absl::Status NoGraph(std::string_view what) {
 }  // namespace
 
 absl::Status ExplainArchive(ZipArchive& archive) {
-  if (archive.EnterFolderOf("constants.pkl")) {
-    return NoGraph("a TorchScript archive, which Ferry does not read");
+  if (archive.EnterFolderOf("model.json") && archive.Has("version")) {
+    return absl::UnimplementedError(
+        "this is a TorchScript archive from PyTorch 1.2 or earlier; load it "
+        "with "
+        "torch.jit.load and save it again");
   }
   if (archive.EnterFolderOf("data.pkl")) {
     const absl::StatusOr<Bytes> pickle = archive.Read("data.pkl");
@@ -62,6 +66,12 @@ absl::Status ExplainFile(std::string_view content) {
   if (content.size() > 10 &&
       content.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) {
     return NoGraph("a safetensors file of weights");
+  }
+  if (mxnet::LooksLikeParams(content)) {
+    return absl::InvalidArgumentError(
+        "these are an MXNet model's weights; give its NAME-symbol.json, and "
+        "this "
+        "file with --params");
   }
   if (content.starts_with("GGUF")) return NoGraph("a GGUF file of weights");
   if (content.starts_with("\x80"))

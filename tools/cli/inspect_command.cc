@@ -6,12 +6,12 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/load.h"
 #include "ferry/core/frontends/onnx/reader.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/passes/unsupported.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
+#include "ferry/tools/cli/source_flags.h"
 
 namespace ferry::cli {
 namespace {
@@ -50,7 +50,7 @@ std::string DescribeContents(const Block& graph, bool is_source) {
 absl::Status Inspect(const Arguments& arguments, Console console) {
   const std::string& path = arguments.operands[0];
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
-  absl::StatusOr<Program> program = ParseModel(content, path);
+  absl::StatusOr<Program> program = ParseSource(content, arguments);
   const bool is_source = program.ok() || !LooksLikeOnnx(content.view());
   if (!is_source) {
     FERRY_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Parse(content, path));
@@ -79,7 +79,7 @@ Command InspectCommand() {
       .usage = "MODEL_OR_ONNX [FLAGS]",
       .summary = "Prints the inputs, outputs, operators and graph of a model.",
       .operands = 1,
-      .flags = Joined({kFlags}),
+      .flags = Joined({kFlags, SourceFlags()}),
       .examples =
           "ferry inspect model.pt2\nferry inspect model.onnx --no-graph",
       .run = Inspect};

@@ -1,9 +1,8 @@
 #include "ferry/tools/cli/source_flags.h"
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
-#include "ferry/core/eval/evaluate.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/tensor_files/tensor_files.h"
@@ -14,6 +13,10 @@ namespace {
 constexpr Flag kFlags[] = {
     {"inputs", "FILE",
      "Example inputs: .npz, .safetensors, or a folder of input_N.pb."},
+    {.name = "input",
+     .value = "NAME=TYPE[SIZES]",
+     .help = "An input's shape: 'x=f32[batch=2,3,?,?]'. May be repeated.",
+     .repeats = true},
     {.name = "dynamic",
      .value = "INPUT:AXIS=NAME",
      .help = "Names a dynamic axis; also 2*n+1, or auto. May be repeated.",
@@ -22,6 +25,9 @@ constexpr Flag kFlags[] = {
      .value = "NAME=MIN:MAX",
      .help = "Bounds a named size. May be repeated.",
      .repeats = true},
+    {"method", "NAME", "The method of a TorchScript module. Default: forward."},
+    {"params", "FILE",
+     "An MXNet symbol's weights. Default: the file beside it."},
 };
 
 absl::Status AsUsage(std::string_view flag, const absl::Status& status) {
@@ -41,19 +47,19 @@ absl::StatusOr<DeclaredShapes> ReadShapes(const Arguments& arguments) {
   return shapes;
 }
 
-absl::Status ReadExamples(const std::string& path, Program& source) {
-  FERRY_ASSIGN_OR_RETURN(const TensorFile file, ReadTensorFile(path));
-  std::vector<std::string> names;
-  for (const auto& input : source.graph.params) names.push_back(input->name);
-  FERRY_ASSIGN_OR_RETURN(const std::vector<NamedTensor> matched,
-                         MatchTensors(file, names));
-  source.examples.clear();
-  for (size_t i = 0; i < matched.size(); ++i) {
-    source.examples.push_back(matched[i].tensor);
-    if (file.format == TensorFile::Format::kNpz)
-      source.graph.params[i]->name = matched[i].name;
+absl::StatusOr<LoadOptions> ReadOptions(const Arguments& arguments) {
+  LoadOptions options = {.method = arguments.Get("method"),
+                         .params = arguments.Get("params")};
+  for (const std::string& text : arguments.All("input")) {
+    absl::StatusOr<InputSpec> spec = InputSpec::Parse(text);
+    FERRY_RETURN_IF_ERROR(AsUsage("--input", spec.status()));
+    options.inputs.push_back(*std::move(spec));
   }
-  return WithContext(eval::CheckInputs(source, source.examples), path);
+  if (arguments.Has("inputs")) {
+    FERRY_ASSIGN_OR_RETURN(options.examples,
+                           ReadTensorFile(arguments.Get("inputs")));
+  }
+  return options;
 }
 
 }  // namespace
@@ -61,11 +67,21 @@ absl::Status ReadExamples(const std::string& path, Program& source) {
 std::span<const Flag> SourceFlags() { return kFlags; }
 
 absl::StatusOr<Program> LoadSource(const Arguments& arguments) {
+  FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(arguments.operands[0]));
+  return ParseSource(content, arguments);
+}
+
+absl::StatusOr<Program> ParseSource(const Bytes& content,
+                                    const Arguments& arguments) {
   FERRY_ASSIGN_OR_RETURN(const DeclaredShapes shapes, ReadShapes(arguments));
-  FERRY_ASSIGN_OR_RETURN(Program source, LoadModel(arguments.operands[0]));
-  if (arguments.Has("inputs"))
-    FERRY_RETURN_IF_ERROR(ReadExamples(arguments.Get("inputs"), source));
-  FERRY_RETURN_IF_ERROR(AsUsage("--dynamic", DeclareDynamic(shapes, source)));
+  FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadOptions(arguments));
+  absl::Status declared;
+  options.declare = [&](Program& program) {
+    return declared = DeclareDynamic(shapes, program);
+  };
+  absl::StatusOr<Program> source =
+      ParseModel(content, arguments.operands[0], options);
+  FERRY_RETURN_IF_ERROR(AsUsage("--dynamic", declared));
   return source;
 }
 

@@ -14,6 +14,9 @@ std::span<const Flag> SourceFlags();
 
 // Reads the first operand, and applies those flags.
 absl::StatusOr<Program> LoadSource(const Arguments& arguments);
+// The same, for its content.
+absl::StatusOr<Program> ParseSource(const Bytes& content,
+                                    const Arguments& arguments);
 
 }  // namespace ferry::cli
 

@@ -1,0 +1,29 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "mxnet",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    # Its time goes to the operators that it calls.
+    copts = ["-O1"],
+    visibility = ["//core:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/frontends:inputs",
+        "//core/frontends:source_builder",
+        "//core/frontends/archive:json",
+        "//core/frontends/archive:zip",
+        "//core/ir",
+        "//core/tensor_files",
+        "//third_party:abseil",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

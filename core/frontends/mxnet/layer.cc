@@ -1,0 +1,134 @@
+// Dense layers, normalization and softmax.
+
+#include <limits>
+
+#include "ferry/core/frontends/mxnet/operators.h"
+
+namespace ferry::mxnet {
+namespace {
+
+Results FullyConnected(const Call& c) {
+  Array x = c[0];
+  if (c.flag("flatten", true))
+    x = x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))});
+  return x.Call("linear",
+                {c[1], c.flag("no_bias") ? Arg() : Arg(c[2].Call("flatten"))});
+}
+
+// A 16-bit model keeps these weights in f32.
+Results BatchNorm(const Call& c) {
+  const int64_t axis = c.integer("axis", 1);
+  const Arg gamma = c.flag("fix_gamma", true) ? Arg() : Arg(c[1]);
+  const Array y = c[0].To(c[2].dtype())
+                      .MoveAxis(axis, 1)
+                      .Call("batch_norm", {gamma, c[2], c[3], c[4], false, 0.0,
+                                           c.real("eps", 1e-3), false})
+                      .MoveAxis(1, axis)
+                      .To(c[0].dtype());
+  return c.op().ends_with("WithReLU") ? y.Call("relu") : y;
+}
+
+Results LayerNorm(const Call& c) {
+  const int64_t axis = c.integer("axis", -1);
+  return c[0]
+      .MoveAxis(axis, -1)
+      .Call("layer_norm", {c[1].shape(), c[1], c[2], c.real("eps", 1e-5)})
+      .MoveAxis(-1, axis);
+}
+
+Results InstanceNorm(const Call& c) {
+  return c[0].Call("instance_norm", {c[1], c[2], Arg(), Arg(), true, 0.0,
+                                     c.real("eps", 1e-3), false});
+}
+
+// Before MXNet 2, there is a weight for each group, not for each channel.
+Results GroupNorm(const Call& c) {
+  const Expr weights = c[1].size(0), each = FloorDiv(c[0].size(1), weights);
+  const auto by_channel = [&](const Array& weight) {
+    return weight.Unsqueeze(1)
+        .Call("expand", {Shape{weights, each}})
+        .Call("flatten");
+  };
+  return c[0].Call("group_norm", {c.integer("num_groups", 1), by_channel(c[1]),
+                                  by_channel(c[2]), c.real("eps", 1e-5)});
+}
+
+Results LocalResponseNorm(const Call& c) {
+  const Array x = c[0];
+  const int64_t size = c.integer("nsize");
+  if (size % 2 != 1) return c.Refuse("nsize");
+  const Array mean =
+      (x * x)
+          .Reshape({x.size(0), 1, x.size(1), Product(SubShape(x.shape(), 2))})
+          .Call("avg_pool2d", {Dims{size, 1}, Dims{1, 1}, Dims{size / 2, 0}})
+          .Reshape(x.shape());
+  return x * (mean * c.real("alpha", 1e-4) + c.real("knorm", 2))
+                 .Call("pow", {-c.real("beta", 0.75)});
+}
+
+Results L2Normalization(const Call& c) {
+  const Array x = c[0];
+  const std::string_view mode = c.text("mode", "instance");
+  if (mode != "instance" && mode != "channel" && mode != "spatial")
+    return c.Refuse("mode");
+  const int64_t first = x.Axis(mode == "spatial" ? 2 : 1);
+  const Dims axes = AxisRange(first, mode == "channel" ? 2 : x.rank());
+  return x / ((x * x).Call("sum", {axes, true}) + c.real("eps", 1e-10))
+                 .Call("sqrt");
+}
+
+// With lengths, the places beyond each give 0.
+Results Softmax(const Call& c) {
+  const int64_t axis = c[0].Axis(c.integer("axis", -1));
+  Array x = c.op() == "softmin" ? -c[0] : c[0];
+  if (c.real("temperature", 1) != 1) x = x / c.real("temperature");
+  const std::string_view op =
+      c.op() == "log_softmax" ? "log_softmax" : "softmax";
+  const DType dtype = c.dtype(x.dtype());
+  if (!c.flag("use_length")) return x.Call(op, {axis, dtype});
+  const Array length =
+      c[1].To(DType::kI64).Reshape(WithSize(x.shape(), axis, 1));
+  const Array inside =
+      c.emitter().Iota(x.size(axis)).Along(axis, x.rank()) < length;
+  const double lowest = -std::numeric_limits<double>::infinity();
+  return inside.Where(inside.Where(x, lowest).Call(op, {axis, dtype}), 0);
+}
+
+Array OverInstances(const Array& x) {
+  return x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))})
+      .Call("softmax", {1})
+      .Reshape(x.shape());
+}
+
+Results SoftmaxOutput(const Call& c) {
+  if (c.flag("multi_output")) return c[0].Call("softmax", {1});
+  return c.flag("preserve_shape") ? c[0].Call("softmax", {-1})
+                                  : OverInstances(c[0]);
+}
+
+Results SoftmaxActivation(const Call& c) {
+  if (c.text("mode") == "channel") return c[0].Call("softmax", {1});
+  return c.text("mode", "instance") == "instance" ? OverInstances(c[0])
+                                                  : c.Refuse("mode");
+}
+
+constexpr Operator kOperators[] = {
+    {"FullyConnected", FullyConnected},
+    {"BatchNorm|BatchNorm_v1|CuDNNBatchNorm|_contrib_SyncBatchNorm|_contrib_"
+     "BatchNormWithReLU",
+     BatchNorm},
+    {"LayerNorm", LayerNorm},
+    {"InstanceNorm", InstanceNorm},
+    {"GroupNorm", GroupNorm},
+    {"LRN", LocalResponseNorm},
+    {"L2Normalization", L2Normalization},
+    {"softmax|log_softmax|softmin", Softmax},
+    {"SoftmaxOutput|Softmax", SoftmaxOutput, 1},
+    {"SoftmaxActivation", SoftmaxActivation},
+};
+
+}  // namespace
+
+std::span<const Operator> LayerOperators() { return kOperators; }
+
+}  // namespace ferry::mxnet

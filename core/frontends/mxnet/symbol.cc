@@ -1,0 +1,139 @@
+#include "ferry/core/frontends/mxnet/symbol.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/frontends/mxnet/json_text.h"
+
+namespace ferry::mxnet {
+namespace {
+
+// MXNet writes every attribute as a string; other tools may not.
+std::string ScalarText(const Json& value) {
+  if (const std::optional<int64_t> integer = value.AsInt())
+    return absl::StrCat(*integer);
+  if (const std::optional<double> real = value.AsDouble())
+    return absl::StrFormat("%.17g", *real);
+  if (const std::optional<bool> flag = value.AsBool())
+    return *flag ? "True" : "False";
+  return value.is_string() ? std::string(value.text()) : value ? "?" : "None";
+}
+
+std::string AttributeText(const Json& value) {
+  std::vector<std::string> items;
+  for (const Json& item : value.items()) items.push_back(ScalarText(item));
+  return items.empty() ? ScalarText(value)
+                       : absl::StrCat("(", absl::StrJoin(items, ", "), ")");
+}
+
+// Nothing if one is not [node, output] with a node below `count`.
+std::optional<std::vector<Symbol::Entry>> ReadEntries(const Json& list,
+                                                      size_t count) {
+  std::vector<Symbol::Entry> entries;
+  for (const Json& item : list.items()) {
+    const int64_t node = item.at(0).AsInt().value_or(-1),
+                  output = item.at(1).AsInt().value_or(-1);
+    if (node < 0 || output < 0 || std::cmp_greater_equal(node, count))
+      return std::nullopt;
+    entries.push_back({static_cast<size_t>(node), static_cast<size_t>(output)});
+  }
+  return entries;
+}
+
+absl::StatusOr<Symbol::Node> ReadNode(const Json& json, size_t index,
+                                      Location place) {
+  Symbol::Node node = {std::string(json["op"].text()),
+                       std::string(json["name"].text())};
+  for (const std::string_view key : {"param", "attr", "attrs"}) {
+    for (const auto& [name, value] : json[key].members()) {
+      node.attributes[std::string(name)] = AttributeText(value);
+    }
+  }
+  std::optional<std::vector<Symbol::Entry>> inputs =
+      ReadEntries(json["inputs"], index);
+  if (node.op.empty() || !json["name"].is_string() || !inputs) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("line ", place.line, ": node ", index,
+                     inputs ? " has no \"op\" or no \"name\""
+                            : " has an input that is not an earlier node"));
+  }
+  node.inputs = *std::move(inputs);
+  place.code = absl::StrCat(node.name, " = ", node.op);
+  node.location = std::make_shared<const Location>(std::move(place));
+  return node;
+}
+
+// What MXNet itself does to an old file when it loads it.
+void Upgrade(Symbol& symbol, int64_t version) {
+  for (size_t i = 0, count = symbol.nodes.size(); i < count; ++i) {
+    Symbol::Node node = symbol.nodes[i];
+    if (version < 905 && (node.op == "argmax" || node.op == "argmin") &&
+        node.attributes["axis"] == "-1") {
+      node.attributes.erase("axis");
+    }
+    if (node.op.starts_with("BatchNorm") && node.inputs.size() == 3) {
+      for (const char* suffix : {"_moving_mean", "_moving_var"}) {
+        node.inputs.push_back({symbol.nodes.size()});
+        symbol.nodes.push_back({.op = "null",
+                                .name = node.name + suffix,
+                                .location = node.location});
+      }
+    }
+    symbol.nodes[i] = std::move(node);
+  }
+}
+
+}  // namespace
+
+bool LooksLikeSymbol(std::string_view content) {
+  if (!absl::StripLeadingAsciiWhitespace(AsUtf8(content.substr(0, 4096)))
+           .starts_with('{')) {
+    return false;
+  }
+  const std::string text = AsUtf8(content);
+  return absl::StrContains(text, "\"nodes\"") &&
+         absl::StrContains(text, "\"op\"");
+}
+
+absl::StatusOr<Symbol> ParseSymbol(std::string_view content,
+                                   const std::string& file) {
+  const std::string text = AsUtf8(content);
+  const JsonLines lines = FindLines(text);
+  const absl::StatusOr<JsonDocument> document = JsonDocument::Parse(text);
+  if (!document.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("line ", lines.end, ": ", document.status().message()));
+  }
+  const Json root = document->root();
+  Symbol symbol;
+  for (const Json& json : root["nodes"].items()) {
+    const size_t index = symbol.nodes.size();
+    const int line =
+        index < lines.nodes.size() ? lines.nodes[index] : lines.end;
+    FERRY_ASSIGN_OR_RETURN(Symbol::Node node,
+                           ReadNode(json, index, {file, line}));
+    symbol.nodes.push_back(std::move(node));
+  }
+  std::optional<std::vector<Symbol::Entry>> heads =
+      ReadEntries(root["heads"], symbol.nodes.size());
+  if (!heads || heads->empty()) {
+    return absl::InvalidArgumentError(
+        "its \"heads\" do not name any of its nodes");
+  }
+  symbol.heads = *std::move(heads);
+  symbol.numpy_shapes =
+      root["attrs"]["is_np_shape"].at(1).AsInt().value_or(0) != 0;
+  Upgrade(symbol, root["attrs"]["mxnet_version"].at(1).AsInt().value_or(800));
+  return symbol;
+}
+
+}  // namespace ferry::mxnet

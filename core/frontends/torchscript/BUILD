@@ -1,0 +1,31 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "torchscript",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    # Its time goes to the operators that it calls.
+    copts = ["-O1"],
+    visibility = ["//core:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/eval",
+        "//core/frontends:inputs",
+        "//core/frontends:source_builder",
+        "//core/frontends/archive:pickle",
+        "//core/frontends/archive:zip",
+        "//core/ir",
+        "//core/ir:analysis",
+        "//core/ops",
+        "//third_party:abseil",
+    ],
+)
+
+filegroup(
+    name = "tests",
+    srcs = glob(["*_test.cc"]),
+    visibility = ["//core:__pkg__"],
+)

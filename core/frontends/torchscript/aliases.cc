@@ -1,0 +1,65 @@
+#include "ferry/core/frontends/torchscript/aliases.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ferry/core/ops/table.h"
+
+namespace ferry::torchscript {
+namespace {
+
+bool IsView(const ops::Overloads& overloads) {
+  return !overloads.rows.empty() && overloads.rows[0]->def->is_view;
+}
+
+}  // namespace
+
+bool IsWrite(std::string_view op) {
+  if (!op.ends_with('_') || op.starts_with("python::")) return false;
+  const ops::Overloads overloads = ops::FindOperator(op);
+  return !IsView(overloads) &&
+         (!op.ends_with("__") ||
+          (overloads.in_place && !overloads.rows.empty() &&
+           op.find("::__i") != std::string_view::npos));
+}
+
+bool IsReshapeInPlace(std::string_view op) {
+  if (!op.ends_with('_') || op == "aten::detach_") return false;
+  const ops::Overloads overloads = ops::FindOperator(op);
+  return overloads.in_place && IsView(overloads);
+}
+
+Value* BaseOf(const Value& value) {
+  const Node* node = value.producer;
+  if (node == nullptr || !IsView(ops::FindOperator(node->op))) return nullptr;
+  // Each result of an operator such as meshgrid is a view of one operand.
+  const std::span<const Arg> operands = node->arg(0).items();
+  for (size_t i = 0; i < operands.size() && i < node->outputs.size(); ++i) {
+    if (node->output(i) == &value) return operands[i].value();
+  }
+  return node->input();
+}
+
+Value* RootOf(Value* value) {
+  while (Value* base = BaseOf(*value)) value = base;
+  return value;
+}
+
+bool MayBeAnother(const Value& root) {
+  // Only the model's own inputs have a recorded type and no producer.
+  return root.producer == nullptr
+             ? !root.type.known()
+             : root.DefinedBy(kIfOp) || root.DefinedBy(kLoopOp);
+}
+
+bool Defines(const Block& block, const Value& value) {
+  if (value.producer == nullptr) {
+    return std::ranges::any_of(
+        block.params, [&](const auto& param) { return param.get() == &value; });
+  }
+  return std::ranges::any_of(
+      std::views::reverse(block.nodes),
+      [&](const auto& node) { return node.get() == value.producer; });
+}
+
+}  // namespace ferry::torchscript

@@ -1,0 +1,60 @@
+#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_ARCHIVE_H_
+#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_ARCHIVE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/frontends/archive/pickle.h"
+#include "ferry/core/frontends/archive/zip.h"
+#include "ferry/core/frontends/torchscript/source_map.h"
+#include "ferry/core/frontends/torchscript/syntax.h"
+
+namespace ferry::torchscript {
+
+// What a dotted name such as __torch__.net.Block stands for.
+struct Definition {
+  const Class* type = nullptr;
+  const Function* function = nullptr;
+  const SourceMap* source = nullptr;
+};
+
+// The parts of a TorchScript file. Its code is parsed when it is first needed.
+class Archive {
+ public:
+  // `zip` has been entered, and must outlive the result.
+  static absl::StatusOr<Archive> Open(ZipArchive& zip);
+
+  // Decides what some operators mean.
+  int64_t version() const { return version_; }
+  const PickleValue& module() const { return *data_.root; }
+  const PickleValue& constants() const { return *constants_.root; }
+  // The arguments that `method` was traced with, or null. Their tensors have a
+  // type and a shape, but no elements that may be read.
+  const PickleValue* TracedInputs(std::string_view method) const;
+
+  // An empty definition if there is none of that name.
+  absl::StatusOr<Definition> Find(std::string_view name);
+
+ private:
+  struct File {
+    Bytes text;
+    Code code;
+    SourceMap source;
+  };
+
+  explicit Archive(ZipArchive& zip) : zip_(&zip) {}
+  absl::StatusOr<const File*> Load(std::string_view qualifier);
+
+  ZipArchive* zip_;
+  int64_t version_ = 0;
+  Pickle data_, constants_, traced_;
+  ByName<std::unique_ptr<File>> files_;
+};
+
+}  // namespace ferry::torchscript
+
+#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_ARCHIVE_H_

@@ -1,0 +1,52 @@
+#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_BUILTINS_H_
+#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_BUILTINS_H_
+
+// The functions that TorchScript code calls. It names no overload, so each
+// group below looks at the arguments, and gives nothing if they are not its
+// own.
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ferry/core/frontends/torchscript/machine.h"
+
+namespace ferry::torchscript {
+
+struct Arguments {
+  // None for an argument that is absent.
+  const Datum& operator[](size_t index) const;
+  const Datum& Keyword(std::string_view name) const;
+  size_t size() const { return positional.size(); }
+
+  std::vector<Datum> positional;
+  std::vector<std::pair<std::string, Datum>> keywords;
+  // Into how many variables the caller unpacks the result, if it does.
+  std::optional<size_t> unpacked;
+};
+
+// These take the name without `torch.` or `ops.prim.`.
+std::optional<Datum> CallOnContainers(Machine& machine, std::string_view name,
+                                      const Arguments& args);
+std::optional<Datum> CallOnNumbers(Machine& machine, std::string_view name,
+                                   const Arguments& args);
+// Properties of tensors, and what moves between tensors and numbers or lists.
+std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
+                                   const Arguments& args);
+// An operator of the graph, such as aten::add.
+Datum CallOperator(Machine& machine, std::string op, const Arguments& args);
+
+// Tries all of them. `name` is as the code has it: torch.add, ops.prim.min,
+// int.
+Datum CallBuiltin(Machine& machine, std::string_view name,
+                  const Arguments& args);
+
+// As Python's str(). What is only known at run time is shown as `?`.
+std::string ToText(Machine& machine, const Datum& datum, int depth = 0);
+
+}  // namespace ferry::torchscript
+
+#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_BUILTINS_H_

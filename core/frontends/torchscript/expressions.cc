@@ -1,0 +1,216 @@
+// The interpreter's expressions.
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "ferry/core/frontends/torchscript/interpreter.h"
+
+namespace ferry::torchscript {
+
+using Kind = Datum::Kind;
+using Syntax = Expression::Kind;
+
+Datum Interpreter::Evaluate(const Expression& expression,
+                            std::optional<size_t> unpacked) {
+  const Nested nested(*this);
+  if (!machine_.Spend(1)) return {};
+  const std::vector<Expression>& operands = expression.operands;
+  switch (expression.kind) {
+    case Syntax::kLiteral:
+      return Datum::Literal(expression.literal);
+    case Syntax::kLocal: {
+      const Datum& value = frame_.variables->entries.items[expression.slot];
+      if (value.kind != Kind::kUndefined) return value;
+      Locate(expression.offset);
+      return machine_.Fail(
+          absl::StrCat("the variable ", expression.name, " has no value"));
+    }
+    case Syntax::kGlobal:
+      return EvaluateGlobal(expression.name);
+    case Syntax::kAttribute:
+      return Attribute(Evaluate(operands[0]), Datum::String(expression.name));
+    case Syntax::kSubscript: {
+      const Datum container = Evaluate(operands[0]);
+      const Datum index = Evaluate(operands.back());
+      Locate(expression.offset);
+      if (operands.size() != 2) return machine_.Unsupported("this subscript");
+      if (container.kind != Kind::kObject) {
+        return CallMethod(container, "__getitem__", {{index}});
+      }
+      // A ModuleList or a ModuleDict.
+      return Attribute(container,
+                       index.is_number()
+                           ? Datum::String(absl::StrCat(machine_.Fixed(index)))
+                           : index);
+    }
+    case Syntax::kCall:
+      return EvaluateCall(expression, unpacked);
+    default:
+      return EvaluateContainer(expression);
+  }
+}
+
+Arg Interpreter::EvaluateCondition(const Expression& expression) {
+  const Datum value = Evaluate(expression);
+  if (value.arg.kind() == Arg::Kind::kBool) return value.arg;
+  Locate(expression.offset);
+  return machine_.Truth(value).arg;
+}
+
+Datum Interpreter::EvaluateContainer(const Expression& expression) {
+  std::vector<Datum> items;
+  items.reserve(expression.operands.size());
+  for (const Expression& item : expression.operands)
+    items.push_back(Evaluate(item));
+  if (expression.kind != Syntax::kDict) {
+    return machine_.New(
+        expression.kind == Syntax::kList ? Kind::kList : Kind::kTuple,
+        std::move(items));
+  }
+  Datum dict = machine_.New(Kind::kDict, {});
+  for (size_t i = 0; i + 1 < items.size(); i += 2) {
+    CallMethod(dict, "_set_item", {{items[i], items[i + 1]}});
+  }
+  return dict;
+}
+
+Datum Interpreter::EvaluateGlobal(const std::string& name) {
+  if (std::string_view rest = name; absl::ConsumePrefix(&rest, "CONSTANTS.c")) {
+    size_t index = 0;
+    if (absl::SimpleAtoi(rest, &index) && index < constants_.size())
+      return constants_[index];
+    return machine_.Fail(absl::StrCat("the file does not hold ", name));
+  }
+  const size_t dot = name.rfind('.');
+  if (name.starts_with("__torch__.")) {
+    const std::string owner = name.substr(0, dot);
+    if (const Class* type = Find(owner).type;
+        type != nullptr && type->base == "Enum") {
+      return saved_.EnumMember(owner, *type, name.substr(dot + 1));
+    }
+  }
+  return {Kind::kGlobal, name};
+}
+
+Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
+  if (object.kind == Kind::kObject) {
+    const Entries& entries = object.container->entries;
+    machine_.Spend(std::ssize(entries.keys) / 16);
+    if (const int64_t at = entries.Find(name); at >= 0)
+      return entries.items[at];
+  }
+  if (const Class* type =
+          object.container ? Find(object.container->type).type : nullptr) {
+    const auto constant = type->constants.find(name.arg.text());
+    if (constant != type->constants.end()) return Evaluate(constant->second);
+    const auto field = std::ranges::find(type->fields, name.arg.text(),
+                                         &Function::Parameter::name);
+    if (object.kind == Kind::kTuple && field != type->fields.end()) {
+      return CallMethod(object, "__getitem__",
+                        {{Datum::Number(field - type->fields.begin())}});
+    }
+  }
+  return machine_.Fail(absl::StrCat(
+      object.kind == Kind::kObject ? object.container->type : object.Describe(),
+      " has no attribute ", name.arg.text()));
+}
+
+Datum Interpreter::EvaluateCall(const Expression& call,
+                                std::optional<size_t> unpacked) {
+  if (std::optional<Datum> cast = EvaluateCast(call)) return *std::move(cast);
+  const Expression& callee = call.operands[0];
+  const bool is_method = callee.kind == Syntax::kAttribute;
+  const Datum target = Evaluate(is_method ? callee.operands[0] : callee);
+  Arguments args = {.unpacked = unpacked};
+  for (const Expression& operand : std::span(call.operands).subspan(1)) {
+    if (operand.keyword.empty()) {
+      args.positional.push_back(Evaluate(operand));
+    } else {
+      args.keywords.emplace_back(operand.keyword, Evaluate(operand));
+    }
+  }
+  if (!machine_.ok()) return {};
+  Locate(call.offset);
+  if (is_method) return CallMethod(target, callee.name, std::move(args));
+  if (target.kind != Kind::kGlobal) {
+    return machine_.Fail(absl::StrCat(target.Describe(), " cannot be called"));
+  }
+  if (callee.IsGlobal("getattr")) return Attribute(args[0], args[1]);
+  if (callee.IsGlobal("setattr")) {
+    SetAttribute(args[0], args[1], args[2]);
+    return {};
+  }
+  return CallGlobal(std::string(target.arg.text()), args);
+}
+
+std::optional<Datum> Interpreter::EvaluateCast(const Expression& call) {
+  const std::vector<Expression>& operands = call.operands;
+  const Expression& callee = operands[0];
+  if (callee.IsGlobal("uninitialized")) return Datum{Kind::kUninitialized};
+  if (callee.IsGlobal("del") && operands.size() == 2 &&
+      operands[1].operands.size() == 2) {
+    const Datum container = Evaluate(operands[1].operands[0]);
+    return CallMethod(container, "del", {{Evaluate(operands[1].operands[1])}});
+  }
+  if (operands.size() != 3) return std::nullopt;
+  if (callee.IsGlobal("isinstance")) {
+    return Datum::Number(IsInstance(Evaluate(operands[1]), operands[2]));
+  }
+  if (!callee.IsGlobal("annotate") && !callee.IsGlobal("unchecked_cast"))
+    return std::nullopt;
+  Datum value = Evaluate(operands[2]);
+  // This is also how a tensor is converted to a number implicitly.
+  for (const std::string_view number : {"int", "float", "number"}) {
+    if (!value.is_tensor() || !operands[1].IsGlobal(number)) continue;
+    Locate(call.offset);
+    return CallBuiltin(machine_, number, {{value}});
+  }
+  return value;
+}
+
+bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
+  const Nested nested(*this);
+  if (!machine_.Spend(1)) return false;
+  const bool generic = type.kind == Syntax::kSubscript;
+  const std::string& name = generic ? type.operands[0].name : type.name;
+  const auto parts = std::span(type.operands).subspan(generic ? 1 : 0);
+  const auto is = [&](const Expression& part) {
+    return IsInstance(datum, part);
+  };
+  if (type.kind == Syntax::kTuple || name == "Union")
+    return std::ranges::any_of(parts, is);
+  if (name == "Optional")
+    return datum.is_none() || std::ranges::any_of(parts, is);
+  if (name == "Any") return true;
+  if (name == "NoneType" || type.kind == Syntax::kLiteral)
+    return datum.is_none();
+  if (name == "Tensor") return datum.is_tensor();
+  if (name == "str" || name == "Device") return datum.kind == Kind::kString;
+  if (datum.is_number()) {
+    const DType dtype = machine_.TypeOf(datum).dtype;
+    return name == "number" || name == (dtype == DType::kBool ? "bool"
+                                        : IsFloat(dtype)      ? "float"
+                                                              : "int");
+  }
+  if (datum.container == nullptr) return false;
+  if (name.starts_with("__torch__.")) return datum.container->type == name;
+  const std::vector<Datum>& items = datum.container->entries.items;
+  if (datum.kind == Kind::kTuple && (name == "Tuple" || name == "tuple")) {
+    return !generic ||
+           std::ranges::equal(items, parts,
+                              [&](const Datum& item, const Expression& part) {
+                                return IsInstance(item, part);
+                              });
+  }
+  const bool same_kind =
+      datum.kind == Kind::kList
+          ? name == "List" || name == "list"
+          : datum.kind == Kind::kDict && (name == "Dict" || name == "dict");
+  if (!same_kind || parts.empty() || items.empty()) return same_kind;
+  return IsInstance(items[0].kind == Kind::kRun ? Datum::Tensor({}) : items[0],
+                    parts.back());
+}
+
+}  // namespace ferry::torchscript

@@ -1,0 +1,121 @@
+#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_HEAP_H_
+#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_HEAP_H_
+
+// The values of running TorchScript code, and the memory that holds them.
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferry/core/ir/arg.h"
+
+namespace ferry::torchscript {
+
+struct Container;
+
+struct Datum {
+  enum class Kind : uint8_t {
+    kNone,
+    kUndefined,      // A variable that has no value here.
+    kUninitialized,  // A placeholder on a path where it is never read.
+    kNumber,         // `arg` is a literal or a value of the graph.
+    kTensor,
+    kString,  // Also a device.
+    kGlobal,  // `arg` is the dotted name of a function or a class.
+    // In a list: as many tensors as the first axis of `arg` has slices. While a
+    // loop is still adding to them, `arg` is None.
+    kRun,
+    kTuple,
+    kList,
+    kDict,
+    kObject,
+  };
+
+  static Datum Number(Arg arg) { return {Kind::kNumber, std::move(arg)}; }
+  static Datum Tensor(Arg arg) { return {Kind::kTensor, std::move(arg)}; }
+  static Datum String(std::string_view text) { return {Kind::kString, text}; }
+
+  static Datum Literal(const Arg& arg) {
+    return {arg.is_none()     ? Kind::kNone
+            : arg.is_number() ? Kind::kNumber
+                              : Kind::kString,
+            arg};
+  }
+
+  bool is_none() const { return kind == Kind::kNone; }
+  bool is_number() const { return kind == Kind::kNumber; }
+  bool is_tensor() const { return kind == Kind::kTensor; }
+  bool is_sequence() const {
+    return kind == Kind::kTuple || kind == Kind::kList;
+  }
+  // "a list".
+  std::string_view Describe() const;
+
+  // Containers compare by identity.
+  bool operator==(const Datum&) const = default;
+
+  Kind kind = Kind::kNone;
+  Arg arg;
+  Container* container = nullptr;
+};
+
+struct Entries {
+  // The index of `key`, or -1.
+  int64_t Find(const Datum& key) const;
+  void Set(const Datum& key, Datum value);
+
+  std::vector<Datum> keys;  // Of a dict, or the attributes of an object.
+  std::vector<Datum> items;
+};
+
+// A tuple, a list, a dict, an object, or the variables of a call.
+struct Container {
+  Entries entries;   // To be changed only through Heap::Edit.
+  std::string type;  // The class of an object or a named tuple.
+  std::string path;  // Where the module tree holds it.
+  // Set if a condition at run time decides whether it is another container too.
+  bool ambiguous = false;
+  size_t serial = 0;
+};
+
+// Owns all containers, so that they may nest deeply and form cycles. Edits can
+// be undone, which is how both sides of a branch start from the same state.
+class Heap {
+ public:
+  // The containers that an attempt edited, in the order of their creation.
+  struct Change {
+    Container* container = nullptr;
+    Entries entries;
+  };
+  using Changes = std::map<size_t, Change>;
+
+  Datum New(Datum::Kind kind, Entries entries = {}, std::string type = "");
+  Entries& Edit(Container* container);
+
+  void Begin() { attempts_.push_back({containers_.size()}); }
+  // Undoes the edits, since the last Begin, of the containers that existed
+  // then. Gives the state that they had reached.
+  Changes Undo();
+  void Redo(const Changes& changes);
+
+  size_t size() const { return containers_.size(); }
+  // How many items have been saved so far.
+  int64_t saved() const { return saved_; }
+
+ private:
+  struct Attempt {
+    size_t first_new = 0;
+    Changes before;
+  };
+
+  std::deque<Container> containers_;
+  std::vector<Attempt> attempts_;
+  int64_t saved_ = 0;
+};
+
+}  // namespace ferry::torchscript
+
+#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_HEAP_H_

@@ -1,0 +1,164 @@
+#include "ferry/core/frontends/torchscript/machine.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace ferry::torchscript {
+namespace {
+
+using Kind = Datum::Kind;
+
+// A language model of 80 layers takes under a tenth of each.
+constexpr int64_t kMaxSteps = 20'000'000;
+constexpr int64_t kStepsPerNode = 40;
+constexpr int64_t kStepsPerContainer = 4;
+
+}  // namespace
+
+Datum Machine::Fail(absl::StatusCode code, std::string_view problem) {
+  if (ok()) status_ = {code, absl::StrCat(problem, Cite(builder().location()))};
+  return {};
+}
+
+Datum Machine::Fail(std::string_view problem) {
+  return Fail(absl::StatusCode::kInvalidArgument, problem);
+}
+
+Datum Machine::Unsupported(std::string_view what) {
+  return Fail(absl::StatusCode::kUnimplemented,
+              absl::StrCat(what, " is not supported"));
+}
+
+Datum Machine::Raise(std::string_view message) {
+  return Fail(absl::StatusCode::kOutOfRange,
+              absl::StrCat("for these inputs, the model raises: ", message));
+}
+
+absl::Status Machine::Catch() {
+  return absl::IsResourceExhausted(status_) ? status_
+                                            : std::exchange(status_, {});
+}
+
+bool Machine::Spend(int64_t steps) {
+  steps_ += std::min(steps, kMaxSteps + 1);
+  if (steps_ + heap_.saved() + std::ssize(heap_) * kStepsPerContainer +
+          recorder_.node_count() * kStepsPerNode >
+      kMaxSteps) {
+    Fail(absl::StatusCode::kResourceExhausted,
+         "the model's code runs for too long, or never ends");
+  }
+  return ok();
+}
+
+Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
+                  std::vector<NamedArg> keywords, std::optional<size_t> count) {
+  if (!Spend(10)) return {};
+  absl::StatusOr<Arg> result =
+      recorder_.Call(op, std::move(args), std::move(keywords), count);
+  status_.Update(result.status());
+  return std::move(result).value_or(Arg());
+}
+
+Type Machine::TypeOf(const Datum& datum) {
+  if (!datum.is_tensor() && !datum.is_number()) {
+    Fail(
+        absl::StrCat("a tensor or a number is needed, not ", datum.Describe()));
+  }
+  status_.Update(builder().WhyUnknown(datum.arg));
+  return builder().TypeOf(datum.arg);
+}
+
+std::optional<int64_t> Machine::ExampleOf(const Arg& number) {
+  const Arg inferred = builder().Inferred(number).value_or(Arg());
+  if (inferred.kind() == Arg::Kind::kInt) {
+    return builder().sizes().Example(inferred.expr());
+  }
+  if (inferred.kind() != Arg::Kind::kBool) return std::nullopt;
+  return builder().sizes().Example(inferred.cond());
+}
+
+Datum Machine::Truth(const Datum& datum) {
+  if (datum.is_tensor())
+    return Datum::Number(Emit("aten::is_nonzero", {datum.arg}));
+  if (datum.kind == Kind::kString)
+    return Datum::Number(!datum.arg.text().empty());
+  if (!datum.is_number()) {
+    return Unsupported(absl::StrCat("the truth of ", datum.Describe()));
+  }
+  const Type type = builder().TypeOf(datum.arg);
+  if (type.dtype == DType::kBool) return datum;
+  return Datum::Number(Emit("python::ne", {datum.arg, 0}));
+}
+
+int64_t Machine::Fixed(const Datum& number) {
+  if (const std::optional<int64_t> literal = number.arg.AsInt())
+    return *literal;
+  TypeOf(number);
+  const std::optional<int64_t> example = ExampleOf(number.arg);
+  if (!example) {
+    Unsupported("an index or a count that is only known at run time");
+    return 0;
+  }
+  const Arg same = Emit("python::eq", {number.arg, *example});
+  builder().block().Append(kAssumeOp, {same, true}, {}, builder().location());
+  return *example;
+}
+
+Datum Machine::New(Kind kind, std::vector<Datum> items) {
+  Spend(std::ssize(items));
+  return heap_.New(kind, {.items = std::move(items)});
+}
+
+Entries& Machine::Edit(const Datum& container) {
+  if (container.container == nullptr) {
+    Fail(absl::StrCat(container.Describe(), " cannot be changed"));
+  } else if (container.container->ambiguous) {
+    Unsupported(absl::StrCat("changing ", container.Describe(),
+                             " that a branch or a loop chose at run time"));
+  }
+  return container.container ? heap_.Edit(container.container) : nowhere_;
+}
+
+std::vector<Datum> Machine::Items(const Datum& sequence) {
+  std::vector<Datum> items;
+  if (!sequence.is_sequence()) {
+    Fail(
+        absl::StrCat("a list or a tuple is needed, not ", sequence.Describe()));
+    return items;
+  }
+  for (const Datum& item : sequence.container->entries.items) {
+    if (item.kind != Kind::kRun) {
+      items.push_back(item);
+    } else if (item.arg.is_none()) {
+      Unsupported("reading a list in the loop that appends to it");
+    } else if (const Arg slices = Emit("aten::unbind", {item.arg}, {}, 1);
+               builder().WhyUnknown(slices).ok()) {
+      for (const Arg& slice : slices.items())
+        items.push_back(Datum::Tensor(slice));
+    } else {
+      Unsupported(
+          "this use of a list whose length is only known at run time (len, "
+          "indexing, torch.stack and torch.cat are)");
+    }
+  }
+  Spend(std::ssize(items));
+  return items;
+}
+
+Arg Machine::ToArg(const Datum& datum, int depth) {
+  if (datum.is_none() || datum.is_number() || datum.is_tensor() ||
+      datum.kind == Kind::kString) {
+    return datum.arg;
+  }
+  if (!datum.is_sequence() || depth > kMaxNesting) {
+    return Unsupported(
+               absl::StrCat("passing ", datum.Describe(), " to an operator"))
+        .arg;
+  }
+  std::vector<Arg> args;
+  for (const Datum& item : Items(datum)) {
+    if (ok()) args.push_back(ToArg(item, depth + 1));
+  }
+  return args;
+}
+
+}  // namespace ferry::torchscript

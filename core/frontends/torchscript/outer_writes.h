@@ -1,0 +1,16 @@
+#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_OUTER_WRITES_H_
+#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_OUTER_WRITES_H_
+
+#include "ferry/core/ir/graph.h"
+
+namespace ferry::torchscript {
+
+// Scripted code may write to a tensor from outside a branch or a loop, which
+// ONNX cannot. Such a region now works on a copy and returns it, and the write
+// follows the If or the Loop. A region that also reads that memory through
+// another view is left as it is, for the backend to refuse.
+void MoveWritesOutOfRegions(Block& graph);
+
+}  // namespace ferry::torchscript
+
+#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_OUTER_WRITES_H_

@@ -1,0 +1,259 @@
+#include "ferry/core/frontends/torchscript/recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/eval/apply.h"
+#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/ir/dead_code.h"
+
+namespace ferry::torchscript {
+namespace {
+
+constexpr int64_t kMaxFollowedElements = 64;
+
+// Operators on i64 tensors, and what computes the same on Python's integers.
+constexpr std::pair<std::string_view, std::string_view> kOnIntegers[] = {
+    {"add", "python::add"},         {"sub", "python::sub"},
+    {"mul", "python::mul"},         {"floor_divide", "python::floordiv"},
+    {"remainder", "python::mod"},   {"max", "python::sym_max"},
+    {"maximum", "python::sym_max"}, {"min", "python::sym_min"},
+    {"minimum", "python::sym_min"}};
+
+bool IsOneOf(std::string_view name,
+             std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
+const Arg& Keyword(const std::vector<NamedArg>& keywords, std::string_view name,
+                   const Arg& fallback) {
+  const auto found = std::ranges::find(keywords, name, &NamedArg::name);
+  return found == keywords.end() ? fallback : found->arg;
+}
+
+bool IsPlainInteger(const Type& type) {
+  return type.dtype == DType::kI64 && type.rank() == 0;
+}
+
+}  // namespace
+
+Value* Recorder::Constant(const HostTensor& tensor, std::string name) {
+  Value* value = builder_.Constant(tensor, std::move(name));
+  removable_.insert(value->producer);
+  if (tensor.numel() <= kMaxFollowedElements) Remember(value, {tensor});
+  return value;
+}
+
+absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
+                                   std::vector<NamedArg> keywords,
+                                   std::optional<size_t> count) {
+  Value* self = args.empty() ? nullptr : args[0].value();
+  if (op == "aten::item" && self != nullptr) {
+    if (Arg integer = IntegerIn(self); !integer.is_none()) return integer;
+  }
+  if (op.starts_with("python::")) {
+    if (auto number = Evaluate(op, args, keywords)) return *std::move(number);
+  }
+  const bool reshapes = self != nullptr && IsReshapeInPlace(op);
+  if (reshapes && !IsLocal(*self)) {
+    return absl::UnimplementedError(absl::StrCat(
+        op, " on a tensor from outside a branch or a loop is not supported",
+        Cite(builder_.location())));
+  }
+  Contents contents = {.integer = IntegerResult(op, args, keywords)};
+  const size_t first = builder_.block().nodes.size();
+  Arg result = builder_.Call(op, args, keywords, count);
+  if (builder_.block().nodes.size() == first) return result;
+  ++node_count_;
+  const Node* node = builder_.block().nodes.back().get();
+  if (reshapes || (self != nullptr && IsWrite(op))) {
+    Forget(self);
+    if (reshapes && result.value()) builder_.SetLike(self, result);
+    if (!contents.integer.is_none() && IsLocal(*RootOf(self))) {
+      Remember(self, std::move(contents));
+    }
+    return Arg(self);
+  }
+  if (const auto value =
+          IsSmall(result) ? Evaluate(op, args, keywords) : std::nullopt;
+      value && value->ok()) {
+    removable_.insert(node);
+    if ((*value)->is_number()) return **value;
+    if ((*value)->tensor()) contents.elements = *(*value)->tensor();
+  }
+  if (result.value() && (contents.elements || !contents.integer.is_none())) {
+    removable_.insert(node);
+    Remember(result.value(), std::move(contents));
+  }
+  if (op.starts_with("python::") ||
+      IsOneOf(op, {"aten::size", "aten::numel"})) {
+    removable_.insert(node);
+  }
+  return result;
+}
+
+bool Recorder::IsSmall(const Arg& result) const {
+  const Type type = builder_.TypeOf(result);
+  const std::optional<Dims> dims = StaticDims(type.shape);
+  return type.known() && dims &&
+         CountElements(*dims).value_or(INT64_MAX) <= kMaxFollowedElements;
+}
+
+// Nothing unless every operand is known and the result is always the same.
+std::optional<absl::StatusOr<Arg>> Recorder::Evaluate(
+    std::string_view op, const std::vector<Arg>& args,
+    const std::vector<NamedArg>& keywords) const {
+  bool known = true;
+  const auto concrete = [&](const Arg& leaf) -> Arg {
+    if (leaf.value() == nullptr || !known) return leaf;
+    if (const auto group = known_.find(RootOf(leaf.value()));
+        group != known_.end()) {
+      const auto found = group->second.find(leaf.value());
+      if (found != group->second.end() && found->second.elements) {
+        return found->second.elements->ReadOnly();
+      }
+    }
+    known = false;
+    return leaf;
+  };
+  std::vector<Arg> values = args;
+  std::vector<NamedArg> named = keywords;
+  for (Arg& arg : values) arg = arg.MapLeaves(concrete);
+  for (NamedArg& each : named) each.arg = each.arg.MapLeaves(concrete);
+  if (!known) return std::nullopt;
+  eval::Effects effects;
+  absl::StatusOr<Arg> result =
+      eval::Apply(op, values, named, effects, builder_.location());
+  if (effects.drew_random) return std::nullopt;
+  return result;
+}
+
+Arg Recorder::IntegerIn(const Arg& arg) const {
+  if (arg.value() == nullptr)
+    return arg.kind() == Arg::Kind::kInt ? arg : Arg();
+  const Type type = builder_.TypeOf(arg);
+  if (!IsPlainInteger(type)) return {};
+  if (type.number) return arg;
+  const auto group = known_.find(RootOf(arg.value()));
+  if (group == known_.end()) return {};
+  const auto found = group->second.find(arg.value());
+  if (found == group->second.end()) return {};
+  const Contents& contents = found->second;
+  return contents.elements ? eval::NumberIn(*contents.elements)
+                           : contents.integer;
+}
+
+// The number that the result holds, if it is a 0-d i64 tensor computed from
+// such numbers.
+Arg Recorder::IntegerResult(std::string_view op, const std::vector<Arg>& args,
+                            const std::vector<NamedArg>& keywords) {
+  if (args.empty() || !absl::ConsumePrefix(&op, "aten::")) return {};
+  absl::ConsumeSuffix(&op, "_");
+  Arg a = IntegerIn(args[0]);
+  if (a.is_none()) return a;
+  if (IsOneOf(op, {"scalar_tensor", "to"})) {
+    const Arg fallback = op == "to" ? DType::kI64 : DType::kF32;
+    return Keyword(keywords, "dtype", fallback) == Arg(DType::kI64) ? a : Arg();
+  }
+  if (IsOneOf(op, {"detach", "clone", "contiguous", "alias"})) return a;
+  if (op == "neg") return OnIntegers("python::neg", {a});
+  // The second argument of max and min may be an axis.
+  const bool axis = IsOneOf(op, {"max", "min"}) && args.size() > 1 &&
+                    (!args[1].value() || builder_.TypeOf(args[1]).number);
+  const Arg b = args.size() < 2 || axis ? Arg() : IntegerIn(args[1]);
+  const Arg one = 1, none;
+  if (b.is_none() || args.size() > 3 ||
+      (args.size() == 3 ? args[2] : Keyword(keywords, "alpha", one)) != one) {
+    return {};
+  }
+  if (op == "rsub") return OnIntegers("python::sub", {b, a});
+  if (op == "pow" && b.AsInt() >= 0) return OnIntegers("python::pow", {a, b});
+  if (op == "div") {
+    const std::string_view mode =
+        Keyword(keywords, "rounding_mode", none).text();
+    if (mode == "trunc") return Truncated(a, b);
+    if (mode == "floor") op = "floor_divide";
+  }
+  for (const auto& [on_tensors, on_numbers] : kOnIntegers) {
+    if (op == on_tensors) return OnIntegers(on_numbers, {a, b});
+  }
+  return {};
+}
+
+Arg Recorder::OnIntegers(std::string_view op, std::vector<Arg> operands) {
+  if (std::ranges::any_of(operands, &Arg::is_none)) return {};
+  return Call(op, std::move(operands)).value_or(Arg());
+}
+
+Arg Recorder::Truncated(const Arg& dividend, const Arg& divisor) {
+  const auto is_natural = [&](const Arg& x) {
+    return OnIntegers("python::ge", {x, 0}) == Arg(true);
+  };
+  if (!is_natural(divisor)) return {};
+  if (is_natural(dividend)) {
+    return OnIntegers("python::floordiv", {dividend, divisor});
+  }
+  const auto part = [&](const Arg& x) {
+    return OnIntegers("python::floordiv",
+                      {OnIntegers("python::sym_max", {x, 0}), divisor});
+  };
+  const Arg above = part(dividend);
+  return OnIntegers("python::sub",
+                    {above, part(OnIntegers("python::neg", {dividend}))});
+}
+
+void Recorder::Remember(Value* value, Contents contents) {
+  if (contents.integer.AsInt()) {
+    contents.elements = eval::AsTensor(contents.integer);
+  }
+  known_[RootOf(value)][value] = std::move(contents);
+}
+
+void Recorder::Forget(Value* written) {
+  Value* root = RootOf(written);
+  const auto forget = [&](const auto& group) {
+    const Value* other = group.first;
+    const bool shares = other == root || MayBeAnother(*root) ||
+                        (root->constant() && other->constant() &&
+                         root->constant()->Overlaps(*other->constant()));
+    if (shares && !IsLocal(*other)) ++outer_changes_;
+    return shares;
+  };
+  if (MayBeAnother(*root) || root->constant() != nullptr) {
+    absl::erase_if(known_, forget);
+  } else if (const auto group = known_.find(root);
+             group != known_.end() && forget(*group)) {
+    known_.erase(group);
+  }
+}
+
+bool Recorder::IsLocal(const Value& value) const {
+  return &builder_.block() == &builder_.program().graph ||
+         Defines(builder_.block(), value);
+}
+
+Value* Recorder::AsValue(const Arg& arg, Block& block) {
+  if (arg.value() != nullptr) return arg.value();
+  Value* value =
+      block.Append("python::pos", {arg}, {Type()}, builder_.location())
+          ->output();
+  builder_.SetInferred(value, arg);
+  return value;
+}
+
+void Recorder::RemoveUnused() {
+  // Any other node may be why a size was taken to be known.
+  RemoveDeadCode(builder_.program().graph, [&](const Node& node) {
+    if (node.regions.empty()) return !removable_.contains(&node);
+    bool writes = false;
+    for (const Block& region : node.regions) {
+      Walk(region, [&](const Node& inner) { writes |= IsWrite(inner.op); });
+    }
+    return writes;
+  });
+}
+
+}  // namespace ferry::torchscript
