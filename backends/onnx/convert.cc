@@ -53,7 +53,8 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives,
                      " in place; the export computes one call, and keeps no "
                      "such change without --state"));
   }
-  FERRY_ASSIGN_OR_RETURN(result.program, Lower(primitives, opset));
+  FERRY_ASSIGN_OR_RETURN(result.program,
+                         Lower(primitives, opset, result.warnings));
   std::vector<Shape> declared;
   for (const auto& input : primitives.graph.params)
     declared.push_back(input->shape());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/kernel_types.h"
 #include "ferry/backends/onnx/sized_ops.h"
 
@@ -44,6 +45,8 @@ std::vector<Value*> Emitter::Multi(std::string_view op, std::vector<Arg> inputs,
     if (inputs[i].value() && IsData(op, i))
       inputs[i] = Cast(inputs[i].value(), used);
   }
+  if (used != given && IsFloat(used) && SizeOf(used) <= SizeOf(given))
+    narrowed_.insert(absl::StrCat(op, " on ", given, " in ", used));
   const std::vector<Type> wanted = types;
   const bool gives_data = !op.starts_with("Arg") && !op.starts_with("Less") &&
                           op != "NonZero" && op != "Equal";

@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <initializer_list>
+#include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -23,6 +25,10 @@ class Emitter {
   int opset() const { return opset_; }
   const ShapeEnv& sizes() const { return sizes_; }
   bool Knows(const Condition& cond) const { return sizes_.Proves(cond); }
+  // "Conv on f64 in f32", for each operator that had to run in a less precise
+  // type.
+  const std::set<std::string>& narrowed() const { return narrowed_; }
+
   Block& block() const { return *block_; }
   // Returns the block that it replaces.
   Block* SwitchTo(Block* block) { return std::exchange(block_, block); }
@@ -77,6 +83,7 @@ class Emitter {
   int opset_;
   Block* block_ = nullptr;
   LocationPtr location_;
+  std::set<std::string> narrowed_;
 };
 
 }  // namespace ferry::onnx_backend

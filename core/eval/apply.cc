@@ -135,12 +135,12 @@ class Runner {
     return absl::OkStatus();
   }
 
-  // The loop of an iterative decomposition. It has a limit, starts without a
-  // condition, and collects nothing.
+  // The loop of a decomposition has a limit, and starts without a condition.
   absl::Status RunLoop(const Node& loop) {
     const Block& body = loop.regions[0];
     const int64_t limit = tensors_[loop.input()].ToInts()[0];
     std::vector<HostTensor> state(body.params.size());
+    std::vector<std::vector<Arg>> collected(body.results.size());
     for (size_t i = 1; i < state.size(); ++i)
       state[i] = tensors_[loop.input(i + 1)];
     for (int64_t trip = 0; trip < limit; ++trip) {
@@ -150,7 +150,15 @@ class Runner {
       for (const auto& node : body.nodes) FERRY_RETURN_IF_ERROR(RunNode(*node));
       for (size_t i = 0; i < state.size(); ++i)
         state[i] = tensors_[body.results[i]];
+      for (size_t i = state.size(); i < collected.size(); ++i)
+        collected[i].emplace_back(tensors_[body.results[i]]);
       if (state[0].ToInts()[0] == 0) break;
+    }
+    for (size_t i = state.size(); i < collected.size(); ++i) {
+      const Arg slices = collected[i];
+      FERRY_ASSIGN_OR_RETURN(const Arg stacked, Apply("stack", {&slices, 1}, {},
+                                                      effects_, location_));
+      state.push_back(*stacked.tensor());
     }
     for (size_t i = 1; i < state.size(); ++i)
       tensors_[loop.output(i - 1)] = state[i];

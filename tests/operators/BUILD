@@ -47,10 +47,12 @@ ferry_test(
         "//core/eval",
         "//core/ir:analysis",
         "//core/ir:text",
+        "//core/onnx_file",
         "//core/ops",
         "//runtime/testing:onnxruntime",
         "//runtime/verify",
         "//third_party:abseil",
+        "//third_party:onnx",
         "//tools/api",
     ],
 )

@@ -138,11 +138,11 @@ void MakeDynamic(Program& program) {
 
 }  // namespace
 
-std::string Sample::FullCall() const {
+std::string Sample::FullArguments() const {
   const std::string call = Call();
   std::seed_seq seed(call.begin(), call.end());
   std::mt19937 bits(seed);
-  return MapLiterals(call, [&](Literal literal) {
+  return MapLiterals(arguments, [&](Literal literal) {
     if (literal.elements.empty()) literal.elements = Seeded(literal, bits);
     return literal.ToString();
   });

@@ -16,8 +16,9 @@ struct Sample {
   // "aten::abs(f32[3])". It decides the seeded elements, and is the key of
   // PyTorch's results.
   std::string Call() const { return op + "(" + arguments + ")"; }
-  // The same, with the elements of every tensor.
-  std::string FullCall() const;
+  // With the elements of every tensor.
+  std::string FullArguments() const;
+  std::string FullCall() const { return op + "(" + FullArguments() + ")"; }
 
   // A program whose inputs are the tensors among the arguments, with those as
   // its examples. Complex tensors enter and leave as their parts. If `dynamic`,

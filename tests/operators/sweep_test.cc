@@ -8,6 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/ir/bindings.h"
@@ -48,12 +49,11 @@ bool PointsTowardsTheDefault(const absl::Status& refusal, int opset) {
          (kDefaultOpset <= named && named < opset);
 }
 
-// The operators for which docs/operators.md says that f64 is computed in f32.
-bool NarrowsDoubles(const Exported& exported) {
-  bool found = false;
-  Walk(exported.onnx().program.graph,
-       [&](const Node& node) { found |= node.Is("Conv"); });
-  return found;
+bool WarnsOfLostPrecision(const Exported& exported) {
+  return std::ranges::any_of(
+      exported.warnings(), [](const std::string& warning) {
+        return warning.find("loses precision") != std::string::npos;
+      });
 }
 
 void ExpectSame(std::span<const HostTensor> expected,
@@ -78,7 +78,7 @@ void ExpectRunsAs(const eval::Evaluation& source, Exported& exported,
   SCOPED_TRACE(absl::StrCat(device, " at opset ", exported.onnx().opset));
   const auto outputs = exported.Run(inputs, device);
   ASSERT_TRUE(outputs.ok()) << outputs.status();
-  ExpectSame(source.outputs, *outputs, source, NarrowsDoubles(exported));
+  ExpectSame(source.outputs, *outputs, source, WarnsOfLostPrecision(exported));
 }
 
 // The examples with a size of 0 in place of `length`, if the export declares
@@ -113,10 +113,10 @@ class Sweep : public testing::TestWithParam<size_t> {
     source_ = *evaluation;
   }
 
-  absl::StatusOr<Exported> Convert(int opset, bool dynamic,
-                                   bool optimize = true) const {
+  static absl::StatusOr<Exported> Convert(Program program, int opset,
+                                          bool optimize = true) {
     return Exported::Convert(
-        *sample_.ToProgram(dynamic),
+        std::move(program),
         {.backend = opset < 18 ? "legacy" : "dynamo",
          .opset = opset,
          .optimize = optimize,
@@ -156,7 +156,8 @@ TEST_P(Sweep, ExportsToEveryOpsetOrNamesAnother) {
   if (source_.outputs.empty()) GTEST_SKIP() << "it gives nothing to export";
   std::string previous;
   for (int opset = kFirstOpset; opset <= kLastOpset; ++opset) {
-    absl::StatusOr<Exported> exported = Convert(opset, /*dynamic=*/false);
+    absl::StatusOr<Exported> exported =
+        Convert(sample_.ToProgram().value(), opset);
     if (!exported.ok()) {
       ASSERT_TRUE(PointsTowardsTheDefault(exported.status(), opset))
           << exported.status();
@@ -179,7 +180,8 @@ TEST_P(Sweep, IsRightAtOtherSizes) {
     SCOPED_TRACE(absl::StrCat("opset ", opset));
     // Only one of the two is optimized, so that both paths are run.
     absl::StatusOr<Exported> exported =
-        Convert(opset, /*dynamic=*/true, /*optimize=*/opset != kFirstOpset);
+        Convert(sample_.ToProgram(/*dynamic=*/true).value(), opset,
+                /*optimize=*/opset != kFirstOpset);
     if (PointsTowardsTheDefault(exported.status(), opset)) continue;
     ASSERT_TRUE(exported.ok()) << exported.status();
     ExpectRunsAs(source_, *exported, inputs_, "cpu");
@@ -194,6 +196,30 @@ TEST_P(Sweep, IsRightAtOtherSizes) {
       const auto expected = eval::Evaluate(exported->source(), *inputs);
       if (expected.ok()) ExpectRunsAs(*expected, *exported, *inputs, "cpu");
     }
+  }
+}
+
+// The same call with its f32 tensors in each other float type.
+TEST_P(Sweep, IsRightInOtherFloatTypes) {
+  if (source_.outputs.empty() ||
+      sample_.arguments.find("f32[") == std::string::npos)
+    GTEST_SKIP() << "it has no f32 to replace";
+  for (const char* type : {"f16[", "bf16[", "f64["}) {
+    const Sample other = {
+        sample_.op,
+        absl::StrReplaceAll(sample_.FullArguments(), {{"f32[", type}})};
+    SCOPED_TRACE(type);
+    absl::StatusOr<Program> program = other.ToProgram();
+    // Types that do not go together, or that the operator refuses by name.
+    if (!program.ok()) continue;
+    const std::vector<HostTensor> inputs = program->examples;
+    const auto expected = eval::Evaluate(*program, inputs);
+    ASSERT_TRUE(expected.ok()) << expected.status();
+    absl::StatusOr<Exported> exported =
+        Convert(*std::move(program), kDefaultOpset);
+    ASSERT_TRUE(exported.ok()) << exported.status();
+    ExpectRunsAs(*expected, *exported, inputs, "cpu");
+    ExpectRunsAs(*expected, *exported, inputs, "onnxruntime");
   }
 }
 

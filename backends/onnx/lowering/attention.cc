@@ -8,6 +8,11 @@ namespace {
 
 Shape Batch(const Value* x) { return SubShape(x->shape(), 0, x->rank() - 2); }
 
+// The mask that hides from each query the keys after it.
+Value* Future(Emitter& e, const Shape& scores, DType dtype) {
+  return Triangle(e, e.Expand(e.Scalar(-INFINITY, dtype), scores), 1, true);
+}
+
 // Attention takes [batch, head, position, size], and broadcasts only its mask.
 bool FitsAttention(const Emitter& e, const Primitive& p) {
   const Value *query = p.input(0), *key = p.input(1), *value = p.input(2);
@@ -25,14 +30,17 @@ bool FitsAttention(const Emitter& e, const Primitive& p) {
 }
 
 Value* Whole(Emitter& e, const Primitive& p) {
+  const Shape scores = {p.input(0)->shape()[2], p.input(1)->shape()[2]};
   Value* mask = p.input(3);
-  if (mask != nullptr) {
-    // ONNX Runtime does not broadcast the mask's last two axes.
-    mask = e.Expand(mask, Joined(Batch(mask), {p.input(0)->shape()[2],
-                                               p.input(1)->shape()[2]}));
-  }
+  // ONNX Runtime does not broadcast the mask's last two axes.
+  if (mask != nullptr) mask = e.Expand(mask, Joined(Batch(mask), scores));
   Attributes attributes;
-  if (p.flag(4)) attributes.push_back({"is_causal", 1});
+  // It also lets a single query see every key.
+  if (p.flag(4) && e.Knows(Eq(scores[0], scores[1]) || Gt(scores[0], 1))) {
+    attributes.push_back({"is_causal", 1});
+  } else if (p.flag(4)) {
+    mask = Future(e, scores, p.type().dtype);
+  }
   if (!p.args[5].is_none()) attributes.push_back({"scale", p.args[5]});
   return e.Op("Attention", {p.input(0), p.input(1), p.input(2), mask}, p.type(),
               attributes);
@@ -82,9 +90,8 @@ Arg Attention(Emitter& e, const Primitive& p) {
   if (p.input(3) != nullptr) scores = scores + Formula(e, operand(3));
   const int64_t last = scores.value()->rank() - 1;
   if (p.flag(4)) {
-    Value* never = e.Expand(scores.Number(-INFINITY).value(),
-                            SubShape(scores.value()->shape(), last - 1));
-    scores = scores + Formula(e, Triangle(e, never, 1, true));
+    const Shape square = SubShape(scores.value()->shape(), last - 1);
+    scores = scores + Formula(e, Future(e, square, key->dtype()));
   }
   const Formula weights(e,
                         e.Like("Softmax", {scores.value()}, {{"axis", last}}));

@@ -41,7 +41,8 @@ Formula Sinh(const Formula& x) { return x.Apply("Tanh") * Cosh(x); }
 // What the f32 answer misses is so small that it equals its own tangent.
 Formula Atan(const Formula& x) {
   const Formula steep = 1 < x.Apply("Abs"), slope = Where(steep, 1 / x, x);
-  const Formula rough = slope.Apply("Atan"), reached = Tan(rough);
+  const Formula rough = slope.To(DType::kF32).Apply("Atan").To(DType::kF64),
+                reached = Tan(rough);
   const Formula angle = rough + (slope - reached) / (1 + slope * reached);
   return Where(steep, WithSignOf(x, x.Number(pi / 2)) - angle, angle);
 }
@@ -91,14 +92,21 @@ Formula Erf(const Formula& x) {
                WithSignOf(x, 1 - tail));
 }
 
+// ONNX Runtime has this one, but fuses x * Sigmoid(x) into one that it lacks.
+Formula Sigmoid(const Formula& x) {
+  return 1 / (1 + x.Apply("Neg").Apply("Exp"));
+}
+
 Formula Softplus(const Formula& x) {
   return x.Apply("Relu") + Log1p((0 - x.Apply("Abs")).Apply("Exp"));
 }
 
 constexpr std::pair<std::string_view, Formula (*)(const Formula&)> kRules[] = {
-    {"Acos", Acos}, {"Acosh", Acosh}, {"Asin", Asin},         {"Asinh", Asinh},
-    {"Atan", Atan}, {"Atanh", Atanh}, {"Cos", Cos},           {"Cosh", Cosh},
-    {"Erf", Erf},   {"Sinh", Sinh},   {"Softplus", Softplus}, {"Tan", Tan},
+    {"Acos", Acos},       {"Acosh", Acosh}, {"Asin", Asin},
+    {"Asinh", Asinh},     {"Atan", Atan},   {"Atanh", Atanh},
+    {"Cos", Cos},         {"Cosh", Cosh},   {"Erf", Erf},
+    {"Sigmoid", Sigmoid}, {"Sinh", Sinh},   {"Softplus", Softplus},
+    {"Tan", Tan},
 };
 
 }  // namespace

@@ -74,8 +74,7 @@ Arg LessOrEqual(Emitter& e, const Primitive& p) {
 }
 
 // By squaring, since ONNX Runtime raises integers to a power in f64.
-Arg Power(Emitter& e, const Primitive& p) {
-  if (IsFloat(p.type().dtype)) return Direct<"Pow">(e, p);
+Arg IntegerPower(Emitter& e, const Primitive& p) {
   Formula base = Formula(e, p.input()).To(DType::kI64), power = base.Number(1);
   const Formula one = power;
   const HostTensor* known = p.input(1)->constant();
@@ -98,6 +97,14 @@ Arg Power(Emitter& e, const Primitive& p) {
   for (int bit = 0; bit < kBits; ++bit, base = base * base, rest = rest / two)
     power = power * Where(Equal(rest.Apply("Mod", two), 1), base, one);
   return Where(vanishes, one.Number(0), power).To(p.type().dtype).value();
+}
+
+Arg Power(Emitter& e, const Primitive& p) {
+  if (!IsFloat(p.type().dtype)) return IntegerPower(e, p);
+  const HostTensor* known = p.input(1)->constant();
+  if (known != nullptr && known->rank() == 0 && known->ToDoubles()[0] == 2)
+    return Square({e, p.input()}).value();
+  return Direct<"Pow">(e, p);
 }
 
 template <Name kOp>
@@ -204,7 +211,7 @@ constexpr Lowering kLowerings[] = {
     {"aten::pow", Power},
     {"aten::reciprocal", Direct<"Reciprocal">},
     {"aten::relu", Relu},
-    {"aten::sigmoid", Direct<"Sigmoid">},
+    {"aten::sigmoid", OfReals<"Sigmoid">},
     {"aten::sign", Sign},
     {"aten::sin", Direct<"Sin">},
     {"aten::sinh", OfReals<"Sinh">},

@@ -55,6 +55,13 @@ FERRY_FORMULA(operator<, "Less")
 FERRY_FORMULA(Equal, "Equal")
 #undef FERRY_FORMULA
 
+// ONNX Runtime finds normalizations by their Pow, and fuses them. Unless they
+// are of f32, it then forgets their epsilon.
+inline Formula Square(const Formula& x) {
+  return x.value()->dtype() == DType::kF32 ? x.Apply("Pow", x.Number(2))
+                                           : x * x;
+}
+
 inline Formula Where(const Formula& flag, const Formula& a, const Formula& b) {
   return {flag.emitter(),
           flag.emitter().Where(flag.value(), a.value(), b.value())};

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 #include "ferry/backends/onnx/sized_ops.h"
@@ -87,6 +88,8 @@ bool GivesNothing(const Node& node) {
 class Lowerer {
  public:
   Lowerer(const ShapeEnv& sizes, int opset) : emitter_(sizes, opset) {}
+
+  const Emitter& emitter() const { return emitter_; }
 
   absl::Status Run(const Block& source, Block& target,
                    bool is_loop_body = false) {
@@ -219,11 +222,18 @@ class Lowerer {
 
 }  // namespace
 
-absl::StatusOr<Program> Lower(const Program& program, int opset) {
+absl::StatusOr<Program> Lower(const Program& program, int opset,
+                              std::vector<std::string>& warnings) {
   FERRY_RETURN_IF_ERROR(CheckTypes(program.graph, opset));
   Program lowered = program.WithoutGraph();
-  FERRY_RETURN_IF_ERROR(
-      Lowerer(lowered.sizes, opset).Run(program.graph, lowered.graph));
+  Lowerer lowerer(lowered.sizes, opset);
+  FERRY_RETURN_IF_ERROR(lowerer.Run(program.graph, lowered.graph));
+  if (const auto& narrowed = lowerer.emitter().narrowed(); !narrowed.empty()) {
+    warnings.push_back(
+        absl::StrCat("for lack of a kernel in ONNX Runtime, the export loses "
+                     "precision by computing ",
+                     absl::StrJoin(narrowed, ", ")));
+  }
   return lowered;
 }
 

@@ -1,7 +1,9 @@
 #ifndef FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
 #define FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
@@ -9,8 +11,10 @@
 namespace ferry::onnx_backend {
 
 // Translates a functional program of primitives into the ONNX dialect, with the
-// operators of sized_ops.h where sizes are needed.
-absl::StatusOr<Program> Lower(const Program& program, int opset);
+// operators of sized_ops.h where sizes are needed. Adds a warning if that costs
+// precision.
+absl::StatusOr<Program> Lower(const Program& program, int opset,
+                              std::vector<std::string>& warnings);
 
 bool HasLowering(std::string_view primitive);
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 
+#include "ferry/backends/onnx/lowering/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
 namespace ferry::onnx_backend {
@@ -66,18 +67,33 @@ Arg AveragePool(Emitter& e, const Primitive& p) {
     return Joined({shape[0] * shape[1], 1}, SubShape(shape, 2));
   };
   const Shape window = Joined({1, 1}, ShapeOf(kernel));
+  const DType dtype = IsHalf(p.type().dtype) ? DType::kF32 : p.type().dtype;
   Value* share =
-      e.Scalar(1 / static_cast<double>(Product(window).offset()), DType::kF32);
-  Value* means = e.Op(
-      "Conv",
-      {e.Cast(e.Reshape(p.input(), planes(p.input()->shape())), DType::kF32),
-       e.Expand(share, window)},
-      {DType::kF32, planes(p.type().shape)}, attributes);
+      e.Scalar(1 / static_cast<double>(Product(window).offset()), dtype);
+  Value* means =
+      e.Op("Conv",
+           {e.Cast(e.Reshape(p.input(), planes(p.input()->shape())), dtype),
+            e.Expand(share, window)},
+           {dtype, planes(p.type().shape)}, attributes);
   return e.Reshape(e.Cast(means, p.type().dtype), p.type().shape);
 }
 
+// ONNX Runtime's MaxPool passes over NaN, and finds no index in a window of
+// negative infinities. These keys have neither, and the same order.
+Value* PoolingKeys(Emitter& e, Value* x) {
+  if (!IsFloat(x->dtype())) return x;
+  const bool wide = x->dtype() == DType::kF64;
+  // The second largest numbers of their types.
+  const double large = wide ? 0x1.FFFFFFFFFFFFEp1023 : 0x1.FFFFFCp127;
+  const Formula keys = Formula(e, x).To(wide ? DType::kF64 : DType::kF32);
+  const Formula finite =
+      keys.Apply("Max", keys.Number(-large)).Apply("Min", keys.Number(large));
+  return e.Where(e.Test("IsNaN", {x}), keys.Number(INFINITY).value(),
+                 finite.value());
+}
+
 Arg MaxPool(Emitter& e, const Primitive& p) {
-  Value* x = p.input();
+  Value* x = p.flag(5) ? PoolingKeys(e, p.input()) : p.input();
   const Shape space = SubShape(x->shape(), 2);
   const int64_t n = std::ssize(space);
   const Dims kernel = p.args[1].ints(), dilation = p.args[4].ints();
@@ -97,8 +113,7 @@ Arg MaxPool(Emitter& e, const Primitive& p) {
   std::vector<Type> types = {{x->dtype(), p.type().shape}};
   if (p.flag(5)) types.push_back(p.type(1));
   std::vector<Value*> results = e.Multi("MaxPool", {x}, types, attributes);
-  results[0] = e.Cast(results[0], p.type().dtype);
-  if (!p.flag(5)) return results[0];
+  if (!p.flag(5)) return e.Cast(results[0], p.type().dtype);
   // ONNX counts through the whole padded tensor, and PyTorch through one
   // channel.
   Value* rest = results[1];
@@ -112,6 +127,14 @@ Arg MaxPool(Emitter& e, const Primitive& p) {
         e.Like("Add", {e.Like("Mul", {place, e.Int(stride)}), results[1]});
     rest = e.Like("Div", {rest, size});
   }
+  const auto flat = [&](Value* y) {
+    return e.Reshape(y, Joined(SubShape(y->shape(), 0, 2),
+                               {Product(SubShape(y->shape(), 2))}));
+  };
+  Value* places = flat(results[1]);
+  results[0] = e.Reshape(e.Op("GatherElements", {flat(p.input()), places},
+                              {p.type().dtype, places->shape()}, {{"axis", 2}}),
+                         p.type().shape);
   return results;
 }
 
@@ -202,11 +225,11 @@ constexpr Lowering kLowerings[] = {
 }  // namespace
 
 // ONNX Runtime 1.24 fuses a Transpose with the product even for f64, where the
-// fused operator has no kernel. A Reshape to the same shape keeps them apart.
+// fused operator has no kernel. A Concat of one part keeps them apart.
 Value* MatMul(Emitter& e, Value* a, Value* b, const Shape& shape) {
   const auto kept_apart = [&](Value* x) {
     if (x->dtype() != DType::kF64 || x->constant() != nullptr) return x;
-    return e.Like("Reshape", {x, e.Ints(Shape(x->rank(), 0))});
+    return e.Like("Concat", {x}, {{"axis", 0}});
   };
   return e.Op("MatMul", {kept_apart(a), kept_apart(b)}, {a->dtype(), shape});
 }

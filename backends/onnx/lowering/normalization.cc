@@ -20,8 +20,7 @@ Value* SpelledOut(Emitter& e, const Primitive& p, int64_t axis, Value* weight,
   const Dims axes = AxisRange(axis, p.type().rank());
   const Formula x = Widened(e, p.input());
   const Formula centred = x - x.Reduce("ReduceMean", axes, true);
-  const Formula variance =
-      centred.Apply("Pow", x.Number(2)).Reduce("ReduceMean", axes, true);
+  const Formula variance = Square(centred).Reduce("ReduceMean", axes, true);
   Formula y = centred / (variance + *p.args.back().AsDouble()).Apply("Sqrt") *
               Widened(e, weight);
   if (bias != nullptr) y = y + Widened(e, bias);

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ferry/backends/onnx/kernel_types.h"
+#include "ferry/backends/onnx/lowering/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
 namespace ferry::onnx_backend {
@@ -86,9 +87,24 @@ Arg Order(Emitter& e, const Primitive& p) {
     keys = e.Where(e.Test("IsNaN", {keys}), e.Scalar(INFINITY, keys->dtype()),
                    e.Like("Min", {keys, e.Scalar(largest, keys->dtype())}));
   }
-  return e.Multi("TopK", {keys, e.Ints({p.args[2].expr()})},
-                 {{keys->dtype(), p.type().shape}, p.type()},
-                 {{"axis", p.args[1]}, {"largest", p.args[3]}})[1];
+  // ONNX Runtime's TopK crashes if there are no lanes, so an empty axis gets
+  // one.
+  const int64_t axis = p.integer(1), rank = keys->rank();
+  Shape padded = keys->shape(), pads(2 * rank, 0);
+  for (int64_t i = 0; i < rank; ++i) {
+    if (i == axis || e.Knows(Gt(padded[i], 0))) continue;
+    pads[rank + i] = 1 - Min(padded[i], 1);
+    padded[i] = Max(padded[i], 1);
+  }
+  if (padded != keys->shape())
+    keys = e.Op("Pad", {keys, e.Ints(pads)}, {keys->dtype(), padded});
+  const Shape shape = WithSize(padded, axis, p.type().shape[axis]);
+  Value* order = e.Multi("TopK", {keys, e.Ints({p.args[2].expr()})},
+                         {{keys->dtype(), shape}, {DType::kI64, shape}},
+                         {{"axis", axis}, {"largest", p.args[3]}})[1];
+  if (pads == Shape(2 * rank, 0)) return order;
+  return e.Op("Slice", {order, e.Ints(Shape(rank, 0)), e.Ints(p.type().shape)},
+              p.type());
 }
 
 Arg Scatter(Emitter& e, const Primitive& p) {
@@ -113,6 +129,15 @@ Arg Scatter(Emitter& e, const Primitive& p) {
 
 // Before opset 13, Softmax normalizes over its axis and all later ones at once.
 Arg Softmax(Emitter& e, const Primitive& p) {
+  if (p.flag(2) && p.type().dtype == DType::kF64) {
+    // ONNX Runtime's own loses a NaN among f64.
+    const Formula x(e, p.input()),
+        shifted = x - x.Reduce("ReduceMax", {p.integer(1)}, true);
+    return (shifted - shifted.Apply("Exp")
+                          .Reduce("ReduceSum", {p.integer(1)}, true)
+                          .Apply("Log"))
+        .value();
+  }
   const int64_t axis = p.integer(1),
                 used = e.opset() >= 13 ? axis : p.type().rank() - 1;
   return e.SwapAxes(

@@ -16,7 +16,8 @@ std::vector<HostTensor> FoldView(const Node& node) {
   if (node.Is("Transpose")) return {x.Permute(node.attr("perm").ints())};
   if (node.Is(kExpandOp)) return {x.Expand(shape)};
   if (node.Is(kReshapeOp) && x.CanViewAs(shape)) return {x.Reshape(shape)};
-  if (node.Is("Slice") && node.input(3)->constant()->numel() == 1) {
+  if (node.Is("Slice") && node.input(3) != nullptr &&
+      node.input(3)->constant()->numel() == 1) {
     const int64_t along = ints(3)[0], size = x.shape()[along],
                   start = ints(1)[0];
     const int64_t step = node.input(4) != nullptr ? ints(4)[0] : 1;

@@ -48,8 +48,8 @@ Value* DropEmptyParts(RuleContext& context, const Node& node) {
   std::vector<Arg> parts = node.args;
   std::erase_if(
       parts, [&](const Arg& part) { return part.value()->shape()[axis] == 0; });
-  if (parts.size() <= 1) return parts.empty() ? node.input() : parts[0].value();
   if (parts.size() == node.args.size()) return nullptr;
+  if (parts.size() <= 1) return parts.empty() ? node.input() : parts[0].value();
   return context.emitter
       .Append("Concat", parts, {node.output()->type}, node.attrs)
       ->output();

@@ -135,7 +135,8 @@ constexpr OpDef kOps[] = {
         [](const Call& c) { return Softmax(c, false); }),
     Composite("log_softmax|special_log_softmax(Tensor self, int dim, "
               "ScalarType? dtype=None)",
-              "f32[2,3], 0", [](const Call& c) { return Softmax(c, true); }),
+              "f32[2,3], 0; f64[2,2]{1,nan,2,-inf}, 1",
+              [](const Call& c) { return Softmax(c, true); }),
     Composite("_softmax(Tensor self, int dim, bool half_to_float)",
               "f32[2,3], 1, False",
               [](const Call& c) { return Softmax(c, false); }),
@@ -152,9 +153,8 @@ constexpr OpDef kOps[] = {
               "dim, ScalarType input_dtype)",
               "f32[2,3], f32[2,3], 1, f32",
               [](const Call& c) {
-                const Val weighted = c.self() * c.tensor("output");
-                return (weighted -
-                        c.tensor("output") * weighted.Sum({c.axis()}, true))
+                const Val y = c.tensor("output");
+                return (y * (c.self() - (c.self() * y).Sum({c.axis()}, true)))
                     .To(c.arg("input_dtype").dtype());
               }),
 };

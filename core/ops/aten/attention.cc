@@ -1,6 +1,7 @@
-// Scaled dot-product attention.
+// Scaled dot-product attention, and the fused layers made of it.
 
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "ferry/core/ops/families.h"
@@ -68,6 +69,68 @@ Val Attention(const Call& c, bool grouped) {
               : output;
 }
 
+// [batch, position, width] as [batch, head, position, size].
+Val ByHead(const Val& x, const Expr& heads) {
+  return x.Call("unflatten", {-1, Shape{heads, FloorDiv(x.size(-1), heads)}})
+      .Transpose(1, 2);
+}
+
+// With the weights of each head. True in the mask hides a key; a mask of type 1
+// is [batch, key].
+std::pair<Val, Val> MultiHead(const Call& c, const std::vector<Val>& inputs,
+                              const Expr& heads) {
+  const std::vector<Val> weights = c.tensor("qkv_weight").Chunks(0, 3),
+                         biases = c.tensor("qkv_bias").Chunks(0, 3);
+  Val projected[3];
+  for (int i = 0; i < 3; ++i)
+    projected[i] =
+        ByHead(inputs[i].Call("linear", {weights[i], biases[i]}), heads);
+  const auto& [query, key, value] = projected;
+  Val scores = MatMul(
+      query * c.builder().Tensor(query.size(-1), query.dtype()).Call("rsqrt"),
+      key.Transpose(2, 3));
+  if (c.has("mask")) {
+    const Val hidden = c.tensor("mask").To(DType::kBool);
+    scores = Where(
+        c.integer("mask_type") == 1 ? hidden.Unsqueeze(1).Unsqueeze(1) : hidden,
+        -kInfinity, scores);
+  }
+  const Val shares = scores.Call("softmax", {-1});
+  return {MatMul(shares, value)
+              .Transpose(1, 2)
+              .Call("flatten", {2})
+              .Call("linear", {c.arg("proj_weight"), c.arg("proj_bias")}),
+          shares};
+}
+
+Arg MultiHeadAttention(const Call& c) {
+  const auto [output, shares] =
+      MultiHead(c, {c.tensor(0), c.tensor(1), c.tensor(2)}, c.size("num_head"));
+  if (!c.flag("need_weights")) return Tuple({output, {}});
+  return Tuple(
+      {output, c.flag("average_attn_weights") ? shares.Mean({1}) : shares});
+}
+
+Val EncoderLayer(const Call& c) {
+  const auto residual = [&](const Val& x, const std::string& n,
+                            const auto& block) {
+    const auto norm = [&](const Val& y) {
+      return y.Call("layer_norm",
+                    {Shape{c.size("embed_dim")}, c.arg("norm_weight_" + n),
+                     c.arg("norm_bias_" + n), c.arg("eps")});
+    };
+    return c.flag("norm_first") ? x + block(norm(x)) : norm(x + block(x));
+  };
+  const Val attended = residual(c.self(), "1", [&](const Val& x) {
+    return MultiHead(c, {x, x, x}, c.size("num_heads")).first;
+  });
+  return residual(attended, "2", [&](const Val& x) {
+    return x.Call("linear", {c.arg("ffn_weight_1"), c.arg("ffn_bias_1")})
+        .Call(c.flag("use_gelu") ? "gelu" : "relu")
+        .Call("linear", {c.arg("ffn_weight_2"), c.arg("ffn_bias_2")});
+  });
+}
+
 constexpr OpDef kOps[] = {
     Composite(
         "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
@@ -91,6 +154,27 @@ constexpr OpDef kOps[] = {
         "float? scale=None)",
         "f32[1,1,2,2], f32[1,1,3,2], f32[1,1,3,2]",
         [](const Call& c) { return Tuple({Attention(c, true), {}}); }),
+    Composite("_native_multi_head_attention(Tensor query, Tensor key, Tensor "
+              "value, int embed_dim, int num_head, "
+              "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor "
+              "proj_bias, Tensor? mask=None, "
+              "bool need_weights=True, bool average_attn_weights=True, int? "
+              "mask_type=None)",
+              "f32[2,3,4], f32[2,3,4], f32[2,3,4], 4, 2, f32[12,4], f32[12], "
+              "f32[4,4], f32[4], bool[2,3]{0,0,1,0,1,0}, True, True, 1",
+              MultiHeadAttention),
+    Composite("_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int "
+              "num_heads, Tensor qkv_weight, "
+              "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool "
+              "use_gelu, bool norm_first, float eps, "
+              "Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, "
+              "Tensor norm_bias_2, Tensor ffn_weight_1, "
+              "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, "
+              "Tensor? mask=None, int? mask_type=None)",
+              "f32[1,2,4], 4, 2, f32[12,4], f32[12], f32[4,4], f32[4], True, "
+              "False, 1e-5, f32[4], f32[4], f32[4], f32[4], "
+              "f32[3,4], f32[3], f32[4,3], f32[4], bool[2,2]{0,1,0,0}, 0",
+              EncoderLayer),
 };
 
 }  // namespace

@@ -145,6 +145,12 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return IsClose(c).Call("all").Call("ferry::number");
               }),
+    Composite("isin(Tensor elements, Scalar test_element, *, bool "
+              "assume_unique=False, bool invert=False)",
+              "i64[4], test_element=2", IsIn),
+    Composite("isin(Scalar element, Tensor test_elements, *, bool "
+              "assume_unique=False, bool invert=False)",
+              "element=2, test_elements=i64[2]{2,3}", IsIn),
 };
 
 }  // namespace

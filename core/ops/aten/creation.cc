@@ -203,6 +203,15 @@ constexpr OpDef kOps[] = {
               "dtype=None, ...)",
               "3, 3, 1; 2, 3, -5",
               [](const Call& c) { return TriangleIndices(c, true); }),
+    Composite("empty_strided(int[] size, int[] stride, *, ScalarType? "
+              "dtype=None, ...)",
+              "[0,2], [2,1]", Zeros),
+    Composite("empty_permuted(int[] size, int[] physical_layout, *, "
+              "ScalarType? dtype=None, ...)",
+              "[0,2], [1,0]", Zeros),
+    Composite("new_empty_strided(Tensor self, int[] size, int[] stride, *, "
+              "ScalarType? dtype=None, ...)",
+              "i64[2], [0], [1]", Zeros),
 };
 
 }  // namespace

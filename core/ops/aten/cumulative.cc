@@ -46,7 +46,7 @@ Arg RunningExtreme(const Call& c, bool largest) {
 }
 
 Val Vandermonde(const Call& c) {
-  const Val x = Summands(c);
+  const Val x = Summands(c).Call("atleast_1d");
   const Val powers =
       Power(x.Unsqueeze(-1), c.builder().Iota(c.size("N", x.size(-1))));
   return !c.has("increasing") || c.flag("increasing") ? powers
@@ -96,8 +96,12 @@ Val Slopes(const Val& x, int64_t axis, const Val& places, int64_t edge_order) {
     first = first - bends.Slice(axis, 0, 1) * gaps.Slice(0, 0, 1);
     last = last + bends.Slice(axis, -1) * gaps.Slice(0, -1);
   }
-  return Cat({first, slopes.Slice(axis, 0, -1) + bends * before, last}, axis)
-      .View(x.shape());
+  // With even spacing, an element has no part in its own slope.
+  const Val inner =
+      places.rank() == 0
+          ? (x.Slice(axis, 2) - x.Slice(axis, 0, -2)) / (before + after)
+          : slopes.Slice(axis, 0, -1) + bends * before;
+  return Cat({first, inner, last}, axis).View(x.shape());
 }
 
 Arg Gradient(const Call& c) {

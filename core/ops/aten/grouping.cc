@@ -96,9 +96,8 @@ Val Edges(const Call& c, const Val& x, const Arg& bins, size_t coordinate) {
     high = b.Tensor(range[2 * coordinate + 1], DType::kF64);
   }
   const Val margin = Equal(low, high).To(low.dtype()) / 2;
-  return (low - margin)
-      .Call("linspace", {high + margin, bins.expr() + 1})
-      .To(x.dtype());
+  const Arg args[] = {low - margin, high + margin, bins.expr() + 1};
+  return b.Result(b.Apply("linspace", args, {{{"dtype", x.dtype()}}}));
 }
 
 // `points` has a row of coordinates for each. Gives the counts, then the edges.
@@ -196,13 +195,14 @@ constexpr OpDef kOps[] = {
               "i64[3,2]{1,2,1,2,0,2}, 0, True, True", Runs),
     Composite("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
               "f32[8], 4, -1, 1; f32[6], 3; f32[0], 2", Histc),
-    Composite(FERRY_HISTOGRAM("histogram(Tensor self, Tensor bins=100, *"),
-              "f32[2,4], 3; f32[6], f32[3]{-1,0,1.5}, weight=f32[6], "
-              "density=True; f32[5], 2, range=[0.0,1.0]",
-              [](const Call& c) {
-                return Histogram(c, c.self().Flatten().Unsqueeze(1),
-                                 {&c.arg("bins"), 1});
-              }),
+    Composite(
+        FERRY_HISTOGRAM("histogram(Tensor self, Tensor bins=100, *"),
+        "f32[2,4], 3; f64[5], 3; f32[6], f32[3]{-1,0,1.5}, weight=f32[6], "
+        "density=True; f32[5], 2, range=[0.0,1.0]",
+        [](const Call& c) {
+          return Histogram(c, c.self().Flatten().Unsqueeze(1),
+                           {&c.arg("bins"), 1});
+        }),
     Composite(FERRY_HISTOGRAM("histogramdd(Tensor self, Tensor[] bins"),
               "f32[6,2], [2,3]",
               [](const Call& c) {

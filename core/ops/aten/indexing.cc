@@ -53,17 +53,23 @@ Arg EmbeddingBag(const Call& c) {
           .Scatter(0, starts, b.Full(starts.shape(), 1, DType::kI64), "add")
           .Slice(0, 0, count)
           .Call("cumsum", {0});
-  if (c.has("padding_idx") && c.integer("padding_idx") != -1) {
+  const bool padded = c.integer("padding_idx", -1) != -1;
+  if (padded) {
     c.Check(c.integer("padding_idx") >= 0, "the padding index is negative");
     row = Where(Equal(ids, c.integer("padding_idx")), 0, row);
   }
+  // The last offset should be the number of indices. If it is less, PyTorch
+  // counts the rest towards the last bag, but its fast sums leave them out.
+  const Val counted = c.flag("include_last_offset") ? Minimum(row, bags) : row;
+  if (mode == 2 || padded || table.dtype() == DType::kF64) row = counted;
   Val vectors = table.Take(0, ids).Widened();
   if (c.has("per_sample_weights")) {
     vectors = vectors * c.tensor("per_sample_weights").Flatten().Unsqueeze(1);
   }
-  const Val sizes = b.Full({bags + 2}, 0, DType::kI64)
-                        .Scatter(0, row, b.Full({count}, 1, DType::kI64), "add")
-                        .Unsqueeze(1);
+  const Val sizes =
+      b.Full({bags + 2}, 0, DType::kI64)
+          .Scatter(0, counted, b.Full({count}, 1, DType::kI64), "add")
+          .Unsqueeze(1);
   Val pooled =
       b.Full({bags + 2, width}, mode == 2 ? -kInfinity : 0, vectors.dtype())
           .Scatter(0, row.Unsqueeze(1).Expand({count, width}), vectors,
@@ -156,17 +162,21 @@ constexpr OpDef kOps[] = {
         "bool scale_grad_by_freq=False, bool sparse=False)",
         "f32[4,2], i64[1,2]{3,0}, 0",
         [](const Call& c) { return c.self().Take(0, c.tensor("indices")); }),
-    Composite("embedding_bag|_embedding_bag|_embedding_bag_forward_only(Tensor "
-              "weight, "
-              "Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
-              "int mode=0, "
-              "bool sparse=False, Tensor? per_sample_weights=None, "
-              "bool include_last_offset=False, int? padding_idx=None)",
-              "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,3,3}, False, 1; "
-              "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,0,2}, False, 2; "
-              "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, "
-              "f32[4], True, 1",
-              EmbeddingBag),
+    Composite(
+        "embedding_bag|_embedding_bag|_embedding_bag_forward_only(Tensor "
+        "weight, "
+        "Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
+        "int mode=0, "
+        "bool sparse=False, Tensor? per_sample_weights=None, "
+        "bool include_last_offset=False, int? padding_idx=None)",
+        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,3,3}, False, 1; "
+        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,0,2}, False, 2; "
+        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, "
+        "f32[4], True, 1; "
+        "f32[4,2], i64[4]{3,0,1,2}, i64[3]{0,1,3}, False, 1, False, None, "
+        "True; "
+        "f32[4,2], i64[4]{3,0,1,2}, i64[3]{0,1,3}, False, 2, False, None, True",
+        EmbeddingBag),
     Composite("nonzero_static(Tensor self, int size, int fill_value=-1)",
               "i64[2,2]{0,1,2,0}, size=3; bool[3]{1,1,1}, size=2",
               NonzeroOfSize),

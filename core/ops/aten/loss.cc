@@ -90,6 +90,9 @@ Val KlDivergence(const Call& c) {
 
 Val Hinge(const Val& x) { return Clamp(x, 0, {}); }
 
+// The same, but NaN gives 0.
+Val Excess(const Val& x) { return Where(x > 0, x, 0); }
+
 Val HingeEmbedding(const Call& c) {
   const Val x = c.self(), target = c.tensor("target");
   return Reduced(c, Where(Equal(target, 1), 0, Hinge(c.arg("margin") - x)) +
@@ -97,7 +100,8 @@ Val HingeEmbedding(const Call& c) {
 }
 
 Val CosineEmbedding(const Call& c) {
-  const Val a = c.self(), b = c.tensor(1), target = c.tensor("target");
+  const Val a = c.self() * 1.0, b = c.tensor(1) * 1.0,
+            target = c.tensor("target");
   const Val cosine = (a * b).Sum({-1}) / Sqrt(((a * a).Sum({-1}) + 1e-12) *
                                               ((b * b).Sum({-1}) + 1e-12));
   return Reduced(
@@ -130,7 +134,7 @@ Val MultiMargin(const Call& c) {
   const Val x = c.self().Call("atleast_2d"),
             target = c.tensor("target").View({x.size(0), 1});
   Val terms =
-      Power(Hinge(c.arg("margin") - x.Gather(1, target) + x), c.arg("p"));
+      Power(Excess(c.arg("margin") - x.Gather(1, target) + x), c.arg("p"));
   if (c.has("weight")) terms = terms * c.tensor("weight").Take(0, target);
   const Val losses =
       Where(Equal(c.builder().Iota(x.size(1)), target), 0, terms).Mean({1});
@@ -145,8 +149,8 @@ Val MultilabelMargin(const Call& c) {
   const Val is_target =
       (listed & Equal(target.Unsqueeze(-1), c.builder().Iota(x.size(-1))))
           .Any({-2}, true);
-  const Val terms = Hinge(1 - x.Gather(-1, Maximum(target, 0)).Unsqueeze(-1) +
-                          x.Unsqueeze(-2));
+  const Val terms = Excess(1 - x.Gather(-1, Maximum(target, 0)).Unsqueeze(-1) +
+                           x.Unsqueeze(-2));
   return Reduced(
       c, Where(listed & ~is_target, terms, 0).Sum({-2, -1}) / x.size(-1));
 }

@@ -86,6 +86,9 @@ Val GroupedProduct(const Call& c) {
   if (x.rank() != 2 || weights.rank() != 3 || !c.has("offs")) {
     return b.Unsupported("a grouping other than that of rows");
   }
+  if (c.has("bias") ||
+      (c.has("out_dtype") && c.arg("out_dtype").dtype() != x.dtype()))
+    return b.Unsupported("a bias or a result of another type");
   const Val ends = c.tensor("offs").To(DType::kI64);
   const Val counts = ends.Call("diff", {1, 0, b.Full({1}, 0, DType::kI64),
                                         b.Full({1}, x.size(0), DType::kI64)});
@@ -188,7 +191,9 @@ constexpr OpDef kOps[] = {
               "f32[3,2], f32[3,2]", Cross),
     Composite("linalg_cross(Tensor self, Tensor other, *, int dim=-1)",
               "f32[2,3], f32[1,3]", Cross),
-    Composite("_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None)",
+    Composite("_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
+              "Tensor? bias=None, "
+              "ScalarType? out_dtype=None)",
               "f32[3,4], f32[3,4,4], i32[3]{1,1,3}", GroupedProduct),
     Composite("transformers::grouped_mm_fallback(Tensor input, Tensor weight, "
               "Tensor offs)",

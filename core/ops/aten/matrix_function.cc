@@ -206,6 +206,9 @@ constexpr OpDef kOps[] = {
               "f32[2,3]{1,2,3,2,4,6}; f32[2,3,3], atol=1.5", Rank),
     Composite(FERRY_TOLERANT("linalg_matrix_rank(Tensor input"),
               "f32[2,3,3], rtol=f32[2]{0.1,0.9}", Rank),
+    Composite(
+        "linalg_matrix_rank(Tensor self, float tol, bool hermitian=False)",
+        "f32[3,3], 1.5", Rank),
     Composite(FERRY_NORM("linalg_matrix_norm(Tensor self, Scalar ord"),
               "f32[2,3,2], 1; f32[3,2,2], -inf, [2,0], True; f32[2,3], 2",
               OfGivenOrder),

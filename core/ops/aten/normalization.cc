@@ -43,6 +43,7 @@ void Track(const Call& c, const Dims& axes) {
 
 Val BatchNorm(const Call& c, bool training) {
   const Val x = Input(c);
+  if (x.numel() == 0) return c.self();
   const Shape channels = {x.size(1)};
   if (!training) {
     c.Check(c.has("running_mean") && c.has("running_var"),
@@ -203,7 +204,7 @@ constexpr OpDef kOps[] = {
         "layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
         "Tensor? bias=None, float eps=1e-5, bool cudnn_enable=True)",
         "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]; "
-        "f64[2,3], [3]",
+        "f64[2,3], [3], f64[3], f64[3], 0.5",
         LayerNorm),
     Composite("native_layer_norm(Tensor input, int[] normalized_shape, Tensor? "
               "weight, "

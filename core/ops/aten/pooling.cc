@@ -51,6 +51,8 @@ Arg MaxPool(const Call& c) {
 
 template <int kAxes>
 Val AvgPool(const Call& c) {
+  if (!IsFloat(c.self().dtype()))
+    return c.builder().Unsupported("averaging integers");
   Window w(c, kAxes);
   bool count_pads = c.has("divisor_override") || c.flag("count_include_pad");
   const bool overhangs = !std::equal(w.pads.begin(), w.pads.begin() + kAxes,
@@ -151,6 +153,41 @@ Arg AdaptiveMaxPool(const Call& c) {
   return Tuple({x, index});
 }
 
+// Each channel's random number shifts where its windows start.
+template <int kAxes>
+Arg FractionalMaxPool(const Call& c) {
+  Builder& b = c.builder();
+  const Val x = c.self();
+  const Shape sizes = OutputSizes(c, kAxes),
+              batch = SubShape(x.shape(), 0, x.rank() - kAxes);
+  const Dims kernel = c.ints("kernel_size", kAxes);
+  const Val draws = c.tensor("random_samples").View(Joined(batch, {kAxes}));
+  Val places = b.Tensor(0, DType::kI64);  // [batch..., output..., kernel...].
+  for (int i = 0; i < kAxes; ++i) {
+    const Expr size = x.size(i - kAxes), last = size - kernel[i];
+    b.Require(Ge(last, sizes[i] - 1), "the kernel is too large for the input");
+    const Val draw = draws.Select(-1, kAxes == 2 ? 1 - i : i).Unsqueeze(-1),
+              index = b.Iota(sizes[i]);
+    const Val step = b.Tensor(last, x.dtype()) / Max(sizes[i] - 1, 1);
+    const Val starts = Where(
+        index < sizes[i] - 1,
+        ((index + draw) * step).To(DType::kI64) - (draw * step).To(DType::kI64),
+        last);
+    places =
+        places * size +
+        starts.View(Joined(batch, WithSize(Shape(2 * kAxes, 1), i, sizes[i]))) +
+        b.Iota(kernel[i]).WithTrailingAxes(kAxes - 1 - i);
+  }
+  const Val planes = x.Call("flatten", {-kAxes});
+  const Shape windows =
+      Joined(Joined(batch, sizes), {Product(ShapeOf(kernel))});
+  const Val values =
+      planes.Gather(-1, places.Call("flatten", {-2 * kAxes})).View(windows);
+  const Val best = values.Call("argmax", {-1, true});
+  return Tuple({values.Gather(-1, best).Squeeze(-1),
+                places.View(windows).Gather(-1, best).Squeeze(-1)});
+}
+
 // Puts each element where its index points, in a plane of this shape.
 Val Unpool(const Val& x, const Val& indices, const Shape& plane,
            std::string_view reduce) {
@@ -189,7 +226,9 @@ constexpr OpDef kOps[] = {
     Composite(FERRY_MAX_POOL("max_pool1d_with_indices"),
               "f32[2,2,5], [2], [2], [1], [3], True", MaxPool<1, true>),
     Composite(FERRY_MAX_POOL("max_pool2d_with_indices"),
-              "f32[2,2,3,4], [2,2], [1,2]", MaxPool<2, true>),
+              "f32[2,2,3,4], [2,2], [1,2]; f32[1,1,6]{-inf,-inf,inf,nan,2,1}, "
+              "[1,2]; i32[1,2,2], [1,2]",
+              MaxPool<2, true>),
     Composite(FERRY_MAX_POOL("max_pool3d_with_indices"),
               "f32[2,2,2,4], [2,2,2]", MaxPool<3, true>),
     Composite(
@@ -235,6 +274,14 @@ constexpr OpDef kOps[] = {
           return Unpool(c.self(), c.tensor("indices"), {x.size(-2), x.size(-1)},
                         "add");
         }),
+    Composite("fractional_max_pool2d(Tensor self, int[2] kernel_size, int[2] "
+              "output_size, Tensor random_samples)",
+              "f32[1,2,5,6], [2,2], [3,3], f32[1,2,2]{0.1,0.8,0.6,0.3}",
+              FractionalMaxPool<2>),
+    Composite("fractional_max_pool3d(Tensor self, int[3] kernel_size, int[3] "
+              "output_size, Tensor random_samples)",
+              "f32[1,1,4,4,5], [2,1,2], [2,3,1], f32[1,1,3]{0.1,0.8,0.6}",
+              FractionalMaxPool<3>),
 };
 #undef FERRY_MAX_POOL
 #undef FERRY_AVG_POOL

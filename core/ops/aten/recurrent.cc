@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ferry/core/ops/aten/sequence.h"
+#include "ferry/core/ops/control_flow.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
@@ -17,6 +18,41 @@ Val InOnnxOrder(const Val& weight, std::string_view cell) {
                         : Cat({g[1], g[0], g[2]}, 0);
 }
 
+// An LSTM layer that projects its hidden state, which ONNX's cannot, as a loop.
+// Its results are those of ferry::recurrent.
+Arg Projected(const Val& x, std::span<const Val> params, int64_t directions,
+              const Arg& h, const Arg& c, const Arg& lengths) {
+  Builder& b = x.builder();
+  const size_t each = params.size() / directions;
+  b.Require(Gt(x.size(0), 0), "the sequence is empty");
+  std::vector<Val> parts[3];
+  for (int64_t d = 0; d < directions; ++d) {
+    const std::span<const Val> w = params.subspan(d * each, each);
+    const auto step = [&](const std::vector<Arg>& given) -> std::vector<Arg> {
+      const Val trip = b.Result(given[0]).To(DType::kI64),
+                t = d == 0 ? trip : x.size(0) - 1 - trip;
+      const Arg next =
+          x.Take(0, t).Apply("lstm_cell", {Tuple({given[1], given[2]}), w[0],
+                                           w[1], each == 5 ? Arg(w[2]) : Arg(),
+                                           each == 5 ? Arg(w[3]) : Arg()});
+      const Val hidden = b.Result(next).Call("linear", {w.back()}),
+                memory = b.Result(next, 1);
+      if (lengths.is_none()) return {true, hidden, memory, hidden};
+      const Val runs = (t < lengths).Unsqueeze(1);
+      return {true, Where(runs, hidden, given[1]),
+              Where(runs, memory, given[2]), hidden};
+    };
+    const Arg results =
+        Loop(b, x.size(0), {},
+             {b.Result(h).Select(0, d), b.Result(c).Select(0, d)}, step);
+    parts[0].push_back(d == 0 ? b.Result(results, 2)
+                              : b.Result(results, 2).Call("flipud"));
+    parts[1].push_back(b.Result(results, 0));
+    parts[2].push_back(b.Result(results, 1));
+  }
+  return Tuple({Stack(parts[0], 1), Stack(parts[1], 0), Stack(parts[2], 0)});
+}
+
 Arg Recurrent(const Call& c, std::string_view cell) {
   Builder& b = c.builder();
   const std::vector<Val> params = c.tensors("params");
@@ -24,9 +60,11 @@ Arg Recurrent(const Call& c, std::string_view cell) {
       cell == "lstm" ? c.tensors("hx") : std::vector{c.tensor("hx")};
   const int64_t layers = b.FixCount(c.size("num_layers")),
                 directions = c.flag("bidirectional") ? 2 : 1;
-  const int64_t each = c.flag("has_biases") ? 4 : 2;
-  if (std::ssize(params) == layers * directions * (each + 1))
-    return b.Unsupported("a projection");
+  const bool biased = c.flag("has_biases");
+  const bool projects =
+      cell == "lstm" &&
+      std::ssize(params) == layers * directions * (biased ? 5 : 3);
+  const int64_t each = (biased ? 4 : 2) + (projects ? 1 : 0);
   if (layers < 1 || std::ssize(params) != layers * directions * each ||
       (cell == "lstm" && states.size() != 2)) {
     return c.Fail("the parameters do not fit the layers");
@@ -56,10 +94,14 @@ Arg Recurrent(const Call& c, std::string_view cell) {
     };
     if (layer > 0) x = x.Call("dropout", {c.arg("dropout"), c.arg("train")});
     const Arg results =
-        x.Apply("ferry::recurrent",
-                {cell, stacked(0), stacked(1),
-                 each == 4 ? Arg(Cat({stacked(2), stacked(3)}, 1)) : Arg(),
-                 state(0), state(1), lengths});
+        projects
+            ? Projected(
+                  x, std::span(params).subspan(first * each, directions * each),
+                  directions, state(0), state(1), lengths)
+            : x.Apply("ferry::recurrent",
+                      {cell, stacked(0), stacked(1),
+                       biased ? Arg(Cat({stacked(2), stacked(3)}, 1)) : Arg(),
+                       state(0), state(1), lengths});
     const Val all = b.Result(results);
     x = directions == 1 ? all.Squeeze(1)
                         : all.Transpose(1, 2).Call("flatten", {2});
@@ -116,7 +158,9 @@ constexpr OpDef kOps[] = {
         FERRY_LAYERS("lstm", "Tensor[]"),
         "f32[2,3,1], [f32[2,2,2], f32[2,2,2]], [f32[8,1], f32[8,2], f32[8], "
         "f32[8], "
-        "f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, True, True",
+        "f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, True, True; "
+        "f32[3,2,1], [f32[1,2,1], f32[1,2,2]], [f32[8,1], f32[8,1], f32[8], "
+        "f32[8], f32[1,2]], True, 1, 0.0, False, False, False",
         [](const Call& c) { return Recurrent(c, "lstm"); }),
     Composite(FERRY_LAYERS("gru", "Tensor"),
               "f32[3,2,1], f32[2,2,2], [f32[6,1], f32[6,2], f32[6], f32[6], "
@@ -151,7 +195,10 @@ constexpr OpDef kOps[] = {
         }),
     Composite(FERRY_PACKED("lstm", "Tensor[]"),
               "f32[4,1], i64[3]{2,1,1}, [f32[2,2,2], f32[2,2,2]], [f32[8,1], "
-              "f32[8,2], f32[8,1], f32[8,2]], False, 1, 0.0, False, True",
+              "f32[8,2], f32[8,1], f32[8,2]], False, 1, 0.0, False, True; "
+              "f32[4,1], i64[3]{2,1,1}, [f32[2,2,1], f32[2,2,2]], [f32[8,1], "
+              "f32[8,1], f32[1,2], f32[8,1], f32[8,1], f32[1,2]], False, 1, "
+              "0.0, False, True",
               [](const Call& c) { return Recurrent(c, "lstm"); }),
     Composite(FERRY_PACKED("gru", "Tensor"),
               "f32[4,1], i64[2]{3,1}, f32[1,3,2], [f32[6,1], f32[6,2], f32[6], "

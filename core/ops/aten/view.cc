@@ -227,6 +227,17 @@ Val AsStrided(const Call& c, const Val& memory) {
                                         c.size("storage_offset")});
 }
 
+Arg SplitByTensor(const Call& c) {
+  Builder& b = c.builder();
+  const Val given = c.tensor(1);
+  if (given.rank() == 0)
+    return b.Unsupported("a number of sections that a tensor holds");
+  Shape cuts(b.FixCount(given.size(0)));
+  for (size_t i = 0; i < cuts.size(); ++i)
+    cuts[i] = b.SizeFrom(given.Select(0, i), "cut");
+  return c.self().Apply("tensor_split", {cuts, c.arg("dim")});
+}
+
 constexpr OpDef kOps[] = {
     View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg(Tensor "
          "self)",
@@ -356,6 +367,9 @@ constexpr OpDef kOps[] = {
                     "put", {AsStrided(c, c.builder().Iota(c.self().numel())),
                             c.tensor("src")});
               }),
+    View("tensor_split(Tensor self, Tensor tensor_indices_or_sections, int "
+         "dim=0)",
+         "f32[5], i64[2]{1,3}", SplitByTensor),
 };
 
 }  // namespace

@@ -76,6 +76,7 @@ std::vector<Type> Convolved(const Call& c) {
   const Val x = c.self(), weight = c.tensor("weight");
   const int64_t groups = c.integer("groups");
   const bool transposed = c.has("extra");
+  if (!IsFloat(x.dtype())) c.builder().Unsupported("convolving integers");
   if (!c.Check(groups > 0, "the number of groups must be positive")) return {};
   const Expr spread = weight.size(1) * groups;
   const Expr channels = transposed ? spread : weight.size(0);
@@ -206,8 +207,9 @@ constexpr OpDef kOps[] = {
         "ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
         "bool align_corners)",
         Sampled),
-    // The mask is added to the scores, and a query that sees no key has an
-    // unspecified result. Each head of the keys serves `groups` query heads.
+    // The mask, which excludes `causal`, is added to the scores, and a query
+    // that sees no key has an unspecified result. Each head of the keys serves
+    // `groups` query heads.
     Primitive("ferry::attention(Tensor query, Tensor key, Tensor value, "
               "Tensor? mask, "
               "bool causal, float? scale, int groups)",
