@@ -60,7 +60,7 @@ class Runner {
     for (const auto& node : program_.graph.nodes) {
       FERRY_RETURN_IF_ERROR(RunNode(*node));
     }
-    const Arg answer = result.MapLeaves([&](const Arg& leaf) {
+    Arg answer = result.MapLeaves([&](const Arg& leaf) {
       return leaf.value() && leaf.value()->type.number
                  ? NumberIn(tensors_[leaf.value()])
                  : Concrete(leaf);

@@ -50,6 +50,7 @@ class Interpreter {
   absl::StatusOr<Evaluation> Run(std::span<const HostTensor> inputs) && {
     bindings_ = Bindings::OfInputs(program_, inputs);
     std::vector<Traced> params;
+    params.reserve(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       params.push_back(program_.graph.params[i]->type.number
                            ? Traced{NumberIn(inputs[i])}

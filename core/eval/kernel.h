@@ -105,8 +105,8 @@ void ForEachIndex(const Dims& shape, const Visitor& visit) {
   Dims index(shape.size(), 0);
   for (int64_t left = Count(shape); left > 0; --left) {
     visit(std::as_const(index));
-    for (size_t axis = shape.size();
-         axis-- > 0 && ++index[axis] == shape[axis];) {
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
       index[axis] = 0;
     }
   }

@@ -67,10 +67,9 @@ Arg Builder::Run(const Operator& row, std::vector<Arg> args) {
        (name == "ferry::cast" && IsComplex(args[1].dtype())))) {
     return OnParts(name, ops::Call(*this, row.schema, args));
   }
-  const Arg result =
-      row.def->infer != nullptr
-          ? Emit(row, std::move(args))
-          : row.def->decompose(ops::Call(*this, row.schema, args));
+  Arg result = row.def->infer != nullptr
+                   ? Emit(row, std::move(args))
+                   : row.def->decompose(ops::Call(*this, row.schema, args));
   if (narrow == DType::kUnknown) return result;
   return result.MapLeaves([&](const Arg& leaf) {
     const bool widened = leaf.value() && leaf.value()->dtype() == DType::kF32;

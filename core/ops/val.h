@@ -28,9 +28,8 @@ class Val {
   Val(Builder* builder, Value* value) : builder_(builder), value_(value) {}
 
   explicit operator bool() const { return value_ != nullptr; }
-  operator Arg() const {
-    return value_;
-  }  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator Arg() const { return value_; }
   Builder& builder() const { return *builder_; }
   Value* value() const { return value_; }
 

@@ -12,8 +12,8 @@ namespace {
 // Lets a string literal be a template argument.
 template <size_t kSize>
 struct Name {
-  constexpr Name(
-      const char (&literal)[kSize]) {  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Name(const char (&literal)[kSize]) {
     std::copy_n(literal, kSize, text);
   }
   char text[kSize];

@@ -28,7 +28,8 @@ Val Full(const Call& c) {
 Val Arange(const Call& c) {
   Builder& b = c.builder();
   const Arg start = c.has("start") ? c.arg("start") : 0;
-  const Arg step = c.has("step") ? c.arg("step") : 1, end = c.arg("end");
+  const Arg step = c.has("step") ? c.arg("step") : 1;
+  const Arg& end = c.arg("end");
   const bool real = IsFloat(NumberType(start)) || IsFloat(NumberType(end)) ||
                     IsFloat(NumberType(step));
   const DType dtype = c.dtype(real ? DType::kF32 : DType::kI64);
