@@ -1,8 +1,8 @@
 """Rewrites the files that follow from the operator table.
 
-    ./bazelw build //tests/operators:print
-    python tests/operators/update.py list      # In docs/operators.md.
-    python tests/operators/update.py results   # Needs torch and torchvision.
+./bazelw build //tests/operators:print
+python tests/operators/update.py list      # In docs/operators.md.
+python tests/operators/update.py results   # Needs torch and torchvision.
 """
 
 from __future__ import annotations

@@ -9,9 +9,13 @@ namespace {
 // As one image with one class.
 Arg Suppress(Emitter& e, const Primitive& p) {
   const Expr count = p.input()->shape()[0], kept = p.type().shape[0];
+  Value* given = e.Reshape(e.Cast(p.input(0), DType::kF32), {1, count, 4});
+  // A box with swapped corners is empty, where ONNX would swap them back.
+  Value* first_corners =
+      e.Like("Gather", {given, e.Ints({0, 1, 0, 1})}, {{"axis", 2}});
   Value* rows =
       e.Op("NonMaxSuppression",
-           {e.Reshape(e.Cast(p.input(0), DType::kF32), {1, count, 4}),
+           {e.Like("Max", {given, first_corners}),
             e.Reshape(e.Cast(p.input(1), DType::kF32), {1, 1, count}),
             e.Ints({std::numeric_limits<int32_t>::max()}),
             e.Reshape(e.Scalar(*p.args[2].AsDouble(), DType::kF32), {1})},

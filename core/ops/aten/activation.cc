@@ -64,9 +64,9 @@ constexpr OpDef kOps[] = {
         [](const Call& c) {
           return c.self().Call("ferry::leaky_relu", {c.real("negative_slope")});
         }),
-    Composite("rrelu(Tensor self, Scalar lower=0.125, Scalar "
-              "upper=0.3333333333333333, "
-              "bool training=False, Any generator=None)",
+    Composite("rrelu(Tensor self, Scalar lower=0.125, "
+              "Scalar upper=0.3333333333333333, bool training=False, "
+              "Any generator=None)",
               "f32[5]; f32[3]{1,2,3}, 0.1, 0.2, True",
               [](const Call& c) {
                 if (c.flag("training")) {
@@ -84,8 +84,8 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return c.self().Call("ferry::prelu", {c.tensor(1)});
               }),
-    Composite("elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar "
-              "input_scale=1)",
+    Composite("elu(Tensor self, Scalar alpha=1, Scalar scale=1, "
+              "Scalar input_scale=1)",
               "f32[5]; f32[5], 0.5, 2, 3",
               [](const Call& c) {
                 return Elu(c.self(), c.real("alpha"), c.real("scale"),
@@ -149,8 +149,8 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return Tuple({c.self().Call("log_sigmoid"), {}});
               }),
-    Composite("_softmax_backward_data(Tensor grad_output, Tensor output, int "
-              "dim, ScalarType input_dtype)",
+    Composite("_softmax_backward_data(Tensor grad_output, Tensor output, "
+              "int dim, ScalarType input_dtype)",
               "f32[2,3], f32[2,3], 1, f32",
               [](const Call& c) {
                 const Val y = c.tensor("output");

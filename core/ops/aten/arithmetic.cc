@@ -142,12 +142,12 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return AddScaled(c, "ferry::sub", c.arg(1), c.arg(0));
               }),
-    Composite("div|divide|true_divide(Tensor self, Tensor other, *, str? "
-              "rounding_mode=None)",
-              "i64[3], 2; c64[3], c64[3]; f32[3], f32[3]; i64[5], -2, "
-              "rounding_mode=\"trunc\"; "
-              "f32[5], 0.3, rounding_mode=\"trunc\"; i32[5], -2, "
-              "rounding_mode=\"floor\"",
+    Composite("div|divide|true_divide(Tensor self, Tensor other, *, "
+              "str? rounding_mode=None)",
+              "i64[3], 2; c64[3], c64[3]; f32[3], f32[3]; "
+              "i64[5], -2, rounding_mode=\"trunc\"; "
+              "f32[5], 0.3, rounding_mode=\"trunc\"; "
+              "i32[5], -2, rounding_mode=\"floor\"",
               Divide),
     Arithmetic(kCommon, "floor_divide(Tensor self, Tensor other)",
                "i64[5], 3; f32[4]{1,-7,7,2}, f32[4]{0.1,2,-2,0}", FloorDivide),
@@ -164,15 +164,15 @@ constexpr OpDef kOps[] = {
                              c.tensor(1).To(DType::kF64));
               }),
     Arithmetic(kCommon,
-               "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar "
-               "value=1)",
+               "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, "
+               "Scalar value=1)",
                "f32[3], f32[2,3], f32[3], value=0.5",
                [](const Call& c) {
                  return c.self() + c.tensor(1) * c.arg("value") * c.tensor(2);
                }),
     Arithmetic(kFloat,
-               "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar "
-               "value=1)",
+               "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, "
+               "Scalar value=1)",
                "f32[3], f32[2,3], f32[3], value=2",
                [](const Call& c) {
                  return c.self() + c.tensor(1) * c.arg("value") / c.tensor(2);

@@ -134,46 +134,42 @@ Val EncoderLayer(const Call& c) {
 constexpr OpDef kOps[] = {
     Composite(
         "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
-        "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, "
-        "float? scale=None, bool enable_gqa=False)",
+        "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, "
+        "*, float? scale=None, bool enable_gqa=False)",
         "f32[1,2,2], f32[1,3,2], f32[1,3,1], bool[2,3]{1,0,1,0,0,0}; "
         "f32[1,4,2,2], f32[1,2,3,2], f32[1,2,3,2], None, 0.0, True, "
-        "enable_gqa=True; "
-        "f32[2,2], f32[2,2], f32[2,2], f32[2,2], scale=0.3; "
+        "enable_gqa=True; f32[2,2], f32[2,2], f32[2,2], f32[2,2], scale=0.3; "
         "f32[2,2,3,2], f32[2,2,4,2], f32[2,2,4,3], "
         "bool[2,1,1,4]{1,0,1,1,0,0,0,0}; "
-        "f16[1,2,2,4], f16[1,2,3,4], f16[1,2,3,4], f16[2,3]; f64[2,1,2,2], "
-        "f64[1,2,3,2], f64[3,2]; "
+        "f16[1,2,2,4], f16[1,2,3,4], f16[1,2,3,4], f16[2,3]; "
+        "f64[2,1,2,2], f64[1,2,3,2], f64[3,2]; "
         "f32[1,2,2,2], f32[1,1,2,2], f32[1,1,2,2], None, 1.0, enable_gqa=True",
         [](const Call& c) { return Attention(c, c.flag("enable_gqa")); }),
     // Its second result serves only the backward pass.
     Composite(
-        "_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, "
-        "Tensor value, "
-        "float dropout_p=0.0, bool is_causal=False, *, Tensor? attn_mask=None, "
-        "float? scale=None)",
+        "_scaled_dot_product_flash_attention_for_cpu(Tensor query, "
+        "Tensor key, Tensor value, float dropout_p=0.0, bool is_causal=False, "
+        "*, Tensor? attn_mask=None, float? scale=None)",
         "f32[1,1,2,2], f32[1,1,3,2], f32[1,1,3,2]",
         [](const Call& c) { return Tuple({Attention(c, true), {}}); }),
-    Composite("_native_multi_head_attention(Tensor query, Tensor key, Tensor "
-              "value, int embed_dim, int num_head, "
-              "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor "
-              "proj_bias, Tensor? mask=None, "
-              "bool need_weights=True, bool average_attn_weights=True, int? "
-              "mask_type=None)",
+    Composite("_native_multi_head_attention(Tensor query, Tensor key, "
+              "Tensor value, int embed_dim, int num_head, Tensor qkv_weight, "
+              "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, "
+              "Tensor? mask=None, bool need_weights=True, "
+              "bool average_attn_weights=True, int? mask_type=None)",
               "f32[2,3,4], f32[2,3,4], f32[2,3,4], 4, 2, f32[12,4], f32[12], "
               "f32[4,4], f32[4], bool[2,3]{0,0,1,0,1,0}, True, True, 1",
               MultiHeadAttention),
-    Composite("_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int "
-              "num_heads, Tensor qkv_weight, "
-              "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool "
-              "use_gelu, bool norm_first, float eps, "
-              "Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, "
-              "Tensor norm_bias_2, Tensor ffn_weight_1, "
-              "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, "
-              "Tensor? mask=None, int? mask_type=None)",
+    Composite("_transformer_encoder_layer_fwd(Tensor src, int embed_dim, "
+              "int num_heads, Tensor qkv_weight, Tensor qkv_bias, "
+              "Tensor proj_weight, Tensor proj_bias, bool use_gelu, "
+              "bool norm_first, float eps, Tensor norm_weight_1, "
+              "Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, "
+              "Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, "
+              "Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None)",
               "f32[1,2,4], 4, 2, f32[12,4], f32[12], f32[4,4], f32[4], True, "
-              "False, 1e-5, f32[4], f32[4], f32[4], f32[4], "
-              "f32[3,4], f32[3], f32[4,3], f32[4], bool[2,2]{0,1,0,0}, 0",
+              "False, 1e-5, f32[4], f32[4], f32[4], f32[4], f32[3,4], f32[3], "
+              "f32[4,3], f32[4], bool[2,2]{0,1,0,0}, 0",
               EncoderLayer),
 };
 

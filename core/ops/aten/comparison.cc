@@ -88,8 +88,8 @@ constexpr OpDef kOps[] = {
                 return Truth(c, 0).Call("bitwise_xor", {Truth(c, 1)});
               }),
     Composite("masked_fill(Tensor self, Tensor mask, Tensor value)",
-              "f32[2,3], bool[3], -inf; i64[3], bool[2,3], f32[]; bool[4], "
-              "bool[4], True",
+              "f32[2,3], bool[3], -inf; i64[3], bool[2,3], f32[]; "
+              "bool[4], bool[4], True",
               [](const Call& c) {
                 const Val x = c.self();
                 return Where(c.tensor("mask"),
@@ -118,9 +118,8 @@ constexpr OpDef kOps[] = {
         "isclose(Tensor self, Tensor other, float rtol=1e-5, float atol=1e-8, "
         "bool equal_nan=False)",
         "f32[4]{1,nan,inf,2}, f32[4]{1.05,nan,inf,3}, 0.1, 0.0, True", IsClose),
-    Composite("isin(Tensor elements, Tensor test_elements, *, bool "
-              "assume_unique=False, "
-              "bool invert=False)",
+    Composite("isin(Tensor elements, Tensor test_elements, *, "
+              "bool assume_unique=False, bool invert=False)",
               "i64[2,3], i64[4]; i64[3], i64[0], invert=True", IsIn),
     Composite("nan_to_num(Tensor self, float? nan=None, float? posinf=None, "
               "float? neginf=None)",
@@ -139,17 +138,17 @@ constexpr OpDef kOps[] = {
     Composite("equal(Tensor self, Tensor other)",
               "i64[2]{1,2}, i64[2]{1,2}; f32[2], f32[2]; f32[2], f32[2,1]",
               AreEqual),
-    Composite("allclose(Tensor self, Tensor other, float rtol=1e-5, float "
-              "atol=1e-8, bool equal_nan=False)",
+    Composite("allclose(Tensor self, Tensor other, float rtol=1e-5, "
+              "float atol=1e-8, bool equal_nan=False)",
               "f32[3], f32[3], 0.0, 9.0; f32[3], f32[3]",
               [](const Call& c) {
                 return IsClose(c).Call("all").Call("ferry::number");
               }),
-    Composite("isin(Tensor elements, Scalar test_element, *, bool "
-              "assume_unique=False, bool invert=False)",
+    Composite("isin(Tensor elements, Scalar test_element, *, "
+              "bool assume_unique=False, bool invert=False)",
               "i64[4], test_element=2", IsIn),
-    Composite("isin(Scalar element, Tensor test_elements, *, bool "
-              "assume_unique=False, bool invert=False)",
+    Composite("isin(Scalar element, Tensor test_elements, *, "
+              "bool assume_unique=False, bool invert=False)",
               "element=2, test_elements=i64[2]{2,3}", IsIn),
 };
 

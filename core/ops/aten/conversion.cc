@@ -33,21 +33,18 @@ Val Assigned(const Val& target, Val source) {
 }
 
 constexpr OpDef kOps[] = {
-    View("to(Tensor self, ScalarType dtype, bool non_blocking=False, bool "
-         "copy=False, "
-         "Any memory_format=None)",
+    View("to(Tensor self, ScalarType dtype, bool non_blocking=False, "
+         "bool copy=False, Any memory_format=None)",
          "f32[4], i64; i64[4], bool; f32[3], f16; f64[3], bf16; f32[3], bool",
          ToDType),
-    View("to(Tensor self, Tensor other, bool non_blocking=False, bool "
-         "copy=False, "
-         "Any memory_format=None)",
-         "i64[3], f32[2]", ToTypeOfOther),
-    View("to(Tensor self, Any device, ScalarType dtype, bool "
-         "non_blocking=False, "
+    View("to(Tensor self, Tensor other, bool non_blocking=False, "
          "bool copy=False, Any memory_format=None)",
+         "i64[3], f32[2]", ToTypeOfOther),
+    View("to(Tensor self, Any device, ScalarType dtype, "
+         "bool non_blocking=False, bool copy=False, Any memory_format=None)",
          "i64[3], \"cpu\", f32", ToDType),
-    View("to|cpu|cuda(Tensor self, *, ScalarType? dtype=None, bool copy=False, "
-         "...)",
+    View("to|cpu|cuda(Tensor self, *, ScalarType? dtype=None, "
+         "bool copy=False, ...)",
          "i64[3], dtype=f64, copy=True", ToDType),
     View("type_as(Tensor self, Tensor other)", "bool[3], f32[1]",
          ToTypeOfOther),
@@ -57,8 +54,8 @@ constexpr OpDef kOps[] = {
                                 {FormatOf(c, "contiguous")});
          }),
     Composite(
-        "clone|_to_copy|lift_fresh_copy|alias_copy|detach_copy(Tensor self, *, "
-        "ScalarType? dtype=None, ...)",
+        "clone|_to_copy|lift_fresh_copy|alias_copy|detach_copy(Tensor self, "
+        "*, ScalarType? dtype=None, ...)",
         "f32[2]; _to_copy: f32[3], dtype=i32",
         [](const Call& c) { return CopyAs(c, c.dtype(c.self().dtype())); }),
     Composite(

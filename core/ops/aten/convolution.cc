@@ -83,40 +83,36 @@ constexpr OpDef kOps[] = {
     Composite(
         "conv1d|conv2d|conv3d(Tensor input, Tensor weight, Tensor? bias=None, "
         "int[1] stride=1, int[1] padding=0, int[1] dilation=1, int groups=1)",
-        "f32[2,5], f32[2,2,2]; conv2d: f32[1,2,4,3], f32[4,1,2,2], f32[4], "
-        "[2,1], [1,0], [1,2], 2; "
+        "f32[2,5], f32[2,2,2]; "
+        "conv2d: f32[1,2,4,3], f32[4,1,2,2], f32[4], [2,1], [1,0], [1,2], 2; "
         "conv3d: f64[1,1,2,2,3], f64[2,1,2,1,2]",
         [](const Call& c) { return Convolve(c, false); }),
     Composite(
         "conv1d|conv2d|conv3d(Tensor input, Tensor weight, Tensor? bias=None, "
-        "int[1] stride=1, str padding='valid', int[1] dilation=1, int "
-        "groups=1)",
+        "int[1] stride=1, str padding='valid', int[1] dilation=1, "
+        "int groups=1)",
         "f32[1,1,5], f32[2,1,4], None, [1], \"same\"",
         [](const Call& c) { return Convolve(c, false); }),
-    Composite("conv_transpose1d|conv_transpose2d|conv_transpose3d(Tensor "
-              "input, Tensor weight, "
-              "Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] "
-              "output_padding=0, "
+    Composite("conv_transpose1d|conv_transpose2d|conv_transpose3d("
+              "Tensor input, Tensor weight, Tensor? bias=None, "
+              "int[1] stride=1, int[1] padding=0, int[1] output_padding=0, "
               "int groups=1, int[1] dilation=1)",
               "f32[1,2,3], f32[2,2,3], f32[4], [2], [1], [1], 2; "
               "f32[1,1,3], f32[1,1,2], None, [1], [0], [1], 1, [2]; "
               "conv_transpose2d: f32[1,2,2], f32[1,1,2,2], None, [2,1]",
               [](const Call& c) { return Convolve(c, true); }),
-    Composite("convolution|_convolution(Tensor input, Tensor weight, Tensor? "
-              "bias, int[] stride, "
-              "int[] padding, int[] dilation, bool transposed, int[] "
-              "output_padding, int groups, "
-              "bool benchmark=False, bool deterministic=False, bool "
-              "cudnn_enabled=True, "
-              "bool allow_tf32=True)",
+    Composite("convolution|_convolution(Tensor input, Tensor weight, "
+              "Tensor? bias, int[] stride, int[] padding, int[] dilation, "
+              "bool transposed, int[] output_padding, int groups, "
+              "bool benchmark=False, bool deterministic=False, "
+              "bool cudnn_enabled=True, bool allow_tf32=True)",
               "f32[1,1,4], f32[2,1,2], None, [2], [1], [1], False, [0], 1",
               [](const Call& c) { return Convolve(c, c.flag("transposed")); }),
-    Composite("im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] "
-              "padding, int[2] stride)",
+    Composite("im2col(Tensor self, int[2] kernel_size, int[2] dilation, "
+              "int[2] padding, int[2] stride)",
               "f32[1,2,3,3], [2,2], [1,2], [1,0], [2,1]", Unfold),
     Composite("col2im(Tensor self, int[2] output_size, int[2] kernel_size, "
-              "int[2] dilation, "
-              "int[2] padding, int[2] stride)",
+              "int[2] dilation, int[2] padding, int[2] stride)",
               "f32[1,4,8], [3,3], [2,2], [1,1], [1,0], [1,1]", Fold),
 };
 

@@ -142,11 +142,11 @@ constexpr OpDef kOps[] = {
         "i64[2,3]", Zeros),
     Composite("ones_like(Tensor self, *, ScalarType? dtype=None, ...)",
               "f32[2], dtype=bf16", Ones),
-    Composite("full_like(Tensor self, Scalar fill_value, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("full_like(Tensor self, Scalar fill_value, *, "
+              "ScalarType? dtype=None, ...)",
               "i64[2], 2.5", Full),
-    Composite("new_zeros|new_empty(Tensor self, int[] size, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("new_zeros|new_empty(Tensor self, int[] size, *, "
+              "ScalarType? dtype=None, ...)",
               "i64[2], [3]", Zeros),
     Composite(
         "new_ones(Tensor self, int[] size, *, ScalarType? dtype=None, ...)",
@@ -163,8 +163,8 @@ constexpr OpDef kOps[] = {
     Composite("arange(Scalar start, Scalar end, Scalar step=1, *, "
               "ScalarType? dtype=None, ...)",
               "5, -2, -3; 0, 1, 0.3", Arange),
-    Composite("linspace(Scalar start, Scalar end, int steps, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("linspace(Scalar start, Scalar end, int steps, *, "
+              "ScalarType? dtype=None, ...)",
               "-1, 2, 5; 3, 4, 1; f32[], 4, 3", Linspace),
     Composite(
         "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, "
@@ -176,9 +176,9 @@ constexpr OpDef kOps[] = {
               "ScalarType? dtype=None, ...)",
               "6; 5, False; 1",
               [](const Call& c) { return CosineWindow(c, 0.5, 0.5); }),
-    Composite("hamming_window(int window_length, bool periodic=True, float "
-              "alpha=0.54, "
-              "float beta=0.46, *, ScalarType? dtype=None, ...)",
+    Composite("hamming_window(int window_length, bool periodic=True, "
+              "float alpha=0.54, float beta=0.46, *, ScalarType? dtype=None, "
+              "...)",
               "6",
               [](const Call& c) {
                 return CosineWindow(c, c.real("alpha"), c.real("beta"));
@@ -193,19 +193,19 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return Window(c, [](const Val& x) { return 1 - Abs(x); });
               }),
-    Composite("kaiser_window(int window_length, bool periodic=True, float "
-              "beta=12.0, *, ScalarType? dtype=None, ...)",
+    Composite("kaiser_window(int window_length, bool periodic=True, "
+              "float beta=12.0, *, ScalarType? dtype=None, ...)",
               "6, True, 3.0", KaiserWindow),
-    Composite("tril_indices(int row, int col, int offset=0, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("tril_indices(int row, int col, int offset=0, *, "
+              "ScalarType? dtype=None, ...)",
               "3, 2; 2, 4, 1; 4, 3, -2",
               [](const Call& c) { return TriangleIndices(c, false); }),
-    Composite("triu_indices(int row, int col, int offset=0, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("triu_indices(int row, int col, int offset=0, *, "
+              "ScalarType? dtype=None, ...)",
               "3, 3, 1; 2, 3, -5",
               [](const Call& c) { return TriangleIndices(c, true); }),
-    Composite("empty_strided(int[] size, int[] stride, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("empty_strided(int[] size, int[] stride, *, "
+              "ScalarType? dtype=None, ...)",
               "[0,2], [2,1]", Zeros),
     Composite("empty_permuted(int[] size, int[] physical_layout, *, "
               "ScalarType? dtype=None, ...)",

@@ -159,8 +159,9 @@ constexpr OpDef kOps[] = {
               "f32[4]", RunningIntegral),
     Composite("gradient(Tensor self, *, Any spacing=None, int[1]? dim=None, "
               "int edge_order=1)",
-              "f32[2,4]; f32[4,2], spacing=[f32[4]{0,1,3,3.5}], dim=[0], "
-              "edge_order=2; f32[3], spacing=0.5",
+              "f32[2,4]; "
+              "f32[4,2], spacing=[f32[4]{0,1,3,3.5}], dim=[0], edge_order=2; "
+              "f32[3], spacing=0.5",
               Gradient),
 };
 

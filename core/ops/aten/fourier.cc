@@ -232,8 +232,8 @@ constexpr OpDef kOps[] = {
           return CoreFft(c, c.flag("onesided") ? Kind::kToHalf : Kind::kWhole,
                          false);
         }),
-    Composite("_fft_c2r(Tensor self, int[] dim, int normalization, int "
-              "last_dim_size)",
+    Composite("_fft_c2r(Tensor self, int[] dim, int normalization, "
+              "int last_dim_size)",
               "c64[2,3], [1], 2, 5",
               [](const Call& c) { return CoreFft(c, Kind::kFromHalf, true); }),
     Composite("fft_fftshift(Tensor self, int[1]? dim=None)",
@@ -247,21 +247,20 @@ constexpr OpDef kOps[] = {
         "fft_rfftfreq(int n, float d=1.0, *, ScalarType? dtype=None, ...)",
         "5, 0.5", [](const Call& c) { return Frequencies(c, true); }),
     Composite(FERRY_STFT(""),
-              "f32[2,9], 4, 2, 3, f32[3], False, None, True; f32[7], 5, 2, "
-              "None, None, True, False, False",
+              "f32[2,9], 4, 2, 3, f32[3], False, None, True; "
+              "f32[7], 5, 2, None, None, True, False, False",
               Stft),
     Composite(
         FERRY_STFT("bool center=True, str pad_mode='reflect', "),
         "f32[1,6], 4, 2, None, f32[4], True, \"reflect\", False, None, True",
         Stft),
-    Composite(
-        "istft(Tensor self, int n_fft, int? hop_length=None, int? "
-        "win_length=None, "
-        "Tensor? window=None, bool center=True, bool normalized=False, "
-        "bool? onesided=None, int? length=None, bool return_complex=False)",
-        "c64[2,3,4], 4, 2, None, f32[4]{0.2,1,0.9,0.4}; c64[4,3], 4, 1, None, "
-        "None, False, True, False, 5, True",
-        InverseStft),
+    Composite("istft(Tensor self, int n_fft, int? hop_length=None, "
+              "int? win_length=None, Tensor? window=None, bool center=True, "
+              "bool normalized=False, bool? onesided=None, int? length=None, "
+              "bool return_complex=False)",
+              "c64[2,3,4], 4, 2, None, f32[4]{0.2,1,0.9,0.4}; "
+              "c64[4,3], 4, 1, None, None, False, True, False, 5, True",
+              InverseStft),
 };
 
 #undef FERRY_FFT

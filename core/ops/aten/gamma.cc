@@ -160,8 +160,8 @@ constexpr OpDef kOps[] = {
                "f32[3]{1.2,2,9}, 3", MultivariateLogGamma),
     Arithmetic(
         kFloat, "special_zeta(Tensor self, Tensor other)",
-        "f32[6]{2,1,0.5,3,2.5,4}, f32[6]{1,2,2,-1.5,-1.5,-2}; f64[2]{1.5,6}, "
-        "0.3",
+        "f32[6]{2,1,0.5,3,2.5,4}, f32[6]{1,2,2,-1.5,-1.5,-2}; "
+        "f64[2]{1.5,6}, 0.3",
         [](const Call& c) {
           const Val s = c.self().To(DType::kF64);
           return Zeta(s, c.tensor(1).To(DType::kF64)).To(c.self().dtype());

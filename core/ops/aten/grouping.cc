@@ -195,14 +195,14 @@ constexpr OpDef kOps[] = {
               "i64[3,2]{1,2,1,2,0,2}, 0, True, True", Runs),
     Composite("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
               "f32[8], 4, -1, 1; f32[6], 3; f32[0], 2", Histc),
-    Composite(
-        FERRY_HISTOGRAM("histogram(Tensor self, Tensor bins=100, *"),
-        "f32[2,4], 3; f64[5], 3; f32[6], f32[3]{-1,0,1.5}, weight=f32[6], "
-        "density=True; f32[5], 2, range=[0.0,1.0]",
-        [](const Call& c) {
-          return Histogram(c, c.self().Flatten().Unsqueeze(1),
-                           {&c.arg("bins"), 1});
-        }),
+    Composite(FERRY_HISTOGRAM("histogram(Tensor self, Tensor bins=100, *"),
+              "f32[2,4], 3; f64[5], 3; "
+              "f32[6], f32[3]{-1,0,1.5}, weight=f32[6], density=True; "
+              "f32[5], 2, range=[0.0,1.0]",
+              [](const Call& c) {
+                return Histogram(c, c.self().Flatten().Unsqueeze(1),
+                                 {&c.arg("bins"), 1});
+              }),
     Composite(FERRY_HISTOGRAM("histogramdd(Tensor self, Tensor[] bins"),
               "f32[6,2], [2,3]",
               [](const Call& c) {
@@ -214,12 +214,12 @@ constexpr OpDef kOps[] = {
               }),
     Composite("bincount(Tensor self, Tensor? weights=None, int minlength=0)",
               "i64[4]{1,3,1,0}; i64[2]{1,1}, f32[2], 4", Bincount),
-    Composite("segment_reduce(Tensor data, str reduce, *, Tensor? "
-              "lengths=None, Tensor? indices=None, "
-              "Tensor? offsets=None, int axis=0, bool unsafe=False, Scalar? "
-              "initial=None)",
-              "f32[4,2], \"mean\", lengths=i64[3]{1,0,3}; f32[4], \"max\", "
-              "offsets=i64[3]{0,3,4}, initial=0.5",
+    Composite("segment_reduce(Tensor data, str reduce, *, "
+              "Tensor? lengths=None, Tensor? indices=None, "
+              "Tensor? offsets=None, int axis=0, bool unsafe=False, "
+              "Scalar? initial=None)",
+              "f32[4,2], \"mean\", lengths=i64[3]{1,0,3}; "
+              "f32[4], \"max\", offsets=i64[3]{0,3,4}, initial=0.5",
               SegmentReduce),
 };
 

@@ -163,16 +163,14 @@ constexpr OpDef kOps[] = {
         "f32[4,2], i64[1,2]{3,0}, 0",
         [](const Call& c) { return c.self().Take(0, c.tensor("indices")); }),
     Composite(
-        "embedding_bag|_embedding_bag|_embedding_bag_forward_only(Tensor "
-        "weight, "
-        "Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
-        "int mode=0, "
-        "bool sparse=False, Tensor? per_sample_weights=None, "
-        "bool include_last_offset=False, int? padding_idx=None)",
+        "embedding_bag|_embedding_bag|_embedding_bag_forward_only("
+        "Tensor weight, Tensor indices, Tensor offsets, "
+        "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
+        "Tensor? per_sample_weights=None, bool include_last_offset=False, "
+        "int? padding_idx=None)",
         "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,3,3}, False, 1; "
-        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,0,2}, False, 2; "
-        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, "
-        "f32[4], True, 1; "
+        "f32[4,2], i64[4]{3,0,1,1}, i64[3]{0,0,2}, False, 2; f32[4,2], "
+        "i64[4]{3,0,1,1}, i64[3]{0,1,4}, False, 0, False, f32[4], True, 1; "
         "f32[4,2], i64[4]{3,0,1,2}, i64[3]{0,1,3}, False, 1, False, None, "
         "True; "
         "f32[4,2], i64[4]{3,0,1,2}, i64[3]{0,1,3}, False, 2, False, None, True",
@@ -180,8 +178,8 @@ constexpr OpDef kOps[] = {
     Composite("nonzero_static(Tensor self, int size, int fill_value=-1)",
               "i64[2,2]{0,1,2,0}, size=3; bool[3]{1,1,1}, size=2",
               NonzeroOfSize),
-    Composite("_unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] "
-              "indices, Scalar fill)",
+    Composite("_unsafe_masked_index(Tensor self, Tensor mask, "
+              "Tensor?[] indices, Scalar fill)",
               "f32[3], bool[2]{1,0}, [i64[2]{2,7}], 9", MaskedRead),
     Composite("_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, "
               "Tensor?[] indices, Tensor values)",

@@ -250,8 +250,8 @@ constexpr OpDef kOps[] = {
     Composite(
         "repeat_interleave(Tensor self, Tensor repeats, int? dim=None, *, "
         "int? output_size=None)",
-        "f32[2,2], 2, 1; f32[2,2], 2; f32[3,2], i64[3]{2,0,1}, 0; f32[2], "
-        "i64[]{2}",
+        "f32[2,2], 2, 1; f32[2,2], 2; f32[3,2], i64[3]{2,0,1}, 0; "
+        "f32[2], i64[]{2}",
         RepeatInterleave),
     Composite("repeat_interleave(Tensor repeats, *, int? output_size=None)",
               "i32[4]{0,2,1,0}",

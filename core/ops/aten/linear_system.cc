@@ -221,11 +221,11 @@ constexpr OpDef kOps[] = {
     Composite("linalg_inv_ex(Tensor A, *, bool check_errors=False)", "f32[3,3]",
               InverseWithInfo),
     Composite("linalg_solve(Tensor A, Tensor B, *, bool left=True)",
-              "f32[2,3,3], f32[3,2]; f32[2,3,3], f32[2,3]; f64[3,3], f64[2,3], "
-              "left=False",
+              "f32[2,3,3], f32[3,2]; f32[2,3,3], f32[2,3]; "
+              "f64[3,3], f64[2,3], left=False",
               Unchecked<SolveWithInfo>),
-    Composite("linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool "
-              "check_errors=False)",
+    Composite("linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, "
+              "bool check_errors=False)",
               "f32[3,3], f32[3]", SolveWithInfo),
     Composite("linalg_det(Tensor A)", "f32[2,3,3]; f32[2,2]{1,2,2,4}; f32[0,0]",
               [](const Call& c) {
@@ -243,8 +243,8 @@ constexpr OpDef kOps[] = {
               }),
     Composite("linalg_lu_factor(Tensor A, *, bool pivot=True)", "f32[2,3,2]",
               Unchecked<PackedLu>),
-    Composite("linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool "
-              "check_errors=False)",
+    Composite("linalg_lu_factor_ex(Tensor A, *, bool pivot=True, "
+              "bool check_errors=False)",
               "f32[2,3]; f32[2,2]{1,2,2,4}", PackedLu),
     Composite(
         "_lu_with_info(Tensor self, bool pivot=True, bool check_errors=True)",
@@ -252,15 +252,15 @@ constexpr OpDef kOps[] = {
     Composite(
         "linalg_lu(Tensor A, *, bool pivot=True)", "f32[4,3]; f32[2,2,3]",
         [](const Call& c) { return Unpacked(c, Pivoted(c), true, true); }),
-    Composite("lu_unpack(Tensor LU_data, Tensor LU_pivots, bool "
-              "unpack_data=True, bool unpack_pivots=True)",
+    Composite("lu_unpack(Tensor LU_data, Tensor LU_pivots, "
+              "bool unpack_data=True, bool unpack_pivots=True)",
               FERRY_PACKED_LU,
               [](const Call& c) {
                 return Unpacked(c, Given(c.self(), c.tensor(1)),
                                 c.flag("unpack_data"), c.flag("unpack_pivots"));
               }),
-    Composite("linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool "
-              "left=True, bool adjoint=False)",
+    Composite("linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, "
+              "bool left=True, bool adjoint=False)",
               FERRY_PACKED_LU ", f32[3,2], adjoint=True",
               [](const Call& c) {
                 return Narrow(c, Solve(Given(c.self(), c.tensor(1)), Wide(c, 2),
@@ -274,8 +274,8 @@ constexpr OpDef kOps[] = {
               }),
     Composite("linalg_cholesky|cholesky(Tensor self, bool upper=False)",
               FERRY_POSITIVE, Unchecked<CholeskyWithInfo>),
-    Composite("linalg_cholesky_ex(Tensor self, *, bool upper=False, bool "
-              "check_errors=False)",
+    Composite("linalg_cholesky_ex(Tensor self, *, bool upper=False, "
+              "bool check_errors=False)",
               FERRY_POSITIVE ", upper=True", CholeskyWithInfo),
     Composite(
         "cholesky_solve(Tensor self, Tensor input2, bool upper=False)",
@@ -291,8 +291,8 @@ constexpr OpDef kOps[] = {
               FERRY_POSITIVE ", f32[2,3], upper=True; f32[3,3], f32[2,3], "
                              "upper=True, left=False, unitriangular=True",
               TriangularSolution),
-    Composite("triangular_solve(Tensor self, Tensor A, bool upper=True, bool "
-              "transpose=False, bool unitriangular=False)",
+    Composite("triangular_solve(Tensor self, Tensor A, bool upper=True, "
+              "bool transpose=False, bool unitriangular=False)",
               "f32[2,1], " FERRY_POSITIVE ", True, True",
               OlderTriangularSolution),
     Composite("linalg_qr(Tensor A, str mode='reduced')",
@@ -316,8 +316,8 @@ constexpr OpDef kOps[] = {
                               Identity(c.builder(), a.size(-2), a.size(-1)),
                               false));
               }),
-    Composite("ormqr(Tensor self, Tensor input2, Tensor input3, bool "
-              "left=True, bool transpose=False)",
+    Composite("ormqr(Tensor self, Tensor input2, Tensor input3, "
+              "bool left=True, bool transpose=False)",
               "f32[3,2], f32[2], f32[3,2]; f32[3,2], f32[2], f32[1,3], False",
               TimesQ),
     Composite("linalg_tensorinv(Tensor self, int ind=2)", "f32[2,2,4]",

@@ -218,8 +218,8 @@ constexpr OpDef kOps[] = {
                [](const Call& c) { return Reduced(c, Error(c)); }),
     Arithmetic(
         kFloat,
-        "huber_loss(Tensor self, Tensor target, int reduction=1, float "
-        "delta=1.0)",
+        "huber_loss(Tensor self, Tensor target, int reduction=1, "
+        "float delta=1.0)",
         "f32[5], f32[5], 0, 1.5",
         [](const Call& c) { return Reduced(c, Huber(c, c.real("delta"))); }),
     Arithmetic(kFloat,
@@ -231,36 +231,34 @@ constexpr OpDef kOps[] = {
                  return Reduced(c,
                                 beta == 0 ? Error(c) : Huber(c, beta) / beta);
                }),
-    Arithmetic(
-        kFloat,
-        "binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, "
-        "int reduction=1)",
-        "f32[3]{0,0.3,1}, f32[3]{1,0.5,1}, f32[3], 0", BinaryCrossEntropy),
+    Arithmetic(kFloat,
+               "binary_cross_entropy(Tensor self, Tensor target, "
+               "Tensor? weight=None, int reduction=1)",
+               "f32[3]{0,0.3,1}, f32[3]{1,0.5,1}, f32[3], 0",
+               BinaryCrossEntropy),
     Arithmetic(kFloat,
                "binary_cross_entropy_with_logits(Tensor self, Tensor target, "
                "Tensor? weight=None, Tensor? pos_weight=None, int reduction=1)",
                "f32[2,3], f32[2,3], None, f32[3]", WithLogits),
     Arithmetic(kFloat,
-               "kl_div(Tensor self, Tensor target, int reduction=1, *, bool "
-               "log_target=False)",
+               "kl_div(Tensor self, Tensor target, int reduction=1, *, "
+               "bool log_target=False)",
                "f32[3], f32[3]{0,0.4,0.6}, 2", KlDivergence),
     Composite("nll_loss|nll_loss_nd|nll_loss2d(Tensor self, Tensor target, "
-              "Tensor? weight=None, "
-              "int reduction=1, int ignore_index=-100)",
+              "Tensor? weight=None, int reduction=1, int ignore_index=-100)",
               "f32[3,2], i64[3]{1,-100,0}, f32[2]",
               [](const Call& c) {
                 return c.builder().Result(NegativeLogLikelihood(c, c.self()));
               }),
-    Composite("nll_loss_forward|nll_loss2d_forward(Tensor self, Tensor target, "
-              "Tensor? weight, "
-              "int reduction, int ignore_index)",
+    Composite("nll_loss_forward|nll_loss2d_forward(Tensor self, "
+              "Tensor target, Tensor? weight, int reduction, int ignore_index)",
               "f32[2,2], i64[2]{1,0}, None, 2, 0",
               [](const Call& c) { return NegativeLogLikelihood(c, c.self()); }),
-    Composite("cross_entropy_loss(Tensor self, Tensor target, Tensor? "
-              "weight=None, int reduction=1, "
-              "int ignore_index=-100, float label_smoothing=0.0)",
-              "f32[2,3,2], i64[2,2]{2,0,1,1}, f32[3], 1, 1, 0.1; f32[2,3], "
-              "f32[2,3], f32[3], 1, -100, 0.2",
+    Composite("cross_entropy_loss(Tensor self, Tensor target, "
+              "Tensor? weight=None, int reduction=1, int ignore_index=-100, "
+              "float label_smoothing=0.0)",
+              "f32[2,3,2], i64[2,2]{2,0,1,1}, f32[3], 1, 1, 0.1; "
+              "f32[2,3], f32[2,3], f32[3], 1, -100, 0.2",
               CrossEntropy),
     Arithmetic(
         kFloat, "soft_margin_loss(Tensor self, Tensor target, int reduction=1)",
@@ -269,30 +267,30 @@ constexpr OpDef kOps[] = {
           return Reduced(c, -(c.self() * c.tensor(1)).Call("log_sigmoid"));
         }),
     Arithmetic(kFloat,
-               "margin_ranking_loss(Tensor input1, Tensor input2, Tensor "
-               "target, float margin=0.0, int reduction=1)",
+               "margin_ranking_loss(Tensor input1, Tensor input2, "
+               "Tensor target, float margin=0.0, int reduction=1)",
                "f32[4], f32[4], f32[4]{1,-1,1,-1}, 0.5, 0",
                [](const Call& c) {
                  return Reduced(c,
                                 Hinge(c.tensor(2) * (c.tensor(1) - c.self()) +
                                       c.arg("margin")));
                }),
-    Composite("hinge_embedding_loss(Tensor self, Tensor target, float "
-              "margin=1.0, int reduction=1)",
+    Composite("hinge_embedding_loss(Tensor self, Tensor target, "
+              "float margin=1.0, int reduction=1)",
               "f32[3], i64[3]{1,-1,0}", HingeEmbedding),
-    Composite("cosine_embedding_loss(Tensor input1, Tensor input2, Tensor "
-              "target, float margin=0.0, int reduction=1)",
+    Composite("cosine_embedding_loss(Tensor input1, Tensor input2, "
+              "Tensor target, float margin=0.0, int reduction=1)",
               "f32[2,3], f32[2,3], i64[2]{1,-1}, -0.9, 0", CosineEmbedding),
     Arithmetic(kFloat,
-               "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor "
-               "negative, float margin=1.0, "
-               "float p=2.0, float eps=1e-6, bool swap=False, int reduction=1)",
+               "triplet_margin_loss(Tensor anchor, Tensor positive, "
+               "Tensor negative, float margin=1.0, float p=2.0, "
+               "float eps=1e-6, bool swap=False, int reduction=1)",
                "f32[3,2], f32[3,2], f32[3,2], 2.0, 1.0, 1e-6, True", Triplet),
     Arithmetic(kFloat,
                "poisson_nll_loss(Tensor input, Tensor target, bool log_input, "
                "bool full, float eps, int reduction)",
-               "f32[3], f32[3]{0,1,4}, True, True, 1e-8, 0; f32[2]{0,2}, "
-               "f32[2]{1,3}, False, False, 1e-8, 1",
+               "f32[3], f32[3]{0,1,4}, True, True, 1e-8, 0; "
+               "f32[2]{0,2}, f32[2]{1,3}, False, False, 1e-8, 1",
                Poisson),
     Composite("multi_margin_loss(Tensor self, Tensor target, Scalar p=1, "
               "Scalar margin=1, Tensor? weight=None, int reduction=1)",
@@ -302,8 +300,8 @@ constexpr OpDef kOps[] = {
         "multilabel_margin_loss(Tensor self, Tensor target, int reduction=1)",
         "f32[2,4], i64[2,4]{3,0,-1,1,2,-1,0,0}, 0", MultilabelMargin),
     Composite("ctc_loss(Tensor log_probs, Tensor targets, Any input_lengths, "
-              "Any target_lengths, int blank=0, "
-              "int reduction=1, bool zero_infinity=False)",
+              "Any target_lengths, int blank=0, int reduction=1, "
+              "bool zero_infinity=False)",
               "f32[4,2,3], i64[2,2]{1,1,2,1}, i64[2]{4,3}, i64[2]{2,1}; "
               "f32[2,2,3], i64[4]{1,1,1,0}, [2,2], [3,1], 2, 0, True",
               ConnectionistTemporal),

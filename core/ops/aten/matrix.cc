@@ -115,8 +115,7 @@ Val GroupedProduct(const Call& c) {
 constexpr OpDef kOps[] = {
     Composite("matmul|linalg_matmul|vdot(Tensor self, Tensor other)",
               "f32[2,1,2,3], f32[2,3,2]; f32[3], f32[2,3,2]; f32[3], f32[3]; "
-              "i64[2,3], i64[3]; "
-              "f32[2,0], f32[0,2]; bf16[2,2], bf16[2,2]",
+              "i64[2,3], i64[3]; f32[2,0], f32[0,2]; bf16[2,2], bf16[2,2]",
               Times),
     Composite("dot(Tensor self, Tensor tensor)", "f32[3], f32[3]", Times),
     Composite("mm|bmm(Tensor self, Tensor mat2)",
@@ -124,14 +123,13 @@ constexpr OpDef kOps[] = {
     Composite("mv(Tensor self, Tensor vec)", "f32[2,3], f32[3]", Times),
     Composite("linear(Tensor input, Tensor weight, Tensor? bias=None)",
               "f32[2,3], f32[4,3], f32[4]; f32[2,2,3], f32[2,3], f32[2]; "
-              "f32[3], f32[2,3]; "
-              "f32[0,3], f32[2,3]",
+              "f32[3], f32[2,3]; f32[0,3], f32[2,3]",
               [](const Call& c) {
                 return Linear(c.self(), c.tensor("weight"), c.tensor("bias"));
               }),
     Composite(FERRY_SCALED("addmm(Tensor self, Tensor mat1, Tensor mat2"),
-              "f32[2], f32[2,3], f32[3,2]; f32[]{nan}, f32[1,2], f32[2,1], "
-              "beta=0, alpha=2",
+              "f32[2], f32[2,3], f32[3,2]; "
+              "f32[]{nan}, f32[1,2], f32[2,1], beta=0, alpha=2",
               AddProduct),
     Composite(FERRY_SCALED("addmv(Tensor self, Tensor mat, Tensor vec"),
               "f32[2], f32[2,3], f32[3], beta=0.5", AddProduct),
@@ -155,8 +153,8 @@ constexpr OpDef kOps[] = {
               [](const Call& c) {
                 return Contract(c.self(), c.tensor(1), {-1}, {-1});
               }),
-    Composite("tensordot(Tensor self, Tensor other, int[] dims_self, int[] "
-              "dims_other)",
+    Composite("tensordot(Tensor self, Tensor other, int[] dims_self, "
+              "int[] dims_other)",
               "f32[2,3,2], f32[2,3], [1,2], [1,0]",
               [](const Call& c) {
                 return Contract(c.self(), c.tensor(1), c.ints("dims_self"),
@@ -164,17 +162,16 @@ constexpr OpDef kOps[] = {
               }),
     Arithmetic(Promote::kCommon,
                "einsum(str equation, Tensor[] tensors, *, int[]? path=None)",
-               "\"bij,bjk->bki\", [f32[2,2,3], f32[2,3,2]]; \"t, f -> t f\", "
-               "[i64[2], f32[3]]; "
-               "\"...ii\", [f32[2,3,3]]; \"...a,ab,b->...\", [f32[2,3], "
-               "f32[3,2], f32[1]]",
+               "\"bij,bjk->bki\", [f32[2,2,3], f32[2,3,2]]; "
+               "\"t, f -> t f\", [i64[2], f32[3]]; \"...ii\", [f32[2,3,3]]; "
+               "\"...a,ab,b->...\", [f32[2,3], f32[3,2], f32[1]]",
                [](const Call& c) {
                  const std::vector<Val> operands = c.tensors("tensors");
                  return operands.empty() ? c.Fail("there are no operands")
                                          : Einsum(c.text("equation"), operands);
                }),
-    Composite("bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? "
-              "bias=None)",
+    Composite("bilinear(Tensor input1, Tensor input2, Tensor weight, "
+              "Tensor? bias=None)",
               "f32[2,2], f32[2,3], f32[2,2,3], f32[2]",
               [](const Call& c) {
                 const Val y = Einsum("...i,oij,...j->...o",
@@ -192,8 +189,7 @@ constexpr OpDef kOps[] = {
     Composite("linalg_cross(Tensor self, Tensor other, *, int dim=-1)",
               "f32[2,3], f32[1,3]", Cross),
     Composite("_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
-              "Tensor? bias=None, "
-              "ScalarType? out_dtype=None)",
+              "Tensor? bias=None, ScalarType? out_dtype=None)",
               "f32[3,4], f32[3,4,4], i32[3]{1,1,3}", GroupedProduct),
     Composite("transformers::grouped_mm_fallback(Tensor input, Tensor weight, "
               "Tensor offs)",

@@ -199,8 +199,8 @@ constexpr OpDef kOps[] = {
     Composite(FERRY_TOLERANT("linalg_pinv(Tensor self"),
               "f32[2,3,2]; f32[2,3]{1,2,3,2,4,6}; f32[3,3], hermitian=True",
               PseudoInverse),
-    Composite("linalg_pinv|pinverse(Tensor self, Tensor rcond=1e-15, bool "
-              "hermitian=False)",
+    Composite("linalg_pinv|pinverse(Tensor self, Tensor rcond=1e-15, "
+              "bool hermitian=False)",
               "f32[2,2]{3,0,0,1}, 0.5", PseudoInverse),
     Composite(FERRY_TOLERANT("linalg_matrix_rank(Tensor self"),
               "f32[2,3]{1,2,3,2,4,6}; f32[2,3,3], atol=1.5", Rank),
@@ -214,8 +214,8 @@ constexpr OpDef kOps[] = {
               OfGivenOrder),
     Composite(FERRY_NORM("linalg_matrix_norm(Tensor self, str ord='fro'"),
               "f32[2,3,2]; f32[2,3], \"nuc\"", OfGivenOrder),
-    Composite("linalg_norm(Tensor self, Any ord=None, int[1]? dim=None, bool "
-              "keepdim=False, *, ScalarType? dtype=None)",
+    Composite("linalg_norm(Tensor self, Any ord=None, int[1]? dim=None, "
+              "bool keepdim=False, *, ScalarType? dtype=None)",
               "f32[2,3]; f32[2,3], 1, [1]; f32[2,3], inf; f32[2,3], \"fro\"",
               AnyNorm),
     Composite("nuclear_norm(Tensor self, int[]? dim=None, bool keepdim=False)",

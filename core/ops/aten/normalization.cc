@@ -159,59 +159,54 @@ Arg GroupNormWithStatistics(const Call& c) {
 
 constexpr OpDef kOps[] = {
     Composite(
-        "batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? "
-        "running_mean, "
-        "Tensor? running_var, bool training, float momentum, float eps, bool "
-        "cudnn_enabled)",
+        "batch_norm(Tensor input, Tensor? weight, Tensor? bias, "
+        "Tensor? running_mean, Tensor? running_var, bool training, "
+        "float momentum, float eps, bool cudnn_enabled)",
         "f32[2,2,3], f32[2], f32[2], f32[2], f32[2]{0.5,2}, False, 0.1, 1e-5, "
         "False; "
         "f32[3,2], None, None, f32[2], f32[2]{1,2}, False, 0.1, 0.5, False; "
         "f32[3,2,2], f32[2], None, None, None, True, 0.1, 1e-5, False",
         [](const Call& c) { return BatchNorm(c, c.flag("training")); }),
     Composite("native_batch_norm|_native_batch_norm_legit(Tensor input, "
-              "Tensor? weight, Tensor? bias, "
-              "Tensor? running_mean, Tensor? running_var, bool training, float "
-              "momentum, float eps)",
+              "Tensor? weight, Tensor? bias, Tensor? running_mean, "
+              "Tensor? running_var, bool training, float momentum, float eps)",
               "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, True, 0.1, 1e-5",
               NativeBatchNorm),
-    Composite("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? "
-              "bias, bool training, "
-              "float momentum, float eps)",
+    Composite("_native_batch_norm_legit(Tensor input, Tensor? weight, "
+              "Tensor? bias, bool training, float momentum, float eps)",
               "f32[3,2], None, None, True, 0.1, 1e-5", NativeBatchNorm),
     Composite(
         "_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, "
-        "Tensor? bias, "
-        "Tensor running_mean, Tensor running_var, float momentum, float eps)",
+        "Tensor? bias, Tensor running_mean, Tensor running_var, "
+        "float momentum, float eps)",
         "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
         NativeBatchNorm),
     Composite("instance_norm(Tensor input, Tensor? weight, Tensor? bias, "
-              "Tensor? running_mean, "
-              "Tensor? running_var, bool use_input_stats, float momentum, "
-              "float eps, bool cudnn_enabled)",
+              "Tensor? running_mean, Tensor? running_var, "
+              "bool use_input_stats, float momentum, float eps, "
+              "bool cudnn_enabled)",
               "f32[2,2,3], f32[2], None, None, None, True, 0.1, 1e-5, False",
               InstanceNorm),
     Composite("group_norm(Tensor input, int num_groups, Tensor? weight=None, "
-              "Tensor? bias=None, "
-              "float eps=1e-5, bool cudnn_enabled=True)",
+              "Tensor? bias=None, float eps=1e-5, bool cudnn_enabled=True)",
               "f32[2,4,2], 2, f32[4], f32[4]; f32[1,4], 1; f64[2,2,2], 1",
               [](const Call& c) { return GroupNorm(c, c.size("num_groups")); }),
     Composite("native_group_norm(Tensor input, Tensor? weight, Tensor? bias, "
-              "int N, int C, int HxW, "
-              "int group, float eps)",
+              "int N, int C, int HxW, int group, float eps)",
               "f32[1,4,2], None, None, 1, 4, 2, 2, 1e-5",
               GroupNormWithStatistics),
     Composite(
-        "layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
-        "Tensor? bias=None, float eps=1e-5, bool cudnn_enable=True)",
+        "layer_norm(Tensor input, int[] normalized_shape, "
+        "Tensor? weight=None, Tensor? bias=None, float eps=1e-5, "
+        "bool cudnn_enable=True)",
         "f32[2,3], [3], f32[3], f32[3]; f32[2,2,2], [2,2]; bf16[1,4], [4]; "
         "f64[2,3], [3], f64[3], f64[3], 0.5",
         LayerNorm),
-    Composite("native_layer_norm(Tensor input, int[] normalized_shape, Tensor? "
-              "weight, "
-              "Tensor? bias, float eps)",
+    Composite("native_layer_norm(Tensor input, int[] normalized_shape, "
+              "Tensor? weight, Tensor? bias, float eps)",
               "f32[2,3], [3], f32[3], None, 1e-5", LayerNormWithStatistics),
-    Composite("rms_norm(Tensor input, int[] normalized_shape, Tensor? "
-              "weight=None, float? eps=None)",
+    Composite("rms_norm(Tensor input, int[] normalized_shape, "
+              "Tensor? weight=None, float? eps=None)",
               "f32[2,3], [3], f32[3]; f16[2,2], [2,2], None, 0.5", RmsNorm),
     Arithmetic(Promote::kFloat, "_weight_norm(Tensor v, Tensor g, int dim=0)",
                "f32[2,3], f32[2,1]; f32[2,2,2], f32[1,2,1], 1", WeightNorm),
@@ -219,9 +214,9 @@ constexpr OpDef kOps[] = {
                "_weight_norm_interface(Tensor v, Tensor g, int dim=0)",
                "f32[2,3], f32[2,1]",
                [](const Call& c) { return Tuple({WeightNorm(c), {}}); }),
-    Composite("_batch_norm_with_update(Tensor input, Tensor? weight, Tensor? "
-              "bias, Tensor running_mean, "
-              "Tensor running_var, float momentum, float eps)",
+    Composite("_batch_norm_with_update(Tensor input, Tensor? weight, "
+              "Tensor? bias, Tensor running_mean, Tensor running_var, "
+              "float momentum, float eps)",
               "f32[3,2], f32[2], f32[2], f32[2], f32[2]{1,2}, 0.1, 1e-5",
               [](const Call& c) -> Arg {
                 std::vector<Arg> results = BatchNormWithStatistics(c, true);

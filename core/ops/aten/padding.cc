@@ -52,10 +52,9 @@ Val Pad(const Call& c, std::string_view counts_name, std::string_view mode) {
 constexpr OpDef kOps[] = {
     Composite(
         "pad(Tensor self, int[] pad, str mode='constant', float? value=None)",
-        "f32[2,3], [1,-1,0,1], \"constant\", 2.0; f32[1,2,3], [2,1], "
-        "\"reflect\"; "
-        "f32[1,2,3], [2,-1], \"replicate\"; f32[1,1,2,3], [1,2,0,1], "
-        "\"circular\"",
+        "f32[2,3], [1,-1,0,1], \"constant\", 2.0; "
+        "f32[1,2,3], [2,1], \"reflect\"; f32[1,2,3], [2,-1], \"replicate\"; "
+        "f32[1,1,2,3], [1,2,0,1], \"circular\"",
         [](const Call& c) {
           const std::string_view mode = c.text("mode");
           if (mode == "replicate") return Pad(c, "pad", "edge");
@@ -66,12 +65,12 @@ constexpr OpDef kOps[] = {
     Composite("constant_pad_nd(Tensor self, int[] pad, Scalar value=0)",
               "i64[2,2], [1,1], 7; bool[2], [0,1]",
               [](const Call& c) { return Pad(c, "pad", "constant"); }),
-    Composite("reflection_pad1d|reflection_pad2d|reflection_pad3d(Tensor self, "
-              "int[] padding)",
+    Composite("reflection_pad1d|reflection_pad2d|reflection_pad3d("
+              "Tensor self, int[] padding)",
               "f32[2,3], [1,2]",
               [](const Call& c) { return Pad(c, "padding", "reflect"); }),
-    Composite("replication_pad1d|replication_pad2d|replication_pad3d(Tensor "
-              "self, int[] padding)",
+    Composite("replication_pad1d|replication_pad2d|replication_pad3d("
+              "Tensor self, int[] padding)",
               "replication_pad2d: f32[1,2,2], [1,0,0,2]",
               [](const Call& c) { return Pad(c, "padding", "edge"); }),
 };

@@ -226,8 +226,8 @@ constexpr OpDef kOps[] = {
     Composite(FERRY_MAX_POOL("max_pool1d_with_indices"),
               "f32[2,2,5], [2], [2], [1], [3], True", MaxPool<1, true>),
     Composite(FERRY_MAX_POOL("max_pool2d_with_indices"),
-              "f32[2,2,3,4], [2,2], [1,2]; f32[1,1,6]{-inf,-inf,inf,nan,2,1}, "
-              "[1,2]; i32[1,2,2], [1,2]",
+              "f32[2,2,3,4], [2,2], [1,2]; "
+              "f32[1,1,6]{-inf,-inf,inf,nan,2,1}, [1,2]; i32[1,2,2], [1,2]",
               MaxPool<2, true>),
     Composite(FERRY_MAX_POOL("max_pool3d_with_indices"),
               "f32[2,2,2,4], [2,2,2]", MaxPool<3, true>),
@@ -236,20 +236,20 @@ constexpr OpDef kOps[] = {
         "f32[1,2,6], [4], [3], [1], True; f32[2,6], [3], [2], [1], True, False",
         AvgPool<1>),
     Composite(FERRY_AVG_POOL("avg_pool2d"),
-              "f32[1,1,4,5], [2,3], [2,2], [1,1]; f32[1,2,3,3], [3,2], [1,1], "
-              "[1,0]; f32[1,5,4], [2,2], [2,2], "
-              "[0,0], True, True, 3",
+              "f32[1,1,4,5], [2,3], [2,2], [1,1]; "
+              "f32[1,2,3,3], [3,2], [1,1], [1,0]; "
+              "f32[1,5,4], [2,2], [2,2], [0,0], True, True, 3",
               AvgPool<2>),
     Composite(FERRY_AVG_POOL("avg_pool3d"), "f32[1,2,2,4], [2,2,2]",
               AvgPool<3>),
     Composite("adaptive_avg_pool1d(Tensor self, int[1] output_size)",
               "f32[2,5], [3]; f32[1,2], [3]", AdaptiveAvgPool<1>),
-    Composite("adaptive_avg_pool2d|_adaptive_avg_pool2d(Tensor self, int[2] "
-              "output_size)",
+    Composite("adaptive_avg_pool2d|_adaptive_avg_pool2d(Tensor self, "
+              "int[2] output_size)",
               "f32[1,2,3,3], [1,1]; f32[1,4,4], [2,1]; f32[1,1,5,3], [3,2]",
               AdaptiveAvgPool<2>),
-    Composite("adaptive_avg_pool3d|_adaptive_avg_pool3d(Tensor self, int[3] "
-              "output_size)",
+    Composite("adaptive_avg_pool3d|_adaptive_avg_pool3d(Tensor self, "
+              "int[3] output_size)",
               "f32[1,2,3,3], [1,2,2]", AdaptiveAvgPool<3>),
     Composite("adaptive_max_pool1d(Tensor self, int[1] output_size)",
               "f32[2,5], [3]", AdaptiveMaxPool<1>),
@@ -265,8 +265,8 @@ constexpr OpDef kOps[] = {
               MaxUnpool),
     Composite(
         "max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, "
-        "int[2] kernel_size, int[2] stride, "
-        "int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices)",
+        "int[2] kernel_size, int[2] stride, int[2] padding, int[2] dilation, "
+        "bool ceil_mode, Tensor indices)",
         "f32[1,1,2], f32[1,2,3], [2,2], [1,1], [0,0], [1,1], False, "
         "i64[1,1,2]{4,4}",
         [](const Call& c) {
@@ -274,12 +274,12 @@ constexpr OpDef kOps[] = {
           return Unpool(c.self(), c.tensor("indices"), {x.size(-2), x.size(-1)},
                         "add");
         }),
-    Composite("fractional_max_pool2d(Tensor self, int[2] kernel_size, int[2] "
-              "output_size, Tensor random_samples)",
+    Composite("fractional_max_pool2d(Tensor self, int[2] kernel_size, "
+              "int[2] output_size, Tensor random_samples)",
               "f32[1,2,5,6], [2,2], [3,3], f32[1,2,2]{0.1,0.8,0.6,0.3}",
               FractionalMaxPool<2>),
-    Composite("fractional_max_pool3d(Tensor self, int[3] kernel_size, int[3] "
-              "output_size, Tensor random_samples)",
+    Composite("fractional_max_pool3d(Tensor self, int[3] kernel_size, "
+              "int[3] output_size, Tensor random_samples)",
               "f32[1,1,4,4,5], [2,1,2], [2,3,1], f32[1,1,3]{0.1,0.8,0.6}",
               FractionalMaxPool<3>),
 };

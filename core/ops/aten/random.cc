@@ -122,22 +122,22 @@ constexpr OpDef kOps[] = {
     Composite("normal(Tensor mean, Tensor std=1.0, int[]? size=None, *, "
               "ScalarType? dtype=None, ...)",
               "f32[3], 2.0; 0.0, 1.0, [2]", Normal),
-    Composite("normal_functional(Tensor self, Tensor mean=0.0, Tensor std=1.0, "
-              "*, ...)",
+    Composite("normal_functional(Tensor self, Tensor mean=0.0, "
+              "Tensor std=1.0, *, ...)",
               "f32[3]", Normal),
     View("normal_(Tensor self, float mean=0.0, float std=1.0, *, ...)",
          "f32[3], 1.0",
          [](const Call& c) { return c.self().Call("copy_", {Normal(c)}); }),
     Composite("randint(int high, int[] size, *, ScalarType? dtype=None, ...)",
               "5, [3]", Integers),
-    Composite("randint(int low, int high, int[] size, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("randint(int low, int high, int[] size, *, "
+              "ScalarType? dtype=None, ...)",
               "-2, 5, [3]", Integers),
     Composite(
         "randint_like(Tensor self, int high, *, ScalarType? dtype=None, ...)",
         "f32[3], 5", Integers),
-    Composite("randint_like(Tensor self, int low, int high, *, ScalarType? "
-              "dtype=None, ...)",
+    Composite("randint_like(Tensor self, int low, int high, *, "
+              "ScalarType? dtype=None, ...)",
               "i32[3], 2, 5", Integers),
     Composite("randperm(int n, *, ScalarType? dtype=None, ...)", "5",
               [](const Call& c) {
@@ -213,8 +213,8 @@ constexpr OpDef kOps[] = {
               }),
     Composite("log_normal(Tensor self, float mean=1.0, float std=2.0, *, ...)",
               "f32[3]", [](const Call& c) { return Exp(Normal(c)); }),
-    Composite("multinomial(Tensor self, int num_samples, bool "
-              "replacement=False, *, ...)",
+    Composite("multinomial(Tensor self, int num_samples, "
+              "bool replacement=False, *, ...)",
               "f32[2,3]{1,0,2,3,1,1}, 2; f32[3]{0.2,0,0.8}, 4, True",
               Multinomial),
 };

@@ -157,10 +157,10 @@ constexpr OpDef kOps[] = {
     Composite(
         FERRY_LAYERS("lstm", "Tensor[]"),
         "f32[2,3,1], [f32[2,2,2], f32[2,2,2]], [f32[8,1], f32[8,2], f32[8], "
-        "f32[8], "
-        "f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, True, True; "
-        "f32[3,2,1], [f32[1,2,1], f32[1,2,2]], [f32[8,1], f32[8,1], f32[8], "
-        "f32[8], f32[1,2]], True, 1, 0.0, False, False, False",
+        "f32[8], f32[8,1], f32[8,2], f32[8], f32[8]], True, 1, 0.0, False, "
+        "True, True; f32[3,2,1], [f32[1,2,1], f32[1,2,2]], [f32[8,1], "
+        "f32[8,1], f32[8], f32[8], f32[1,2]], True, 1, 0.0, False, False, "
+        "False",
         [](const Call& c) { return Recurrent(c, "lstm"); }),
     Composite(FERRY_LAYERS("gru", "Tensor"),
               "f32[3,2,1], f32[2,2,2], [f32[6,1], f32[6,2], f32[6], f32[6], "
@@ -201,16 +201,16 @@ constexpr OpDef kOps[] = {
               "0.0, False, True",
               [](const Call& c) { return Recurrent(c, "lstm"); }),
     Composite(FERRY_PACKED("gru", "Tensor"),
-              "f32[4,1], i64[2]{3,1}, f32[1,3,2], [f32[6,1], f32[6,2], f32[6], "
-              "f32[6]], True, 1, 0.0, False, False",
+              "f32[4,1], i64[2]{3,1}, f32[1,3,2], [f32[6,1], f32[6,2], "
+              "f32[6], f32[6]], True, 1, 0.0, False, False",
               [](const Call& c) { return Recurrent(c, "gru"); }),
     Composite(FERRY_PACKED("rnn_tanh", "Tensor"),
-              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], False, "
-              "1, 0.0, False, False",
+              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], "
+              "False, 1, 0.0, False, False",
               [](const Call& c) { return Recurrent(c, "tanh"); }),
     Composite(FERRY_PACKED("rnn_relu", "Tensor"),
-              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], False, "
-              "1, 0.0, False, False",
+              "f32[3,1], i64[2]{2,1}, f32[1,2,2], [f32[2,1], f32[2,2]], "
+              "False, 1, 0.0, False, False",
               [](const Call& c) { return Recurrent(c, "relu"); }),
 };
 #undef FERRY_LAYERS

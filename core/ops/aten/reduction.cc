@@ -69,9 +69,9 @@ Val SumToSize(const Call& c) {
 constexpr OpDef kOps[] = {
     Composite("sum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
               "ScalarType? dtype=None)",
-              "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; f16[4], "
-              "dtype=f32; "
-              "i64[2]{9007199254740993,2}; f32[], [0]; c64[2,3], [0]",
+              "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; "
+              "f16[4], dtype=f32; i64[2]{9007199254740993,2}; f32[], [0]; "
+              "c64[2,3], [0]",
               [](const Call& c) { return Reduce(c, Summands(c), "sum"); }),
     Composite("nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
               "ScalarType? dtype=None)",
@@ -136,8 +136,8 @@ constexpr OpDef kOps[] = {
                               "sum");
               }),
     Arithmetic(Promote::kFloat,
-               "logsumexp|special_logsumexp(Tensor self, int[1] dim, bool "
-               "keepdim=False)",
+               "logsumexp|special_logsumexp(Tensor self, int[1] dim, "
+               "bool keepdim=False)",
                "f32[2,2]{-inf,-inf,100,99}, [1]", LogSumExp),
     Composite(
         "trace(Tensor self)", "f32[3,2]",

@@ -227,12 +227,12 @@ Val AffineGrid(const Call& c) {
 constexpr OpDef kOps[] = {
     FERRY_UPSAMPLE("upsample_nearest1d|upsample_nearest2d|upsample_nearest3d",
                    "", kNearest,
-                   "f32[1,1,5], None, [1.7]; upsample_nearest2d: f32[1,2,2,2], "
-                   "None, [2.0,3.0]; "
+                   "f32[1,1,5], None, [1.7]; "
+                   "upsample_nearest2d: f32[1,2,2,2], None, [2.0,3.0]; "
                    "upsample_nearest3d: u8[1,1,2,2,3], [1,3,2], None",
                    "f32[1,1,3], [7], scales=2.5"),
-    FERRY_UPSAMPLE("_upsample_nearest_exact1d|_upsample_nearest_exact2d|_"
-                   "upsample_nearest_exact3d",
+    FERRY_UPSAMPLE("_upsample_nearest_exact1d|_upsample_nearest_exact2d|"
+                   "_upsample_nearest_exact3d",
                    "", kNearestExact, "f32[1,1,5], [3], None",
                    "f32[1,1,2], [6]"),
     FERRY_UPSAMPLE(
@@ -252,14 +252,14 @@ constexpr OpDef kOps[] = {
                    "f32[1,1,7,3], None, False, [0.5,1.5]",
                    "f32[1,1,4,4], [3,6], False"),
     Composite("grid_sampler|grid_sampler_2d|grid_sampler_3d(Tensor input, "
-              "Tensor grid, "
-              "int interpolation_mode, int padding_mode, bool align_corners)",
-              "f32[1,2,3,3], f32[1,2,2,2], 0, 0, False; f32[1,1,3,4], "
-              "f32[1,2,2,2], 1, 1, True; "
-              "f32[1,1,3,4], f32[1,2,2,2], 0, 2, False; f32[1,1,2,2,2], "
-              "f32[1,1,1,3,3], 0, 2, True; "
-              "f32[2,2,3,4], f32[2,1,3,2], 2, 0, False; f32[1,1,3,4], "
-              "f32[1,2,3,2], 2, 2, False; "
+              "Tensor grid, int interpolation_mode, int padding_mode, "
+              "bool align_corners)",
+              "f32[1,2,3,3], f32[1,2,2,2], 0, 0, False; "
+              "f32[1,1,3,4], f32[1,2,2,2], 1, 1, True; "
+              "f32[1,1,3,4], f32[1,2,2,2], 0, 2, False; "
+              "f32[1,1,2,2,2], f32[1,1,1,3,3], 0, 2, True; "
+              "f32[2,2,3,4], f32[2,1,3,2], 2, 0, False; "
+              "f32[1,1,3,4], f32[1,2,3,2], 2, 2, False; "
               "f32[1,1,3,4], f32[1,2,3,2], 2, 2, True",
               GridSample),
     Composite(

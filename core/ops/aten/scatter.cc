@@ -136,12 +136,12 @@ Val FillDiagonal(const Call& c) {
 
 constexpr OpDef kOps[] = {
     Composite("index_put|_unsafe_index_put|_index_put_impl(Tensor self, "
-              "Tensor?[] indices, "
-              "Tensor values, bool accumulate=False, bool unsafe=False)",
+              "Tensor?[] indices, Tensor values, bool accumulate=False, "
+              "bool unsafe=False)",
               "f32[3,2], [i64[2]{-1,0}], f32[2]; f32[2,3], [bool[2]], f32[]; "
               "f32[2,3], [i64[3]{1,-1,0}, i64[3]{2,2,0}], f32[3], True; "
-              "f32[2,3,2], [None, i64[2]{2,0}], f32[2,1]; f32[3], "
-              "[bool[3]{1,0,1}], f32[2]",
+              "f32[2,3,2], [None, i64[2]{2,0}], f32[2,1]; "
+              "f32[3], [bool[3]{1,0,1}], f32[2]",
               IndexPut),
     Composite(
         "put(Tensor self, Tensor index, Tensor source, bool accumulate=False)",
@@ -152,10 +152,10 @@ constexpr OpDef kOps[] = {
               .Written(c.tensor("source").Flatten(), c.flag("accumulate"))
               .View(c.self().shape());
         }),
-    Composite("scatter(Tensor self, int dim, Tensor index, Tensor src, *, str "
-              "reduce='')",
-              "f32[2,3], 1, i64[2,1]{2,0}, f32[2,2]; i64[3], 0, i64[2]{1,1}, "
-              "i64[2], reduce=\"multiply\"",
+    Composite("scatter(Tensor self, int dim, Tensor index, Tensor src, *, "
+              "str reduce='')",
+              "f32[2,3], 1, i64[2,1]{2,0}, f32[2,2]; "
+              "i64[3], 0, i64[2]{1,1}, i64[2], reduce=\"multiply\"",
               [](const Call& c) { return Scatter(c, c.text("reduce")); }),
     Composite("scatter(Tensor self, int dim, Tensor index, Scalar value, *, "
               "str reduce='')",
@@ -166,14 +166,14 @@ constexpr OpDef kOps[] = {
         "f32[3], 0, i64[3]{1,1,0}, f32[3]; f16[3], 0, i64[2]{1,1}, f16[2]",
         [](const Call& c) { return Scatter(c, "add"); }),
     Composite("scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, "
-              "str reduce, *, "
-              "bool include_self=True)",
-              "f32[3], 0, i64[3]{1,1,0}, f32[3], \"mean\", include_self=False; "
+              "str reduce, *, bool include_self=True)",
+              "f32[3], 0, i64[3]{1,1,0}, f32[3], \"mean\", "
+              "include_self=False; "
               "i64[3], 0, i64[3]{1,1,0}, i64[3], \"mean\"; "
               "f32[3], 0, i64[3]{1,1,0}, f32[3], \"amax\", include_self=False",
               [](const Call& c) { return Scatter(c, c.text("reduce")); }),
-    Composite("index_add(Tensor self, int dim, Tensor index, Tensor source, *, "
-              "Scalar alpha=1)",
+    Composite("index_add(Tensor self, int dim, Tensor index, Tensor source, "
+              "*, Scalar alpha=1)",
               "f32[3,2], 0, i64[2]{1,1}, f32[2,2], alpha=2",
               [](const Call& c) {
                 return ScatterSlices(c, c.tensor("source") * c.arg("alpha"),
@@ -187,22 +187,20 @@ constexpr OpDef kOps[] = {
         "index_fill(Tensor self, int dim, Tensor index, Tensor value)",
         "f32[2,3], 1, i64[1]{-1}, 7",
         [](const Call& c) { return ScatterSlices(c, c.arg("value"), ""); }),
-    Composite("index_reduce(Tensor self, int dim, Tensor index, Tensor source, "
-              "str reduce, *, "
-              "bool include_self=True)",
+    Composite("index_reduce(Tensor self, int dim, Tensor index, "
+              "Tensor source, str reduce, *, bool include_self=True)",
               "f32[3,2], 0, i64[2]{1,1}, f32[2,2], \"amin\"",
               [](const Call& c) {
                 return ScatterSlices(c, c.arg("source"), c.text("reduce"));
               }),
-    Composite("slice_scatter(Tensor self, Tensor src, int dim=0, int? "
-              "start=None, int? end=None, "
-              "int step=1)",
+    Composite("slice_scatter(Tensor self, Tensor src, int dim=0, "
+              "int? start=None, int? end=None, int step=1)",
               "f32[2,4], f32[2,2], 1, 1, -1; f32[5], f32[2], 0, 1, None, 2",
               SliceScatter),
     Composite("select_scatter(Tensor self, Tensor src, int dim, int index)",
               "f32[2,3], f32[2], 1, -1; f32[3], f32[], 0, 1", SelectScatter),
-    Composite("diagonal_scatter(Tensor self, Tensor src, int offset=0, int "
-              "dim1=0, int dim2=1)",
+    Composite("diagonal_scatter(Tensor self, Tensor src, int offset=0, "
+              "int dim1=0, int dim2=1)",
               "f32[3,3], f32[2], 1", DiagonalScatter),
     Composite("masked_scatter(Tensor self, Tensor mask, Tensor source)",
               "f32[2,3], bool[3]{0,1,1}, f32[5]", MaskedScatter),

@@ -72,13 +72,13 @@ constexpr OpDef kOps[] = {
     Composite(
         "_pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first)",
         "f32[4,3,2], i64[3]{3,3,1}, False; i64[2,3], i64[2]{3,2}, True", Pack),
-    Composite("_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool "
-              "batch_first, Scalar padding_value, int total_length)",
-              "f32[5,2], i64[3]{3,1,1}, False, 0.0, -1; f32[3], i64[2]{2,1}, "
-              "True, 9.0, 4",
+    Composite("_pad_packed_sequence(Tensor data, Tensor batch_sizes, "
+              "bool batch_first, Scalar padding_value, int total_length)",
+              "f32[5,2], i64[3]{3,1,1}, False, 0.0, -1; "
+              "f32[3], i64[2]{2,1}, True, 9.0, 4",
               Unpack),
-    Composite("pad_sequence(Tensor[] sequences, bool batch_first=False, float "
-              "padding_value=0.0, str padding_side='right')",
+    Composite("pad_sequence(Tensor[] sequences, bool batch_first=False, "
+              "float padding_value=0.0, str padding_side='right')",
               "[f32[1,2], f32[3,2]]; [i64[3], i64[2]], True, 7.0, \"left\"",
               PadSequences),
 };

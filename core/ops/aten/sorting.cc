@@ -99,10 +99,10 @@ Val Search(const Call& c, Val boundaries, const Val& values) {
 }
 
 constexpr OpDef kOps[] = {
-    Composite("sort(Tensor self, int dim=-1, bool descending=False, *, bool? "
-              "stable=None)",
-              "f32[5]{2,nan,-inf,inf,2}; i64[2,3], stable=True, dim=0, "
-              "descending=True; f32[]",
+    Composite("sort(Tensor self, int dim=-1, bool descending=False, *, "
+              "bool? stable=None)",
+              "f32[5]{2,nan,-inf,inf,2}; "
+              "i64[2,3], stable=True, dim=0, descending=True; f32[]",
               Sort),
     Composite("argsort(Tensor self, int dim=-1, bool descending=False, *, "
               "bool? stable=None)",
@@ -111,8 +111,8 @@ constexpr OpDef kOps[] = {
     Composite("msort(Tensor self)", "f32[3,2]",
               [](const Call& c) { return c.self().Call("sort", {0}); }),
     Composite(
-        "topk(Tensor self, int k, int dim=-1, bool largest=True, bool "
-        "sorted=True)",
+        "topk(Tensor self, int k, int dim=-1, bool largest=True, "
+        "bool sorted=True)",
         "f32[2,4], 2; f32[3,2], 1, 0, False; f32[3], 0",
         [](const Call& c) { return First(c, c.size("k"), c.flag("largest")); }),
     Composite("kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False)",
@@ -127,14 +127,14 @@ constexpr OpDef kOps[] = {
               "f32[2,4]{4,1,3,2,1,nan,2,3}, 1, True",
               [](const Call& c) { return Median(c, false); }),
     Composite(
-        "searchsorted(Tensor sorted_sequence, Tensor self, *, bool "
-        "out_int32=False, "
-        "bool right=False, str? side=None, Tensor? sorter=None)",
-        "f32[3]{-1,0,1}, f32[2,2]{0,nan,2,-3}; i64[2,2]{1,3,2,4}, "
-        "i64[2,1]{3,2}, right=True",
+        "searchsorted(Tensor sorted_sequence, Tensor self, *, "
+        "bool out_int32=False, bool right=False, str? side=None, "
+        "Tensor? sorter=None)",
+        "f32[3]{-1,0,1}, f32[2,2]{0,nan,2,-3}; "
+        "i64[2,2]{1,3,2,4}, i64[2,1]{3,2}, right=True",
         [](const Call& c) { return Search(c, c.self(), c.tensor("self")); }),
-    Composite("bucketize(Tensor self, Tensor boundaries, *, bool "
-              "out_int32=False, bool right=False)",
+    Composite("bucketize(Tensor self, Tensor boundaries, *, "
+              "bool out_int32=False, bool right=False)",
               "f32[2,2], f32[3]{-1,0,1}, out_int32=True",
               [](const Call& c) {
                 return Search(c, c.tensor("boundaries"), c.self());
@@ -146,14 +146,14 @@ constexpr OpDef kOps[] = {
               [](const Call& c) { return Median(c, true); }),
     Composite("mode(Tensor self, int dim=-1, bool keepdim=False)",
               "i64[2,5]{3,1,3,1,2,4,5,5,5,4}; f32[3,2], 0, True; f32[]", Mode),
-    Composite("quantile(Tensor self, Tensor q, int? dim=None, bool "
-              "keepdim=False, *, str interpolation='linear')",
+    Composite("quantile(Tensor self, Tensor q, int? dim=None, "
+              "bool keepdim=False, *, str interpolation='linear')",
               "f32[2,3], 0.3; f32[2,2]{1,2,nan,4}, f32[2]{0.4,1}, 1, True, "
               "interpolation=\"nearest\"",
               [](const Call& c) { return Quantile(c, false); }),
     Composite(
-        "nanquantile(Tensor self, Tensor q, int? dim=None, bool keepdim=False, "
-        "*, str interpolation='linear')",
+        "nanquantile(Tensor self, Tensor q, int? dim=None, "
+        "bool keepdim=False, *, str interpolation='linear')",
         "f32[2,3]{1,nan,4,nan,nan,nan}, 0.25, -1, interpolation=\"midpoint\"",
         [](const Call& c) { return Quantile(c, true); }),
 };

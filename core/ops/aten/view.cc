@@ -239,8 +239,8 @@ Arg SplitByTensor(const Call& c) {
 }
 
 constexpr OpDef kOps[] = {
-    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg(Tensor "
-         "self)",
+    View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg("
+         "Tensor self)",
          "f32[2]", [](const Call& c) { return c.self(); }),
     View("view|_unsafe_view(Tensor self, int[] size)",
          "f32[2,6], [3,-1]; f32[0,3], [3,0]; c64[4], [2,2]",
@@ -299,8 +299,8 @@ constexpr OpDef kOps[] = {
     View("movedim|moveaxis(Tensor self, int[1] source, int[1] destination)",
          "f32[2,3,2], 0, -1; f32[2,3,2], [0,1], [2,0]", MoveAxes),
 
-    View("slice(Tensor self, int dim=0, int? start=None, int? end=None, int "
-         "step=1)",
+    View("slice(Tensor self, int dim=0, int? start=None, int? end=None, "
+         "int step=1)",
          "f32[2,7], 1, 1, -1, 2; f32[4], 0, -9, 9; f32[4], 0, 3, 1",
          [](const Call& c) {
            return c.self().Slice(c.axis(), c.size("start"),
@@ -330,9 +330,8 @@ constexpr OpDef kOps[] = {
          [](const Call& c) { return SplitBy(c, c.size("split_size")); }),
     View("split(Tensor self, int[] split_size, int dim=0)", "f32[5], [2,0,3]",
          [](const Call& c) { return SplitInto(c, c.sizes("split_size")); }),
-    View("split_with_sizes|unsafe_split_with_sizes(Tensor self, int[] "
-         "split_sizes, "
-         "int dim=0)",
+    View("split_with_sizes|unsafe_split_with_sizes(Tensor self, "
+         "int[] split_sizes, int dim=0)",
          "f32[2,5], [1,4], -1; f32[3], [3]",
          [](const Call& c) { return SplitInto(c, c.sizes("split_sizes")); }),
     View("chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)",
@@ -354,21 +353,21 @@ constexpr OpDef kOps[] = {
     View("dsplit(Tensor self, int sections)", "f32[1,2,4], 2", SplitAlong<2>),
     View("dsplit(Tensor self, int[] indices)", "f32[1,2,4], [3]",
          SplitAlong<2>),
-    View("as_strided(Tensor self, int[] size, int[] stride, int? "
-         "storage_offset=None)",
-         "f32[3,3], [2,3], [1,2], 1; f32[4], [2,2], [0,1]; as_strided_copy: "
-         "f32[4], [], []",
+    View("as_strided(Tensor self, int[] size, int[] stride, "
+         "int? storage_offset=None)",
+         "f32[3,3], [2,3], [1,2], 1; f32[4], [2,2], [0,1]; "
+         "as_strided_copy: f32[4], [], []",
          [](const Call& c) { return AsStrided(c, c.self().Flatten()); }),
-    Composite("as_strided_scatter(Tensor self, Tensor src, int[] size, int[] "
-              "stride, int? storage_offset=None)",
+    Composite("as_strided_scatter(Tensor self, Tensor src, int[] size, "
+              "int[] stride, int? storage_offset=None)",
               "f32[3,3], f32[2,2], [2,2], [1,4], 1",
               [](const Call& c) {
                 return c.self().Call(
                     "put", {AsStrided(c, c.builder().Iota(c.self().numel())),
                             c.tensor("src")});
               }),
-    View("tensor_split(Tensor self, Tensor tensor_indices_or_sections, int "
-         "dim=0)",
+    View("tensor_split(Tensor self, Tensor tensor_indices_or_sections, "
+         "int dim=0)",
          "f32[5], i64[2]{1,3}", SplitByTensor),
 };
 

@@ -64,32 +64,29 @@ constexpr OpDef kOps[] = {
     Composite(
         "torchvision::nms(Tensor dets, Tensor scores, float iou_threshold)",
         "f32[4,4]{0,0,4,4,1,1,4,4,5,5,8,8,0,0,4,2}, f32[4]{0.5,0.4,0.9,-1}, "
-        "0.5; f32[0,4], f32[0], 0.5",
+        "0.5; f32[0,4], f32[0], 0.5; f32[2,4]{0,0,4,4,4,4,0,0}, f32[2], 0.5",
         [](const Call& c) {
           return c.self().Call("ferry::nms",
                                {c.tensor("scores"), c.real("iou_threshold")});
         }),
     Composite(
-        "torchvision::roi_align(Tensor input, Tensor rois, float "
-        "spatial_scale, "
-        "int pooled_height, int pooled_width, int sampling_ratio, bool "
-        "aligned)",
+        "torchvision::roi_align(Tensor input, Tensor rois, "
+        "float spatial_scale, int pooled_height, int pooled_width, "
+        "int sampling_ratio, bool aligned)",
         "f32[2,2,4,5], f32[2,5]{1,0.5,1,7,6,0,-3,2,12,2.5}, 0.5, 2, 2, -1, "
-        "False; "
-        "f32[1,1,4,5], f32[2,5]{0,0.5,1,3,3,0,-2,2,1,2.2}, 1.0, 1, 2, 2, True",
+        "False; f32[1,1,4,5], f32[2,5]{0,0.5,1,3,3,0,-2,2,1,2.2}, 1.0, 1, 2, "
+        "2, True; f32[1,1,4,5], f32[1,5]{0,1,1,1,1}, 1.0, 1, 2, -1, True",
         RoiAlign),
-    Arithmetic(Promote::kFloat,
-               "torchvision::deform_conv2d(Tensor input, Tensor weight, Tensor "
-               "offset, "
-               "Tensor mask, Tensor bias, int stride_h, int stride_w, int "
-               "pad_h, int pad_w, "
-               "int dilation_h, int dilation_w, int groups, int offset_groups, "
-               "bool use_mask)",
-               "f32[2,4,3,4], f32[2,2,2,2], f32[2,16,2,2], f32[2,8,2,2], "
-               "f32[2], 2, 1, 1, 0, 1, 2, 2, 2, True; "
-               "f32[1,1,3,3], f32[1,1,2,2], f32[1,8,2,2], f32[1,1], f32[1], 1, "
-               "1, 0, 0, 1, 1, 1, 1, False",
-               DeformableConvolution),
+    Arithmetic(
+        Promote::kFloat,
+        "torchvision::deform_conv2d(Tensor input, Tensor weight, "
+        "Tensor offset, Tensor mask, Tensor bias, int stride_h, int stride_w, "
+        "int pad_h, int pad_w, int dilation_h, int dilation_w, int groups, "
+        "int offset_groups, bool use_mask)",
+        "f32[2,4,3,4], f32[2,2,2,2], f32[2,16,2,2], f32[2,8,2,2], f32[2], 2, "
+        "1, 1, 0, 1, 2, 2, 2, True; f32[1,1,3,3], f32[1,1,2,2], f32[1,8,2,2], "
+        "f32[1,1], f32[1], 1, 1, 0, 0, 1, 1, 1, 1, False",
+        DeformableConvolution),
 };
 
 }  // namespace

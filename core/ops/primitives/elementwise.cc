@@ -98,8 +98,8 @@ constexpr OpDef kOps[] = {
     Pointwise("abs|absolute(Tensor self)", "f32[3]; i16[3]; bf16[3]; c64[3]",
               NotBoolean),
     Pointwise("sign|sgn(Tensor self)",
-              "f32[4]{-2,0,3,nan}; i64[4]{2147483649,-3,0,-4294967295}; u8[3]; "
-              "sgn: c64[2]{0,0,3,4}"),
+              "f32[4]{-2,0,3,nan}; i64[4]{2147483649,-3,0,-4294967295}; "
+              "u8[3]; sgn: c64[2]{0,0,3,4}"),
     Pointwise("relu(Tensor self)", "f32[2,3]; i64[4]", NotBoolean),
     Pointwise("hardsigmoid(Tensor self)", "f32[4]{-4,-1,2,5}; f64[3]", Floats),
     Pointwise("hardswish(Tensor self)", "f32[4]{-4,-1,2,5}", Floats),
@@ -129,8 +129,8 @@ constexpr OpDef kOps[] = {
     Pointwise(
         "mul|multiply(Tensor self, Tensor other)",
         "f32[2,3], f32[2,1]; i64[3], 0.5; f16[3], 100000.0; bool[4], bool[4]; "
-        "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]; c64[2,3], c64[3]; f64[2], "
-        "c64[]"),
+        "u8[3], i8[3]; f32[3], f64[]; i32[3], f64[]; c64[2,3], c64[3]; "
+        "f64[2], c64[]"),
     Pointwise("fmod(Tensor self, Tensor other)",
               "f32[5], -0.75; i64[2]{9007199254740993,-7}, 4"),
     Pointwise(

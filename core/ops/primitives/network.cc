@@ -184,16 +184,14 @@ constexpr OpDef kOps[] = {
         "bool count_pads, int[1] dilation=1)",
         Pooled),
     Primitive("ferry::batch_norm(Tensor self, Tensor weight, Tensor bias, "
-              "Tensor mean, "
-              "Tensor variance, float eps)",
+              "Tensor mean, Tensor variance, float eps)",
               PerChannel),
     Primitive("ferry::instance_norm(Tensor self, Tensor weight, Tensor bias, "
               "float eps)",
               PerChannel),
-    Primitive(
-        "ferry::layer_norm(Tensor self, int axis, Tensor weight, Tensor? bias, "
-        "float eps)",
-        PerLayer),
+    Primitive("ferry::layer_norm(Tensor self, int axis, Tensor weight, "
+              "Tensor? bias, float eps)",
+              PerLayer),
     // Scales the spatial axes by the ratio of the sizes. `mode` is linear, or
     // nearest if each ratio is an integer.
     Primitive(
@@ -211,15 +209,13 @@ constexpr OpDef kOps[] = {
     // that sees no key has an unspecified result. Each head of the keys serves
     // `groups` query heads.
     Primitive("ferry::attention(Tensor query, Tensor key, Tensor value, "
-              "Tensor? mask, "
-              "bool causal, float? scale, int groups)",
+              "Tensor? mask, bool causal, float? scale, int groups)",
               Attended),
     // One layer, with ONNX's layouts and order of gates. `cell` is lstm, gru,
     // tanh or relu. Gives all hidden states, which are 0 past a sequence's
     // length, then the last h and c.
     Primitive("ferry::recurrent(Tensor self, str cell, Tensor w, Tensor r, "
-              "Tensor? bias, "
-              "Tensor h, Tensor? c, Tensor? lengths)",
+              "Tensor? bias, Tensor h, Tensor? c, Tensor? lengths)",
               Recurred),
 };
 

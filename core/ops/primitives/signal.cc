@@ -59,8 +59,7 @@ constexpr OpDef kOps[] = {
               Suppressed),
     // With 0 `samples`, a bin has one for each pixel that it spans.
     Primitive("ferry::roi_align(Tensor self, Tensor boxes, Tensor images, "
-              "float scale, "
-              "int height, int width, int samples, bool aligned)",
+              "float scale, int height, int width, int samples, bool aligned)",
               Aligned),
 };
 
