@@ -67,3 +67,8 @@ ferry_library(
         "//third_party:abseil",
     ],
 )
+
+exports_files(
+    ["input_spec_test.cc"],
+    visibility = ["//tests/torchscript:__pkg__"],
+)

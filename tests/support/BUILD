@@ -18,3 +18,16 @@ ferry_library(
         "//third_party:gtest",
     ],
 )
+
+ferry_library(
+    name = "saved_cases",
+    testonly = True,
+    srcs = ["saved_cases.cc"],
+    hdrs = ["saved_cases.h"],
+    copts = ["-O0"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":support",
+        "//third_party:abseil",
+    ],
+)

@@ -160,12 +160,15 @@ class Unpickler {
   }
 
   void Construct(bool calls) {
-    const PickleValue& args = Pop();
+    PickleValue& args = Pop();
     const PickleValue& global = Pop();
     PickleValue& result = Push(Kind::kNone);
-    if (global.kind != Kind::kGlobal || args.kind != Kind::kTuple) {
+    if (calls && options_.has_enums && AllowsClass(global.text)) {
+      // TorchScript gives an enum's value bare, not in a tuple.
+      result = {.kind = Kind::kRecord, .text = global.text, .items = {&args}};
+    } else if (global.kind != Kind::kGlobal || args.kind != Kind::kTuple) {
       Fail("calls something that is not a global");
-    } else if ((!calls || options_.has_enums) && AllowsClass(global.text)) {
+    } else if (!calls && AllowsClass(global.text)) {
       result = {
           .kind = Kind::kRecord, .text = global.text, .items = args.items};
     } else {

@@ -9,7 +9,10 @@ ferry_library(
     hdrs = glob(["*.h"]),
     # Its time goes to the operators that it calls.
     copts = ["-O1"],
-    visibility = ["//core:__subpackages__"],
+    visibility = [
+        "//core/frontends:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         "//core/base",
         "//core/frontends:inputs",
@@ -25,5 +28,5 @@ ferry_library(
 filegroup(
     name = "tests",
     srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
+    visibility = ["//tests/mxnet:__pkg__"],
 )

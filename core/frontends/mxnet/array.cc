@@ -91,6 +91,10 @@ Array Array::Along(int64_t axis, int64_t rank) const {
   return Reshape(WithSize(Shape(rank, 1), axis, Product(shape())));
 }
 
+Array Flattened(const Array& x) {
+  return x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))});
+}
+
 Array Cat(const std::vector<Array>& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0]
                            : parts[0].emitter().Call("cat", {parts, axis});

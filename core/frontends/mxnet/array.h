@@ -108,6 +108,8 @@ class Array {
   Arg arg_;
 };
 
+// As a matrix with one row for each item of the batch.
+Array Flattened(const Array& x);
 // `parts` is not empty.
 Array Cat(const std::vector<Array>& parts, int64_t axis);
 

@@ -8,9 +8,7 @@ namespace ferry::mxnet {
 namespace {
 
 Results FullyConnected(const Call& c) {
-  Array x = c[0];
-  if (c.flag("flatten", true))
-    x = x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))});
+  const Array x = c.flag("flatten", true) ? Flattened(c[0]) : c[0];
   return x.Call("linear",
                 {c[1], c.flag("no_bias") ? Arg() : Arg(c[2].Call("flatten"))});
 }
@@ -94,22 +92,17 @@ Results Softmax(const Call& c) {
   return inside.Where(inside.Where(x, lowest).Call(op, {axis, dtype}), 0);
 }
 
-Array OverInstances(const Array& x) {
-  return x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))})
-      .Call("softmax", {1})
-      .Reshape(x.shape());
-}
-
 Results SoftmaxOutput(const Call& c) {
-  if (c.flag("multi_output")) return c[0].Call("softmax", {1});
-  return c.flag("preserve_shape") ? c[0].Call("softmax", {-1})
-                                  : OverInstances(c[0]);
+  const Array x = c[0];
+  if (c.flag("multi_output")) return x.Call("softmax", {1});
+  if (c.flag("preserve_shape")) return x.Call("softmax", {-1});
+  return Flattened(x).Call("softmax", {1}).Reshape(x.shape());
 }
 
 Results SoftmaxActivation(const Call& c) {
-  if (c.text("mode") == "channel") return c[0].Call("softmax", {1});
-  return c.text("mode", "instance") == "instance" ? OverInstances(c[0])
-                                                  : c.Refuse("mode");
+  const std::string_view mode = c.text("mode", "instance");
+  if (mode != "instance" && mode != "channel") return c.Refuse("mode");
+  return c[0].Call("softmax", {mode == "channel" ? 1 : -1});
 }
 
 constexpr Operator kOperators[] = {

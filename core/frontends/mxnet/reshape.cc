@@ -180,9 +180,7 @@ constexpr Operator kOperators[] = {
      }},
     {"reshape_like", ReshapeLike},
     {"Flatten|flatten",
-     [](const Call& c) -> Results {
-       return c[0].Reshape({c[0].size(0), Product(SubShape(c[0].shape(), 1))});
-     }},
+     [](const Call& c) -> Results { return Flattened(c[0]); }},
     {"expand_dims",
      [](const Call& c) -> Results {
        return c[0].Unsqueeze(c.integer("axis"));

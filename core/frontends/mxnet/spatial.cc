@@ -69,6 +69,19 @@ Dims Pads(const Dims& before, const Dims& after) {
   return pads;
 }
 
+// By a convolution: ONNX Runtime would merge the zeros into a pool, and then
+// refuse that pool for having so many.
+Array SumWindows(const Array& x, const Window& w, const Dims& pads) {
+  const Shape planes = SubShape(x.shape(), 0, 2);
+  const Array ones =
+      x.emitter().Full(Joined({1, 1}, ShapeOf(w.kernel)), 1, x.dtype());
+  const Array sums =
+      x.Reshape(Joined({Product(planes), 1}, SubShape(x.shape(), 2)))
+          .Call("constant_pad_nd", {pads})
+          .Call(w.Named("conv"), {ones, Arg(), w.stride});
+  return sums.Reshape(Joined(planes, SubShape(sums.shape(), 2)));
+}
+
 // MXNet allows any padding, and `full` keeps even a window that lies wholly in
 // it. PyTorch's pools do neither, so those cases are padded here.
 Array PoolWindows(const Call& c, const Array& x, std::string_view kind) {
@@ -92,24 +105,21 @@ Array PoolWindows(const Call& c, const Array& x, std::string_view kind) {
     return x.Call(w.Named("avg_pool"),
                   {w.kernel, w.stride, w.pad, full, count_pads});
   }
-  const auto pool = [&](const Array& input, const Dims& pads, double fill) {
-    return input.Call("constant_pad_nd", {pads, fill})
-        .Call(w.Named(kind == "max" ? "max_pool" : "avg_pool"),
-              {w.kernel, w.stride});
-  };
   if (kind == "max") {
     const double lowest = x.dtype() == DType::kF64   ? -DBL_MAX
                           : x.dtype() == DType::kF16 ? -65504
                                                      : -FLT_MAX;
-    return pool(x, Pads(w.pad, after), lowest);
+    return x.Call("constant_pad_nd", {Pads(w.pad, after), lowest})
+        .Call(w.Named("max_pool"), {w.kernel, w.stride});
   }
-  const Array mean = pool(x, Pads(w.pad, after), 0);
-  if (kind == "sum") return mean * Product(ShapeOf(w.kernel));
+  const Array sum = SumWindows(x, w, Pads(w.pad, after));
+  if (kind == "sum") return sum;
   const Array counted =
       c.emitter()
           .Full(Joined({1, 1}, SubShape(x.shape(), 2)), 1, x.dtype())
           .Call("constant_pad_nd", {Pads(w.pad, w.pad), count_pads ? 1 : 0});
-  return mean / pool(counted, Pads(none, overhang), 0);
+  // A window with nothing to count gives 0.
+  return sum / SumWindows(counted, w, Pads(none, overhang)).Call("clamp", {1});
 }
 
 Array Pool(const Call& c, const Array& x, std::string_view kind) {

@@ -2,14 +2,11 @@ load("//tools:build_defs.bzl", "ferry_library")
 
 ferry_library(
     name = "torchscript",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     # Its time goes to the operators that it calls.
     copts = ["-O1"],
-    visibility = ["//core:__subpackages__"],
+    visibility = ["//core/frontends:__pkg__"],
     deps = [
         "//core/base",
         "//core/eval",
@@ -22,10 +19,4 @@ ferry_library(
         "//core/ops",
         "//third_party:abseil",
     ],
-)
-
-filegroup(
-    name = "tests",
-    srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
 )

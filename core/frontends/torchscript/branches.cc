@@ -28,6 +28,12 @@ bool IsHarmless(const Node& node) {
                  : std::ranges::count(kOps, node.op) > 0;
 }
 
+bool Assumes(const Block& region) {
+  bool found = false;
+  Walk(region, [&](const Node& node) { found |= node.Is(kAssumeOp); });
+  return found;
+}
+
 class Branches {
  public:
   Branches(Machine& machine, Arg condition)
@@ -48,7 +54,11 @@ class Branches {
       });
     }
     for (const int side : {0, 1}) {
-      if (Machine::IsRaised(outcomes_[side].status)) return Require(1 - side);
+      absl::Status& status = outcomes_[side].status;
+      if (!Machine::IsRaised(status)) continue;
+      if (!Assumes(node_->regions[side])) return Require(1 - side);
+      // At other sizes than the example's, the branch may not raise.
+      status = absl::UnimplementedError(status.message());
     }
     absl::Status problem = outcomes_[0].status;
     problem.Update(outcomes_[1].status);

@@ -32,12 +32,13 @@ constexpr std::pair<std::string_view, bool> kFlags[] = {
     {"is_sparse", false},
     {"is_sparse_csr", false},
     {"is_mkldnn", false},
-    {"is_quantized", false}};
+    {"is_quantized", false},
+    {"_get_tracing_state", false}};
 
 constexpr std::string_view kWithoutEffect[] = {"print", "warn",
                                                "set_grad_enabled"};
 // These give their first argument.
-constexpr std::string_view kIdentities[] = {"fork", "wait", "data",
+constexpr std::string_view kIdentities[] = {"fork", "wait", "data", "Size",
                                             "unchecked_unwrap_optional"};
 
 const Datum& None() {

@@ -59,7 +59,7 @@ std::vector<Datum>& EditItems(Machine& machine, const Datum& list) {
 std::optional<size_t> Position(Machine& machine, const Datum& index,
                                size_t count) {
   const int64_t at = machine.Fixed(index), size = static_cast<int64_t>(count);
-  if (at < -size || at >= size) machine.Raise("list index out of range");
+  if (at < -size || at >= size) machine.Fail("a list index is out of range");
   if (!machine.ok()) return std::nullopt;
   return at < 0 ? at + size : at;
 }

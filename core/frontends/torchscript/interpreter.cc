@@ -269,9 +269,9 @@ void Interpreter::Assign(const Expression& target, const Datum& value) {
     const std::vector<Datum> items = machine_.Items(value);
     if (items.size() != target.operands.size()) {
       Locate(target.offset);
-      machine_.Raise(absl::StrCat("expected ", target.operands.size(),
-                                  " values to unpack, but found ",
-                                  items.size()));
+      machine_.Fail(absl::StrCat("expected ", target.operands.size(),
+                                 " values to unpack, but found ",
+                                 items.size()));
     }
     for (size_t i = 0; i < items.size() && machine_.ok(); ++i) {
       Assign(target.operands[i], items[i]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
 #include "ferry/core/frontends/torchscript/codes.h"
@@ -93,6 +94,28 @@ void NameScales(Call& call) {
   call.args.resize(first);
 }
 
+// Operators that only a trace or an older PyTorch writes.
+void Respell(Machine& machine, Call& call, const Arguments& given) {
+  constexpr std::pair<std::string_view, DType> kCasts[] = {
+      {"_cast_Byte", DType::kU8},   {"_cast_Char", DType::kI8},
+      {"_cast_Short", DType::kI16}, {"_cast_Int", DType::kI32},
+      {"_cast_Long", DType::kI64},  {"_cast_Half", DType::kF16},
+      {"_cast_Float", DType::kF32}, {"_cast_Double", DType::kF64}};
+  if (call.args.empty()) return;
+  for (const auto& [name, dtype] : kCasts) {
+    if (call.stem() == name)
+      call = {"aten::to", {call.args[0]}, {{"dtype", dtype}}};
+  }
+  if (call.stem() == "_convolution_mode") {
+    call.op =
+        absl::StrCat("aten::conv", machine.TypeOf(given[1]).rank() - 2, "d");
+  }
+  if (call.stem() == "tensor_split" && given[1].is_tensor()) {
+    call.args[1] =
+        machine.ToArg(CallBuiltin(machine, "torch.tolist", {{given[1]}}));
+  }
+}
+
 // PyTorch stamps a file with the lowest version that its operators need, so
 // these meanings also hold for new files that are marked as old.
 void Upgrade(Machine& machine, Call& call, const Arguments& given) {
@@ -164,6 +187,7 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
   }
   if (call.op == "aten::to") NormalizeTo(machine, call, args);
   if (absl::StrContains(call.op, "upsample_")) NameScales(call);
+  Respell(machine, call, args);
   Upgrade(machine, call, args);
   RestoreNumbers(machine, call);
   Resolve(machine, call);
@@ -177,6 +201,11 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
   if (!result.is_list()) return datum(result);
   std::vector<Datum> items;
   for (const Arg& item : result.items()) items.push_back(datum(item));
+  // The one operator that gives a tensor and a list, which the table flattens.
+  if (call.stem() == "histogramdd" && !items.empty()) {
+    items = {items[0],
+             machine.New(Datum::Kind::kList, {items.begin() + 1, items.end()})};
+  }
   return machine.New(Datum::Kind::kList, std::move(items));
 }
 
