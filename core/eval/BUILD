@@ -26,7 +26,9 @@ ferry_library(
     name = "product_avx2",
     srcs = ["eigen_product.cc"],
     hdrs = ["eigen_product.h"],
+    # Always optimized, so that no inline function is left for the linker to share.
     copts = [
+        "-O2",
         "-mavx2",
         "-mfma",
     ],
