@@ -21,6 +21,9 @@ class Extensions {
  public:
   // Changes an export after its backend has run, and before it is verified.
   using Pass = std::function<absl::Status(OnnxProgram&)>;
+  // Traces a model that is written in C++. It is given the value of --params.
+  using Model =
+      std::function<absl::StatusOr<Program>(const std::string& params)>;
 
   void AddBackend(std::shared_ptr<const Backend> backend) {
     backends_.push_back(std::move(backend));
@@ -40,6 +43,15 @@ class Extensions {
     domain_versions_[domain] = version;
   }
 
+  // Lets `ferry export` and `ferry verify` take `name` in place of a file.
+  void AddModel(const std::string& name, Model model) {
+    models_[name] = std::move(model);
+  }
+  const Model* FindModel(const std::string& name) const {
+    const auto found = models_.find(name);
+    return found == models_.end() ? nullptr : &found->second;
+  }
+
   // Reads functions in ONNX's text syntax. The function NAME of the domain D
   // stands for the operator D::NAME. An error adds none of them.
   absl::Status AddFunctions(std::string_view text);
@@ -51,6 +63,7 @@ class Extensions {
   std::map<std::string, OperatorRule> definitions_, lowerings_;
   std::vector<std::pair<std::string, Pass>> passes_;
   std::map<std::string, int> domain_versions_;
+  std::map<std::string, Model> models_;
   std::map<std::string, std::string> functions_;  // Serialized, by operator.
 };
 

@@ -1,11 +1,15 @@
 #include "ferry/tools/cli/source_flags.h"
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/frontends/inputs.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/tensor_files/tensor_files.h"
+#include "ferry/tools/api/extensions.h"
+#include "ferry/tools/cli/rename.h"
 
 namespace ferry::cli {
 namespace {
@@ -28,6 +32,14 @@ constexpr Flag kFlags[] = {
     {"method", "NAME", "The method of a TorchScript module. Default: forward."},
     {"params", "FILE",
      "An MXNet symbol's weights. Default: the file beside it."},
+    {.name = "input-name",
+     .value = "NAME",
+     .help = "Renames the next input; --dynamic then uses the new name.",
+     .repeats = true},
+    {.name = "output-name",
+     .value = "NAME",
+     .help = "Renames the next output. Both may be repeated.",
+     .repeats = true},
 };
 
 absl::Status AsUsage(std::string_view flag, const absl::Status& status) {
@@ -62,27 +74,51 @@ absl::StatusOr<LoadOptions> ReadOptions(const Arguments& arguments) {
   return options;
 }
 
+using Reader = absl::FunctionRef<absl::StatusOr<Program>(const LoadOptions&)>;
+
+absl::StatusOr<Program> Read(const Arguments& arguments, Reader read) {
+  FERRY_ASSIGN_OR_RETURN(const DeclaredShapes shapes, ReadShapes(arguments));
+  FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadOptions(arguments));
+  absl::Status renamed, declared;
+  options.declare = [&](Program& program) {
+    renamed = RenameInputs(arguments.All("input-name"), program);
+    return renamed.ok() ? declared = DeclareDynamic(shapes, program) : renamed;
+  };
+  absl::StatusOr<Program> source = read(options);
+  FERRY_RETURN_IF_ERROR(AsUsage("--input-name", renamed));
+  FERRY_RETURN_IF_ERROR(AsUsage("--dynamic", declared));
+  FERRY_RETURN_IF_ERROR(source.status());
+  FERRY_RETURN_IF_ERROR(AsUsage(
+      "--output-name", RenameOutputs(arguments.All("output-name"), *source)));
+  return source;
+}
+
 }  // namespace
 
 std::span<const Flag> SourceFlags() { return kFlags; }
 
 absl::StatusOr<Program> LoadSource(const Arguments& arguments) {
-  FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(arguments.operands[0]));
-  return ParseSource(content, arguments);
+  const std::string& name = arguments.operands[0];
+  const Extensions::Model* model = arguments.extensions->FindModel(name);
+  if (model == nullptr) {
+    FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(name));
+    return ParseSource(content, arguments);
+  }
+  return Read(
+      arguments, [&](const LoadOptions& options) -> absl::StatusOr<Program> {
+        if (!options.method.empty())
+          return UsageError("--method is only for a TorchScript archive");
+        FERRY_ASSIGN_OR_RETURN(Program program, (*model)(options.params));
+        FERRY_RETURN_IF_ERROR(ApplyToInputs(options, program));
+        return program;
+      });
 }
 
 absl::StatusOr<Program> ParseSource(const Bytes& content,
                                     const Arguments& arguments) {
-  FERRY_ASSIGN_OR_RETURN(const DeclaredShapes shapes, ReadShapes(arguments));
-  FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadOptions(arguments));
-  absl::Status declared;
-  options.declare = [&](Program& program) {
-    return declared = DeclareDynamic(shapes, program);
-  };
-  absl::StatusOr<Program> source =
-      ParseModel(content, arguments.operands[0], options);
-  FERRY_RETURN_IF_ERROR(AsUsage("--dynamic", declared));
-  return source;
+  return Read(arguments, [&](const LoadOptions& options) {
+    return ParseModel(content, arguments.operands[0], options);
+  });
 }
 
 }  // namespace ferry::cli
