@@ -1,0 +1,48 @@
+# Sets up the workspaces of `run`, under $scratch.
+
+# vendor NAME PATH... copies parts of the pinned libraries into vendor/NAME.
+vendor() {
+  local name=$1 libraries path
+  libraries=$(ferry_prefix libraries "${FERRY_LIBRARY_PACKAGES[@]}") || return
+  shift
+  for path in "$@"; do
+    mkdir -p "vendor/$name/${path%%/*}" && cp -RL "$libraries"/$path "vendor/$name/${path%%/*}" || return
+  done
+}
+
+# enter TEMPLATE NAME makes a checkout of a workspace the current folder.
+enter() {
+  cp -R "$here/$1" "$scratch/$2" && cd "$scratch/$2" || return
+  sed -i "s|/path/to/|$scratch/|; s|COMMIT|$commit|" WORKSPACE MODULE.bazel
+  touch WORKSPACE.bzlmod # Keeps Bzlmod from also reading WORKSPACE.
+  cp -R "$here/app" app
+  cp "$root/examples/digits/model.pt2" app/digits.pt2
+  cp "$root/tests/nn/fixtures/linear.pt" app/scorer.pt
+  if [[ -d vendor ]]; then
+    vendor abseil include/absl 'lib/libabsl_*.so.*' &&
+      vendor eigen 'include/eigen3/*' &&
+      vendor onnx include/onnx 'lib/libonnx.so' 'lib/libonnx_proto.so' &&
+      vendor protobuf include/google 'include/utf8_*.h' 'lib/libprotobuf.so.*' 'lib/libutf8_*.so.*' lib/libz.so.1
+  fi
+}
+
+# Stops the workspace's server and deletes its outputs. The disk cache stays.
+leave() {
+  if [[ $PWD == "$scratch"/* ]]; then "$root/bazelw" clean --expunge >/dev/null 2>&1; fi
+  cd "$root" || exit 1
+}
+
+# Bazel in the current $mode. The download is of a file:// archive.
+bazel() {
+  local command=$1 flags=(--noenable_bzlmod)
+  if [[ $mode == Bzlmod ]]; then flags=(--enable_bzlmod --noenable_workspace); fi
+  shift
+  "$root/bazelw" "$command" "${flags[@]}" --norepository_disable_download --noshow_progress "$@"
+}
+
+# The same, with Ferry compiled once and as quickly as it allows. The files that
+# are built for several instruction sets must stay optimized.
+quick_bazel() {
+  bazel "$1" --@ferry//tools/rules:reuse_target_build \
+    '--per_file_copt=.*,-vector_routines,-eigen_product@-O0' "${@:2}"
+}

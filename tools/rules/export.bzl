@@ -1,0 +1,118 @@
+"""Turns a model into an .onnx build output."""
+
+load("//tools:build_defs.bzl", "ferry_binary")
+
+ExportInfo = provider(
+    doc = "What it takes to check an export again.",
+    fields = {
+        "files": "The files that the tool reads, and those that it wrote.",
+        "onnx": "The ONNX file.",
+        "source": "The words that name the source. Each is a string or a File.",
+        "tool": "The `ferry` program, as a target.",
+    },
+)
+
+# What model_main.cc calls the model of a C++ library.
+_LIBRARY_MODEL = "library"
+
+# Bazel would drop a weights file that is not declared, and it insists on one
+# that is declared even if the model has no large weight.
+_SCRIPT = """
+data=$1 declared=$2
+shift 2
+"$@" >/dev/null || exit
+if [[ $declared == True ]]; then
+  touch "$data"
+elif [[ -e $data ]]; then
+  echo "error: the weights do not fit in one file; set external_data = True" >&2
+  exit 1
+fi
+"""
+
+def _source_words(ctx):
+    words = [ctx.file.model or _LIBRARY_MODEL]
+    for flag, file in [("--params", ctx.file.params), ("--inputs", ctx.file.inputs)]:
+        if file:
+            words += [flag, file]
+    return words + ctx.attr.source_flags
+
+def _export_impl(ctx):
+    tool = ctx.attr.exec_tool or ctx.attr.target_tool
+    onnx = ctx.outputs.out
+    outputs = [onnx]
+    source = _source_words(ctx)
+    inputs = [word for word in source if type(word) == "File"] + ctx.files.custom_ops
+
+    args = ctx.actions.args()
+    args.add(onnx, format = "%s.data").add(str(ctx.attr.external_data))
+    args.add(tool.files_to_run.executable).add("export").add_all(source).add("-o", onnx)
+    args.add_all(ctx.files.custom_ops, before_each = "--custom-ops")
+    args.add_all(ctx.attr.flags)
+    if ctx.attr.external_data:
+        args.add("--external-data")
+        outputs.append(ctx.actions.declare_file(onnx.basename + ".data", sibling = onnx))
+
+    ctx.actions.run_shell(
+        command = _SCRIPT,
+        arguments = [args],
+        inputs = inputs,
+        tools = [tool.files_to_run],
+        outputs = outputs,
+        mnemonic = "OnnxExport",
+        progress_message = "Exporting %{output}",
+    )
+    return [
+        DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(outputs)),
+        ExportInfo(files = inputs + outputs, onnx = onnx, source = source, tool = tool),
+    ]
+
+_onnx_export = rule(
+    implementation = _export_impl,
+    attrs = {
+        "custom_ops": attr.label_list(allow_files = True),
+        "exec_tool": attr.label(executable = True, cfg = "exec"),
+        "external_data": attr.bool(),
+        "flags": attr.string_list(),
+        "inputs": attr.label(allow_single_file = True),
+        "model": attr.label(allow_single_file = True),
+        "out": attr.output(mandatory = True),
+        "params": attr.label(allow_single_file = True),
+        "source_flags": attr.string_list(),
+        "target_tool": attr.label(executable = True, cfg = "target"),
+    },
+)
+
+def onnx_export(name, model = None, library = None, tool = None, out = None, **kwargs):
+    """Exports and verifies a model. docs/bazel.md lists the other attributes.
+
+    Args:
+      name: The target's name.
+      model: A model's file.
+      library: In place of `model`, a cc_library that defines ferry::DefineModel.
+      tool: For `model`, a `ferry` program with extensions.
+      out: The ONNX file; NAME.onnx by default.
+      **kwargs: The other attributes.
+    """
+    if (model == None) == (library == None):
+        fail("onnx_export %s needs exactly one of `model` and `library`" % name)
+    if library != None:
+        if tool != None:
+            fail("onnx_export %s has a `library`, so it builds its own tool; leave out `tool`" % name)
+        tool = name + ".ferry"
+        ferry_binary(
+            name = tool,
+            testonly = kwargs.get("testonly"),
+            tags = ["manual"],
+            visibility = ["//visibility:private"],
+            deps = [Label(":model_main"), library],
+        )
+    tool = tool or Label("//tools:ferry")
+    reuse = Label(":target_build_is_reused")
+    _onnx_export(
+        name = name,
+        model = model,
+        out = out or name + ".onnx",
+        exec_tool = select({reuse: None, "//conditions:default": tool}),
+        target_tool = select({reuse: tool, "//conditions:default": None}),
+        **kwargs
+    )

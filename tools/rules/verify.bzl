@@ -1,0 +1,46 @@
+"""Compares an export with its source, as a test."""
+
+load(":export.bzl", "ExportInfo")
+
+def _quoted(word):
+    text = word.short_path if type(word) == "File" else word
+    return "'%s'" % text.replace("'", "'\\''")
+
+def _verify_impl(ctx):
+    export = ctx.attr.export[ExportInfo]
+    program = export.tool.files_to_run.executable
+    files = export.files + [program]
+    words = ["./" + program.short_path, "verify", export.source[0], export.onnx] + export.source[1:]
+    words += ["--device", ctx.attr.device]
+    if ctx.file.onnxruntime:
+        words += ["--onnxruntime", ctx.file.onnxruntime]
+        files.append(ctx.file.onnxruntime)
+
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    command = " ".join([_quoted(word) for word in words])
+    ctx.actions.write(script, '#!/bin/sh\nexec %s "$@"\n' % command, is_executable = True)
+    runfiles = ctx.runfiles(files).merge(export.tool[DefaultInfo].default_runfiles)
+    return [DefaultInfo(executable = script, runfiles = runfiles)]
+
+_onnx_verify_test = rule(
+    implementation = _verify_impl,
+    test = True,
+    attrs = {
+        "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime"]),
+        "export": attr.label(mandatory = True, providers = [ExportInfo]),
+        "onnxruntime": attr.label(allow_single_file = True),
+    },
+)
+
+def onnx_verify_test(name, export, device = "cpu", **kwargs):
+    """Runs `ferry verify` on an export, with the program that made it.
+
+    Args:
+      name: The test's name.
+      export: An onnx_export target.
+      device: cpu, cuda, cuda-emulated or onnxruntime.
+      **kwargs: The attributes of every test. `args` go to `ferry verify`.
+    """
+    if device == "onnxruntime":
+        kwargs.setdefault("onnxruntime", Label("//third_party:onnxruntime_library"))
+    _onnx_verify_test(name = name, export = export, device = device, **kwargs)
