@@ -7,8 +7,10 @@ set -euo pipefail
 archive=$(realpath -m "${1:-ferry-gpu.tar.gz}")
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cd "$here/../.."
+source third_party/packages.sh
+source tools/setup/prefix.sh
+source tools/package/bundle.sh
 
-programs=(runtime/runtime_test tools/runtime_benchmark/models tools/runtime_benchmark/product)
 ./bazelw build //runtime:runtime_test //tools/runtime_benchmark:{models,product}
 if [[ $(bazel-bin/tools/runtime_benchmark/product cuda 1 2>&1) == *'no GPU support'* ]]; then
   echo "This build has no GPU support. Put nvcc on PATH, or set FERRY_CUDA." >&2
@@ -18,15 +20,9 @@ fi
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 bundle=$staging/ferry-gpu
-mkdir -p "$bundle"/{bin,lib}
+ferry_bundle "$bundle" bazel-bin/runtime/runtime_test bazel-bin/tools/runtime_benchmark/{models,product}
 install "$here/gpu_bundle_run.sh" "$bundle/run"
 cp -RL bazel-bin/runtime/runtime_test.runfiles/ferry_node_tests/node "$bundle/node_tests"
-for program in "${programs[@]}"; do
-  install -s "bazel-bin/$program" "$bundle/bin/"
-done
-# Only the C library comes from the host.
-ldd "$bundle"/bin/* | awk '$2 == "=>" && $3 !~ "^/(usr/)?lib" { print $3 }' | sort -u |
-  while read -r library; do install -s "$library" "$bundle/lib/"; done
 
 tar -czf "$archive" -C "$staging" ferry-gpu
 echo "Wrote $archive ($(du -h "$archive" | cut -f1)). Unpack it on the GPU host and start ferry-gpu/run."

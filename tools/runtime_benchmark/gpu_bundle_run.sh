@@ -11,7 +11,6 @@ if [[ ! $what =~ ^(test|benchmark|both)$ ]]; then
   echo "usage: run [test | benchmark [MODEL.onnx]...]" >&2
   exit 2
 fi
-export LD_LIBRARY_PATH=$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 TEST_TMPDIR=$(mktemp -d)
 export TEST_TMPDIR
 trap 'rm -rf "$TEST_TMPDIR"' EXIT

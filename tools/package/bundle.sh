@@ -1,0 +1,40 @@
+# Makes built programs run anywhere that has a C library as new as this machine's.
+# Source this file from Bash, after third_party/packages.sh and tools/setup/prefix.sh.
+
+# Copies the licence files of the package that a library came from.
+ferry_copy_licences() {
+  local library=$1 folder=$2 record package
+  for record in "${library%/lib/*}"/conda-meta/*.json; do
+    if ! grep -qsF "\"lib/${library##*/}\"" "$record"; then continue; fi
+    package=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")
+    folder=$folder/$(basename "$record" .json)
+    if [[ -d $folder ]]; then return; fi
+    mkdir -p "$folder"
+    sed -n 's/.*"license": "\(.*\)".*/\1/p' "$record" >"$folder/NAME"
+    # The installer's cache may have been cleaned since.
+    if [[ -d $package/info/licenses ]]; then cp -RL "$package"/info/licenses/. "$folder"; fi
+    return
+  done
+}
+
+# ferry_bundle FOLDER PROGRAM... fills FOLDER/bin, FOLDER/lib and FOLDER/licenses.
+ferry_bundle() {
+  local bundle=$1 tools program loaded name library
+  shift
+  tools=$(ferry_prefix packaging "${FERRY_PACKAGING_PACKAGES[@]}")
+  mkdir -p "$bundle"/{bin,lib}
+  for program in "$@"; do
+    install -s "$program" "$bundle/bin/"
+    # DT_RPATH, unlike DT_RUNPATH, also wins over the user's LD_LIBRARY_PATH.
+    # shellcheck disable=SC2016
+    "$tools/bin/patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$bundle/bin/${program##*/}"
+    loaded=$(env -u LD_LIBRARY_PATH ldd "$(realpath "$program")")
+    if grep 'not found' <<<"$loaded" >&2; then return 1; fi
+    while read -r name library; do
+      library=$(realpath "$library")
+      if [[ $library =~ ^/(usr/)?lib || -e $bundle/lib/$name ]]; then continue; fi
+      install -s "$library" "$bundle/lib/$name"
+      ferry_copy_licences "$library" "$bundle/licenses"
+    done < <(sed -n 's/^\t\(.*\) => \(.*\) (0x.*/\1 \2/p' <<<"$loaded")
+  done
+}

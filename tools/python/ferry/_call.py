@@ -1,0 +1,173 @@
+"""A model with its example arguments, seen as a function of flat tensors."""
+
+import contextlib
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from ._results import CaptureError
+
+_Parameter = inspect.Parameter
+
+
+class Call:
+    """The tensors among the arguments are the inputs. Other values are built into the export.
+
+    Attributes:
+        arguments: The arguments by name, the positional ones first.
+        tensors: The inputs, depth first.
+        paths: The dotted path of each input: "features.user".
+    """
+
+    def __init__(self, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> None:
+        self.model = model
+        self.function = model
+        if isinstance(model, ExportedProgram):
+            self.function = model.module()
+            if isinstance(args, tuple) and not args and not kwargs and model.example_inputs:
+                args, kwargs = model.example_inputs
+        elif not isinstance(model, torch.nn.Module | torch.jit.ScriptFunction):
+            raise TypeError(
+                "model must be a torch.nn.Module, an ExportedProgram or a ScriptFunction, "
+                f"not {type(model).__name__}"
+            )
+        self.signature = _signature_of(self.function)
+        self.args, self.kwargs = _split(self.signature, args, kwargs)
+        self.arguments = _by_name(self.signature, self.args, self.kwargs)
+        if isinstance(model, ExportedProgram):
+            # Its inputs are in the order in which it was given its keywords.
+            order = model.call_spec.in_spec.child(1).context
+            if set(order) == set(self.kwargs):
+                self.kwargs = {name: self.kwargs[name] for name in order}
+                self.arguments = _by_name(self.signature, self.args, self.kwargs)
+        self._leaves, self._structure = pytree.tree_flatten((self.args, self.kwargs))
+        named = [pair for pair in _named_leaves(self.arguments) if torch.is_tensor(pair[1])]
+        self.paths = [path for path, _ in named]
+        self.tensors: list[torch.Tensor] = [tensor for _, tensor in named]
+
+    def arguments_with(self, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The positional and keyword arguments, with other inputs in them."""
+        given = iter(tensors)
+        leaves = [next(given) if torch.is_tensor(leaf) else leaf for leaf in self._leaves]
+        return pytree.tree_unflatten(leaves, self._structure)
+
+    def __call__(self, tensors: Sequence[torch.Tensor]) -> list[tuple[str, torch.Tensor]]:
+        """Runs the model, and returns its outputs with their default names."""
+        args, kwargs = self.arguments_with(tensors)
+        result = self.function(*args, **kwargs)
+        keyed = isinstance(result, Mapping) or any(
+            hasattr(result, mark) for mark in ("_fields", "__dataclass_fields__")
+        )
+        outputs = []
+        for path, leaf in _named_leaves(result if keyed else {"output": result}):
+            if isinstance(leaf, int | float):
+                exact = torch.float64 if isinstance(leaf, float) else None
+                leaf = torch.tensor(leaf, dtype=exact)
+            if torch.is_tensor(leaf):
+                outputs.append((path, leaf))
+            elif leaf is not None:
+                raise CaptureError(
+                    f"the model returns {path} as a {type(leaf).__name__}, which is not made of "
+                    "tensors\n  Have the model leave it out (in transformers: use_cache=False), "
+                    "or register its class with torch.utils._pytree."
+                )
+        return outputs
+
+    def run(self, tensors: Sequence[torch.Tensor]) -> list[tuple[str, torch.Tensor]]:
+        """The same, but leaves the inputs and the model's buffers as they were."""
+        with self.buffers_restored(), torch.no_grad():
+            return [(name, output.clone()) for name, output in self(copies(tensors))]
+
+    def modules(self) -> list[torch.nn.Module]:
+        return list(self.function.modules()) if isinstance(self.function, torch.nn.Module) else []
+
+    @contextlib.contextmanager
+    def buffers_restored(self) -> Iterator[None]:
+        saved = [
+            (module, name, buffer, buffer.detach().clone())
+            for module in self.modules()
+            for name, buffer in module.named_buffers(recurse=False, remove_duplicate=False)
+        ]
+        try:
+            yield
+        finally:
+            for module, name, buffer, value in saved:
+                setattr(module, name, buffer)
+                if not torch.equal(buffer, value):
+                    buffer.detach().copy_(value)
+
+    @contextlib.contextmanager
+    def prepared(self, evaluation_mode: bool) -> Iterator[None]:
+        """Sets up torch and the model for an export, and then undoes that."""
+        training = [each for each in self.modules() if getattr(each, "training", False)]
+        fast_path = torch.backends.mha.get_fastpath_enabled()
+        try:
+            # No capture sees that path, and it gives other values where a sequence is padded.
+            torch.backends.mha.set_fastpath_enabled(False)
+            for module in training:
+                module.training = not evaluation_mode
+            with torch.random.fork_rng(devices=[]):
+                yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)
+            for module in training:
+                module.training = True
+
+
+def copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """Also parts a tensor that is passed twice, which a capture would take for one input."""
+    return [tensor.detach().clone() for tensor in tensors]
+
+
+def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
+    def part(key: Any) -> str:
+        return next(
+            str(getattr(key, each)) for each in ("key", "name", "idx") if hasattr(key, each)
+        )
+
+    leaves, _ = pytree.tree_flatten_with_path(tree)
+    return [(".".join(map(part, path)), leaf) for path, leaf in leaves]
+
+
+def _signature_of(function: Any) -> inspect.Signature:
+    forward = getattr(function, "forward", function)
+    if not hasattr(forward, "schema"):
+        return inspect.signature(forward)
+    return inspect.Signature(
+        [
+            _Parameter(
+                each.name,
+                _Parameter.POSITIONAL_OR_KEYWORD,
+                default=each.default_value if each.has_default_value() else _Parameter.empty,
+            )
+            for each in forward.schema.arguments
+            if each.name != "self"
+        ]
+    )
+
+
+def _split(
+    signature: inspect.Signature, args: Any, kwargs: Mapping[str, Any] | None
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A last dict holds keywords, as for torch.onnx.export, if the model takes it that way."""
+    args = tuple(args) if type(args) in (tuple, list) else (args,)
+    if not kwargs and args and isinstance(args[-1], Mapping):
+        with contextlib.suppress(TypeError):
+            signature.bind(*args[:-1], **args[-1])
+            return args[:-1], dict(args[-1])
+    try:
+        signature.bind(*args, **(kwargs or {}))
+    except TypeError as error:
+        names = ", ".join(signature.parameters)
+        raise TypeError(f"the arguments do not fit forward({names}): {error}") from None
+    return args, dict(kwargs or {})
+
+
+def _by_name(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    return {**signature.bind_partial(*args).arguments, **kwargs}

@@ -1,0 +1,49 @@
+"""Keeps an export aside until it has passed every check."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from ._results import ExportError, weights_file
+
+
+class Destination:
+    """A failure leaves no file behind, and keeps an older one whole."""
+
+    def __init__(self, f: str | os.PathLike[str] | BinaryIO | None) -> None:
+        self._stream: BinaryIO | None = None
+        self._path: Path | None = None
+        if isinstance(f, str | os.PathLike):
+            self._path = Path(f).absolute()
+            if self._path.is_dir():
+                raise ExportError(f"cannot write {f}: it is a folder")
+        elif f is None or hasattr(f, "write"):
+            self._stream = f
+        else:
+            raise TypeError(f"f must be a path, a binary file or None, not {type(f).__name__}")
+        try:
+            # Beside the destination, from where a rename can move it.
+            parent = self._path.parent if self._path else None
+            self.folder = tempfile.TemporaryDirectory(prefix=".ferry-", dir=parent)
+        except OSError as error:
+            raise ExportError(f"cannot write {f}: {error.strerror}") from error
+        # The model names its weights file, so it has its final name from the start.
+        self.staged = Path(self.folder.name, self._path.name if self._path else "model.onnx")
+
+    @property
+    def is_path(self) -> bool:
+        return self._path is not None
+
+    def publish(self) -> Path:
+        if self._path is None:
+            if self._stream is not None:
+                with self.staged.open("rb") as content:
+                    shutil.copyfileobj(content, self._stream)
+            return self.staged
+        if weights_file(self.staged).exists():
+            weights_file(self.staged).replace(weights_file(self._path))
+        self.staged.replace(self._path)
+        self.folder.cleanup()
+        return self._path

@@ -1,0 +1,271 @@
+"""`ferry.export`: capture, the native program, and the comparison with the live model."""
+
+import contextlib
+import inspect
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import torch
+
+from . import _declaration, _native, _shapes, _tensor_files, _torch_options
+from ._call import Call
+from ._capture import Capture, CaptureOptions, SizeOblivious, capture
+from ._compare import Tolerance
+from ._destination import Destination
+from ._live import LiveComparison
+from ._results import (
+    CaptureError,
+    ExportError,
+    ExportResult,
+    ExportWarning,
+    describe,
+    weights_file,
+)
+from ._sizes import SizeSpace, label
+
+_SIZE_OBLIVIOUS = {False: "off", True: "on", "auto": "auto", "half": "half"}
+_SHOWN_LINES = 8
+
+
+def export(
+    model: torch.nn.Module | torch.export.ExportedProgram | torch.jit.ScriptFunction,
+    args: Any = (),
+    f: str | os.PathLike[str] | BinaryIO | None = None,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+    opset_version: int | None = None,
+    dynamic_shapes: Any = None,
+    dynamic_axes: Mapping[str, Mapping[int, str] | Sequence[int]] | None = None,
+    dynamo: bool | None = None,
+    external_data: bool | None = None,
+    optimize: bool = True,
+    verify: bool = True,
+    rtol: float | None = None,
+    atol: float | None = None,
+    report: bool | str | os.PathLike[str] = False,
+    artifacts_dir: str | os.PathLike[str] = ".",
+    verbose: bool | None = None,
+    strict: bool = False,
+    preserve_module_call_signature: Sequence[str] = (),
+    prefer_deferred_runtime_asserts_over_guards: bool = False,
+    backed_size_oblivious: SizeOblivious = "auto",
+    **torch_options: Any,
+) -> ExportResult:
+    """Exports `model` to ONNX, and compares the result with it at several sizes.
+
+    The arguments are those of torch.onnx.export and torch.export.export, with these differences:
+
+    Args:
+        dynamo: True captures with torch.export, and False with torch.jit.trace. None tries
+            them in that order.
+        external_data: None writes a separate weights file only beyond 2 GiB.
+        rtol, atol: The tolerances of verification, in place of those that follow the types.
+        report: A path that ends in .html, .md or .json. True stands for an HTML file in
+            `artifacts_dir`.
+        backed_size_oblivious: Whether a dynamic size whose example is 0 or 1 stays symbolic:
+            False, True, "half", or "auto" for True exactly if there is such a size.
+
+    Raises:
+        ExportError: The model was not exported. Nothing is written but the report.
+        TypeError, ValueError: An argument is wrong, or cannot be honoured.
+    """
+    _torch_options.check(torch_options, inspect.signature(export).parameters)
+    _check_arguments(dynamo, backed_size_oblivious, opset_version)
+    if dynamic_shapes and dynamic_axes:
+        raise ValueError("dynamic_shapes and dynamic_axes are both given")
+    if not verify and (rtol, atol) != (None, None):
+        raise ValueError("rtol and atol cannot be honoured with verify=False")
+    if external_data and not isinstance(f, str | os.PathLike):
+        raise ValueError("external_data=True cannot be honoured unless f is a path")
+    passed_on = {
+        "strict": strict,
+        "preserve_module_call_signature": tuple(preserve_module_call_signature),
+        "prefer_deferred_runtime_asserts_over_guards": prefer_deferred_runtime_asserts_over_guards,
+    }
+    options = CaptureOptions(
+        dynamo, backed_size_oblivious, {name: value for name, value in passed_on.items() if value}
+    )
+    _native.find_program()
+    call = Call(model, args, kwargs)
+    destination = Destination(f)
+    flags = _flags(
+        {
+            "output": destination.staged.name,
+            "opset": opset_version,
+            "size-oblivious": _SIZE_OBLIVIOUS[backed_size_oblivious],
+            "runtime-asserts": prefer_deferred_runtime_asserts_over_guards,
+            "external-data": external_data,
+            "no-optimize": not optimize,
+            "no-verify": not verify,
+            "rtol": rtol,
+            "atol": atol,
+            "report": _report_path(report, artifacts_dir, destination.staged),
+        }
+    )
+
+    with contextlib.ExitStack() as stack:
+        on_failure = stack.enter_context(contextlib.ExitStack())
+        on_failure.callback(destination.folder.cleanup)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ferry-")))
+        stack.enter_context(call.prepared(not _torch_options.keeps_training_mode(torch_options)))
+
+        outputs = _run_example(call)
+        inputs_named = _names("input", input_names, call.paths, taken=output_names or ())
+        outputs_named = _names("output", output_names, [n for n, _ in outputs], inputs_named)
+        axes = []
+        if dynamic_axes:
+            axes = _shapes.from_dynamic_axes(call, inputs_named, outputs_named, dynamic_axes)
+        elif dynamic_shapes:
+            axes = _shapes.from_dynamic_shapes(call, inputs_named, dynamic_shapes)
+
+        source = scratch / f"{type(model).__name__}.pt2"
+        captured = capture(call, axes, options, source)
+        if captured.first_error:
+            _warn(f"captured with torch.jit.trace, because {captured.first_error}")
+
+        _tensor_files.write_inputs(call.tensors, scratch / "example")
+        flags += [str(source), f"--inputs={scratch / 'example'}"]
+        flags += [f"--input-name={name}" for name in inputs_named]
+        flags += [f"--output-name={name}" for name in outputs_named]
+        flags += _shapes.as_flags(axes, inputs_named)
+        with _blaming(captured):
+            details = _native.export(flags, destination.staged.parent)
+            if weights_file(destination.staged).exists():
+                if external_data is False or not destination.is_path:
+                    raise ExportError(
+                        "the weights do not fit in one file, so f must be a path, "
+                        "and external_data must not be False"
+                    )
+            space = SizeSpace(details, [tensor.shape for tensor in call.tensors])
+            _declaration.check_inputs(axes, details, space)
+            dtypes = _dtypes(call, [output for _, output in outputs])
+            live = LiveComparison(
+                call, destination.staged, outputs_named, Tolerance.of(dtypes, rtol, atol)
+            )
+            if verify:
+                # torch.export records what it assumes about sizes, and a trace does not.
+                others = space.others(far=captured.method == "torch.jit.trace")
+                for point in (space.example, *others):
+                    live.compare(point, space.shapes_at(point))
+
+        for note in _notes(details, captured, live, dynamic_axes or {}):
+            _warn(note)
+        path = destination.publish()
+        on_failure.pop_all()
+    result = ExportResult(path, captured.method, details, live.agreed, destination.folder)
+    if verbose:
+        print(_summary(result))
+    return result
+
+
+def _check_arguments(dynamo: Any, size_oblivious: Any, opset: Any) -> None:
+    if not isinstance(dynamo, bool | None):
+        raise TypeError(f"dynamo must be True, False or None, not {dynamo!r}")
+    if size_oblivious not in tuple(_SIZE_OBLIVIOUS):
+        raise ValueError(
+            f"backed_size_oblivious must be False, True, 'auto' or 'half', not {size_oblivious!r}"
+        )
+    if isinstance(opset, bool) or not isinstance(opset, int | None):
+        raise TypeError(f"opset_version must be an integer or None, not {opset!r}")
+
+
+def _flags(values: dict[str, Any]) -> list[str]:
+    return [
+        f"--{name}" if value is True else f"--{name}={value}"
+        for name, value in values.items()
+        if value is not None and value is not False
+    ]
+
+
+def _report_path(
+    report: bool | str | os.PathLike[str], folder: str | os.PathLike[str], model: Path
+) -> Path | None:
+    if report is True:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return Path(folder, f"{model.stem}.report.html").absolute()
+    return Path(report).absolute() if report else None
+
+
+def _run_example(call: Call) -> list[tuple[str, torch.Tensor]]:
+    try:
+        return call.run(call.tensors)
+    except ExportError:
+        raise
+    except Exception as error:
+        raise CaptureError(f"the model fails on its example: {describe(error)}") from error
+
+
+def _names(
+    kind: str, given: Sequence[str] | None, defaults: list[str], taken: Sequence[str]
+) -> list[str]:
+    """The user's names, and then the default ones for the rest."""
+    names = list(given or ())
+    if isinstance(given, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{kind}_names must be a list of strings, not {given!r}")
+    if len(names) > len(defaults):
+        raise ValueError(f"{kind}_names has {len(names)} names, but the {kind}s are {defaults}")
+    for name in defaults[len(names) :]:
+        while name in names or name in taken:
+            name += "_in" if kind == "input" else "_out"
+        names.append(name)
+    return names
+
+
+def _dtypes(call: Call, outputs: list[torch.Tensor]) -> Iterator[torch.dtype]:
+    weights = [each for module in call.modules() for each in module.parameters(recurse=False)]
+    return (tensor.dtype for tensor in (*call.tensors, *weights, *outputs))
+
+
+@contextlib.contextmanager
+def _blaming(captured: Capture) -> Iterator[None]:
+    """Adds to an error what the trace may have frozen."""
+    try:
+        yield
+    except ExportError as error:
+        if captured.frozen:
+            error.args = (f"{error}\n  {_frozen_lines(captured)}",)
+        raise
+
+
+def _frozen_lines(captured: Capture) -> str:
+    lines = captured.frozen[:_SHOWN_LINES]
+    if len(captured.frozen) > len(lines):
+        lines.append(f"and {len(captured.frozen) - len(lines)} more")
+    return "\n    ".join(["The trace keeps the example's values at these lines:", *lines])
+
+
+def _notes(
+    details: dict[str, Any], captured: Capture, live: LiveComparison, labels: Mapping[str, Any]
+) -> list[str]:
+    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked
+    return [
+        *details["warnings"],
+        *([_frozen_lines(captured)] if captured.frozen else []),
+        *_declaration.other_output_labels(labels, details),
+        *(f"not checked: {line}" for line in unchecked),
+    ]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ExportWarning, stacklevel=3)
+
+
+def _summary(result: ExportResult) -> str:
+    details = result.details
+    lines = [
+        f"Wrote {result.path}: opset {details['opset']}, captured with {result.captured_with}, "
+        f"{details['backend']} backend"
+    ]
+    for kind in ("input", "output"):
+        for port in details[f"{kind}s"]:
+            sizes = ", ".join(map(str, port["shape"]))
+            lines.append(f"  {kind:6}  {port['name']}  {port['dtype']}[{sizes}]")
+    lines += [f"  sizes   {condition}" for condition in details["sizes"]]
+    lines += [f"  agrees with the live model at {label(point)}" for point in result.compared_at]
+    return "\n".join(lines)

@@ -1,0 +1,46 @@
+"""Finds and runs the native `ferry` program."""
+
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ._results import ExportError, VerificationError
+
+_FOUND_A_DIFFERENCE = 3
+
+
+def find_program() -> str:
+    program = os.environ.get("FERRY_PROGRAM") or Path(__file__).parent / "native/bin/ferry"
+    if not (os.path.isfile(program) and os.access(program, os.X_OK)):
+        raise ExportError(
+            f"there is no program at {program}; install Ferry with pip, "
+            "or set FERRY_PROGRAM to the path of a `ferry` program"
+        )
+    return os.path.abspath(program)
+
+
+def run(words: Sequence[str], folder: Path | None = None) -> str:
+    """Returns the program's standard output, or raises its error."""
+    done = subprocess.run(
+        [find_program(), *words],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode == 0:
+        return done.stdout
+    cause = done.stderr.strip().removeprefix("error: ")
+    if done.returncode == _FOUND_A_DIFFERENCE:
+        raise VerificationError(cause)
+    if done.returncode < 0:
+        cause = f"the ferry program was ended by signal {-done.returncode}\n{cause}"
+    raise ExportError(cause)
+
+
+def export(words: Sequence[str], folder: Path) -> dict[str, Any]:
+    return json.loads(run(["export", *words, "--json"], folder))

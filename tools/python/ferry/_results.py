@@ -1,0 +1,59 @@
+"""What `export` returns and raises."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+
+class ExportError(RuntimeError):
+    """The model was not exported. The first line states the cause."""
+
+
+class CaptureError(ExportError):
+    """PyTorch could not run the model, or record it as a graph."""
+
+
+class VerificationError(ExportError):
+    """The export computes something other than the model does."""
+
+
+class ExportWarning(UserWarning):
+    """The export succeeded, but it assumes something or was not fully checked."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportResult:
+    """A finished export.
+
+    Attributes:
+        path: The ONNX file. If `f` was not a path, it lasts only as long as this object.
+        captured_with: "torch.export" or "torch.jit.trace".
+        details: What `ferry export --json` printed: inputs, outputs, sizes, backend and more.
+        compared_at: The sizes at which the export agreed with the live model.
+    """
+
+    path: Path
+    captured_with: str
+    details: dict[str, Any] = dataclasses.field(repr=False)
+    compared_at: list[dict[str, int]]
+    _folder: tempfile.TemporaryDirectory[str] | None = dataclasses.field(default=None, repr=False)
+
+    def save(self, destination: str | os.PathLike[str]) -> None:
+        """Copies the ONNX file."""
+        if weights_file(self.path).exists():
+            raise ExportError(
+                f"{self.path.name} refers to its weights file by name; "
+                "pass the destination to ferry.export instead"
+            )
+        shutil.copyfile(self.path, destination)
+
+
+def weights_file(model: Path) -> Path:
+    return model.with_name(model.name + ".data")
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip()}"
