@@ -73,7 +73,7 @@ has_hermetic_actions() {
 
 fails_for_a_wrong_export() {
   if quick_bazel test //app:digits_test --test_arg=--{rtol,atol}=0; then return 1; fi
-  grep '^error: .*log_probabilities' bazel-testlogs/app/digits_test/test.log
+  grep '^error: the export differs from the source' bazel-testlogs/app/digits_test/test.log
 }
 
 fails_with_the_cause() {

@@ -1,6 +1,7 @@
 """A model with its example arguments, seen as a function of flat tensors."""
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -35,6 +36,9 @@ class Call:
                 "model must be a torch.nn.Module, an ExportedProgram or a ScriptFunction, "
                 f"not {type(model).__name__}"
             )
+        # What torch.compile returns hides the signature, and a trace cannot enter it.
+        elif hasattr(model, "_orig_mod"):
+            self.model = self.function = model._orig_mod
         self.signature = _signature_of(self.function)
         self.args, self.kwargs = _split(self.signature, args, kwargs)
         self.arguments = _by_name(self.signature, self.args, self.kwargs)
@@ -46,6 +50,13 @@ class Call:
                 self.arguments = _by_name(self.signature, self.args, self.kwargs)
         self._leaves, self._structure = pytree.tree_flatten((self.args, self.kwargs))
         named = [pair for pair in _named_leaves(self.arguments) if torch.is_tensor(pair[1])]
+        for path, leaf in _named_leaves(self.arguments):
+            members = {} if torch.is_tensor(leaf) else getattr(leaf, "__dict__", {})
+            if any(map(torch.is_tensor, pytree.tree_leaves(dict(members)))):
+                raise TypeError(
+                    f"{path} is a {type(leaf).__name__}, whose tensors would be built into the "
+                    "export; pass a dict, or register the class with torch.utils._pytree"
+                )
         self.paths = [path for path, _ in named]
         self.tensors: list[torch.Tensor] = [tensor for _, tensor in named]
 
@@ -66,7 +77,7 @@ class Call:
         for path, leaf in _named_leaves(result if keyed else {"output": result}):
             if isinstance(leaf, int | float):
                 exact = torch.float64 if isinstance(leaf, float) else None
-                leaf = torch.tensor(leaf, dtype=exact)
+                leaf = torch.full((), leaf, dtype=exact)
             if torch.is_tensor(leaf):
                 outputs.append((path, leaf))
             elif leaf is not None:
@@ -81,6 +92,13 @@ class Call:
         """The same, but leaves the inputs and the model's buffers as they were."""
         with self.buffers_restored(), torch.no_grad():
             return [(name, output.clone()) for name, output in self(copies(tensors))]
+
+    def in_float64(self) -> "Call":
+        """The same call of a copy of the model whose weights are float64."""
+        wider = copy.copy(self)
+        if isinstance(self.function, torch.nn.Module):
+            wider.function = copy.deepcopy(self.function).double()
+        return wider
 
     def modules(self) -> list[torch.nn.Module]:
         return list(self.function.modules()) if isinstance(self.function, torch.nn.Module) else []
@@ -123,14 +141,13 @@ def copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     return [tensor.detach().clone() for tensor in tensors]
 
 
-def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
-    def part(key: Any) -> str:
-        return next(
-            str(getattr(key, each)) for each in ("key", "name", "idx") if hasattr(key, each)
-        )
+def dotted(path: pytree.KeyPath) -> str:
+    fields = ("key", "name", "idx")  # Each kind of step has one of them.
+    return ".".join(str(getattr(step, f)) for step in path for f in fields if hasattr(step, f))
 
-    leaves, _ = pytree.tree_flatten_with_path(tree)
-    return [(".".join(map(part, path)), leaf) for path, leaf in leaves]
+
+def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
+    return [(dotted(path), leaf) for path, leaf in pytree.tree_flatten_with_path(tree)[0]]
 
 
 def _signature_of(function: Any) -> inspect.Signature:

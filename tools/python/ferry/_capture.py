@@ -12,7 +12,7 @@ from torch.fx.experimental import _config as shape_config
 from torch.utils import _pytree as pytree
 
 from . import _shapes
-from ._call import Call, copies
+from ._call import Call, copies, dotted
 from ._results import CaptureError, describe
 
 SizeOblivious = bool | Literal["auto", "half"]
@@ -93,20 +93,19 @@ def _export(call: Call, axes: Sequence[_shapes.Axis], options: CaptureOptions, p
     # native program is given the names and the example, so it needs none of them.
     signature = program.module_call_graph[0].signature
     signature.out_spec = pytree.tree_structure([0] * signature.out_spec.num_leaves)
-    signature.in_spec = pytree.tree_structure(_without_named_tuples((args, kwargs)))
+    signature.in_spec = pytree.tree_structure(_as_builtins((args, kwargs)))
     program.example_inputs = None
     torch.export.save(program, path)
 
 
-def _without_named_tuples(tree: Any) -> Any:
-    def is_named(node: Any) -> bool:
-        return isinstance(node, tuple) and hasattr(node, "_fields")
-
-    return pytree.tree_map(
-        lambda node: _without_named_tuples(node._asdict()) if is_named(node) else node,
-        tree,
-        is_leaf=is_named,
-    )
+def _as_builtins(tree: Any) -> Any:
+    """The same paths to the same leaves, through dicts and tuples alone."""
+    parts, structure = pytree.tree_flatten_with_path(tree, is_leaf=lambda part: part is not tree)
+    if structure.is_leaf():
+        return tree
+    if type(tree) in (tuple, list):
+        return tuple(_as_builtins(part) for _, part in parts)
+    return {dotted(path): _as_builtins(part) for path, part in parts}
 
 
 class _Flat(torch.nn.Module):
@@ -117,19 +116,22 @@ class _Flat(torch.nn.Module):
         self.model = call.model  # Makes the model's weights this module's.
         self._call = call
 
-    def forward(self, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    def forward(self, inputs: tuple[torch.Tensor, ...] = ()) -> tuple[torch.Tensor, ...]:
         return tuple(output for _, output in self._call(inputs))
 
 
 def _trace(call: Call, path: Path) -> list[str]:
+    inputs = (tuple(copies(call.tensors)),) if call.tensors else ()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         with call.buffers_restored():
-            traced = torch.jit.trace(_Flat(call), (tuple(copies(call.tensors)),), check_trace=False)
+            traced = torch.jit.trace(_Flat(call), inputs, check_trace=False)
         traced.save(str(path))
     places = [
         f"{each.filename}:{each.lineno}: {str(each.message).split('. ')[0]}"
         for each in caught
+        # Those of torch's own layers come from checks of their arguments.
         if issubclass(each.category, torch.jit.TracerWarning)
+        and not Path(each.filename).is_relative_to(Path(torch.nn.__file__).parent)
     ]
     return list(dict.fromkeys(places))

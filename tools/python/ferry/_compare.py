@@ -34,6 +34,16 @@ class Tolerance:
             by_typical_size=rtol is None and atol is None,
         )
 
+    def widened(self, amount: float) -> "Tolerance":
+        return dataclasses.replace(self, absolute=self.absolute + amount)
+
+
+def largest_error(a: torch.Tensor, b: torch.Tensor) -> float:
+    """Among the finite elements of two tensors of one shape."""
+    if a.shape != b.shape or a.numel() == 0 or not a.is_floating_point():
+        return 0
+    return float((a.double() - b.double()).abs().nan_to_num(nan=0, posinf=0).max())
+
 
 def difference(want: torch.Tensor, got: torch.Tensor, tolerance: Tolerance | None) -> str | None:
     """How `got` differs, if it does. Without a tolerance, only types and shapes count."""

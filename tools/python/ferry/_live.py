@@ -4,6 +4,7 @@ The native program compares it only with the capture, which may itself be wrong 
 """
 
 import dataclasses
+import functools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,13 @@ import torch
 
 from . import _native, _tensor_files
 from ._call import Call
-from ._compare import Tolerance, difference
+from ._compare import Tolerance, difference, largest_error
 from ._results import ExportError, VerificationError, describe
 from ._sizes import Point, label
 
 _MASK_SIZE = 1e4
+# The model and the export each have a rounding error, and neither is the smallest possible.
+_ROUNDING_MARGIN = 4
 
 
 @dataclasses.dataclass
@@ -42,15 +45,38 @@ class LiveComparison:
                 f"and the export {len(self.output_names)}"
             )
         actual = self._run_export(point, inputs)
-        for name, want, got in zip(self.output_names, expected, actual, strict=True):
-            if problem := difference(want, got, None if is_random else self.tolerance):
+        gaps = [f"the values at {label(point)}, where the model is random"] if is_random else []
+        rounding = functools.cache(lambda: self._rounding_errors(inputs, expected))
+        for index, (name, want, got) in enumerate(
+            zip(self.output_names, expected, actual, strict=True)
+        ):
+            problem = difference(want, got, None if is_random else self.tolerance)
+            if problem is None:
+                continue
+            own = rounding()[index] if self.tolerance.by_typical_size and not is_random else 0
+            if not own or difference(want, got, self.tolerance.widened(_ROUNDING_MARGIN * own)):
                 raise VerificationError(
                     f"at {label(point)}, {name} differs from the live model: {problem}"
                 )
-        if is_random:
-            self.not_checked.append(f"the values at {label(point)}, where the model is random")
-        else:
+            gaps.append(
+                f"{name} at {label(point)} to the usual tolerance: it is off by "
+                f"{largest_error(want, got):.1e}, and the live model's own rounding by {own:.1e}"
+            )
+        self.not_checked += gaps
+        if not gaps:
             self.agreed.append(point)
+
+    def _rounding_errors(
+        self, inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]
+    ) -> list[float]:
+        """How far each output is from that of the model in float64; 0 where that is unknown."""
+        try:
+            exact = self.call.in_float64().run(
+                [x.double() if x.is_floating_point() else x for x in inputs]
+            )
+            return [largest_error(a, b.cpu()) for a, (_, b) in zip(outputs, exact, strict=True)]
+        except Exception:  # Not every model runs in float64. The difference then stands.
+            return [0] * len(outputs)
 
     def _run_model(
         self, shapes: Sequence[Sequence[int]]

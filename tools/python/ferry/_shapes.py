@@ -36,11 +36,14 @@ def from_dynamic_shapes(call: Call, names: Sequence[str], shapes: Any) -> list[A
         shapes = shapes.dynamic_shapes(call.function, call.args, call.kwargs)
     bound = call.signature.bind(*call.args, **call.kwargs)
     if isinstance(shapes, tuple | list):
-        if len(shapes) != len(bound.arguments):
+        if len(shapes) == len(bound.arguments):
+            shapes = dict(zip(bound.arguments, shapes, strict=True))
+        elif len(shapes) == len(call.args):  # One for each of *args, too.
+            shapes = call.signature.bind_partial(*shapes).arguments
+        else:
             raise ValueError(
                 f"dynamic_shapes has {len(shapes)} entries for {len(bound.arguments)} arguments"
             )
-        shapes = dict(zip(bound.arguments, shapes, strict=True))
     elif not isinstance(shapes, Mapping):
         raise TypeError(f"dynamic_shapes must be a dict or a tuple, not {type(shapes).__name__}")
     shapes = dict(shapes)

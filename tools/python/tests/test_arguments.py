@@ -1,6 +1,7 @@
 """The arguments of torch.onnx.export."""
 
 import collections
+import dataclasses
 import io
 import json
 
@@ -49,6 +50,22 @@ class ArgumentsTest(ExportTest):
         model = module(lambda self, pair: Pair(pair.left - pair.right, pair.right))
         self.export(model, (Pair(x, x),), dynamo=True)
         assert_close(self.run_file({"pair.left": x, "pair.right": y}), {"left": x - y, "right": y})
+
+    def test_a_class_must_be_known_to_pytree(self):
+        record = dataclasses.make_dataclass("Record", ["a", "b"])
+        model, (a, b) = module(lambda self, x: x.a - x.b), torch.randn(2, 3)
+        with self.assertRaisesRegex(TypeError, "x is a Record, whose tensors would be built into"):
+            self.export(model, record(a, b))
+        torch.export.register_dataclass(record)
+        self.export(model, record(a, b), dynamic_shapes=([["n"], ["n"]],), dynamo=True)
+        assert_close(self.run_file({"x.a": b[:2], "x.b": a[:2]})["output"], (b - a)[:2])
+
+    def test_a_compiled_model_and_one_without_inputs(self):
+        model = module(lambda self: (self.weight * 2, 3), weight=torch.nn.Parameter(torch.ones(2)))
+        for dynamo in (True, False):
+            result = self.export(torch.compile(model, backend="eager"), (), dynamo=dynamo)
+            self.assertEqual(shapes(result.details["outputs"]), {"output.0": [2], "output.1": []})
+            self.assertEqual((result.compared_at, self.warned()), ([{}], ""))
 
     def test_every_element_type_reaches_the_live_comparison(self):
         types = (torch.bfloat16, torch.float16, torch.float64, torch.int32, torch.uint8, torch.bool)

@@ -50,6 +50,18 @@ class LiveTest(ExportTest):
         self.assertEqual(result.compared_at, [])
         self.assertIn("where the model is random", self.warned())
 
+    def test_tells_rounding_from_a_fault(self):
+        def forward(self, x):
+            # In float32, the first form loses most digits of x.
+            return x * self.scale if torch.jit.is_tracing() else (x + 1e5) - 1e5
+
+        x = torch.rand(100)
+        result = self.export(module(forward, scale=1.0), x, dynamo=False)
+        self.assertEqual(result.compared_at, [])
+        self.assertRegex(self.warned(), r"not checked: output .* own rounding by 3\.\de-03")
+        with self.assertRaises(ferry.VerificationError):
+            self.export(module(forward, scale=1.1), x, dynamo=False)
+
     def test_tolerances(self):
         def forward(self, x):
             return x * (1.001 if torch.jit.is_tracing() else 1.0)

@@ -51,6 +51,11 @@ class ShapesTest(ExportTest):
         )
         self.assertEqual(shapes(result.details["inputs"]), {"x": ["n"], "y": ["n"]})
 
+    def test_a_tuple_has_an_entry_for_each_of_star_args(self):
+        model = module(lambda self, *xs: torch.cat(xs))
+        result = self.export(model, tuple(torch.randn(2, 3)), dynamic_shapes=(["a"], ["b"]))
+        self.assertEqual(shapes(result.details["outputs"]), {"output": ["a + b"]})
+
     def test_hints(self):
         x = torch.randn(3, 5, 6, 4)
         declared = torch.export.ShapesCollection()
