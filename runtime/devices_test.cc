@@ -78,5 +78,19 @@ TEST(Devices, TreatExtremeFloatsAsDoublesDo) {
   }
 }
 
+// Most activations of a trained model may lie there, as Whisper's do.
+TEST(Devices, KeepTheDigitsOfGeluFarBelowZero) {
+  const auto filled = [](double value) {
+    return HostTensor::FromDoubles(DType::kF32, {18}, std::vector(18, value));
+  };
+  OnEachDevice([&](const SessionOptions& options) {
+    const auto outputs =
+        RunModel("(float[18] x) => (float[18] y) { y = Gelu(x) }",
+                 {filled(-5.5)}, options);
+    EXPECT_EQ(Difference(outputs.value()[0], filled(-1.044426e-7), 1e-5, 0),
+              "");
+  });
+}
+
 }  // namespace
 }  // namespace ferry::runtime

@@ -53,7 +53,7 @@ bool Unary(const kernels::UnaryFunction& function, const float* in, float* out,
       y = x.exp();
       break;
     case kGelu:
-      y = 0.5F * x * (1 + (x * float{Constants::kHalfRoot}).erf());
+      y = 0.5F * x * (x * -float{Constants::kHalfRoot}).erfc();
       break;
     case kGeluTanh:
       y = 0.5F * x *

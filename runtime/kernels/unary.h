@@ -117,7 +117,8 @@ struct UnaryFunction {
       case kFloor:
         return std::floor(x);
       case kGelu:
-        return x / 2 * (1 + std::erf(x * T{kHalfRoot}));
+        // 1 + erf would cancel for negative x, and leave only its rounding.
+        return x / 2 * std::erfc(-x * T{kHalfRoot});
       case kGeluTanh:
         return x / 2 *
                (1 + std::tanh(T{kGeluSlope} * (x + T{kGeluCubic} * x * x * x)));
