@@ -97,7 +97,10 @@ const Table& TheTable() {
 Overloads FindOperator(std::string_view name) {
   name = absl::StripPrefix(name.substr(0, name.find('.')), "aten::");
   const Table& table = TheTable();
-  if (const auto rows = table.Find(name); !rows.empty()) return {rows};
+  if (const auto rows = table.Find(name); !rows.empty()) {
+    // A few in-place forms have rows of their own, which give back `self`.
+    return {rows, rows[0]->def->is_view && name.ends_with('_')};
+  }
   if (absl::ConsumePrefix(&name, "__i")) {
     return {table.Find(absl::StrCat("__", name)), true};
   }

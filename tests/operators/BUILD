@@ -33,7 +33,7 @@ ferry_binary(
 
 ferry_test(
     name = "operators_test",
-    size = "medium",
+    size = "large",
     srcs = glob(["*_test.cc"]),
     args = ["--gtest_brief"],
     data = [

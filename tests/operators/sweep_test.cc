@@ -133,10 +133,12 @@ class Sweep : public testing::TestWithParam<size_t> {
   eval::Evaluation source_;
 };
 
-TEST_P(Sweep, EvaluatorAgreesWithPyTorch) {
-  const std::string space = sample_.op.substr(0, sample_.op.find("::"));
-  if (space != "aten" && space != "python" && space != "torchvision")
-    GTEST_SKIP() << "PyTorch has no such operator";
+class Evaluator : public Sweep {};
+class StaticExport : public Sweep {};
+class DynamicExport : public Sweep {};
+class RetypedExport : public Sweep {};
+
+TEST_P(Evaluator, AgreesWithPyTorch) {
   const auto found = PyTorchResults().find(sample_.Call());
   ASSERT_NE(found, PyTorchResults().end())
       << "Run tests/operators/update.py results.";
@@ -152,8 +154,7 @@ TEST_P(Sweep, EvaluatorAgreesWithPyTorch) {
 
 // Of the opsets that give one graph, the first is run, and so are the default
 // and the last.
-TEST_P(Sweep, ExportsToEveryOpsetOrNamesAnother) {
-  if (source_.outputs.empty()) GTEST_SKIP() << "it gives nothing to export";
+TEST_P(StaticExport, IsRightAtEveryOpsetOrNamesAnother) {
   std::string previous;
   for (int opset = kFirstOpset; opset <= kLastOpset; ++opset) {
     absl::StatusOr<Exported> exported =
@@ -173,9 +174,7 @@ TEST_P(Sweep, ExportsToEveryOpsetOrNamesAnother) {
   }
 }
 
-TEST_P(Sweep, IsRightAtOtherSizes) {
-  if (source_.outputs.empty() || inputs_.empty())
-    GTEST_SKIP() << "it has no sizes";
+TEST_P(DynamicExport, IsRightAtOtherSizes) {
   for (const int opset : {kFirstOpset, 23}) {
     SCOPED_TRACE(absl::StrCat("opset ", opset));
     // Only one of the two is optimized, so that both paths are run.
@@ -200,10 +199,7 @@ TEST_P(Sweep, IsRightAtOtherSizes) {
 }
 
 // The same call with its f32 tensors in each other float type.
-TEST_P(Sweep, IsRightInOtherFloatTypes) {
-  if (source_.outputs.empty() ||
-      sample_.arguments.find("f32[") == std::string::npos)
-    GTEST_SKIP() << "it has no f32 to replace";
+TEST_P(RetypedExport, IsRightInOtherFloatTypes) {
   for (const char* type : {"f16[", "bf16[", "f64["}) {
     const Sample other = {
         sample_.op,
@@ -229,8 +225,42 @@ std::string NameOfCase(const testing::TestParamInfo<size_t>& info) {
   return absl::StrCat(name, "_", info.param);
 }
 
-INSTANTIATE_TEST_SUITE_P(Operators, Sweep,
-                         testing::Range<size_t>(0, AllSamples().size()),
+auto SamplesThat(bool (*qualify)(const Sample&)) {
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < AllSamples().size(); ++i) {
+    if (qualify(AllSamples()[i])) chosen.push_back(i);
+  }
+  return testing::ValuesIn(chosen);
+}
+
+bool AreInPyTorch(const Sample& sample) {
+  return sample.op.starts_with("aten::") || sample.op.starts_with("python::") ||
+         sample.op.starts_with("torchvision::");
+}
+
+// Checks such as _assert_scalar give nothing to export.
+bool GiveResults(const Sample& sample) {
+  return !sample.op.starts_with("aten::_assert") &&
+         !sample.op.starts_with("aten::sym_constrain");
+}
+
+bool TakeTensors(const Sample& sample) {
+  return GiveResults(sample) &&
+         sample.FullArguments().find('{') != std::string::npos;
+}
+
+bool TakeF32(const Sample& sample) {
+  return GiveResults(sample) &&
+         sample.arguments.find("f32[") != std::string::npos;
+}
+
+INSTANTIATE_TEST_SUITE_P(Sweep, Evaluator, SamplesThat(AreInPyTorch),
+                         NameOfCase);
+INSTANTIATE_TEST_SUITE_P(Sweep, StaticExport, SamplesThat(GiveResults),
+                         NameOfCase);
+INSTANTIATE_TEST_SUITE_P(Sweep, DynamicExport, SamplesThat(TakeTensors),
+                         NameOfCase);
+INSTANTIATE_TEST_SUITE_P(Sweep, RetypedExport, SamplesThat(TakeF32),
                          NameOfCase);
 
 }  // namespace

@@ -32,6 +32,13 @@ TEST(OperatorTable, EveryPrimitiveHasAKernelAndALowering) {
   }
 }
 
+TEST(OperatorTable, KnowsWhichFormsWrite) {
+  for (const char* name : {"add_", "__iand__", "normal_", "dropout_"})
+    EXPECT_TRUE(ops::FindOperator(name).in_place) << name;
+  for (const char* name : {"add", "__and__", "python::and_", "t_copy"})
+    EXPECT_FALSE(ops::FindOperator(name).in_place) << name;
+}
+
 TEST(OperatorTable, TheDocsListIt) {
   std::stringstream page;
   page << std::ifstream("docs/operators.md").rdbuf();
