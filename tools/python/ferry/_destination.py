@@ -32,9 +32,12 @@ class Destination:
         # The model names its weights file, so it has its final name from the start.
         self.staged = Path(self.folder.name, self._path.name if self._path else "model.onnx")
 
-    @property
-    def is_path(self) -> bool:
-        return self._path is not None
+    def check_weights(self, external_data: bool | None) -> None:
+        if weights_file(self.staged).exists() and (external_data is False or self._path is None):
+            raise ExportError(
+                "the weights do not fit in one file, so f must be a path, "
+                "and external_data must not be False"
+            )
 
     def publish(self) -> Path:
         if self._path is None:

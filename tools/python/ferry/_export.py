@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 import torch
 
-from . import _declaration, _native, _shapes, _tensor_files, _torch_options
+from . import _declaration, _messages, _native, _shapes, _tensor_files, _torch_options
 from ._call import Call
-from ._capture import Capture, CaptureOptions, SizeOblivious, capture
+from ._capture import CaptureOptions, SizeOblivious, capture
 from ._compare import Tolerance
 from ._destination import Destination
 from ._live import LiveComparison
@@ -23,12 +23,10 @@ from ._results import (
     ExportResult,
     ExportWarning,
     describe,
-    weights_file,
 )
-from ._sizes import SizeSpace, label
+from ._sizes import SizeSpace
 
 _SIZE_OBLIVIOUS = {False: "off", True: "on", "auto": "auto", "half": "half"}
-_SHOWN_LINES = 8
 
 
 def export(
@@ -134,14 +132,9 @@ def export(
         flags += [f"--input-name={name}" for name in inputs_named]
         flags += [f"--output-name={name}" for name in outputs_named]
         flags += _shapes.as_flags(axes, inputs_named)
-        with _blaming(captured):
+        with _messages.blaming(captured):
             details = _native.export(flags, destination.staged.parent)
-            if weights_file(destination.staged).exists():
-                if external_data is False or not destination.is_path:
-                    raise ExportError(
-                        "the weights do not fit in one file, so f must be a path, "
-                        "and external_data must not be False"
-                    )
+            destination.check_weights(external_data)
             space = SizeSpace(details, [tensor.shape for tensor in call.tensors])
             _declaration.check_inputs(axes, details, space)
             dtypes = _dtypes(call, [output for _, output in outputs])
@@ -154,13 +147,13 @@ def export(
                 for point in (space.example, *others):
                     live.compare(point, space.shapes_at(point))
 
-        for note in _notes(details, captured, live, dynamic_axes or {}):
+        for note in _messages.notes(details, captured, live, dynamic_axes or {}):
             _warn(note)
         path = destination.publish()
         on_failure.pop_all()
     result = ExportResult(path, captured.method, details, live.agreed, destination.folder)
     if verbose:
-        print(_summary(result))
+        print(_messages.summary(result))
     return result
 
 
@@ -222,50 +215,5 @@ def _dtypes(call: Call, outputs: list[torch.Tensor]) -> Iterator[torch.dtype]:
     return (tensor.dtype for tensor in (*call.tensors, *weights, *outputs))
 
 
-@contextlib.contextmanager
-def _blaming(captured: Capture) -> Iterator[None]:
-    """Adds to an error what the trace may have frozen."""
-    try:
-        yield
-    except ExportError as error:
-        if captured.frozen:
-            error.args = (f"{error}\n  {_frozen_lines(captured)}",)
-        raise
-
-
-def _frozen_lines(captured: Capture) -> str:
-    lines = captured.frozen[:_SHOWN_LINES]
-    if len(captured.frozen) > len(lines):
-        lines.append(f"and {len(captured.frozen) - len(lines)} more")
-    return "\n    ".join(["The trace keeps the example's values at these lines:", *lines])
-
-
-def _notes(
-    details: dict[str, Any], captured: Capture, live: LiveComparison, labels: Mapping[str, Any]
-) -> list[str]:
-    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked
-    return [
-        *details["warnings"],
-        *([_frozen_lines(captured)] if captured.frozen else []),
-        *_declaration.other_output_labels(labels, details),
-        *(f"not checked: {line}" for line in unchecked),
-    ]
-
-
 def _warn(message: str) -> None:
     warnings.warn(message, ExportWarning, stacklevel=3)
-
-
-def _summary(result: ExportResult) -> str:
-    details = result.details
-    lines = [
-        f"Wrote {result.path}: opset {details['opset']}, captured with {result.captured_with}, "
-        f"{details['backend']} backend"
-    ]
-    for kind in ("input", "output"):
-        for port in details[f"{kind}s"]:
-            sizes = ", ".join(map(str, port["shape"]))
-            lines.append(f"  {kind:6}  {port['name']}  {port['dtype']}[{sizes}]")
-    lines += [f"  sizes   {condition}" for condition in details["sizes"]]
-    lines += [f"  agrees with the live model at {label(point)}" for point in result.compared_at]
-    return "\n".join(lines)

@@ -1,0 +1,58 @@
+"""What an export tells its user."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from . import _declaration
+from ._capture import Capture
+from ._live import LiveComparison
+from ._results import ExportError, ExportResult
+from ._sizes import label
+
+_SHOWN_LINES = 8
+
+
+@contextlib.contextmanager
+def blaming(captured: Capture) -> Iterator[None]:
+    """Adds to an error what the trace may have frozen."""
+    try:
+        yield
+    except ExportError as error:
+        if captured.frozen:
+            error.args = (f"{error}\n  {_frozen_lines(captured)}",)
+        raise
+
+
+def _frozen_lines(captured: Capture) -> str:
+    lines = captured.frozen[:_SHOWN_LINES]
+    if len(captured.frozen) > len(lines):
+        lines.append(f"and {len(captured.frozen) - len(lines)} more")
+    return "\n    ".join(["The trace keeps the example's values at these lines:", *lines])
+
+
+def notes(
+    details: dict[str, Any], captured: Capture, live: LiveComparison, labels: Mapping[str, Any]
+) -> list[str]:
+    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked
+    return [
+        *details["warnings"],
+        *([_frozen_lines(captured)] if captured.frozen else []),
+        *_declaration.other_output_labels(labels, details),
+        *(f"not checked: {line}" for line in unchecked),
+    ]
+
+
+def summary(result: ExportResult) -> str:
+    details = result.details
+    lines = [
+        f"Wrote {result.path}: opset {details['opset']}, captured with {result.captured_with}, "
+        f"{details['backend']} backend"
+    ]
+    for kind in ("input", "output"):
+        for port in details[f"{kind}s"]:
+            sizes = ", ".join(map(str, port["shape"]))
+            lines.append(f"  {kind:6}  {port['name']}  {port['dtype']}[{sizes}]")
+    lines += [f"  sizes   {condition}" for condition in details["sizes"]]
+    lines += [f"  agrees with the live model at {label(point)}" for point in result.compared_at]
+    return "\n".join(lines)
