@@ -1,5 +1,7 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
+exports_files(["README.md"])
+
 # The public C++ API: #include "ferry/ferry.h".
 ferry_library(
     name = "ferry",

@@ -32,11 +32,12 @@ ferry_binary(
 ferry_test(
     name = "examples_test",
     srcs = glob(["**/*_test.cc"]),
-    data = glob([
-        "bert/*.safetensors",
-        "digits/*",
-        "extensions/*.onnxtxt",
-    ]) + ["//tests:pt2_fixtures"],
+    data = glob(["**"]) + [
+        "//:README.md",
+        "//docs:pages",
+        "//tests:pt2_fixtures",
+        "//tests/torchscript:fixtures",
+    ],
     deps = [
         ":models",
         "//core/tensor_files",

@@ -1,6 +1,7 @@
 #include "ferry/core/tensor_files/tensor_files.h"
 #include "ferry/examples/branching.h"
 #include "ferry/examples/decoder_step.h"
+#include "ferry/examples/files.h"
 #include "ferry/examples/recommenders.h"
 #include "ferry/examples/translation.h"
 #include "ferry/tests/support/support.h"
@@ -37,6 +38,16 @@ TEST(Digits, ReadsTenHeldOutImages) {
   ASSERT_OK(file);
   EXPECT_THAT(file->tensors[0].tensor.ToInts(),
               ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+}
+
+TEST(Files, ScriptedModelIsReadExportedAndRun) {
+  auto source = ReadScripted("tests/torchscript/fixtures/scripted_cnn.pt");
+  ASSERT_OK(source);
+  const std::string path = NewPath();
+  ASSERT_OK(Export(*std::move(source), path));
+  const auto scores = Classify(path, Randn({5, 2, 8, 8}).data());
+  ASSERT_OK(scores);
+  EXPECT_EQ(scores->at(0).shape()[0], 5);
 }
 
 TEST(Branching, CondBecomesIf) {

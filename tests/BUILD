@@ -6,6 +6,12 @@ filegroup(
     visibility = ["//:__subpackages__"],
 )
 
+filegroup(
+    name = "nn_fixtures",
+    srcs = glob(["nn/fixtures/**"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 ferry_test(
     name = "end_to_end_test",
     size = "medium",
@@ -14,11 +20,18 @@ ferry_test(
         "nn/*_test.cc",
         "pt2/*_test.cc",
     ]),
-    data = glob(["nn/fixtures/**"]) + [":pt2_fixtures"],
+    data = [
+        ":nn_fixtures",
+        ":pt2_fixtures",
+        "//tools:ferry",
+    ],
     deps = [
+        "//core/frontends/archive:json",
+        "//core/frontends/archive:pickle",
         "//core/ir:analysis",
         "//core/ir:text",
         "//core/tensor_files",
+        "//tests/fuzz:archives",
         "//tests/support",
         "//third_party:abseil",
         "//third_party:onnx",

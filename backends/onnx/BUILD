@@ -28,6 +28,7 @@ ferry_library(
     visibility = [
         "//backends:__subpackages__",
         "//tests/operators:__pkg__",
+        "//tools/api:__pkg__",
     ],
     deps = [
         ":onnx_program",

@@ -56,6 +56,7 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives,
   FERRY_ASSIGN_OR_RETURN(result.program,
                          Lower(primitives, opset, result.warnings));
   std::vector<Shape> declared;
+  declared.reserve(primitives.graph.params.size());
   for (const auto& input : primitives.graph.params)
     declared.push_back(input->shape());
   primitives = Program();

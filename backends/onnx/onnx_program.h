@@ -10,10 +10,10 @@
 
 namespace ferry {
 
-// A weight whose rows the writer multiplies as it streams them. The arguments
-// are two tensors: the f32 weight, and one factor for each index of its first
-// axis.
-inline constexpr std::string_view kScaledConstantOp = "scaled_constant";
+// An f32 weight, its first argument, that the writer changes as it streams it.
+// A second tensor has a factor for each index of its first axis. If the output
+// is f16, the elements are rounded to that.
+inline constexpr std::string_view kStreamedConstantOp = "streamed_constant";
 
 // A local function. Its body reads nothing from outside.
 struct OnnxFunction {
@@ -34,6 +34,7 @@ struct OnnxProgram {
   std::vector<OnnxFunction> functions;
   // More functions, each a serialized FunctionProto.
   std::vector<std::string> serialized_functions;
+  std::map<std::string, std::string> metadata;
   // What the user should know about an export that succeeded.
   std::vector<std::string> warnings;
 };

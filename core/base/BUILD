@@ -4,10 +4,12 @@ ferry_library(
     name = "base",
     srcs = [
         "files.cc",
+        "staging_folder.cc",
         "text.cc",
     ],
     hdrs = [
         "files.h",
+        "staging_folder.h",
         "status_macros.h",
         "text.h",
         "version.h",

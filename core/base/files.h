@@ -2,10 +2,8 @@
 #define FERRY_CORE_BASE_FILES_H_
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ferry/core/tensor/bytes.h"
@@ -37,29 +35,6 @@ class OutputFile {
   std::string label_;
   int descriptor_ = -1;
   absl::Status status_;
-};
-
-// A hidden folder beside a destination, where files are completed under their
-// final names and then moved into place. It is removed on destruction, with
-// whatever was not published.
-class StagingFolder {
- public:
-  static absl::StatusOr<std::unique_ptr<StagingFolder>> Beside(
-      const std::string& destination);
-  ~StagingFolder();
-  StagingFolder(const StagingFolder&) = delete;
-  StagingFolder& operator=(const StagingFolder&) = delete;
-
-  std::string PathOf(std::string_view name) const;
-  // Moves the named files into place, in order. If one cannot be moved, the
-  // files that the others replaced are put back.
-  absl::Status Publish(const std::vector<std::string>& names);
-
- private:
-  StagingFolder(std::string path, std::string parent);
-
-  std::string path_;
-  std::string parent_;
 };
 
 }  // namespace ferry

@@ -205,6 +205,7 @@ absl::Status AddInputs(std::span<const RecordedInput> inputs,
 
 absl::Status ApplyToInputs(const LoadOptions& options, Program& program) {
   std::vector<std::string> names;
+  names.reserve(program.graph.params.size());
   for (const auto& input : program.graph.params) names.push_back(input->name);
   FERRY_ASSIGN_OR_RETURN(const std::vector<Given> given, Match(names, options));
   if (options.examples) program.examples.clear();

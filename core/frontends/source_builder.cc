@@ -55,7 +55,7 @@ SourceBuilder::Knowledge SourceBuilder::Infer(
 
 std::optional<Arg> SourceBuilder::AsLiteral(const Arg& inferred) const {
   if (inferred.kind() == Arg::Kind::kInt) {
-    const Expr size = sizes().Simplify(inferred.expr());
+    Expr size = sizes().Simplify(inferred.expr());
     if (size.is_constant()) return size;
   } else if (inferred.kind() == Arg::Kind::kBool) {
     const Truth truth = sizes().Decide(inferred.cond());

@@ -13,6 +13,9 @@ namespace ferry {
 // The entry of an ONNX file's metadata that holds them, joined by semicolons.
 inline constexpr std::string_view kDeclaredSizesKey = "ferry.sizes";
 
+// The entry that says "fp16" if the export computes partly in that type.
+inline constexpr std::string_view kPrecisionKey = "ferry.precision";
+
 // The range of each dynamic input size that has one, then what else was assumed
 // about those sizes, then the open guards.
 std::vector<std::string> DeclaredSizes(const Program& program);

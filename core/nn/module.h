@@ -42,15 +42,15 @@ class Module {
 
  protected:
   template <std::derived_from<Module> T>
-  Child<T> Add(std::string name, T module) {
+  Child<T> Add(const std::string& name, T module) {
     auto owned = std::make_shared<T>(std::move(module));
-    Register({.name = std::move(name), .module = owned, .owned = true});
+    Register({.name = name, .module = owned, .owned = true});
     return Child<T>(std::move(owned));
   }
   // Shares a module that is part of another one.
   template <typename T>
-  Child<T> Add(std::string name, const Child<T>& shared) {
-    Register({.name = std::move(name), .module = shared.module_});
+  Child<T> Add(const std::string& name, const Child<T>& shared) {
+    Register({.name = name, .module = shared.module_});
     return shared;
   }
 

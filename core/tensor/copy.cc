@@ -4,6 +4,10 @@
 
 #include "ferry/core/tensor/tensor.h"
 
+#if defined(__SSE2__)
+#include <xmmintrin.h>
+#endif
+
 namespace ferry {
 namespace {
 
@@ -41,6 +45,35 @@ void GatherMatrix(const Matrix m, const char* from, char* to) {
   }
 }
 
+#if defined(__SSE2__)
+// The common case, a transposed matrix of 4-byte elements, in blocks of 4 by 4.
+void GatherFloats(const Matrix m, const char* from, char* to) {
+  if (m.row_stride != 1 || m.rows % 4 != 0 || m.columns % 4 != 0) {
+    GatherMatrix<4>(m, from, to);
+    return;
+  }
+  constexpr int64_t kTall = 64, kWide = 16;
+  const auto block = [&](int64_t i, int64_t j) {
+    __m128 lines[4];
+    for (int k = 0; k < 4; ++k)
+      std::memcpy(&lines[k], from + (i + (j + k) * m.column_stride) * 4, 16);
+    _MM_TRANSPOSE4_PS(lines[0], lines[1], lines[2], lines[3]);
+    for (int k = 0; k < 4; ++k)
+      std::memcpy(to + ((i + k) * m.columns + j) * 4, &lines[k], 16);
+  };
+  for (int64_t top = 0; top < m.rows; top += kTall) {
+    for (int64_t left = 0; left < m.columns; left += kWide) {
+      for (int64_t i = top; i < std::min(top + kTall, m.rows); i += 4) {
+        for (int64_t j = left; j < std::min(left + kWide, m.columns); j += 4)
+          block(i, j);
+      }
+    }
+  }
+}
+#else
+constexpr auto GatherFloats = GatherMatrix<4>;
+#endif
+
 auto MatrixGatherer(int64_t element_size) {
   switch (element_size) {
     case 1:
@@ -48,7 +81,7 @@ auto MatrixGatherer(int64_t element_size) {
     case 2:
       return GatherMatrix<2>;
     case 4:
-      return GatherMatrix<4>;
+      return GatherFloats;
     case 8:
       return GatherMatrix<8>;
     default:

@@ -151,11 +151,10 @@ TEST(Extensions, AtenFallbackWritesPyTorchsNode) {
   ASSERT_OK(exported);
   EXPECT_THAT(test::OperatorsOf(*exported),
               Contains(Key("org.pytorch.aten::ATen")));
-  EXPECT_THAT(
-      exported->ToString(),
-      Mentions({"operator=\"_standard_gamma_grad\"", "overload_name=\"\""}));
+  EXPECT_THAT(exported->ToString(), Mentions({"operator=\"hardswish_backward\"",
+                                              "overload_name=\"\""}));
   EXPECT_THAT(exported->warnings(),
-              Contains(Mentions({"ATen nodes", "aten::_standard_gamma_grad"})));
+              Contains(Mentions({"ATen nodes", "aten::hardswish_backward"})));
   EXPECT_EQ(exported->verification()->outcome(), Outcome::kNotChecked);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/onnx_file/tensor_proto.h"
 #include "ferry/core/tensor_files/tensor_files.h"

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/runtime/verify/cut_out.h"
 #include "ferry/runtime/verify/locate.h"
+#include "ferry/runtime/verify/profile.h"
 #include "ferry/runtime/verify/recording.h"
 #include "onnx/onnx_pb.h"
 
@@ -41,6 +42,10 @@ Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
       narrows_doubles_(CastsToFloat(pairing.file.proto().graph())) {}
 
 absl::Status Judge::OpenDevices() {
+  if (pairing_.half_precision)
+    Note(
+        "The export computes partly in f16, so the errors above are those of "
+        "that type.");
   for (const std::string& name : options_.devices) {
     Device& device = devices_.emplace_back();
     device.options = {.device = name,
@@ -63,8 +68,19 @@ void Judge::Try(const std::string& label, const Inputs& inputs,
     Trial trial = Run(device, inputs, expected);
     trial.inputs = label;
     trial.device = device.name;
+    if (options_.profile && device.session && !profiled_difference_ &&
+        (verification_.trials.empty() || trial.outcome == Outcome::kDiffers)) {
+      profiled_difference_ = trial.outcome == Outcome::kDiffers;
+      verification_.layers = Profile(
+          pairing_, inputs,
+          Recording::Of(pairing_.file, pairing_.Feed(inputs), device.options));
+    }
     verification_.trials.push_back(std::move(trial));
   }
+}
+
+void Judge::Announce(const std::string& label) const {
+  if (options_.progress) options_.progress(label);
 }
 
 void Judge::Skip(const std::string& label, const std::string& why) {
@@ -80,8 +96,11 @@ void Judge::Note(std::string note) {
 
 Tolerance Judge::ToleranceFor(const eval::Fidelity& fidelity) {
   const bool narrowed = fidelity.coarsest == DType::kF64 && narrows_doubles_;
-  const Tolerance usual =
-      Tolerance::For(narrowed ? DType::kF32 : fidelity.coarsest);
+  Tolerance usual = Tolerance::For(narrowed ? DType::kF32 : fidelity.coarsest);
+  // Its operands are rounded too, and not only its results.
+  constexpr Tolerance kConverted = {2e-2, 1e-4};
+  if (pairing_.half_precision && fidelity.coarsest != DType::kBF16)
+    usual = kConverted;
   if (options_.rtol || options_.atol) {
     return {options_.rtol.value_or(usual.relative),
             options_.atol.value_or(usual.absolute), false};

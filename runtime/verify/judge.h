@@ -23,6 +23,7 @@ class Judge {
         Verification& verification);
 
   absl::Status OpenDevices();
+  void Announce(const std::string& label) const;
   void Try(const std::string& label, const Inputs& inputs,
            const eval::Evaluation& expected);
   // For inputs on which the source gave no result.
@@ -48,6 +49,7 @@ class Judge {
   Verification& verification_;
   std::vector<Device> devices_;
   bool narrows_doubles_ = false;
+  bool profiled_difference_ = false;
 };
 
 }  // namespace ferry::verify

@@ -114,13 +114,14 @@ class Locator {
       const auto renamed = renamed_.find(node.output(i));
       event.name =
           renamed != renamed_.end() ? renamed->second : node.output(i)->name;
-      const HostTensor* theirs = Match(event);
-      if (theirs == nullptr || Type::Of(*theirs) != Type::Of(event.value))
-        continue;
+      const HostTensor* found = Match(event);
+      if (found == nullptr) continue;
+      const HostTensor theirs = pairing_.Widened(*found, event.value.dtype());
+      if (Type::Of(theirs) != Type::Of(event.value)) continue;
       if (value.tensor() == nullptr) {
-        value = eval::NumberIn(*theirs);
-      } else if (value.tensor()->bytes().writable() && event.value != *theirs) {
-        eval::Store(*value.tensor(), *theirs);
+        value = eval::NumberIn(theirs);
+      } else if (value.tensor()->bytes().writable() && event.value != theirs) {
+        eval::Store(*value.tensor(), theirs);
       }
     }
   }
@@ -171,7 +172,8 @@ class Locator {
     // A sum can cancel to less than the rounding error of its terms.
     if (tolerance.by_typical_size)
       tolerance.absolute = tolerance.relative * event.floor / 25;
-    return Compare(event.value, theirs, tolerance, event.fidelity);
+    return Compare(event.value, pairing_.Widened(theirs, event.value.dtype()),
+                   tolerance, event.fidelity);
   }
 
   void Failed(Event& event) const {

@@ -7,6 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/ir/declared_sizes.h"
+#include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
@@ -53,7 +55,16 @@ absl::StatusOr<Pairing> Pairing::Of(const Program& source, ModelFile& file) {
   FERRY_ASSIGN_OR_RETURN(pairing.inputs, Match("input", names, file.inputs()));
   FERRY_ASSIGN_OR_RETURN(pairing.outputs,
                          Match("output", OutputNames(source), file.outputs()));
+  for (const auto& entry : file.proto().metadata_props())
+    pairing.half_precision |=
+        entry.key() == kPrecisionKey && entry.value() == "fp16";
   return pairing;
+}
+
+HostTensor Pairing::Widened(const HostTensor& value, DType wanted) const {
+  const bool narrowed =
+      half_precision && value.dtype() == DType::kF16 && wanted == DType::kF32;
+  return narrowed ? value.Cast(wanted) : value;
 }
 
 absl::StatusOr<eval::Evaluation> Pairing::Evaluate(

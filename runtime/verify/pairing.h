@@ -24,11 +24,16 @@ struct Pairing {
   absl::StatusOr<eval::Evaluation> Evaluate(std::span<const HostTensor> values,
                                             eval::Options options = {}) const;
 
+  // A value of the export in the type that the source has for it, if the export
+  // was asked to hold it in f16.
+  HostTensor Widened(const HostTensor& value, DType wanted) const;
+
   const Program& source;
   ModelFile& file;
   // For each input and each output of the file, the index of the source's.
   std::vector<size_t> inputs, outputs;
   eval::CustomRunner custom;
+  bool half_precision = false;
 };
 
 }  // namespace ferry::verify

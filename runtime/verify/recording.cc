@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/cut_out.h"
@@ -67,7 +68,9 @@ absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
       const auto folder,
       StagingFolder::Beside(std::filesystem::temp_directory_path(ignored) /
                             "ferry"));
-  const std::string path = folder->PathOf("exposed.onnx");
+  // The model is staged in turn, which would wait for this folder's own lock.
+  std::filesystem::create_directory(folder->PathOf("unlocked"), ignored);
+  const std::string path = folder->PathOf("unlocked/exposed.onnx");
   FERRY_RETURN_IF_ERROR(WriteSelfContained(file, model, path));
   FERRY_ASSIGN_OR_RETURN(const auto session,
                          runtime::Session::Open(path, options));

@@ -1,6 +1,7 @@
 #include "ferry/runtime/verify/size_space.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -12,7 +13,7 @@
 namespace ferry::verify {
 namespace {
 
-constexpr int64_t kMaxSteps = 2048;
+constexpr int64_t kMaxSteps = 2048, kTiedSteps = 8;
 // For a dynamic size without an example.
 constexpr int64_t kPlainSize = 4;
 
@@ -112,9 +113,21 @@ bool SizeSpace::Move(Bindings& point, const std::string& symbol, int64_t from,
   for (int64_t i = 0; i <= std::min(std::abs(to - from), kMaxSteps); ++i) {
     const int64_t value = moved.values[symbol] =
         to < from ? from - i : from + i;
-    if (value < 1 || (wanted && !wanted(value)) || !Admits(moved)) continue;
-    point = moved;
-    return true;
+    if (value < 1 || (wanted && !wanted(value))) continue;
+    if (Admits(moved)) {
+      point = moved;
+      return true;
+    }
+    // A condition may tie it to another size, as that of a mask is to its
+    // tokens.
+    for (const auto& [other, unused] : point.values) {
+      Bindings both = moved;
+      if (other == symbol || i >= kTiedSteps) continue;
+      both.values[other] += value - point.values[symbol];
+      if (both.values[other] < 1 || !Admits(both)) continue;
+      point = both;
+      return true;
+    }
   }
   return false;
 }
@@ -144,6 +157,13 @@ std::vector<Bindings> SizeSpace::Usual() const {
   }
   AddOnce(smallest, points);
   AddOnce(odd, points);
+  // Sizes that are equal in the example may have to be, without saying so.
+  Bindings alike = odd;
+  std::map<int64_t, int64_t> moved_to;
+  for (const auto& [name, example] : base_.values)
+    alike.values[name] =
+        moved_to.try_emplace(example, odd.values[name]).first->second;
+  if (Admits(alike)) AddOnce(alike, points);
   points.erase(points.begin());
   return points;
 }

@@ -4,8 +4,10 @@
 // What a caller tells verification, and what it finds.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ferry/core/ir/graph.h"
@@ -24,6 +26,11 @@ struct VerifyOptions {
   std::optional<double> rtol, atol;
   // After a difference, the folder that gets the node at fault as a model.
   std::string cut_out;
+  // Fills `Verification::layers`. It costs one more run, which keeps every
+  // value.
+  bool profile = false;
+  // Told of each set of inputs before it is tried.
+  std::function<void(std::string_view inputs)> progress;
 };
 
 // From best to worst.
@@ -67,6 +74,14 @@ struct Divergence {
   std::vector<std::string> other_onnx_nodes, other_source_nodes;
 };
 
+// The error that has built up by one node of the export.
+struct LayerError {
+  std::string value, onnx_node, source_op;
+  Location location;
+  double max_absolute_error = 0;
+  double max_relative_error = 0;
+};
+
 struct Verification {
   // kPassed only if everything was compared and agrees.
   Outcome outcome() const;
@@ -82,6 +97,8 @@ struct Verification {
   std::vector<std::string> gaps;   // Sizes and devices that no trial covers.
   std::vector<std::string> notes;  // What else bears on the result.
   std::optional<Divergence> divergence;
+  // On the inputs that differ if any do, and else on the first.
+  std::vector<LayerError> layers;
   std::string cut_out;  // The folder that was written, if any.
 };
 

@@ -37,6 +37,12 @@ class Campaign {
   }
 
   void Run() {
+    if (example_.size() != source_.graph.params.size() && !CanInvent()) {
+      judge_.Skip(
+          "made-up inputs",
+          "the source has no example, and its inputs are too large to make up");
+      return;
+    }
     TryExample();
     const std::vector<Bindings> usual = space_.Usual();
     for (const Bindings& point : usual) {
@@ -66,6 +72,16 @@ class Campaign {
     return [&](const Expr& size) { return space_.Of(size, point); };
   }
 
+  bool CanInvent() const {
+    constexpr int64_t kMaxElements = 1 << 28;
+    return std::ranges::all_of(source_.graph.params, [&](const auto& input) {
+      Dims shape;
+      for (const Expr& size : input->shape())
+        shape.push_back(space_.Of(size, space_.base()));
+      return CountElements(shape).value_or(INT64_MAX) <= kMaxElements;
+    });
+  }
+
   void TryExample() {
     const Bindings& base = space_.base();
     std::string label = base.ToString();
@@ -84,6 +100,7 @@ class Campaign {
       return;
     }
     label = label.empty() ? "the example" : label + " (example)";
+    judge_.Announce(label);
     const auto expected = pairing_.Evaluate(example_);
     if (expected.ok())
       trips_ = std::max(trips_, expected->loop_trips * kTripsFactor);
@@ -91,6 +108,7 @@ class Campaign {
   }
 
   void TryDerived(const Bindings& point, const std::string& label) {
+    judge_.Announce(label);
     Inputs inputs;
     absl::StatusOr<eval::Evaluation> expected;
     for (int caution = 0; caution < kCautionLevels; ++caution) {

@@ -34,6 +34,10 @@ TEST(Cli, WrongUsageExitsWithTwo) {
       {{"export", kCnn, "-o", out, "--no-verify", "--device", "cpu"},
        "conflicts with --no-verify"},
       {{"export", kCnn, "-o", out, "--device", "tpu"}, "tpu"},
+      {{"export", kCnn, "-o", out, "--input-name=a", "--input-name=b"},
+       "2 names for 1 input"},
+      {{"export", kCnn, "-o", out, "--output-name", "image"},
+       "would be named 'image'"},
       {{"export", kCnn, "-o", kCnn}, "would replace the input"},
   };
   for (const auto& [words, cause] : cases) {
@@ -50,6 +54,15 @@ TEST(Cli, GivesTheSameBytesEveryTime) {
   ASSERT_EQ(Ferry({"export", "--output=" + second, "--no-verify", kCnn}).code,
             0);
   EXPECT_EQ(ReadFile(first), ReadFile(second));
+}
+
+TEST(Cli, RenamesInputsBeforeTheirAxesAreDeclared) {
+  const std::string out = NewPath();
+  const Exit exit = Ferry({"export", kCnn, "-o", out, "--input-name", "pixels",
+                           "--output-name", "a,b", "--dynamic", "pixels:0=n"});
+  ASSERT_EQ(exit.code, 0) << exit.err;
+  EXPECT_THAT(Ferry({"inspect", out, "--no-graph"}).out,
+              Mentions({"input   pixels  f32[n,", "output  a,b "}));
 }
 
 TEST(Cli, FailureKeepsTheOlderOutput) {

@@ -237,6 +237,27 @@ TEST(Verification, RandomResultsAreCheckedByShapeAndTypeOnly) {
   EXPECT_EQ(exported->verification()->outcome(), Outcome::kNotChecked);
 }
 
+TEST(Verification, VariesSizesThatAreTiedToEachOther) {
+  const auto exported = Export(test::Parse(R"(
+      size a = 2
+      size b = 2
+      size c = 5
+      guard c - a <= 3
+      guard a + 3 <= c
+      graph(%x: f32[a], %y: f32[b], %z: f32[c]) {
+        %n = aten::sym_size(%x, 0)
+        %rows = aten::arange(%n)
+        %picked = aten::index_select(%y, 0, %rows)
+        return %picked, %z
+      })"),
+                               "");
+  ASSERT_OK(exported);
+  EXPECT_THAT(
+      exported->verification()->ToString(),
+      AllOf(testing::ContainsRegex("a=3, b=3, c=[0-9]+ +output.0 +passed"),
+            Not(Mentions({"at any size but"}))));
+}
+
 TEST(Verification, SaysWhichBranchItDidNotReach) {
   const auto model = [](const Tensor& x) {
     return Cond(

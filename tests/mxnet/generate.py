@@ -366,7 +366,7 @@ def save(name: str, case: Case) -> None:
     (FIXTURES / f"{name}-symbol.json").write_text(text)
     if case.weights:
         mx.nd.save(str(FIXTURES / f"{name}-0000.params"), case.weights)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for run, size in enumerate(case.sizes):
         inputs = case.inputs(*size)
         ordered = [inputs[each] for each in case.symbol.list_arguments() if each in inputs]

@@ -31,7 +31,7 @@ def whole(low: int, high: int, *shape: int) -> np.ndarray:
 
 
 def draw(name: str, shape: tuple[int, ...]) -> mx.nd.NDArray:
-    """A weight that has a say in the output, and keeps the signal alive at any depth."""
+    """A weight that has a say in the output, which the default ones and zeros do not."""
     if name.endswith(("gamma", "_var")):
         return mx.nd.array(np.random.uniform(0.7, 1.3, shape))
     fan_in = np.prod(shape[1:]) if len(shape) > 1 else 25

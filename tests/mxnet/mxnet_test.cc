@@ -111,8 +111,9 @@ TEST(Mxnet, GivesTheSameModelHoweverTheSymbolIsSaved) {
        {"\xEF\xBB\xBF" + text, absl::StrReplaceAll(text, {{"\n", "\r\n"}}),
         utf16, absl::StrReplaceAll(text, {{"\n", ""}, {" ", ""}}),
         "\n\n" + absl::StrReplaceAll(text, {{": ", " :\t"}}),
-        absl::StrReplaceAll(text,
-                            {{"(3, 3)", "[3L, 3L]"}, {"\"True\"", "true"}})}) {
+        absl::StrReplaceAll(text, {{"(3, 3)", "[3L, 3L]"},
+                                   {"\"True\"", "true"},
+                                   {", 0]", ", 0.0]"}})}) {
     EXPECT_TRUE(model(variant) == expected) << variant.substr(0, 80);
   }
 }

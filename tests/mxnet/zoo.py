@@ -27,11 +27,15 @@ TOLERANCE = 1e-4  # As a share of the largest output.
 
 def classifier(name: str, *sides: int) -> Case:
     def inputs(batch: int, side: int) -> dict[str, np.ndarray]:
-        return {"data": normal(batch, 3, side, side)}
+        return {"data": normal(batch, 3, side, side) + 2 * normal(batch, 3, 1, 1)}
 
     symbol = symbol_of(vision.get_model(name), inputs(1, sides[0]))
     sizes: list[tuple[int, ...]] = list(zip((1, 2, 3), sides, strict=True))
-    return with_weights(Case(symbol, inputs, sizes, ["data=f32[?,3,?,?]"]))
+    case = with_weights(Case(symbol, inputs, sizes, ["data=f32[?,3,?,?]"]))
+    for weight in case.weights.values():
+        if weight.ndim == 4:
+            weight *= 2**0.5  # Makes up for each ReLU.
+    return case
 
 
 # A dense layer on a pool of a fixed size leaves a model only a range of image sizes.
@@ -73,10 +77,13 @@ def check(ferry: str, name: str, case: Case, folder: str) -> bool:
         for got, wanted in zip(session.run(None, inputs), predict(case, inputs), strict=True):
             fits = got.shape == wanted.shape and got.dtype == wanted.dtype
             errors.append(np.abs(got - wanted).max() / np.abs(wanted).max() if fits else np.inf)
-    right = bool(np.max(errors) <= TOLERANCE)
-    outcome = "ok" if right else "WRONG"
-    print(f"{outcome:6}{name:16} error {np.max(errors):.1e} at {case.sizes}, {seconds:.1f} s")
-    return right
+    # Agreement means little if the biases drown the input.
+    first, second = (session.run(None, case.inputs(*case.sizes[0]))[0] for _ in range(2))
+    signal = np.abs(first - second).max() / np.abs(first).max()
+    error = np.max(errors)
+    outcome = "WRONG" if not error <= TOLERANCE else "deaf" if signal < 10 * TOLERANCE else "ok"
+    print(f"{outcome:6}{name:16} error {error:.1e}, signal {signal:.1e}, {seconds:.1f} s")
+    return outcome == "ok"
 
 
 def main() -> int:

@@ -124,7 +124,7 @@ class Custom(nn.Module):
 
 class Gradient(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return torch._standard_gamma_grad(x, x)
+        return torch.ops.aten.hardswish_backward(x, x)
 
 
 class Unsupported(nn.Module):

@@ -91,11 +91,12 @@ TEST(Pt2, UnsupportedOperatorsAreListedAtOnce) {
   const test::Exit exit =
       Ferry({"export", Fixture("2.13/unsupported.pt2"), "-o", NewPath()});
   EXPECT_EQ(exit.code, 1);
-  EXPECT_THAT(exit.err, testing::StartsWith(
-                            "error: 2 unsupported operators: "
-                            "aten::_standard_gamma_grad, mylib::swish\n"));
-  EXPECT_THAT(exit.err, Mentions({"mylib::swish, 2 uses", "in module inner",
-                                  "return torch._standard_gamma_grad(x, x)"}));
+  EXPECT_THAT(exit.err,
+              testing::StartsWith("error: 2 unsupported operators: "
+                                  "aten::hardswish_backward, mylib::swish\n"));
+  EXPECT_THAT(exit.err,
+              Mentions({"mylib::swish, 2 uses", "in module inner",
+                        "return torch.ops.aten.hardswish_backward(x, x)"}));
 }
 
 TEST(Pt2, FixedSizeCannotBeDeclaredDynamic) {

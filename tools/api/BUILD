@@ -9,6 +9,7 @@ ferry_library(
     deps = [
         "//backends",
         "//backends:backend",
+        "//backends/onnx",
         "//backends/onnx:writer",
         "//core/base",
         "//core/eval",
@@ -21,5 +22,6 @@ ferry_library(
         "//runtime/verify",
         "//third_party:abseil",
         "//third_party:onnx",
+        "//tools/report",
     ],
 )

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/half_precision.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
@@ -44,7 +45,45 @@ absl::Status CheckOptions(const ExportOptions& options) {
 }
 
 struct Exported::State {
+  void Announce(std::string_view stage) const {
+    if (options.progress) options.progress(stage);
+  }
+
+  absl::Status Prepare() {
+    FERRY_RETURN_IF_ERROR(CheckOptions(options));
+    FERRY_RETURN_IF_ERROR(ferry::Verify(source));
+    FERRY_RETURN_IF_ERROR(options.dynamic_shapes.Declare(source));
+    FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
+    if (!options.outputs.empty())
+      FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+    if (options.explicit_state) {
+      const Overrides overrides(options.extensions, options.aten_fallback);
+      FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
+    }
+    return CheckSizeOblivious(source, options.size_oblivious);
+  }
+
+  // Brings the report up to date with a step that ended so.
+  absl::Status Reported(const absl::Status& status) const {
+    if (options.report == nullptr) return status;
+    Report& report = *options.report;
+    const Overrides overrides(options.extensions, options.aten_fallback);
+    report.attempts = attempts;
+    report.verification = verification;
+    onnx.opset != 0 ? report.DescribeExport(onnx)
+                    : report.DescribeSource(source, &overrides);
+    return report.Ended(status);
+  }
+
+  absl::StatusOr<Saved> Save(const std::string& path) {
+    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(path));
+    if (options.verify) FERRY_RETURN_IF_ERROR(Check(staged));
+    FERRY_RETURN_IF_ERROR(staged.Publish());
+    return Saved{staged.byte_size(), staged.has_external_data()};
+  }
+
   absl::Status RunBackend(const std::string& name) {
+    Announce("converting");
     const Overrides overrides(options.extensions, options.aten_fallback);
     FERRY_ASSIGN_OR_RETURN(
         OnnxProgram result,
@@ -55,6 +94,8 @@ struct Exported::State {
                     .keep_modules = options.keep_modules,
                     .overrides = &overrides},
                    attempts));
+    if (options.precision == Precision::kFp16)
+      onnx_backend::ConvertToHalf(result);
     FERRY_RETURN_IF_ERROR(overrides.Finish(result));
     FERRY_RETURN_IF_ERROR(
         WithContext(ferry::Verify(result.program), "the export"));
@@ -71,7 +112,12 @@ struct Exported::State {
         StagedModel::Write(onnx, path,
                            {.external_data = options.external_data,
                             .source_locations = options.source_locations,
-                            .infer_shapes = options.infer_shapes}));
+                            .infer_shapes = options.infer_shapes,
+                            .progress = [&](double share) {
+                              Announce(absl::StrCat(
+                                  "writing, ", static_cast<int>(share * 100),
+                                  "%"));
+                            }}));
     if (!staged.warning().empty() &&
         std::ranges::count(onnx.warnings, staged.warning()) == 0)
       onnx.warnings.push_back(staged.warning());
@@ -86,9 +132,15 @@ struct Exported::State {
   }
 
   absl::Status Check(const StagedModel& staged) {
-    FERRY_ASSIGN_OR_RETURN(
-        verification, ferry::Verify(source, staged.staged_path(),
-                                    options.verification, options.extensions));
+    VerifyOptions settings = options.verification;
+    settings.profile |= options.report != nullptr && options.report->detailed;
+    if (options.progress)
+      settings.progress = [&](std::string_view inputs) {
+        Announce(absl::StrCat("verifying at ", inputs));
+      };
+    FERRY_ASSIGN_OR_RETURN(verification,
+                           ferry::Verify(source, staged.staged_path(), settings,
+                                         options.extensions));
     if (verification->outcome() != Outcome::kDiffers) return absl::OkStatus();
     return absl::DataLossError(verification->DescribeDifference());
   }
@@ -110,19 +162,10 @@ Exported::~Exported() = default;
 
 absl::StatusOr<Exported> Exported::Convert(Program source,
                                            const ExportOptions& options) {
-  FERRY_RETURN_IF_ERROR(CheckOptions(options));
-  FERRY_RETURN_IF_ERROR(ferry::Verify(source));
-  FERRY_RETURN_IF_ERROR(options.dynamic_shapes.Declare(source));
-  FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
-  if (!options.outputs.empty())
-    FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
-  if (options.explicit_state) {
-    const Overrides overrides(options.extensions, options.aten_fallback);
-    FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
-  }
-  FERRY_RETURN_IF_ERROR(CheckSizeOblivious(source, options.size_oblivious));
   auto state = std::make_unique<State>(State{std::move(source), options});
-  FERRY_RETURN_IF_ERROR(state->RunBackend(options.backend));
+  absl::Status status = state->Prepare();
+  if (status.ok()) status = state->RunBackend(options.backend);
+  FERRY_RETURN_IF_ERROR(state->Reported(status));
   return Exported(std::move(state));
 }
 
@@ -157,15 +200,16 @@ absl::Status Exported::Optimize() {
 }
 
 absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
-  FERRY_ASSIGN_OR_RETURN(StagedModel staged, state_->Stage(path));
-  if (state_->options.verify) FERRY_RETURN_IF_ERROR(state_->Check(staged));
-  FERRY_RETURN_IF_ERROR(staged.Publish());
-  return Saved{staged.byte_size(), staged.has_external_data()};
+  absl::StatusOr<Saved> saved = state_->Save(path);
+  FERRY_RETURN_IF_ERROR(state_->Reported(saved.status()));
+  if (state_->options.report != nullptr) state_->options.report->output = path;
+  return saved;
 }
 
 absl::Status Exported::Verify() {
-  FERRY_RETURN_IF_ERROR(state_->StageScratch());
-  return state_->Check(*state_->scratch);
+  const absl::Status staged = state_->StageScratch();
+  return state_->Reported(staged.ok() ? state_->Check(*state_->scratch)
+                                      : staged);
 }
 
 absl::StatusOr<std::vector<HostTensor>> Exported::Run(

@@ -3,6 +3,7 @@
 
 // From a source program to a verified ONNX file.
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,16 +16,23 @@
 #include "ferry/core/trace/dynamic_shapes.h"
 #include "ferry/core/trace/trace.h"
 #include "ferry/runtime/verify/verification.h"
+#include "ferry/tools/report/report.h"
 
 namespace ferry {
 
 class Extensions;
+
+enum class Precision : uint8_t {
+  kAsSource,
+  kFp16,  // For weights and products; fragile operators stay in f32.
+};
 
 struct ExportOptions {
   // "auto", "dynamo", "legacy", or the name of one in `extensions`.
   std::string backend = "auto";
   int opset = 20;
   bool optimize = true;
+  Precision precision = Precision::kAsSource;
 
   // Two ways to declare dynamic sizes. Only one may be used.
   DynamicShapes dynamic_shapes;
@@ -54,6 +62,12 @@ struct ExportOptions {
 
   bool verify = true;
   VerifyOptions verification;
+
+  // Filled as far as the export gets, also if it fails. Must outlive the
+  // result.
+  Report* report = nullptr;
+  // Told of each stage, such as "writing, 40%"; from any thread, one at a time.
+  std::function<void(std::string_view)> progress;
 };
 
 // The error that an export gives for options that are wrong or conflict.
@@ -122,14 +136,18 @@ absl::StatusOr<Exported> Export(Model&& model,
                                 const Inputs<Arguments...>& inputs,
                                 const std::string& path,
                                 ExportOptions options = {}) {
-  if (absl::Status status = CheckOptions(options); !status.ok()) return status;
+  const auto fail = [&](const absl::Status& status) {
+    return options.report ? options.report->Ended(status) : status;
+  };
+  if (absl::Status status = CheckOptions(options); !status.ok())
+    return fail(status);
   const DynamicShapes shapes =
       options.dynamic_axes.empty()
           ? std::exchange(options.dynamic_shapes, {})
           : DynamicShapes(std::exchange(options.dynamic_axes, {}));
   absl::StatusOr<Program> source =
       Trace(model, inputs, shapes, options.size_oblivious);
-  if (!source.ok()) return source.status();
+  if (!source.ok()) return fail(source.status());
   return Export(*std::move(source), path, options);
 }
 

@@ -15,6 +15,7 @@ ferry_library(
         "//core/base",
         "//core/eval",
         "//core/frontends",
+        "//core/frontends:inputs",
         "//core/frontends/onnx",
         "//core/ir:analysis",
         "//core/ir:text",
@@ -24,5 +25,6 @@ ferry_library(
         "//runtime:session",
         "//third_party:abseil",
         "//tools/api",
+        "//tools/report",
     ],
 )

@@ -1,6 +1,7 @@
 #include "ferry/tools/cli/cli.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -71,18 +72,23 @@ absl::Status Dispatch(const std::vector<std::string>& words,
                                  command->usage));
 }
 
+int ExecuteOn(const std::vector<std::string>& words,
+              const Extensions& extensions, Console console) {
+  absl::Status status;
+  try {
+    status = Dispatch(words, extensions, console);
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
+  }
+  if (!status.ok()) console.err << "error: " << status.message() << "\n";
+  return ExitCode(status);
+}
+
 }  // namespace
 
 int Execute(const std::vector<std::string>& words, const Extensions& extensions,
             std::ostream& out, std::ostream& err) {
-  absl::Status status;
-  try {
-    status = Dispatch(words, extensions, {out, err});
-  } catch (const std::bad_alloc&) {
-    status = absl::ResourceExhaustedError("out of memory");
-  }
-  if (!status.ok()) err << "error: " << status.message() << "\n";
-  return ExitCode(status);
+  return ExecuteOn(words, extensions, {out, err});
 }
 
 int Main(int argc, char** argv, const Extensions& extensions) {
@@ -93,7 +99,10 @@ int Main(int argc, char** argv, const Extensions& extensions) {
                                ".runfiles") != std::string::npos) {
     std::filesystem::current_path(caller, error);
   }
-  return Execute({argv + 1, argv + argc}, extensions, std::cout, std::cerr);
+  // A file that grows past its limit then gives an error, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return ExecuteOn({argv + 1, argv + argc}, extensions,
+                   {std::cout, std::cerr, true});
 }
 
 }  // namespace ferry::cli

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "ferry/core/base/files.h"
 #include "ferry/core/base/text.h"
 #include "ferry/tools/cli/suggest.h"
 
@@ -47,6 +48,21 @@ int ExitCode(const absl::Status& status) {
   if (status.ok()) return 0;
   const std::optional<absl::Cord> code = status.GetPayload(kExitCodeKey);
   return code ? (*code)[0] - '0' : 1;
+}
+
+absl::Status CheckNotAnInput(const Arguments& arguments,
+                             const std::string& path) {
+  std::vector<std::string> read = arguments.operands;
+  for (const auto& [flag, value] : arguments.flags) {
+    if (flag == "inputs" || flag == "params" || flag == "custom-ops")
+      read.push_back(value);
+  }
+  for (const std::string& input : read) {
+    if (IsSameFile(path, input))
+      return UsageError(
+          absl::StrCat("writing ", path, " would replace the input ", input));
+  }
+  return absl::OkStatus();
 }
 
 std::string Arguments::Get(std::string_view flag,

@@ -46,6 +46,9 @@ struct Arguments {
 struct Console {
   std::ostream& out;
   std::ostream& err;
+  // Whether these are the process's own streams, so that its signals and its
+  // terminal are the command's to handle.
+  bool is_process = false;
 };
 
 struct Command {
@@ -71,6 +74,10 @@ std::vector<Flag> Joined(std::initializer_list<std::span<const Flag>> groups);
 absl::Status UsageError(std::string_view message);
 absl::Status DifferenceError(std::string_view message);
 int ExitCode(const absl::Status& status);
+
+// A usage error if writing `path` would replace a file that the command reads.
+absl::Status CheckNotAnInput(const Arguments& arguments,
+                             const std::string& path);
 
 absl::StatusOr<Arguments> ParseArguments(const Command& command,
                                          std::vector<std::string> words);

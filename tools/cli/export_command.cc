@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
@@ -8,6 +9,9 @@
 #include "ferry/tools/api/extensions.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
+#include "ferry/tools/cli/interruption.h"
+#include "ferry/tools/cli/progress.h"
+#include "ferry/tools/cli/report_flags.h"
 #include "ferry/tools/cli/source_flags.h"
 #include "ferry/tools/cli/verify_flags.h"
 
@@ -36,6 +40,7 @@ constexpr Flag kFlags[] = {
      .value = "FILE",
      .help = "ONNX functions, in ONNX's text syntax, that stand for operators.",
      .repeats = true},
+    {"precision", "fp16", "Converts weights and products to float16."},
     {"no-optimize", "", "Writes the graph as it is lowered."},
     {"infer-shapes", "", "Adds what ONNX's own shape inference finds."},
     {"external-data", "", "Puts the weights in FILE.data, even below 2 GiB."},
@@ -74,6 +79,13 @@ absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
       options.size_oblivious,
       ReadSizeOblivious(arguments.Get("size-oblivious", "auto")));
   FERRY_ASSIGN_OR_RETURN(options.verification, ReadVerifyFlags(arguments));
+  if (arguments.Has("precision")) {
+    const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
+    if (name != "fp16" && DTypeFromName(name) != DType::kF16)
+      return UsageError(
+          absl::StrCat("--precision can only be fp16, not '", name, "'"));
+    options.precision = Precision::kFp16;
+  }
   for (const Flag& flag : VerifyFlags()) {
     if (!options.verify && arguments.Has(flag.name))
       return UsageError(
@@ -82,22 +94,6 @@ absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
   if (const absl::Status status = CheckOptions(options); !status.ok())
     return UsageError(status.message());
   return options;
-}
-
-absl::Status CheckOutput(const Arguments& arguments,
-                         const std::string& output) {
-  if (output.empty()) return UsageError("no output is given; add -o OUT.onnx");
-  std::vector<std::string> read = arguments.operands;
-  for (const auto& [flag, value] : arguments.flags) {
-    if (flag == "inputs" || flag == "params" || flag == "custom-ops")
-      read.push_back(value);
-  }
-  for (const std::string& path : read) {
-    if (IsSameFile(output, path) || IsSameFile(output + ".data", path))
-      return UsageError(
-          absl::StrCat("writing ", output, " would replace the input ", path));
-  }
-  return absl::OkStatus();
 }
 
 std::string Summary(const Exported& exported, const Exported::Saved& saved,
@@ -115,22 +111,29 @@ std::string Summary(const Exported& exported, const Exported::Saved& saved,
       DescribeSignature(onnx.program, OutputNames(onnx.program)));
 }
 
-absl::Status Run(const Arguments& arguments, Console console) {
+absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   const std::string output = arguments.Get("output");
-  FERRY_RETURN_IF_ERROR(CheckOutput(arguments, output));
+  if (output.empty()) return UsageError("no output is given; add -o OUT.onnx");
+  FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output));
+  FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output + ".data"));
   Extensions extensions = *arguments.extensions;
-  FERRY_ASSIGN_OR_RETURN(const ExportOptions options,
+  FERRY_ASSIGN_OR_RETURN(ExportOptions options,
                          ReadOptions(arguments, extensions));
   for (const std::string& path : arguments.All("custom-ops")) {
     FERRY_ASSIGN_OR_RETURN(const Bytes text, MapFile(path));
     FERRY_RETURN_IF_ERROR(
         WithContext(extensions.AddFunctions(text.view()), path));
   }
+
+  const Interruption interruption(console, output);
+  Progress progress(console, "reading");
+  options.report = report;
+  options.progress = [&](std::string_view stage) { progress.Show(stage); };
   FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
   FERRY_ASSIGN_OR_RETURN(Exported exported,
                          Exported::Convert(std::move(source), options));
-
   const absl::StatusOr<Exported::Saved> saved = exported.Save(output);
+  progress.End();
   if (IsDifference(saved.status())) {
     PrintVerification(*exported.verification(), console);
     return DifferenceError(saved.status().message());
@@ -147,16 +150,19 @@ absl::Status Run(const Arguments& arguments, Console console) {
 }  // namespace
 
 Command ExportCommand() {
-  return {.name = "export",
-          .usage = "MODEL -o OUT.onnx [FLAGS]",
-          .summary = "Exports a model to ONNX, and verifies the result.",
-          .operands = 1,
-          .flags = Joined({kFlags, SourceFlags(), VerifyFlags()}),
-          .examples =
-              "ferry export model.pt2 -o model.onnx\n"
-              "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
-              "tokens:0=batch",
-          .run = Run};
+  return {
+      .name = "export",
+      .usage = "MODEL -o OUT.onnx [FLAGS]",
+      .summary = "Exports a model to ONNX, and verifies the result.",
+      .operands = 1,
+      .flags = Joined({kFlags, SourceFlags(), VerifyFlags(), ReportFlags()}),
+      .examples =
+          "ferry export model.pt2 -o model.onnx\n"
+          "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
+          "tokens:0=batch",
+      .run = [](const Arguments& arguments, Console console) {
+        return RunReported(arguments, console, Run);
+      }};
 }
 
 }  // namespace ferry::cli

@@ -4,6 +4,8 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/tools/api/export.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/progress.h"
+#include "ferry/tools/cli/report_flags.h"
 #include "ferry/tools/cli/source_flags.h"
 #include "ferry/tools/cli/verify_flags.h"
 
@@ -17,13 +19,22 @@ bool ComparedAnything(const Verification& verification) {
   });
 }
 
-absl::Status Run(const Arguments& arguments, Console console) {
-  FERRY_ASSIGN_OR_RETURN(const VerifyOptions options,
-                         ReadVerifyFlags(arguments));
+absl::Status Run(const Arguments& arguments, Console console, Report* report) {
+  FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
+  Progress progress(console, "reading");
+  options.progress = [&](std::string_view inputs) {
+    progress.Show(absl::StrCat("verifying at ", inputs));
+  };
+  options.profile = report != nullptr && report->detailed;
   FERRY_ASSIGN_OR_RETURN(const Program source, LoadSource(arguments));
   FERRY_ASSIGN_OR_RETURN(
       const Verification verification,
       Verify(source, arguments.operands[1], options, arguments.extensions));
+  progress.End();
+  if (report != nullptr) {
+    report->DescribeSource(source, nullptr);
+    report->verification = verification;
+  }
   if (!ComparedAnything(verification)) {
     return absl::UnimplementedError(absl::StrCat(
         "nothing could be checked: ", verification.trials[0].detail));
@@ -40,12 +51,14 @@ Command VerifyCommand() {
           .usage = "MODEL OUT.onnx [FLAGS]",
           .summary = "Compares an export, from any exporter, with its source.",
           .operands = 2,
-          .flags = Joined({SourceFlags(), VerifyFlags()}),
+          .flags = Joined({SourceFlags(), VerifyFlags(), ReportFlags()}),
           .examples =
               "ferry verify model.pt2 model.onnx\n"
               "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
               "--cut-out fault",
-          .run = Run};
+          .run = [](const Arguments& arguments, Console console) {
+            return RunReported(arguments, console, Run);
+          }};
 }
 
 }  // namespace ferry::cli

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/session.h"
 #include "ferry/tools/runtime_benchmark/sample_models.h"

@@ -41,7 +41,7 @@ Value* FoldBatchNormIntoConv(RuleContext& context, const Node& norm) {
   Emitter& e = context.emitter;
   const Dims shape = {weight->shape()[0]};
   Value* scaled =
-      e.Append(kScaledConstantOp,
+      e.Append(kStreamedConstantOp,
                {*weight, HostTensor::FromDoubles(DType::kF32, shape, factors)},
                {conv->input(1)->type})
           ->output();

@@ -43,7 +43,7 @@ bool KnownNodes::Equal::operator()(const Node* a, const Node* b) const {
 const Node* KnownNodes::FindOrAdd(const Node& node) {
   if (!node.regions.empty() || node.outputs.empty() ||
       node.op.starts_with("Random") || node.Is("Dropout") ||
-      node.op.find("::") != std::string::npos || node.Is(kScaledConstantOp)) {
+      node.op.find("::") != std::string::npos || node.Is(kStreamedConstantOp)) {
     return nullptr;
   }
   const auto [found, added] = nodes_.insert(&node);

@@ -119,19 +119,26 @@ class GraphWriter {
   }
 
   static bool IsInitializer(const Node& node) {
-    return node.Is(kConstantOp) || node.Is(kScaledConstantOp);
+    return node.Is(kConstantOp) || node.Is(kStreamedConstantOp);
   }
 
   void WriteInitializer(const Node& node) {
     Weight weight = {.tensor = *node.arg(0).tensor()};
-    if (node.Is(kScaledConstantOp)) weight.row_factors = *node.arg(1).tensor();
+    if (node.arg(1).tensor() != nullptr)
+      weight.row_factors = *node.arg(1).tensor();
     weight.header.set_name(Name(*node.output(), "constant"));
     SetHeader(weight.tensor, weight.header);
+    weight.header.set_data_type(static_cast<int>(node.output()->dtype()));
     if (weight.tensor.byte_size() > kMaxInlineBytes || weight.row_factors) {
       weights_.push_back(std::move(weight));
       return;
     }
-    weight.header.set_raw_data(weight.tensor.Dense().bytes().view());
+    const DType dtype = node.output()->dtype();
+    weight.header.set_raw_data((dtype == weight.tensor.dtype()
+                                    ? weight.tensor.Dense()
+                                    : weight.tensor.Cast(dtype))
+                                   .bytes()
+                                   .view());
     weight.tensor.bytes().Evict();
     *top_.add_initializer() = std::move(weight.header);
   }
@@ -249,12 +256,15 @@ std::vector<Weight> BuildModelProto(const OnnxProgram& program,
   // Local functions came with IR version 8.
   if (!model.functions().empty())
     model.set_ir_version(std::max<int64_t>(model.ir_version(), 8));
+  std::map<std::string, std::string> metadata = program.metadata;
   if (const std::vector<std::string> conditions =
           DeclaredSizes(program.program);
-      !conditions.empty()) {
+      !conditions.empty())
+    metadata[std::string(kDeclaredSizesKey)] = absl::StrJoin(conditions, "; ");
+  for (const auto& [key, value] : metadata) {
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();
-    entry.set_key(kDeclaredSizesKey);
-    entry.set_value(absl::StrJoin(conditions, "; "));
+    entry.set_key(key);
+    entry.set_value(value);
   }
   return GraphWriter(source_locations, *model.mutable_graph())
       .Write(program.program);

@@ -15,7 +15,7 @@ namespace ferry::onnx_backend {
 struct Weight {
   onnx::TensorProto header;  // Its name, type and shape.
   HostTensor tensor;
-  std::optional<HostTensor> row_factors;  // See kScaledConstantOp.
+  std::optional<HostTensor> row_factors;  // See kStreamedConstantOp.
 };
 
 // Fills `model` with everything but its large initializers, which it returns.

@@ -2,13 +2,16 @@
 // by hand, and its bytes are streamed from the source.
 #include "ferry/backends/onnx/writer/writer.h"
 
-#include <cstring>
 #include <filesystem>
+#include <future>
 #include <limits>
+#include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/writer/model_proto.h"
+#include "ferry/backends/onnx/writer/weight_stream.h"
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 
 namespace ferry {
@@ -18,6 +21,9 @@ using onnx_backend::Weight;
 
 constexpr int64_t kMaxMessageBytes = std::numeric_limits<int32_t>::max();
 constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kBytesWorthAThread = 8 << 20;
+// The version of a model that stands in while its data file is replaced.
+constexpr char kInterim[] = ".interim";
 
 // The tag and length that lead a field of bytes, whose number is below 16.
 std::string Frame(int field, uint64_t length) {
@@ -31,59 +37,66 @@ std::string Frame(int field, uint64_t length) {
 std::string Preamble(const Weight& weight) {
   const std::string header =
       weight.header.SerializeAsString() +
-      Frame(onnx::TensorProto::kRawDataFieldNumber, weight.tensor.byte_size());
+      Frame(onnx::TensorProto::kRawDataFieldNumber, StoredSize(weight));
   return Frame(onnx::GraphProto::kInitializerFieldNumber,
-               header.size() + weight.tensor.byte_size()) +
+               header.size() + StoredSize(weight)) +
          header;
 }
 
-void Stream(const Weight& weight, int64_t start, OutputFile& file) {
-  const std::vector<double> factors = weight.row_factors
-                                          ? weight.row_factors->ToDoubles()
-                                          : std::vector<double>();
-  std::vector<float> scaled;
-  weight.tensor.Stream([&](int64_t offset, std::string_view piece) {
-    if (!factors.empty() && !piece.empty()) {
-      const size_t row = weight.tensor.numel() / factors.size(),
-                   first = offset / sizeof(float);
-      scaled.resize(piece.size() / sizeof(float));
-      std::memcpy(scaled.data(), piece.data(), piece.size());
-      for (size_t i = 0; i < scaled.size();) {
-        const size_t index = (first + i) / row,
-                     end = std::min((index + 1) * row - first, scaled.size());
-        for (const auto factor = static_cast<float>(factors[index]); i < end;
-             ++i)
-          scaled[i] *= factor;
-      }
-      piece = {reinterpret_cast<const char*>(scaled.data()), piece.size()};
-    }
-    file.WriteAt(start + offset, piece);
-  });
-}
-
-// The bytes of a file, in order: each text, then the weight that follows it.
+// The bytes of a file.
 struct Layout {
+  struct Part {
+    int64_t offset;
+    std::string text;
+    const Weight* weight;  // It follows the text. May be null.
+  };
+
   void Add(std::string text, const Weight* weight = nullptr) {
-    size +=
-        std::ssize(text) + (weight != nullptr ? weight->tensor.byte_size() : 0);
-    parts.emplace_back(std::move(text), weight);
+    parts.push_back({size, std::move(text), weight});
+    size += std::ssize(parts.back().text) +
+            (weight != nullptr ? StoredSize(*weight) : 0);
   }
 
-  absl::Status WriteTo(const std::string& path,
-                       const std::string& label) const {
+  // One thread gathers a weight while the other waits for the file.
+  absl::Status WriteTo(const std::string& path, const std::string& label,
+                       const WriteOptions& options) const {
     OutputFile file(path, label);
-    int64_t offset = 0;
-    for (const auto& [text, weight] : parts) {
-      file.WriteAt(offset, text);
-      offset += std::ssize(text);
-      if (weight == nullptr || !file.ok()) continue;
-      Stream(*weight, offset, file);
-      offset += weight->tensor.byte_size();
+    std::mutex mutex;
+    size_t next = 0;
+    int64_t written = 0;
+    absl::Status status;
+    const auto work = [&] {
+      std::unique_lock lock(mutex);
+      while (next < parts.size() && file.ok() && status.ok()) {
+        const Part& part = parts[next++];
+        file.WriteAt(part.offset, part.text);
+        if (part.weight == nullptr) continue;
+        lock.unlock();
+        const absl::Status streamed = StreamWeight(
+            *part.weight, [&](int64_t offset, std::string_view piece) {
+              const std::lock_guard turn(mutex);
+              file.WriteAt(part.offset + std::ssize(part.text) + offset, piece);
+            });
+        lock.lock();
+        status.Update(streamed);
+        written += StoredSize(*part.weight);
+        if (options.progress)
+          options.progress(static_cast<double>(written) / size);
+      }
+    };
+    {
+      std::future<void> helper =
+          std::async(size < kBytesWorthAThread ? std::launch::deferred
+                                               : std::launch::async,
+                     work);
+      work();
+      helper.get();
     }
+    FERRY_RETURN_IF_ERROR(status);
     return file.Close();
   }
 
-  std::vector<std::pair<std::string, const Weight*>> parts;
+  std::vector<Part> parts;
   int64_t size = 0;
 };
 
@@ -102,8 +115,8 @@ Layout ExternalInitializers(const std::vector<Weight>& weights,
       entry.set_value(value.Piece());
     };
     add("location", location);
-    add("offset", data.size - weight.tensor.byte_size());
-    add("length", weight.tensor.byte_size());
+    add("offset", data.size - StoredSize(weight));
+    add("length", StoredSize(weight));
   }
   Layout initializers;
   initializers.Add(references.SerializeAsString());
@@ -117,7 +130,8 @@ Layout WholeModel(const std::string& head, const std::string& graph,
                          Frame(onnx::ModelProto::kGraphFieldNumber,
                                graph.size() + initializers.size),
                          graph));
-  for (const auto& [text, weight] : initializers.parts) model.Add(text, weight);
+  for (const Layout::Part& part : initializers.parts)
+    model.Add(part.text, part.weight);
   return model;
 }
 
@@ -156,12 +170,17 @@ absl::StatusOr<StagedModel> StagedModel::Write(const OnnxProgram& program,
     staged.names_.push_back(name + ".data");
     model = WholeModel(head, graph,
                        ExternalInitializers(weights, staged.names_[0], data));
+    FERRY_RETURN_IF_ERROR(data.WriteTo(staged.folder_->PathOf(staged.names_[0]),
+                                       path + ".data", options));
+    Layout unused;
+    const std::string spare = staged.folder_->SpareName(staged.names_[0]);
     FERRY_RETURN_IF_ERROR(
-        data.WriteTo(staged.folder_->PathOf(staged.names_[0]), path + ".data"));
+        WholeModel(head, graph, ExternalInitializers(weights, spare, unused))
+            .WriteTo(staged.folder_->PathOf(name + kInterim), path, options));
   }
   staged.names_.push_back(name);
   staged.byte_size_ = model.size + data.size;
-  FERRY_RETURN_IF_ERROR(model.WriteTo(staged.staged_path(), path));
+  FERRY_RETURN_IF_ERROR(model.WriteTo(staged.staged_path(), path, options));
   return staged;
 }
 
@@ -169,6 +188,9 @@ std::string StagedModel::staged_path() const {
   return folder_->PathOf(names_.back());
 }
 
-absl::Status StagedModel::Publish() { return folder_->Publish(names_); }
+absl::Status StagedModel::Publish() {
+  if (!has_external_data()) return folder_->Publish(names_);
+  return folder_->PublishPair(names_[1], names_[0], names_[1] + kInterim);
+}
 
 }  // namespace ferry

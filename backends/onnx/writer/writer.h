@@ -2,6 +2,7 @@
 #define FERRY_BACKENDS_ONNX_WRITER_WRITER_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct WriteOptions {
   bool source_locations = false;
   // Adds what ONNX's own shape inference finds.
   bool infer_shapes = false;
+  // Told which share of the weights is written; from any thread, one at a time.
+  std::function<void(double)> progress;
 };
 
 // A model that is completely written and has passed ONNX's checker, but is not

@@ -113,6 +113,16 @@ std::pair<std::string_view, Json> Json::tagged() const {
   return {object->begin().key(), JsonAccess::Wrap(object->begin().value())};
 }
 
+std::string JsonString(std::string_view text) {
+  std::string valid(text);
+  if (!simdjson::validate_utf8(valid))
+    std::ranges::replace_if(
+        valid, [](unsigned char byte) { return byte > 127; }, '?');
+  simdjson::builder::string_builder quoted(valid.size() + 2);
+  quoted.escape_and_append_with_quotes(std::string_view(valid));
+  return quoted;
+}
+
 absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
   text = WithoutByteOrderMark(text);
   auto storage = std::make_shared<dom::document>();

@@ -42,6 +42,9 @@ class Json {
   bool exists_ = false;
 };
 
+// `text` as a JSON string. If it is not UTF-8, its bytes above 127 become `?`.
+std::string JsonString(std::string_view text);
+
 class JsonDocument {
  public:
   // Accepts a byte-order mark. Python's bare NaN, Infinity and -Infinity become

@@ -19,7 +19,7 @@ absl::StatusOr<Pickle> ReadTorchSave(
   }
   FERRY_ASSIGN_OR_RETURN(const Bytes data, archive.Read("data.pkl"));
   const auto storage = [&](std::string_view key) {
-    return archive.Map(absl::StrCat("data/", key));
+    return archive.Read(absl::StrCat("data/", key));
   };
   return ReadPickle(data.view(), {storage, std::move(allows_class)});
 }

@@ -83,8 +83,17 @@ void Widen(std::string_view extra, std::initializer_list<uint64_t*> values) {
 
 absl::Status CheckSum(std::string_view name, const Bytes& data,
                       uint32_t checksum) {
-  if (libdeflate_crc32(0, data.data(), data.size()) == checksum)
-    return absl::OkStatus();
+  // Pieces keep a large weight from staying in memory.
+  constexpr size_t kPieceBytes = 8 << 20;
+  uint32_t actual = 0;
+  for (size_t start = 0; start < data.size(); start += kPieceBytes) {
+    const Bytes piece =
+        data.Slice(start, std::min(kPieceBytes, data.size() - start));
+    actual = libdeflate_crc32(actual, piece.data(), piece.size());
+    piece.Evict();
+  }
+  // PyTorch writes 0 if it is told not to compute checksums.
+  if (actual == checksum || checksum == 0) return absl::OkStatus();
   return Damaged(absl::StrCat(name, " does not match its checksum"));
 }
 
@@ -150,7 +159,7 @@ bool ZipArchive::EnterFolderOf(std::string_view name) {
   return true;
 }
 
-absl::StatusOr<Bytes> ZipArchive::Map(std::string_view name) {
+absl::StatusOr<Bytes> ZipArchive::ReadNested(std::string_view name) {
   constexpr size_t kHeaderSize = 30;
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
@@ -172,7 +181,7 @@ absl::StatusOr<Bytes> ZipArchive::Map(std::string_view name) {
       !Part(content_.view(), start, entry.stored_size)) {
     return Damaged(absl::StrCat(name, " is not where the directory says"));
   }
-  const Bytes stored = content_.Slice(start, entry.stored_size);
+  Bytes stored = content_.Slice(start, entry.stored_size);
   if (entry.method == kStored) return stored;
 
   if (inflated_.contains(entry.header_offset))
@@ -196,10 +205,11 @@ absl::StatusOr<Bytes> ZipArchive::Map(std::string_view name) {
 }
 
 absl::StatusOr<Bytes> ZipArchive::Read(std::string_view name) {
-  FERRY_ASSIGN_OR_RETURN(const Bytes data, Map(name));
-  const Entry& entry = entries_.find(name)->second;
-  if (entry.method == kStored)
+  FERRY_ASSIGN_OR_RETURN(Bytes data, ReadNested(name));
+  Entry& entry = entries_.find(name)->second;
+  if (entry.method == kStored && !entry.checked)
     FERRY_RETURN_IF_ERROR(CheckSum(name, data, entry.checksum));
+  entry.checked = true;
   return data;
 }
 

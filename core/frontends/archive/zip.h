@@ -27,11 +27,12 @@ class ZipArchive {
   // such folder the root, and returns true.
   bool EnterFolderOf(std::string_view name);
 
-  // The content of an entry, compared with its checksum.
+  // The content of an entry, compared with its checksum. Every call for one
+  // name gives the same memory.
   absl::StatusOr<Bytes> Read(std::string_view name);
-  // The same for bulk data: a stored entry is not read, so not checked. Every
-  // call for one name gives the same memory.
-  absl::StatusOr<Bytes> Map(std::string_view name);
+  // The same without the comparison, for an archive that has checksums of its
+  // own.
+  absl::StatusOr<Bytes> ReadNested(std::string_view name);
 
  private:
   struct Entry {
@@ -41,6 +42,7 @@ class ZipArchive {
     uint32_t checksum = 0;
     uint16_t method = 0;
     bool encrypted = false;
+    bool checked = false;
   };
 
   absl::Status ReadDirectory(std::string_view directory);

@@ -7,7 +7,10 @@ ferry_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//core:__subpackages__"],
+    visibility = [
+        "//core:__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//core/base",
         "//core/frontends/archive:json",

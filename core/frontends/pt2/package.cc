@@ -26,7 +26,7 @@ absl::Status NoData(std::string_view what) {
 
 absl::Status AddPickled(ZipArchive& archive, const std::string& entry,
                         TensorsByName& tensors) {
-  FERRY_ASSIGN_OR_RETURN(const Bytes file, archive.Map(entry));
+  FERRY_ASSIGN_OR_RETURN(const Bytes file, archive.ReadNested(entry));
   if (file.size() == 0) return absl::OkStatus();
   absl::StatusOr<TensorsByName> more = ReadStateDict(file);
   if (absl::IsFailedPrecondition(more.status())) return NoData(entry);
@@ -56,7 +56,7 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
   }
   FERRY_ASSIGN_OR_RETURN(
       const Bytes storage,
-      archive.Map(absl::StrCat(folder, entry["path_name"].text())));
+      archive.Read(absl::StrCat(folder, entry["path_name"].text())));
   const Dims shape = IntsOf(meta["sizes"]);
   if (meta["device"]["type"].text() == "meta" ||
       (storage.size() == 0 && CountElements(shape) > 0)) {
@@ -138,7 +138,7 @@ absl::StatusOr<Package> ReadPackage(ZipArchive& archive) {
     samples = absl::StrCat("data/sample_inputs/", model, ".pt");
   }
   if (archive.Has(samples)) {
-    FERRY_ASSIGN_OR_RETURN(package.sample_inputs, archive.Map(samples));
+    FERRY_ASSIGN_OR_RETURN(package.sample_inputs, archive.ReadNested(samples));
   }
   return package;
 }

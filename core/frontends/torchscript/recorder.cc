@@ -65,7 +65,7 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
   }
   Contents contents = {.integer = IntegerResult(op, args, keywords)};
   const size_t first = builder_.block().nodes.size();
-  Arg result = builder_.Call(op, args, keywords, count);
+  Arg result = builder_.Call(op, std::move(args), std::move(keywords), count);
   if (builder_.block().nodes.size() == first) return result;
   ++node_count_;
   const Node* node = builder_.block().nodes.back().get();
@@ -77,8 +77,8 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
     }
     return Arg(self);
   }
-  if (const auto value =
-          IsSmall(result) ? Evaluate(op, args, keywords) : std::nullopt;
+  if (const auto value = IsSmall(result) ? Evaluate(op, node->args, node->attrs)
+                                         : std::nullopt;
       value && value->ok()) {
     removable_.insert(node);
     if ((*value)->is_number()) return **value;

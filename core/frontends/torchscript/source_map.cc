@@ -1,6 +1,7 @@
 #include "ferry/core/frontends/torchscript/source_map.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -131,9 +132,9 @@ SourceMap::Place SourceMap::At(size_t offset) const {
   const auto next = std::ranges::upper_bound(line_starts_, offset);
   const std::string_view rest = text_.substr(next[-1], 4 * kMaxLineLength);
   Place place = {{file_, static_cast<int>(next - line_starts_.begin())}};
-  if (auto range = ranges_.upper_bound(offset);
-      range != ranges_.begin() && !(--range)->second.file.empty()) {
-    place.location = range->second;
+  if (const auto later = ranges_.upper_bound(offset);
+      later != ranges_.begin() && !std::prev(later)->second.file.empty()) {
+    place.location = std::prev(later)->second;
   }
   // A trace keeps no Python text, but its own line shows the frozen literals.
   if (place.location.code.empty()) {

@@ -1,0 +1,106 @@
+#include "ferry/backends/onnx/writer/weight_stream.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ferry/core/tensor/half.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace ferry::onnx_backend {
+namespace {
+
+// `first` is the index of values[0] in the whole weight.
+void ScaleRows(const std::vector<double>& factors, size_t row, size_t first,
+               std::span<float> values) {
+  for (size_t i = 0; i < values.size();) {
+    const size_t index = (first + i) / row,
+                 end = std::min((index + 1) * row - first, values.size());
+    for (const auto factor = static_cast<float>(factors[index]); i < end; ++i)
+      values[i] *= factor;
+  }
+}
+
+#if defined(__x86_64__)
+// Returns how many it has converted.
+__attribute__((target("avx,f16c"))) size_t
+RoundByEights(std::span<const float> values, Float16* out) {
+  size_t i = 0;
+  for (; i + 8 <= values.size(); i += 8) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out + i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(&values[i]),
+                                     _MM_FROUND_TO_NEAREST_INT));
+  }
+  return i;
+}
+#endif
+
+// Returns false if a finite number became infinite.
+bool Round(std::span<const float> values, std::vector<Float16>& halves) {
+  halves.resize(values.size());
+  size_t done = 0;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("f16c"))
+    done = RoundByEights(values, halves.data());
+#endif
+  for (size_t i = done; i < values.size(); ++i) halves[i] = Float16(values[i]);
+  constexpr uint16_t kInfinity = 0x7C00;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if ((halves[i].bits & 0x7FFF) == kInfinity && std::isfinite(values[i]))
+      return false;
+  }
+  return true;
+}
+
+template <typename T>
+std::string_view BytesOf(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()),
+          values.size() * sizeof(T)};
+}
+
+}  // namespace
+
+int64_t StoredSize(const Weight& weight) {
+  return weight.tensor.numel() *
+         SizeOf(DTypeFromOnnx(weight.header.data_type()));
+}
+
+absl::Status StreamWeight(
+    const Weight& weight,
+    const std::function<void(int64_t, std::string_view)>& write) {
+  const bool rounds =
+      DTypeFromOnnx(weight.header.data_type()) != weight.tensor.dtype();
+  if (!rounds && !weight.row_factors) {
+    weight.tensor.Stream(write);
+    return absl::OkStatus();
+  }
+  const std::vector<double> factors = weight.row_factors
+                                          ? weight.row_factors->ToDoubles()
+                                          : std::vector<double>();
+  std::vector<float> values;
+  std::vector<Float16> halves;
+  bool fits = true;
+  weight.tensor.Stream([&](int64_t offset, std::string_view piece) {
+    if (piece.empty()) return;
+    values.resize(piece.size() / sizeof(float));
+    std::memcpy(values.data(), piece.data(), piece.size());
+    if (!factors.empty())
+      ScaleRows(factors, weight.tensor.numel() / factors.size(),
+                offset / sizeof(float), values);
+    if (rounds) fits &= Round(values, halves);
+    write(rounds ? offset / 2 : offset,
+          rounds ? BytesOf(halves) : BytesOf(values));
+  });
+  if (fits) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat(
+      "the weight ", weight.header.name(),
+      " has a number beyond the range of f16; export without --precision"));
+}
+
+}  // namespace ferry::onnx_backend

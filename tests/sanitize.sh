@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Builds with Clang's sanitizers, in an output folder of its own.
+#
+#   tests/sanitize.sh address [TEST...]        The suite under ASan and UBSan.
+#   tests/sanitize.sh thread                   Concurrent exports under TSan.
+#   tests/sanitize.sh fuzz SECONDS [TARGET...] libFuzzer under ASan and UBSan.
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source third_party/packages.sh
+source tools/setup/prefix.sh
+
+clang=$(ferry_prefix sanitizers "${FERRY_SANITIZER_PACKAGES[@]}")
+export ASAN_OPTIONS=detect_container_overflow=0 PATH=$PATH:$clang/bin
+digest=$(cksum <<<"$PWD")
+work=$FERRY_CACHE/sanitize-${digest%% *}
+
+# bazel CONFIG COMMAND ARGUMENT...
+bazel() {
+  CC=$clang/bin/clang-22 FERRY_CUDA='' ./bazelw --output_base="$work/$1" --max_idle_secs=60 \
+    "$2" --config="$1" --symlink_prefix="$work/$1-" "${@:3}"
+}
+
+fuzz() {
+  local seconds=$1 fuzzer=$work/asan-bin/tests/fuzz/fuzzer status=0 target
+  shift
+  bazel asan build //tests/fuzz:fuzzer
+  for target in ${*:-$("$fuzzer")}; do
+    mkdir -p "$work/corpus/$target" "$work/findings"
+    FERRY_FUZZ=$target FERRY_FUZZ_CORPUS=$work/corpus/$target "$fuzzer" "$work/corpus/$target" \
+      -max_total_time="$seconds" -timeout=60 -rss_limit_mb=4096 \
+      -artifact_prefix="$work/findings/$target-" 2>"$work/$target.log" || status=1
+    echo "$target: $(grep -E '^Done|^SUMMARY' "$work/$target.log") ($work/$target.log)"
+  done
+  return $status
+}
+
+case ${1:-} in
+  address) if (($# > 1)); then bazel asan test "${@:2}"; else bazel asan test //...; fi ;;
+  thread) bazel tsan test //tests:end_to_end_test --test_filter='*Threads*:*Concurrent*' ;;
+  fuzz) fuzz "${2:?give the seconds for each target}" "${@:3}" ;;
+  *)
+    sed -n '2,6s/^# \?//p' "$0" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,28 @@
+#ifndef FERRY_TOOLS_CLI_INTERRUPTION_H_
+#define FERRY_TOOLS_CLI_INTERRUPTION_H_
+
+#include <atomic>
+#include <csignal>
+#include <string>
+#include <thread>
+
+#include "ferry/tools/cli/command.h"
+
+namespace ferry::cli {
+
+// While it lives, SIGINT, SIGTERM and SIGHUP remove the unfinished files beside
+// `output` before they end the process. Make it before any other thread.
+class Interruption {
+ public:
+  Interruption(Console console, const std::string& output);
+  ~Interruption();
+
+ private:
+  sigset_t signals_ = {}, earlier_ = {};
+  std::atomic<bool> ended_ = false;
+  std::thread thread_;
+};
+
+}  // namespace ferry::cli
+
+#endif  // FERRY_TOOLS_CLI_INTERRUPTION_H_
