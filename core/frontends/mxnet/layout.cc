@@ -44,6 +44,7 @@ Results SplitAt(const Call& c) {
   const int64_t axis = c[0].Axis(c.integer("axis", 1));
   const Dims starts = c.ints("indices");
   std::vector<Array> parts;
+  parts.reserve(starts.size());
   for (size_t i = 0; i < starts.size(); ++i) {
     parts.push_back(c[0].Slice(
         axis, starts[i], i + 1 < starts.size() ? Arg(starts[i + 1]) : Arg()));

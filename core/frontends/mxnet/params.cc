@@ -20,7 +20,7 @@
 namespace ferry::mxnet {
 namespace {
 
-constexpr uint64_t kListMagic = 0x112;
+constexpr std::string_view kListMagic("\x12\x01\0\0\0\0\0\0", 8);
 constexpr uint32_t kVersion1 = 0xF993FAC8, kVersion2 = 0xF993FAC9,
                    kVersion3 = 0xF993FACA;
 constexpr uint32_t kMaxRank = 32;
@@ -112,8 +112,7 @@ DType DTypeOfCode(int64_t code) {
 }
 
 bool LooksLikeParams(std::string_view content) {
-  return content.size() >= 16 &&
-         LoadUnaligned<uint64_t>(content.data()) == kListMagic;
+  return content.size() >= 16 && content.starts_with(kListMagic);
 }
 
 absl::StatusOr<Params> ParseParams(const Bytes& content) {

@@ -112,7 +112,7 @@ Array PoolWindows(const Call& c, const Array& x, std::string_view kind) {
     return x.Call("constant_pad_nd", {Pads(w.pad, after), lowest})
         .Call(w.Named("max_pool"), {w.kernel, w.stride});
   }
-  const Array sum = SumWindows(x, w, Pads(w.pad, after));
+  Array sum = SumWindows(x, w, Pads(w.pad, after));
   if (kind == "sum") return sum;
   const Array counted =
       c.emitter()

@@ -1,6 +1,7 @@
 #include "ferry/core/frontends/mxnet/symbol.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -35,13 +36,20 @@ std::string AttributeText(const Json& value) {
                        : absl::StrCat("(", absl::StrJoin(items, ", "), ")");
 }
 
+// Negative if it is no index. Some JSON writers give every number a point.
+int64_t IndexIn(const Json& number) {
+  const double value = number.AsDouble().value_or(-1);
+  return value >= 0 && value < 0x1p31 && value == std::floor(value)
+             ? static_cast<int64_t>(value)
+             : -1;
+}
+
 // Nothing if one is not [node, output] with a node below `count`.
 std::optional<std::vector<Symbol::Entry>> ReadEntries(const Json& list,
                                                       size_t count) {
   std::vector<Symbol::Entry> entries;
   for (const Json& item : list.items()) {
-    const int64_t node = item.at(0).AsInt().value_or(-1),
-                  output = item.at(1).AsInt().value_or(-1);
+    const int64_t node = IndexIn(item.at(0)), output = IndexIn(item.at(1));
     if (node < 0 || output < 0 || std::cmp_greater_equal(node, count))
       return std::nullopt;
     entries.push_back({static_cast<size_t>(node), static_cast<size_t>(output)});
@@ -60,7 +68,7 @@ absl::StatusOr<Symbol::Node> ReadNode(const Json& json, size_t index,
   }
   std::optional<std::vector<Symbol::Entry>> inputs =
       ReadEntries(json["inputs"], index);
-  if (node.op.empty() || !json["name"].is_string() || !inputs) {
+  if (node.op.empty() || node.name.empty() || !inputs) {
     return absl::InvalidArgumentError(
         absl::StrCat("line ", place.line, ": node ", index,
                      inputs ? " has no \"op\" or no \"name\""
@@ -130,9 +138,9 @@ absl::StatusOr<Symbol> ParseSymbol(std::string_view content,
         "its \"heads\" do not name any of its nodes");
   }
   symbol.heads = *std::move(heads);
-  symbol.numpy_shapes =
-      root["attrs"]["is_np_shape"].at(1).AsInt().value_or(0) != 0;
-  Upgrade(symbol, root["attrs"]["mxnet_version"].at(1).AsInt().value_or(800));
+  symbol.numpy_shapes = IndexIn(root["attrs"]["is_np_shape"].at(1)) > 0;
+  // The oldest files have no version.
+  Upgrade(symbol, IndexIn(root["attrs"]["mxnet_version"].at(1)));
   return symbol;
 }
 
