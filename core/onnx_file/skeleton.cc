@@ -106,6 +106,7 @@ struct Copier {
         AppendVarint(copy->size(), out);
         out += *copy;
       } else {
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
         out.append(field_start, in.data());
       }
     }
@@ -122,6 +123,7 @@ struct Copier {
 
 std::optional<std::string> ModelSkeleton(std::string_view model,
                                          const std::string& location) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
   return Copier{model.data(), location}.Copy(Message::kModel, model, 0);
 }
 

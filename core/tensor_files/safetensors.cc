@@ -68,7 +68,7 @@ std::string Quoted(std::string_view text) {
 
 bool LooksLikeSafetensors(std::string_view content) {
   return content.size() > kLengthBytes && content[kLengthBytes] == '{' &&
-         LoadUnaligned<uint64_t>(content.data()) <= UINT32_MAX;
+         LoadUnaligned<uint64_t>(&content[0]) <= UINT32_MAX;
 }
 
 absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content) {

@@ -188,7 +188,7 @@ absl::StatusOr<Arg> Capture::Reveal(const CellPtr& given,
   const bool changed =
       lifted != lifted_.end() && lifted->second.written != nullptr;
   const CellPtr cell = changed ? lifted->second.stand_in : given;
-  FERRY_ASSIGN_OR_RETURN(const Arg value, Context::Reveal(cell, location));
+  FERRY_ASSIGN_OR_RETURN(Arg value, Context::Reveal(cell, location));
   if (!cell->traced() || unrecorded_ > 0) return value;
   const HostTensor* tensor = value.tensor();
   FERRY_ASSIGN_OR_RETURN(

@@ -81,7 +81,7 @@ Tensors CustomOperator::operator()(const std::vector<Operand>& args,
                                    Here here) const {
   const trace::CellPtr results = trace::Invoke(
       name, args, keywords, here, [&]() -> absl::StatusOr<trace::Cells> {
-        const trace::Cells cells =
+        trace::Cells cells =
             trace::CellsOf(compute(OperatorCall(name, args, keywords)));
         FERRY_RETURN_IF_ERROR(trace::StatusOf(cells));
         return cells;

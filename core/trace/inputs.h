@@ -44,7 +44,7 @@ template <typename... Arguments>
 class Inputs {
  public:
   template <typename... Given>
-  explicit Inputs(Given... given)
+  explicit Inputs(const Given&... given)
       : names_{trace::WithName(given).name...},
         values_(trace::WithName(given).value...) {}
 

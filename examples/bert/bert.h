@@ -92,7 +92,7 @@ inline absl::StatusOr<Exported> ExportBert(const BertConfig& config,
                                            const std::string& checkpoint,
                                            const std::string& path) {
   const Bert model(config);
-  const absl::Status loaded = nn::LoadWeights(
+  absl::Status loaded = nn::LoadWeights(
       model, checkpoint, {.ignore = {"embeddings.position_ids"}});
   if (!loaded.ok()) return loaded;
   const Dict example = {

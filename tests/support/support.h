@@ -14,12 +14,10 @@
 
 namespace ferry::test {
 
-inline const absl::Status& StatusIn(const absl::Status& status) {
-  return status;
-}
+inline absl::Status StatusIn(const absl::Status& status) { return status; }
 inline absl::Status StatusIn(const Tensor& tensor) { return tensor.status(); }
 template <typename T>
-const absl::Status& StatusIn(const absl::StatusOr<T>& result) {
+absl::Status StatusIn(const absl::StatusOr<T>& result) {
   return result.status();
 }
 

@@ -174,8 +174,8 @@ class Unpickler {
     } else {
       status_.Update(ApplyGlobal(global.text, args, result));
     }
-    if ((copied_ += result.items.size()) > kMaxValues)
-      Fail("has too many values");
+    copied_ += result.items.size();
+    if (copied_ > kMaxValues) Fail("has too many values");
   }
 
   // Moves the top `count` values into the container below them. The state of a
