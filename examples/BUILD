@@ -14,6 +14,7 @@ ferry_binary(
     deps = ["//:ferry"],
 )
 
+# buildifier: disable=native-sh-test
 sh_test(
     name = "quickstart_test",
     size = "small",

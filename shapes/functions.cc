@@ -55,8 +55,8 @@ std::optional<Expr> FlattenNestedDivision(const Expr& sum, int64_t divisor) {
       continue;
     }
     const Expr rest = sum - Expr::FromAtom(inner);
-    const Expr flat = FloorDiv(inner->args[0] + inner->args[1] * rest,
-                               inner->args[1] * divisor);
+    Expr flat = FloorDiv(inner->args[0] + inner->args[1] * rest,
+                         inner->args[1] * divisor);
     if (flat.valid()) return flat;
   }
   return std::nullopt;
@@ -149,7 +149,7 @@ Expr Mod(const Expr& a, const Expr& b) {
   }
   const int64_t divisor = b.offset();
   if (divisor < 0) return -Mod(-a, -b);
-  const Expr rest = SplitMultiples(a, divisor).rest;
+  Expr rest = SplitMultiples(a, divisor).rest;
   if (rest.is_constant()) return rest;
   const int64_t common = std::gcd(CommonCoefficient(rest), divisor);
   if (common == 1) return MakeAtom(Kind::kMod, {rest, divisor});

@@ -18,7 +18,7 @@ INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 def results(model: BertModel, batches: list[dict[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for run, batch in enumerate(batches):
         output = model.eval()(**batch)
         tensors |= {f"{run}.in.{i}": batch[name] for i, name in enumerate(INPUTS)}

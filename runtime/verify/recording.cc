@@ -68,9 +68,7 @@ absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
       const auto folder,
       StagingFolder::Beside(std::filesystem::temp_directory_path(ignored) /
                             "ferry"));
-  // The model is staged in turn, which would wait for this folder's own lock.
-  std::filesystem::create_directory(folder->PathOf("unlocked"), ignored);
-  const std::string path = folder->PathOf("unlocked/exposed.onnx");
+  const std::string path = folder->PathOf("exposed.onnx");
   FERRY_RETURN_IF_ERROR(WriteSelfContained(file, model, path));
   FERRY_ASSIGN_OR_RETURN(const auto session,
                          runtime::Session::Open(path, options));

@@ -21,7 +21,8 @@ int renames_until_death = 0;
 
 extern "C" int rename(const char* from, const char* to) noexcept {
   const int result = renameat(AT_FDCWD, from, AT_FDCWD, to);
-  if (renames_until_death > 0 && --renames_until_death == 0) raise(SIGKILL);
+  if (renames_until_death == 1) raise(SIGKILL);
+  if (renames_until_death > 0) --renames_until_death;
   return result;
 }
 

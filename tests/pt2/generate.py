@@ -98,7 +98,7 @@ def save(name: str, case: Case) -> None:
         model, args, kwargs, dynamic_shapes=case.shapes, strict=False, **case.options
     )
     save_program(program, FOLDER / f"{name}.pt2")
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for run, (args, kwargs) in enumerate(runs):
         inputs = [x.clone() for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
         outputs = tree_leaves(copy.deepcopy(model)(*args, **kwargs))

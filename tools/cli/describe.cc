@@ -37,7 +37,10 @@ std::string DescribeBytes(int64_t bytes) {
   if (bytes < 1000) return absl::StrCat(bytes, " B");
   double amount = static_cast<double>(bytes) / 1000;
   const char* prefix = "kMGTPE";
-  for (; amount >= 999.95; amount /= 1000) ++prefix;
+  while (amount >= 999.95) {
+    amount /= 1000;
+    ++prefix;
+  }
   return absl::StrFormat("%.1f %cB", amount, *prefix);
 }
 
