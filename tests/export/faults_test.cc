@@ -252,10 +252,9 @@ TEST(Verification, VariesSizesThatAreTiedToEachOther) {
       })"),
                                "");
   ASSERT_OK(exported);
-  EXPECT_THAT(
-      exported->verification()->ToString(),
-      AllOf(testing::ContainsRegex("a=3, b=3, c=[0-9]+ +output.0 +passed"),
-            Not(Mentions({"at any size but"}))));
+  EXPECT_THAT(exported->verification()->ToString(),
+              AllOf(testing::ContainsRegex("a=6, b=6, c=9 +output.0 +passed"),
+                    Not(Mentions({"at any size but"}))));
 }
 
 TEST(Verification, SaysWhichBranchItDidNotReach) {
