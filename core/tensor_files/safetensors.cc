@@ -72,6 +72,8 @@ bool LooksLikeSafetensors(std::string_view content) {
 }
 
 absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content) {
+  if (!LooksLikeSafetensors(content.view()))
+    return absl::InvalidArgumentError("it has no safetensors header");
   const uint64_t start = kLengthBytes + LoadUnaligned<uint64_t>(content.data());
   if (start > content.size())
     return absl::InvalidArgumentError("it is cut short");
