@@ -226,6 +226,15 @@ Tensors ResultsIn(const CellPtr& result) {
   return Tensors(result->status.ok() ? 1 : kResultsOfFailure, Tensor(result));
 }
 
+Arg Revealed(const CellPtr& cell, Here here) {
+  Context& context = Context::Current();
+  const absl::StatusOr<Arg> value =
+      cell->status.ok() ? context.Reveal(cell, CallSite::Locate(here))
+                        : cell->status;
+  context.Report(value.status());
+  return value.value_or(Arg());
+}
+
 CellPtr FailedCell(absl::Status status) {
   Context::Current().Report(status);
   return std::make_shared<Cell>(Cell{.status = std::move(status)});

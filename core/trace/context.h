@@ -135,6 +135,10 @@ CellPtr Invoke(std::string_view op, const std::vector<Operand>& args,
 // model goes on to index as many results as it expects.
 Tensors ResultsIn(const CellPtr& result);
 
+// The value of a number or tensor in the current context. None after an error,
+// which the context learns of.
+Arg Revealed(const CellPtr& cell, Here here);
+
 // A failed cell. The current context learns of the error.
 CellPtr FailedCell(absl::Status status);
 

@@ -1,6 +1,5 @@
 #include "ferry/core/trace/sym_int.h"
 
-#include "ferry/core/trace/call_site.h"
 #include "ferry/core/trace/context.h"
 
 namespace ferry {
@@ -18,12 +17,7 @@ bool Ask(const trace::CellPtr& condition, std::optional<bool> fallback) {
 }  // namespace
 
 int64_t SymInt::value(Here here) const {
-  trace::Context& context = trace::Context::Current();
-  const absl::StatusOr<Arg> number =
-      cell_->status.ok() ? context.Reveal(cell_, trace::CallSite::Locate(here))
-                         : cell_->status;
-  context.Report(number.status());
-  return number.value_or(Arg()).AsInt().value_or(0);
+  return trace::Revealed(cell_, here).AsInt().value_or(0);
 }
 
 SymBool::operator bool() const { return Ask(cell_, std::nullopt); }

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ferry/core/trace/call_site.h"
 #include "ferry/core/trace/context.h"
 #include "ferry/core/trace/functions.h"
 
@@ -63,13 +62,8 @@ SymInt Tensor::as_size(Here here) const {
 
 HostTensor Tensor::data(Here here) const {
   if (!defined()) return {};
-  trace::Context& context = trace::Context::Current();
-  const absl::StatusOr<Arg> value =
-      status().ok() ? context.Reveal(cell_, trace::CallSite::Locate(here))
-                    : status();
-  context.Report(value.status());
-  return value.ok() && value->tensor() != nullptr ? *value->tensor()
-                                                  : HostTensor();
+  const Arg value = trace::Revealed(cell_, here);
+  return value.tensor() != nullptr ? *value.tensor() : HostTensor();
 }
 
 double Tensor::item(Here here) const {

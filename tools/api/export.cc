@@ -56,10 +56,8 @@ struct Exported::State {
     FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
     if (!options.outputs.empty())
       FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
-    if (options.explicit_state) {
-      const Overrides overrides(options.extensions, options.aten_fallback);
+    if (options.explicit_state)
       FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
-    }
     return CheckSizeOblivious(source, options.size_oblivious);
   }
 
@@ -67,7 +65,6 @@ struct Exported::State {
   absl::Status Reported(const absl::Status& status) const {
     if (options.report == nullptr) return status;
     Report& report = *options.report;
-    const Overrides overrides(options.extensions, options.aten_fallback);
     report.attempts = attempts;
     report.verification = verification;
     onnx.opset != 0 ? report.DescribeExport(onnx)
@@ -82,12 +79,11 @@ struct Exported::State {
     return Saved{staged.byte_size(), staged.has_external_data()};
   }
 
-  absl::Status RunBackend(const std::string& name) {
+  absl::Status RunBackend() {
     Announce("converting");
-    const Overrides overrides(options.extensions, options.aten_fallback);
     FERRY_ASSIGN_OR_RETURN(
         OnnxProgram result,
-        ExportWith(name, overrides.backends(), source,
+        ExportWith(options.backend, overrides.backends(), source,
                    {.opset = options.opset,
                     .optimize = options.optimize,
                     .runtime_asserts = options.runtime_asserts,
@@ -147,6 +143,7 @@ struct Exported::State {
 
   Program source;
   ExportOptions options;
+  const Overrides overrides{options.extensions, options.aten_fallback};
   std::vector<Attempt> attempts;
   OnnxProgram onnx;
   std::optional<Verification> verification;
@@ -164,7 +161,7 @@ absl::StatusOr<Exported> Exported::Convert(Program source,
                                            const ExportOptions& options) {
   auto state = std::make_unique<State>(State{std::move(source), options});
   absl::Status status = state->Prepare();
-  if (status.ok()) status = state->RunBackend(options.backend);
+  if (status.ok()) status = state->RunBackend();
   FERRY_RETURN_IF_ERROR(state->Reported(status));
   return Exported(std::move(state));
 }
@@ -191,7 +188,7 @@ std::string Exported::ToString() const {
 absl::Status Exported::Optimize() {
   if (std::exchange(state_->options.optimize, true)) return absl::OkStatus();
   const std::vector<Attempt> earlier = std::exchange(state_->attempts, {});
-  absl::Status status = state_->RunBackend(state_->options.backend);
+  absl::Status status = state_->RunBackend();
   if (!status.ok()) {
     state_->attempts = earlier;
     state_->options.optimize = false;

@@ -9,6 +9,7 @@
 #include "ferry/core/tensor_files/tensor_files.h"
 #include "ferry/runtime/session.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/verify_flags.h"
 
 namespace ferry::cli {
 namespace {
@@ -31,11 +32,7 @@ absl::StatusOr<runtime::SessionOptions> ReadOptions(
   runtime::SessionOptions options = {
       .device = arguments.Get("device", "cpu"),
       .onnxruntime_library = arguments.Get("onnxruntime")};
-  if (std::ranges::count(runtime::kDeviceNames, options.device) == 0) {
-    return UsageError(absl::StrCat("--device must be one of ",
-                                   absl::StrJoin(runtime::kDeviceNames, ", "),
-                                   ", not '", options.device, "'"));
-  }
+  FERRY_RETURN_IF_ERROR(CheckDeviceName(options.device));
   FERRY_ASSIGN_OR_RETURN(const int64_t threads,
                          arguments.Integer("threads", 0));
   if (threads < 0 || threads > runtime::kMaxThreads)

@@ -41,16 +41,20 @@ absl::StatusOr<std::optional<double>> ReadTolerance(const Arguments& arguments,
 
 std::span<const Flag> VerifyFlags() { return kFlags; }
 
+absl::Status CheckDeviceName(std::string_view name) {
+  if (std::ranges::count(runtime::kDeviceNames, name) > 0)
+    return absl::OkStatus();
+  return UsageError(absl::StrCat("--device must be one of ",
+                                 absl::StrJoin(runtime::kDeviceNames, ", "),
+                                 ", not '", name, "'"));
+}
+
 absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments) {
   VerifyOptions options = {.onnxruntime_library = arguments.Get("onnxruntime"),
                            .cut_out = arguments.Get("cut-out")};
   if (arguments.Has("device")) options.devices = arguments.List("device");
-  for (const std::string& device : options.devices) {
-    if (std::ranges::count(runtime::kDeviceNames, device) > 0) continue;
-    return UsageError(absl::StrCat("--device must be one of ",
-                                   absl::StrJoin(runtime::kDeviceNames, ", "),
-                                   ", not '", device, "'"));
-  }
+  for (const std::string& device : options.devices)
+    FERRY_RETURN_IF_ERROR(CheckDeviceName(device));
   FERRY_ASSIGN_OR_RETURN(options.rtol, ReadTolerance(arguments, "rtol"));
   FERRY_ASSIGN_OR_RETURN(options.atol, ReadTolerance(arguments, "atol"));
   return options;

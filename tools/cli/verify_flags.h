@@ -11,6 +11,9 @@ namespace ferry::cli {
 
 // The flags that `export` and `verify` share for verification.
 std::span<const Flag> VerifyFlags();
+
+// A usage error unless `name` is a value of --device.
+absl::Status CheckDeviceName(std::string_view name);
 absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments);
 
 // Prints the trials, and a warning for each thing that was not checked.
