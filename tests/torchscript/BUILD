@@ -19,9 +19,9 @@ ferry_test(
         "//core/frontends:inputs",
         "//core/frontends/archive:zip",
         "//core/ir:analysis",
+        "//tests/fuzz:archives",
         "//tests/support",
         "//tests/support:saved_cases",
         "//third_party:abseil",
-        "//third_party:libdeflate",
     ],
 )

@@ -8,18 +8,18 @@
 #include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/ir/verifier.h"
+#include "ferry/tests/fuzz/archives.h"
 #include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
-#include "libdeflate.h"
 
 namespace ferry::test {
 namespace {
 
+using fuzz::Entries;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::Key;
 using testing::Not;
-using Entries = std::map<std::string, std::string>;
 
 constexpr char kFolder[] = "tests/torchscript/fixtures";
 constexpr char kCode[] = "code/__torch__.py";
@@ -46,25 +46,10 @@ Entries Unzip(const std::string& path) {
 }
 
 std::string Zip(const Entries& entries) {
-  const auto bytes = [](size_t value, int count) {
-    return std::string(reinterpret_cast<const char*>(&value), count);
-  };
-  std::string files, directory;
-  for (const auto& [entry, content] : entries) {
-    const std::string name = "model/" + entry;
-    const std::string header = absl::StrCat(
-        std::string(10, '\0'),
-        bytes(libdeflate_crc32(0, content.data(), content.size()), 4),
-        bytes(content.size(), 4), bytes(content.size(), 4),
-        bytes(name.size(), 4));
-    absl::StrAppend(&directory, "PK\1\2", bytes(0, 2), header,
-                    std::string(10, '\0'), bytes(files.size(), 4), name);
-    absl::StrAppend(&files, "PK\3\4", header, name, content);
-  }
-  return absl::StrCat(files, directory, "PK\5\6", bytes(0, 4),
-                      bytes(entries.size(), 2), bytes(entries.size(), 2),
-                      bytes(directory.size(), 4), bytes(files.size(), 4),
-                      bytes(0, 2));
+  Entries in_folder;
+  for (const auto& [name, content] : entries)
+    in_folder["model/" + name] = content;
+  return fuzz::Zip(in_folder);
 }
 
 // An archive whose forward(self, x) has this body, from line 3 on.
