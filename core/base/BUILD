@@ -8,7 +8,9 @@ ferry_library(
         "text.cc",
     ],
     hdrs = [
+        "errors.h",
         "files.h",
+        "lists.h",
         "staging_folder.h",
         "status_macros.h",
         "text.h",

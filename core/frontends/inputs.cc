@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/evaluate.h"
@@ -14,11 +15,6 @@
 
 namespace ferry {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // What the options say about one input.
 struct Given {

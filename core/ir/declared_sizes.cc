@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/lists.h"
 
 namespace ferry {
 namespace {
@@ -21,10 +22,6 @@ bool RulesOutOne(const Condition& cond) {
                           });
              }) &&
          cond.expr().offset() >= -1;
-}
-
-void AddOnce(std::string text, std::vector<std::string>& list) {
-  if (std::ranges::count(list, text) == 0) list.push_back(std::move(text));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/passes/elaborate.h"
@@ -14,11 +15,6 @@
 
 namespace ferry {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // Finds the line that needs the size by trying the graph without it.
 absl::Status RefuseStaticAxis(Program& program, Value& input, int64_t axis,

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/lists.h"
 
 namespace ferry {
 namespace {
@@ -14,10 +15,6 @@ bool IsIn(const Node& node, const std::string& path) {
   if (node.location == nullptr) return false;
   const std::string& module = node.location->module;
   return module == path || module.starts_with(path + ".");
-}
-
-void AddOnce(Value* value, std::vector<Value*>& values) {
-  if (std::ranges::count(values, value) == 0) values.push_back(value);
 }
 
 // `recorded` as far as it is `known`, then the rest of `found`.

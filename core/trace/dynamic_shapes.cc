@@ -4,17 +4,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 std::string KeyOf(const Tree& parent, size_t child) {
   return parent.kind == Tree::Kind::kDict ? parent.children[child].key

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/shapes/parse.h"
 #include "onnx/onnx_pb.h"
@@ -19,10 +20,6 @@ constexpr int64_t kPlainSize = 4;
 
 void AssumeIfPossible(ShapeEnv& sizes, const Condition& cond) {
   if (sizes.Decide(cond) == Truth::kUnknown) sizes.Assume(cond);
-}
-
-void AddOnce(const Bindings& point, std::vector<Bindings>& points) {
-  if (std::ranges::count(points, point) == 0) points.push_back(point);
 }
 
 }  // namespace
