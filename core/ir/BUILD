@@ -56,7 +56,10 @@ ferry_library(
         "declared_sizes.h",
         "verifier.h",
     ],
-    deps = [":ir"],
+    deps = [
+        ":ir",
+        "//core/base",
+    ],
 )
 
 filegroup(
