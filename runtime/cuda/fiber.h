@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include <csetjmp>
+#include <cstddef>
 #include <functional>
 #include <memory>
 
@@ -27,6 +28,9 @@ class Fiber {
     ucontext_t context = {};
     std::jmp_buf jump = {};
     bool has_jump = false;
+    // AddressSanitizer must be told which stack is in use.
+    const void* stack = nullptr;
+    size_t stack_bytes = 0;
   };
 
   static void Enter();
