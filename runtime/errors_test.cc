@@ -32,6 +32,18 @@ constexpr struct {
      "(ConstantOfShape): the shape [-1,0,7] is impossible"},
     {"s = Constant<value_ints=[1000000,1000000,3]>()  y = ConstantOfShape(s) }",
      "(ConstantOfShape): out of memory for f32[1000000,1000000,3]"},
+    {"s = Constant<value_ints=[0,1000000,1000000]>()  e = ConstantOfShape(s)  "
+     "y = Relu(e) }",
+     "(Relu): input 0 is empty, but the other axes of f32[0,1000000,1000000]"},
+    {"n = Constant<value_ints=[65]>()  one = Constant<value_int=1>()  s = "
+     "Expand(one, n)  e = ConstantOfShape(s)  y = Relu(e) }",
+     "(Relu): input 0 has more than 64 axes"},
+    {"s = Constant<value_ints=[1,1,0,0]>()  e = ConstantOfShape(s)  y = "
+     "SpaceToDepth<blocksize=1000000>(e) }",
+     "(SpaceToDepth): blocks of 1000000 do not fit f32[1,1,0,0]"},
+    {"s = Constant<value_ints=[1,2,3]>()  e = Reshape(x, s)  y = "
+     "MaxPool<kernel_shape=[1000000], auto_pad=\"SAME_UPPER\">(e) }",
+     "(MaxPool): the window [1000000] is far larger than f32[1,2,3]"},
     {"s = SplitToSequence(x)  n = Size(x)  y = SequenceAt(s, n) }",
      "(SequenceAt): position 6 is out of range for a sequence of 2"},
     {"y = Relu(z) }", "(Relu): nothing defines the value 'z'"},

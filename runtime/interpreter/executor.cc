@@ -1,6 +1,7 @@
 #include "ferry/runtime/interpreter/executor.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -12,7 +13,30 @@
 namespace ferry::runtime {
 namespace {
 
-constexpr int kMaxDepth = 64;
+// Memory bounds the sizes of other tensors, but not those of an empty one.
+// Within this limit, operators can multiply the sizes of two.
+constexpr int64_t kMaxEmptyExtent = int64_t{1} << 31;
+
+// What every operator may assume of the shapes of its inputs.
+absl::Status CheckShapes(std::span<const Value* const> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(inputs[i]);
+    if (tensor == nullptr) continue;
+    if (tensor->shape.size() > kMaxTensorRank) {
+      return absl::UnimplementedError(absl::StrCat(
+          "input ", i, " has more than ", kMaxTensorRank, " axes"));
+    }
+    if (std::ranges::count(tensor->shape, 0) == 0) continue;
+    Dims others = tensor->shape;
+    std::erase(others, 0);
+    if (CountElements(others).value_or(INT64_MAX) > kMaxEmptyExtent) {
+      return absl::UnimplementedError(
+          absl::StrCat("input ", i, " is empty, but the other axes of ",
+                       Piece(*tensor).text, " are too long"));
+    }
+  }
+  return absl::OkStatus();
+}
 
 // On a GPU, only constants and what comes of Shape and Size are in host memory.
 bool IsSizes(const Value* value) {
@@ -122,6 +146,7 @@ absl::Status Executor::RunStep(Step& step, Frame& frame) {
     inputs.push_back(slot == kOmitted ? &omitted : &frame[slot]);
   if (step.type_rules != nullptr)
     FERRY_RETURN_IF_ERROR(step.type_rules->Check(inputs));
+  FERRY_RETURN_IF_ERROR(CheckShapes(inputs));
   FERRY_ASSIGN_OR_RETURN(Values outputs, Evaluate(step, inputs, frame));
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i] == kOmitted) continue;

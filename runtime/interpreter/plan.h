@@ -24,6 +24,9 @@ namespace ferry::runtime {
 using Slot = int;
 inline constexpr Slot kOmitted = -1;
 
+// How deeply subgraphs and function calls may nest.
+inline constexpr int kMaxDepth = 64;
+
 struct Step;
 class TypeRules;
 

@@ -106,13 +106,19 @@ class Planner::RoutinePlanner {
                            planner_.model_.Tensor(proto.indices()));
     FERRY_ASSIGN_OR_RETURN(const HostTensor values,
                            planner_.model_.Tensor(proto.values()));
-    FERRY_ASSIGN_OR_RETURN(
-        const HostTensor dense,
-        Densify({proto.dims().begin(), proto.dims().end()}, indices, values));
+    FERRY_ASSIGN_OR_RETURN(const HostTensor dense,
+                           Densify({proto.dims().begin(), proto.dims().end()},
+                                   indices, values, planner_.densified_bytes_));
+    planner_.densified_bytes_ += dense.byte_size();
     return Tensor::FromHost(dense);
   }
 
   absl::StatusOr<Graph> PlanGraph(const onnx::GraphProto& proto) {
+    // Graphs that functions pass to each other nest deeper than a file can.
+    if (std::ssize(scopes_) > kMaxDepth) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("subgraphs are nested more than ", kMaxDepth, " deep"));
+    }
     Graph graph;
     const Scope& scope = scopes_.emplace_back();
     for (const onnx::TensorProto& initializer : proto.initializer()) {

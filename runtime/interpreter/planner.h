@@ -1,6 +1,7 @@
 #ifndef FERRY_RUNTIME_INTERPRETER_PLANNER_H_
 #define FERRY_RUNTIME_INTERPRETER_PLANNER_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
@@ -36,6 +37,7 @@ class Planner {
            const onnx::FunctionProto*>
       functions_;
   std::map<const onnx::OpSchema*, TypeRules> type_rules_;
+  int64_t densified_bytes_ = 0;  // Of the sparse tensors so far.
 };
 
 }  // namespace ferry::runtime

@@ -12,6 +12,8 @@ namespace ferry::runtime {
 namespace {
 
 constexpr int kOldestOpset = 11;
+// A function that passes an attribute on twice doubles it with each call.
+constexpr size_t kMaxBoundBytes = 16 << 20;
 
 onnx::TypeProto TypeOf(const Value& value) {
   onnx::TypeProto type;
@@ -123,7 +125,12 @@ absl::StatusOr<std::shared_ptr<const onnx::FunctionProto>> BindFunction(
   }
   for (const auto& given : step.proto->attribute())
     values[given.name()] = &given;
+  const size_t unbound_bytes = body->ByteSizeLong();
   onnx::internal::AttributeBinder(values).VisitFunction(body.get());
+  if (body->ByteSizeLong() > unbound_bytes + kMaxBoundBytes) {
+    return absl::ResourceExhaustedError(
+        "its attributes add more than 16 MiB to the body of its function");
+  }
   return body;
 }
 

@@ -16,7 +16,8 @@ constexpr int64_t kMaxDenseBytes = int64_t{2} << 30;
 }  // namespace
 
 absl::StatusOr<HostTensor> Densify(const Dims& shape, const HostTensor& indices,
-                                   const HostTensor& values) {
+                                   const HostTensor& values,
+                                   int64_t spent_bytes) {
   const auto refuse = [&](const auto&... cause) {
     return absl::InvalidArgumentError(absl::StrCat("a sparse tensor of shape [",
                                                    absl::StrJoin(shape, ","),
@@ -24,8 +25,8 @@ absl::StatusOr<HostTensor> Densify(const Dims& shape, const HostTensor& indices,
   };
   const int64_t size = SizeOf(values.dtype()), count = values.numel();
   const std::optional<int64_t> total = CountElements(shape);
-  if (!total || size == 0 || *total > kMaxDenseBytes / size)
-    return refuse("cannot be made dense in 2 GiB");
+  if (!total || size == 0 || *total > (kMaxDenseBytes - spent_bytes) / size)
+    return refuse("cannot be made dense in the 2 GiB that a model may use");
   const Dims limits = indices.rank() == 1 ? Dims{*total} : shape;
   if (indices.dtype() != DType::kI64 ||
       (indices.shape() != Dims{count} &&

@@ -25,6 +25,8 @@ kernels::Matrix MatrixOf(Compute& c, const Tensor& x, bool transposed) {
 
 // The strides between the matrices of `x`.
 Dims BatchStrides(Compute& c, const Tensor& x, const Dims& batch) {
+  // An empty tensor has no memory to step through.
+  if (x.numel() == 0) return Dims(batch.size(), 0);
   const Dims whole = Joined(batch, {x.dim(-2), x.dim(-1)});
   return Part(BroadcastStrides(c, x.shape, whole), 0, std::ssize(batch));
 }

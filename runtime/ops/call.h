@@ -35,7 +35,7 @@ struct Node {
 };
 
 // One run of one node. The element types of its inputs have been checked
-// against the schema, but nothing about their shapes.
+// against the schema. Of their shapes, only the rank and the sizes are bounded.
 class Call : public Compute {
  public:
   Call(Device& device, const Node& node, std::span<const Value* const> inputs,

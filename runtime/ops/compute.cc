@@ -124,6 +124,10 @@ HostTensor Compute::Fetch(const Tensor& tensor) {
       return Fetch({});
     }
   }
+  if (!CountElements(tensor.shape)) {
+    Fail("the shape ", tensor.shape, " is impossible");
+    return Fetch({});
+  }
   return *HostTensor::View(tensor.dtype, tensor.shape,
                            DenseStrides(tensor.shape), 0, bytes);
 }

@@ -1,4 +1,5 @@
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
 #include "ferry/runtime/ops/windows.h"
 
@@ -38,8 +39,10 @@ Tensor GroupedImage(const Tensor& x, int64_t groups) {
 
 Tensor Fold(Compute& c, const Tensor& columns, const Window& window,
             const Dims& planes, int rank) {
-  Tensor out =
-      c.New(columns.dtype, Joined(planes, FromPoint(window.image, rank)));
+  const Dims shape = Joined(planes, FromPoint(window.image, rank));
+  // Without columns, no memory bounds the taps that the kernel would visit.
+  if (columns.numel() == 0) return Zeros(c, columns.dtype, shape);
+  Tensor out = c.New(columns.dtype, shape);
   c.Launch(kernels::Fold{out.numel(), window, c.View(columns), c.View(out)});
   return out;
 }
@@ -125,7 +128,8 @@ Tensor Convolve(Call& c, const Tensor& x, const Tensor& w, const Tensor& bias) {
   const auto window = SlidingWindow(c, Part(x.shape, 2), Part(w.shape, 2));
   if (!window) return {};
   // A window of one tap that visits each pixel leaves a plain product.
-  const bool plain = Volume(window->taps) == 1 && Volume(window->stride) == 1 &&
+  const bool plain = Volume(window->taps) == 1 &&
+                     window->stride == kernels::Point{1, 1, 1} &&
                      window->places == window->image;
   return MatMul(c, Grouped(w, groups), GroupedImage(x, groups),
                 {.bias = Grouped(bias, groups),

@@ -14,9 +14,18 @@ using kernels::Window;
 using Divisor = kernels::SumPool::Divisor;
 
 std::optional<Window> PoolWindow(Call& c) {
-  if (!CheckImage(c, c.input(0))) return std::nullopt;
-  return SlidingWindow(c, Part(c.input(0).shape, 2),
-                       c.attribute("kernel_shape").ints);
+  const Tensor& x = c.input(0);
+  if (!CheckImage(c, x)) return std::nullopt;
+  const Dims& taps = c.attribute("kernel_shape").ints;
+  const std::optional<Window> window = SlidingWindow(c, Part(x.shape, 2), taps);
+  // Kernels visit the taps in the padding too, which no memory bounds.
+  constexpr int64_t kFewTaps = 1 << 16, kMaxTapsPerPixel = 64;
+  if (window && kernels::Volume(window->taps) >
+                    std::max(kFewTaps, kMaxTapsPerPixel *
+                                           kernels::Volume(window->image))) {
+    return c.Unsupported("the window ", taps, " is far larger than ", x);
+  }
+  return window;
 }
 
 Dims PooledShape(const Tensor& x, const Window& window) {

@@ -167,8 +167,9 @@ Values RunDepthToSpace(Call& c) {
 
 Values RunSpaceToDepth(Call& c) {
   const Tensor& x = c.input(0);
-  const int64_t block = c.IntAttribute("blocksize");
-  if (x.rank() != 4 || block <= 0 || x.dim(2) % block != 0 ||
+  const int64_t block = c.IntAttribute("blocksize"),
+                area = CheckedProduct(block, block);
+  if (x.rank() != 4 || area <= 0 || area > INT32_MAX || x.dim(2) % block != 0 ||
       x.dim(3) % block != 0)
     return c.Fail("blocks of ", block, " do not fit ", x);
   const int64_t n = x.dim(0), depth = x.dim(1), h = x.dim(2) / block,
