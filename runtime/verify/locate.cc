@@ -177,8 +177,10 @@ class Locator {
   }
 
   void Failed(Event& event) const {
-    event.step = recording_.steps.size() - 1;
-    event.name = recording_.steps.back().output_names[0];
+    if (!recording_.steps.empty()) {
+      event.step = recording_.steps.size() - 1;
+      event.name = recording_.steps.back().output_names[0];
+    }
     event.comparison = {.excess = INFINITY,
                         .detail = absl::StrCat("the source gives ",
                                                Type::Of(event.value).ToString(),

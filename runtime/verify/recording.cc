@@ -17,13 +17,17 @@ namespace {
 constexpr size_t kMaxRuns = 1000;
 
 void Add(Step step, Recording& recording) {
-  for (const std::string& name : step.output_names) {
-    std::vector<size_t>& runs = recording.producers[name];
-    if (!name.empty() && runs.size() == kMaxRuns) return;
-    runs.push_back(recording.steps.size());
-  }
-  if (step.name.empty() && !step.output_names.empty())
-    step.name = step.output_names[0];
+  const auto is_full = [&](const std::string& name) {
+    const auto runs = recording.producers.find(name);
+    return !name.empty() && runs != recording.producers.end() &&
+           runs->second.size() >= kMaxRuns;
+  };
+  if (step.output_names.empty() ||
+      std::ranges::any_of(step.output_names, is_full))
+    return;
+  for (const std::string& name : step.output_names)
+    recording.producers[name].push_back(recording.steps.size());
+  if (step.name.empty()) step.name = step.output_names[0];
   recording.steps.push_back(std::move(step));
 }
 

@@ -14,7 +14,7 @@
 
 namespace ferry::verify {
 
-// One run of one ONNX node.
+// One run of one ONNX node that has outputs.
 struct Step {
   std::string name, op;
   std::vector<std::string> input_names, output_names;

@@ -37,10 +37,13 @@ class Campaign {
   }
 
   void Run() {
-    if (example_.size() != source_.graph.params.size() && !CanInvent()) {
+    if (!CanMakeInputs()) {
       judge_.Skip(
           "made-up inputs",
-          "the source has no example, and its inputs are too large to make up");
+          HasExample()
+              ? "the export takes only inputs that are too large to make up"
+              : "the source has no example, and its inputs are too large to "
+                "make up");
       return;
     }
     TryExample();
@@ -72,20 +75,29 @@ class Campaign {
     return [&](const Expr& size) { return space_.Of(size, point); };
   }
 
-  bool CanInvent() const {
+  bool HasExample() const {
+    return source_.examples.size() == source_.graph.params.size();
+  }
+
+  // The export may declare sizes far beyond the example's.
+  bool CanMakeInputs() const {
     constexpr int64_t kMaxElements = 1 << 28;
-    return std::ranges::all_of(source_.graph.params, [&](const auto& input) {
+    for (size_t i = 0; i < source_.graph.params.size(); ++i) {
       Dims shape;
-      for (const Expr& size : input->shape())
+      for (const Expr& size : source_.graph.params[i]->shape())
         shape.push_back(space_.Of(size, space_.base()));
-      return CountElements(shape).value_or(INT64_MAX) <= kMaxElements;
-    });
+      const int64_t given = HasExample() ? source_.examples[i].numel() : 0;
+      if (CountElements(shape).value_or(INT64_MAX) >
+          std::max(kMaxElements, given))
+        return false;
+    }
+    return true;
   }
 
   void TryExample() {
     const Bindings& base = space_.base();
     std::string label = base.ToString();
-    const bool invented = example_.size() != source_.graph.params.size();
+    const bool invented = !HasExample();
     if (invented) {
       example_ = InventInputs(source_, At(base));
       verification_.notes.emplace_back(
