@@ -13,11 +13,12 @@ Bindings Bindings::Solve(std::span<const std::pair<Expr, int64_t>> sizes) {
       if (rest.terms().size() != 1) continue;
       const Term& term = rest.terms()[0];
       const Atom& unknown = *term.factors[0];
-      if (term.factors.size() != 1 || unknown.kind != Atom::Kind::kSymbol ||
-          rest.offset() % term.coefficient != 0) {
+      if (term.factors.size() != 1 || unknown.kind != Atom::Kind::kSymbol)
         continue;
-      }
-      bindings.values[unknown.name] = -rest.offset() / term.coefficient;
+      // As expressions, since these can overflow.
+      const Expr value = FloorDiv(-Expr(rest.offset()), term.coefficient);
+      if (value * term.coefficient + rest.offset() != 0) continue;
+      bindings.values[unknown.name] = value.offset();
       found = true;
     }
   }
@@ -33,8 +34,10 @@ Bindings Bindings::OfInputs(const Program& program,
   };
   const auto& params = program.graph.params;
   for (size_t i = 0; i < params.size() && i < inputs.size(); ++i) {
-    if (IsSizeInput(program, *params[i]) && inputs[i].numel() == 1)
+    if (IsSizeInput(program, *params[i]) && inputs[i].numel() == 1 &&
+        IsArithmetic(inputs[i].dtype())) {
       add(Expr::Symbol(params[i]->name), inputs[i].ToInts()[0]);
+    }
     for (int axis = 0; axis < std::min(params[i]->rank(), inputs[i].rank());
          ++axis) {
       add(params[i]->shape()[axis], inputs[i].shape()[axis]);

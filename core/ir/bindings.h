@@ -34,8 +34,7 @@ class Bindings {
   Expr Substituted(const Expr& size) const;
 };
 
-// The size that an input's value gives to a symbol of its name, if it is an
-// integer and the program has such a symbol.
+// Whether the input is a number that gives its value to the symbol of its name.
 bool IsSizeInput(const Program& program, const Value& input);
 
 }  // namespace ferry

@@ -1,5 +1,6 @@
 #include "ferry/core/ir/parser.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,14 +11,15 @@
 namespace ferry {
 namespace {
 
+constexpr size_t kMaxRank = 64;
+
 class Parser {
  public:
   explicit Parser(std::string_view text) : in_(WithoutByteOrderMark(text)) {}
 
   absl::StatusOr<Program> Parse() && {
     while (in_.Accept("size")) ReadSymbol();
-    while (in_.Accept("assume"))
-      program_.sizes.Assume(Read<Condition>("condition"));
+    while (in_.Accept("assume")) ReadAssumption();
     while (in_.Accept("guard"))
       program_.guards.push_back(Read<Condition>("condition"));
     const bool has_inputs = in_.Accept("takes");
@@ -27,6 +29,7 @@ class Parser {
     in_.Expect("graph");
     program_.graph = ReadBlock(0);
     if (!in_.AtEnd()) in_.Fail("text follows the graph");
+    for (const Condition& guard : program_.guards) CheckDeclared(guard);
     if (!in_.ok()) return absl::InvalidArgumentError(in_.error());
 
     for (const auto& param : program_.graph.params) {
@@ -51,14 +54,32 @@ class Parser {
   void ReadSymbol() {
     SymbolInfo info{.name = in_.Name(), .user_named = true};
     if (in_.Accept("=")) info.example = in_.Integer();
-    if (in_.Accept("min")) info.range.min = in_.Integer();
+    if (in_.Accept("min"))
+      info.range.min = std::max(in_.Integer(), -Range::kInfinity);
     if (in_.Accept("max")) info.range.max = in_.Integer();
     info.data_dependent = in_.Accept("from");
     if (info.data_dependent) in_.Expect("data");
     if (program_.sizes.Find(info.name) || info.range.min > info.range.max) {
       in_.Fail(absl::StrCat(info.name, " is declared twice, or has no values"));
     }
-    program_.sizes.AddSymbol(info);
+    if (info.example.value_or(0) < 0 && info.range.min >= 0)
+      in_.Fail("a size is negative");
+    if (in_.ok()) program_.sizes.AddSymbol(info);
+  }
+
+  void ReadAssumption() {
+    const auto fact = Read<Condition>("condition");
+    CheckDeclared(fact);
+    if (in_.ok() && program_.sizes.Decide(fact) == Truth::kFalse)
+      in_.Fail(absl::StrCat("the assumption ", fact, " cannot hold"));
+    if (in_.ok()) program_.sizes.Assume(fact);
+  }
+
+  void CheckDeclared(const Condition& cond) {
+    for (const std::string& name : cond.Symbols()) {
+      if (program_.sizes.Find(name) == nullptr)
+        in_.Fail(absl::StrCat("the size ", name, " is not declared"));
+    }
   }
 
   Tree ReadTree() {
@@ -185,10 +206,13 @@ class Parser {
       const Expr& size = shape.emplace_back(Read<Expr>("size"));
       if (size.is_constant() && size.offset() < 0)
         in_.Fail("a size is negative");
+      if (shape.size() > kMaxRank)
+        in_.Fail(absl::StrCat("a shape has more than ", kMaxRank, " axes"));
       const std::string* name = size.AsSymbol();
       if (name == nullptr) return;
       SymbolInfo info{.name = *name, .user_named = true};
       if (in_.Accept("=")) info.example = in_.Integer();
+      if (info.example.value_or(0) < 0) in_.Fail("a size is negative");
       if (program_.sizes.Find(*name) == nullptr) program_.sizes.AddSymbol(info);
     });
     return shape;

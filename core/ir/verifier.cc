@@ -30,6 +30,8 @@ class Verifier {
     node.ForEachLeaf([&](const Arg& leaf) {
       if (leaf.value() != nullptr) Use(leaf.value(), node.op);
       CheckSymbols(leaf.expr());
+      if (leaf.kind() == Arg::Kind::kBool && !leaf.AsInt())
+        CheckDeclared(leaf.cond().Symbols());
     });
     for (const Block& region : node.regions) CheckBlock(region);
     for (const auto& output : node.outputs) Define(*output, &node);
@@ -59,6 +61,10 @@ class Verifier {
   void CheckSymbols(const Expr& expr) {
     std::vector<std::string> names;
     CollectSymbols(expr, names);
+    CheckDeclared(names);
+  }
+
+  void CheckDeclared(const std::vector<std::string>& names) {
     for (const std::string& name : names) {
       if (sizes_.Find(name) == nullptr) {
         Report(absl::StrCat("the size ", name, " is not declared"));
@@ -74,6 +80,15 @@ class Verifier {
   absl::flat_hash_set<const Value*> visible_;
   std::string problem_;
 };
+
+bool CanExist(const Shape& shape) {
+  Dims fixed;
+  for (const Expr& size : shape) {
+    if (!size.valid()) return false;
+    if (size.is_constant()) fixed.push_back(size.offset());
+  }
+  return CountElements(fixed).has_value();
+}
 
 std::string SignatureProblem(const Program& program) {
   const Block& graph = program.graph;
@@ -91,6 +106,11 @@ std::string SignatureProblem(const Program& program) {
   for (const auto& param : graph.params) {
     if (!names.insert(param->name).second) {
       return absl::StrCat("two inputs are named '", param->name, "'");
+    }
+    if (!CanExist(param->shape())) {
+      return absl::StrCat(
+          "the input ", param->name, " is ", param->type.ToString(),
+          ", with a size that is unknown, negative or too large");
     }
   }
   return "";

@@ -8,7 +8,7 @@ namespace ferry {
 
 // Checks what holds in every dialect: each value is defined before it is used
 // and within scope, each symbol is declared, constants have their tensor's
-// type, and the signature matches the graph.
+// type, the inputs have possible shapes, and the signature matches the graph.
 absl::Status Verify(const Program& program);
 
 }  // namespace ferry

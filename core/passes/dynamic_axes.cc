@@ -11,6 +11,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/passes/elaborate.h"
+#include "ferry/core/passes/recorded_types.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry {
@@ -23,11 +24,17 @@ absl::Status RefuseStaticAxis(Program& program, Value& input, int64_t axis,
   absl::Status trial = Elaborate(program).status();
   input.type.shape[axis] = size;
   if (absl::IsFailedPrecondition(trial)) return trial;
+  const std::string remedy =
+      RecordsTypes(program.graph)
+          ? absl::StrCat("capture the model again with dynamic_shapes={\"",
+                         input.name, "\": {", axis,
+                         ": torch.export.Dim.DYNAMIC}}")
+          : "declare it when the model is read, as LoadOptions::inputs does";
   return absl::FailedPreconditionError(absl::StrCat(
       input.name, ":", axis, " was captured with the fixed size ", size,
       ", which the graph may depend on anywhere\n  Leave it out of --dynamic, "
-      "or capture the model again with dynamic_shapes={\"",
-      input.name, "\": {", axis, ": torch.export.Dim.DYNAMIC}}."));
+      "or ",
+      remedy, "."));
 }
 
 // Declares the symbols of `size` that are new, so that it is `example`.

@@ -19,6 +19,9 @@
 namespace ferry {
 namespace {
 
+// A loop whose sizes change is built again, with all the loops inside it.
+constexpr int kMaxBuildsOfARegion = 1000;
+
 class Elaborator {
  public:
   Elaborator(const Program& source, Program& target,
@@ -35,6 +38,10 @@ class Elaborator {
       inputs.emplace_back(builder_.block().AddParam(param->type, param->name));
       // An integer input with a symbol of its name is that symbol.
       if (param->type.number && builder_.sizes().Find(param->name) != nullptr) {
+        builder_.Check(
+            IsInteger(param->dtype()),
+            absl::StrCat("the input ", param->name,
+                         " has the name of a size, but is no integer"));
         builder_.Result(inputs.back()).Apply("ferry::define", {param->name});
         inputs.back() = Expr::Symbol(param->name);
       }
@@ -53,8 +60,10 @@ class Elaborator {
     if (!builder_.Check(params.size() == block.params.size(),
                         "a region has the wrong parameters"))
       return {};
+    if (++builds_[&block] > kMaxBuildsOfARegion)
+      builder_.Unsupported("such deep nesting of loops that change sizes");
     for (size_t i = 0; i < params.size(); ++i)
-      meanings_[block.params[i].get()] = params[i];
+      Define(*block.params[i], params[i]);
     for (const auto& node : block.nodes) {
       if (!builder_.ok()) break;
       boundaries_.Before(*node, builder_, meanings_);
@@ -65,6 +74,20 @@ class Elaborator {
     results.reserve(block.results.size());
     for (Value* result : block.results) results.push_back(Translate(result));
     return results;
+  }
+
+  void Define(const Value& value, const Arg& meaning) {
+    meanings_[&value] = meaning;
+    if (&builder_.block() != top_) regions_[&value] = &builder_.block();
+  }
+
+  // What a region makes cannot be seen outside it, so neither can this change.
+  void Redefine(const Value* value, const Arg& meaning, std::string_view op) {
+    if (&builder_.block() != top_ && regions_[value] != &builder_.block()) {
+      builder_.Unsupported(absl::StrCat(
+          op, " on a tensor from outside a branch or a loop's body"));
+    }
+    meanings_[value] = meaning;
   }
 
   void CheckDeclaredSizes() {
@@ -86,7 +109,7 @@ class Elaborator {
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const Value& output = *node.output(i);
-      meanings_[&output] = results[i];
+      Define(output, results[i]);
       AdoptExample(output, results[i]);
       Value* value = results[i].value();
       if (value == nullptr) continue;
@@ -134,8 +157,9 @@ class Elaborator {
     const ops::Overloads overloads = ops::FindOperator(node.op);
     if (overloads.in_place && !overloads.rows.empty() &&
         overloads.rows[0]->def->is_view) {
-      meanings_[(node.args.empty() ? node.attr("self") : node.arg(0)).value()] =
-          result;
+      const Arg& self = node.args.empty() ? node.attr("self") : node.arg(0);
+      if (result.value() != meanings_[self.value()].value())
+        Redefine(self.value(), result, node.op);
     }
     if (!result.is_list()) return {result};
     return {result.items().begin(), result.items().end()};
@@ -195,6 +219,9 @@ class Elaborator {
   ModuleBoundaries boundaries_;
   const Block* top_ = &builder_.block();
   Meanings meanings_;
+  // The new block in which a value got its meaning, unless that is `top_`.
+  absl::flat_hash_map<const Value*, const Block*> regions_;
+  absl::flat_hash_map<const Block*, int> builds_;
 };
 
 }  // namespace

@@ -24,17 +24,17 @@ const Value* SelfOf(const Node& node) {
 class Slicer {
  public:
   explicit Slicer(const Block& graph) {
-    for (const auto& node : graph.nodes) {
-      const ops::Overloads overloads = ops::FindOperator(node->op);
+    Walk(graph, [&](const Node& node) {
+      const ops::Overloads overloads = ops::FindOperator(node.op);
       const bool shares =
           overloads.in_place ||
           std::ranges::any_of(overloads.rows, [](const auto* row) {
             return row->def->is_view;
           });
-      for (const auto& output : node->outputs) {
-        if (shares) roots_[output.get()] = RootOf(SelfOf(*node));
+      for (const auto& output : node.outputs) {
+        if (shares) roots_[output.get()] = RootOf(SelfOf(node));
       }
-    }
+    });
   }
 
   // Returns the values that are still read.
@@ -42,9 +42,7 @@ class Slicer {
     for (const Value* result : graph.results) Need(result);
     absl::flat_hash_set<const Node*> kept;
     for (const auto& node : std::views::reverse(graph.nodes)) {
-      const bool writes = ops::FindOperator(node->op).in_place &&
-                          read_memory_.contains(RootOf(SelfOf(*node)));
-      if (writes || node->Is(kAssumeOp) ||
+      if (WritesWhatIsRead(*node) || node->Is(kAssumeOp) ||
           std::ranges::any_of(node->outputs, [&](const auto& output) {
             return needed_.contains(output.get());
           })) {
@@ -75,6 +73,17 @@ class Slicer {
     const auto found = roots_.find(value);
     return found == roots_.end() ? value : found->second;
   }
+  bool WritesWhatIsRead(const Node& node) const {
+    bool writes = false;
+    const auto note = [&](const Node& each) {
+      writes |= ops::FindOperator(each.op).in_place &&
+                read_memory_.contains(RootOf(SelfOf(each)));
+    };
+    note(node);
+    for (const Block& region : node.regions) Walk(region, note);
+    return writes;
+  }
+
   void Need(const Value* value) {
     needed_.insert(value);
     read_memory_.insert(RootOf(value));
@@ -123,10 +132,12 @@ void KeepSizeSources(const Program& source, std::vector<bool>& kept) {
 // one that nothing else needs. As an expression, it is read from any that is
 // left.
 void InlineInputSizes(Program& source) {
-  Walk(source.graph, [](Node& node) {
+  Values inputs;
+  for (const auto& input : source.graph.params) inputs.insert(input.get());
+  Walk(source.graph, [&](Node& node) {
     const Value* input = SelfOf(node);
-    if (!node.op.starts_with("aten::sym_size") || input == nullptr ||
-        input->producer != nullptr || !input->type.known()) {
+    if (!node.op.starts_with("aten::sym_size") || !inputs.contains(input) ||
+        !input->type.known()) {
       return;
     }
     const auto axis =

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/passes/recorded_types.h"
 
 namespace ferry {
 namespace {
@@ -53,9 +54,10 @@ absl::Status CheckSupported(const Block& graph,
   return absl::UnimplementedError(
       absl::StrCat(Counted(names.size(), "unsupported operator"), ": ",
                    absl::StrJoin(names, ", "), details,
-                   "\n`ferry ops` lists the supported ones. "
-                   "ExportedProgram.run_decompositions() replaces "
-                   "many others by them."));
+                   "\n`ferry ops` lists the supported ones.",
+                   RecordsTypes(graph) ? " ExportedProgram.run_decompositions()"
+                                         " replaces many others by them."
+                                       : ""));
 }
 
 }  // namespace ferry

@@ -269,7 +269,7 @@ absl::StatusOr<Cells> Capture::Loop(const Cells& given, const Body& body,
   FERRY_RETURN_IF_ERROR(CheckOwned(args, location));
   std::vector<Arg> params = {0};
   for (const CellPtr& carried : std::span(args).subspan(2))
-    params.emplace_back(carried->example.tensor()->Copy());
+    params.emplace_back(eval::AsTensor(carried->example).Copy());
   std::vector<Block> regions(1);
   FERRY_RETURN_IF_ERROR(Record(regions[0], body, params, location).status());
 

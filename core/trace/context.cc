@@ -179,7 +179,7 @@ absl::StatusOr<Cells> Context::Loop(const Cells& args, const Body& body,
     collected.resize(results.size() - state.size());
     for (size_t i = 0; i < collected.size(); ++i)
       collected[i].push_back(
-          CellOf(results[state.size() + i]->example.tensor()->Copy()));
+          CellOf(eval::AsTensor(results[state.size() + i]->example).Copy()));
     state.assign(results.begin(), results.begin() + std::ssize(state));
   }
   state.erase(state.begin());
