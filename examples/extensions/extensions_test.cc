@@ -66,6 +66,8 @@ TEST(Extensions, MalformedFunctionsAreRefused) {
               Mentions({"domain"}));
   EXPECT_THAT(ErrorOf(extensions.AddFunctions(" \n")),
               Mentions({"no function"}));
+  EXPECT_THAT(ErrorOf(extensions.AddFunctions(std::string(1000, '('))),
+              Mentions({"brackets nest"}));
 }
 
 TEST(Extensions, CustomOperatorOfATracedModelCanHaveItsOwnNode) {

@@ -1,5 +1,6 @@
 #include "ferry/tools/api/export.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/half_precision.h"
 #include "ferry/backends/onnx/writer/writer.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/printer.h"
@@ -61,14 +63,20 @@ struct Exported::State {
     return CheckSizeOblivious(source, options.size_oblivious);
   }
 
+  // Lists the graph in the report. Only running a backend changes that.
+  void Describe() const {
+    if (options.report == nullptr) return;
+    onnx.opset != 0 ? options.report->DescribeExport(onnx)
+                    : options.report->DescribeSource(source, &overrides);
+  }
+
   // Brings the report up to date with a step that ended so.
   absl::Status Reported(const absl::Status& status) const {
     if (options.report == nullptr) return status;
     Report& report = *options.report;
     report.attempts = attempts;
+    report.warnings = onnx.warnings;
     report.verification = verification;
-    onnx.opset != 0 ? report.DescribeExport(onnx)
-                    : report.DescribeSource(source, &overrides);
     return report.Ended(status);
   }
 
@@ -90,11 +98,18 @@ struct Exported::State {
                     .keep_modules = options.keep_modules,
                     .overrides = &overrides},
                    attempts));
-    if (options.precision == Precision::kFp16)
+    // Ferry's own backends verify what they give, and so does each pass.
+    const auto backends = overrides.backends();
+    if (std::ranges::count(backends, options.backend, &Backend::name) > 0) {
+      FERRY_RETURN_IF_ERROR(WithContext(ferry::Verify(result.program),
+                                        "the backend " + options.backend));
+    }
+    if (options.precision == Precision::kFp16) {
       onnx_backend::ConvertToHalf(result);
+      FERRY_RETURN_IF_ERROR(
+          WithContext(ferry::Verify(result.program), "the fp16 export"));
+    }
     FERRY_RETURN_IF_ERROR(overrides.Finish(result));
-    FERRY_RETURN_IF_ERROR(
-        WithContext(ferry::Verify(result.program), "the export"));
     onnx = std::move(result);
     verification.reset();
     session.reset();
@@ -114,9 +129,7 @@ struct Exported::State {
                                   "writing, ", static_cast<int>(share * 100),
                                   "%"));
                             }}));
-    if (!staged.warning().empty() &&
-        std::ranges::count(onnx.warnings, staged.warning()) == 0)
-      onnx.warnings.push_back(staged.warning());
+    if (!staged.warning().empty()) AddOnce(staged.warning(), onnx.warnings);
     return staged;
   }
 
@@ -135,8 +148,8 @@ struct Exported::State {
         Announce(absl::StrCat("verifying at ", inputs));
       };
     FERRY_ASSIGN_OR_RETURN(verification,
-                           ferry::Verify(source, staged.staged_path(), settings,
-                                         options.extensions));
+                           VerifyExport(source, staged.staged_path(), settings,
+                                        overrides.runner()));
     if (verification->outcome() != Outcome::kDiffers) return absl::OkStatus();
     return absl::DataLossError(verification->DescribeDifference());
   }
@@ -162,6 +175,7 @@ absl::StatusOr<Exported> Exported::Convert(Program source,
   auto state = std::make_unique<State>(State{std::move(source), options});
   absl::Status status = state->Prepare();
   if (status.ok()) status = state->RunBackend();
+  state->Describe();
   FERRY_RETURN_IF_ERROR(state->Reported(status));
   return Exported(std::move(state));
 }
@@ -189,7 +203,9 @@ absl::Status Exported::Optimize() {
   if (std::exchange(state_->options.optimize, true)) return absl::OkStatus();
   const std::vector<Attempt> earlier = std::exchange(state_->attempts, {});
   absl::Status status = state_->RunBackend();
-  if (!status.ok()) {
+  if (status.ok()) {
+    state_->Describe();
+  } else {
     state_->attempts = earlier;
     state_->options.optimize = false;
   }
@@ -242,6 +258,7 @@ absl::StatusOr<Verification> Verify(const Program& source,
                                     const std::string& path,
                                     const VerifyOptions& options,
                                     const Extensions* extensions) {
+  FERRY_RETURN_IF_ERROR(Verify(source));
   return VerifyExport(source, path, options, Overrides(extensions).runner());
 }
 

@@ -43,7 +43,7 @@ class Extensions {
     domain_versions_[domain] = version;
   }
 
-  // Lets `ferry export` and `ferry verify` take `name` in place of a file.
+  // Lets the command take `name` in place of a source model's file.
   void AddModel(const std::string& name, Model model) {
     models_[name] = std::move(model);
   }

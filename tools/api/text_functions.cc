@@ -14,6 +14,29 @@
 namespace ferry {
 namespace {
 
+// ONNX's parser recurses without a limit, and protobuf reads back only 100
+// nested messages, of which each subgraph takes three.
+constexpr int kMaxNesting = 30;
+
+bool NestsTooDeeply(std::string_view text) {
+  int depth = 0;
+  char skip_to = 0;  // What ends the string or comment that is open.
+  for (size_t i = 0; i < text.size() && depth <= kMaxNesting; ++i) {
+    const char c = text[i];
+    if (skip_to != 0) {
+      if (skip_to == '"' && c == '\\') ++i;
+      if (c == skip_to) skip_to = 0;
+    } else if (c == '"' || c == '#') {
+      skip_to = c == '#' ? '\n' : c;
+    } else if (c == '(' || c == '[' || c == '{') {
+      ++depth;
+    } else if (c == ')' || c == ']' || c == '}') {
+      --depth;
+    }
+  }
+  return depth > kMaxNesting;
+}
+
 onnx::FunctionProto Decode(const std::string& bytes) {
   onnx::FunctionProto function;
   (void)function.ParseFromString(bytes);
@@ -88,6 +111,12 @@ std::vector<Type> InferTypes(const onnx::FunctionProto& function,
 }  // namespace
 
 absl::StatusOr<Functions> ParseFunctions(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos)
+    return absl::InvalidArgumentError("it is not text");
+  if (NestsTooDeeply(text)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("brackets nest more than ", kMaxNesting, " deep"));
+  }
   const std::string terminated(WithoutByteOrderMark(text));
   onnx::OnnxParser parser(terminated.c_str());
   Functions functions;
@@ -161,6 +190,7 @@ std::vector<Arg> CallFunction(const std::string& bytes, ops::Builder& builder,
            })});
     }
   }
+  if (!builder.ok()) return {};
   std::vector<Type> types = RecordedTypes(node);
   if (types.empty()) types = InferTypes(function, inputs, attributes);
   return AppendForeign(

@@ -7,6 +7,8 @@
 #include <iostream>
 #include <new>
 #include <ostream>
+#include <span>
+#include <stdexcept>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -62,7 +64,7 @@ absl::Status Dispatch(const std::vector<std::string>& words,
     return absl::OkStatus();
   }
   absl::StatusOr<Arguments> arguments =
-      ParseArguments(*command, {words.begin() + 1, words.end()});
+      ParseArguments(*command, std::span(words).subspan(1));
   if (arguments.ok()) {
     arguments->extensions = &extensions;
     return command->run(*arguments, console);
@@ -78,6 +80,8 @@ int ExecuteOn(const std::vector<std::string>& words,
   try {
     status = Dispatch(words, extensions, console);
   } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
+  } catch (const std::length_error&) {
     status = absl::ResourceExhaustedError("out of memory");
   }
   if (!status.ok()) console.err << "error: " << status.message() << "\n";
@@ -101,7 +105,7 @@ int Main(int argc, char** argv, const Extensions& extensions) {
   }
   // A file that grows past its limit then gives an error, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
-  return ExecuteOn({argv + 1, argv + argc}, extensions,
+  return ExecuteOn({argv + std::min(argc, 1), argv + argc}, extensions,
                    {std::cout, std::cerr, true});
 }
 

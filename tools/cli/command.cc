@@ -1,8 +1,7 @@
 #include "ferry/tools/cli/command.h"
 
-#include <getopt.h>
-
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -19,7 +18,30 @@ namespace ferry::cli {
 namespace {
 
 constexpr std::string_view kExitCodeKey = "ferry.exit_code";
-constexpr int kFirstLongCode = 256;
+
+struct TypedFlag {
+  const Flag* flag = nullptr;  // Null if the command has none of that name.
+  std::string_view name;       // With its dashes.
+  std::optional<std::string_view> value;  // If it is in the same word.
+};
+
+// Reads --name, --name=value, -n or -nvalue. It takes no abbreviation, which a
+// new flag could make ambiguous.
+TypedFlag ReadFlag(const Command& command, std::string_view word) {
+  const size_t equals = word.find('=');
+  const std::string_view name = word.substr(0, equals);
+  for (const Flag& flag : command.flags) {
+    if (name.starts_with("--") && name.substr(2) == flag.name) {
+      if (equals == std::string_view::npos) return {&flag, name};
+      return {&flag, name, word.substr(equals + 1)};
+    }
+    if (flag.letter != 0 && word[1] == flag.letter) {
+      if (word.size() == 2) return {&flag, word};
+      return {&flag, word.substr(0, 2), word.substr(2)};
+    }
+  }
+  return {nullptr, name};
+}
 
 std::string SuggestFlag(const Command& command, std::string_view typed) {
   std::vector<std::string> names;
@@ -106,58 +128,37 @@ absl::StatusOr<int64_t> Arguments::Integer(std::string_view flag,
 }
 
 absl::StatusOr<Arguments> ParseArguments(const Command& command,
-                                         std::vector<std::string> words) {
-  // The leading characters keep the words in order, and getopt itself quiet.
-  std::string letters = "-:";
-  std::vector<option> options;
-  for (const Flag& flag : command.flags) {
-    const int code = flag.letter != 0
-                         ? flag.letter
-                         : kFirstLongCode + static_cast<int>(options.size());
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
-    options.push_back({flag.name.data(),
-                       flag.value.empty() ? no_argument : required_argument,
-                       nullptr, code});
-    if (flag.letter != 0)
-      letters += std::string(1, flag.letter) + (flag.value.empty() ? "" : ":");
-  }
-  options.push_back({});
-  words.emplace(words.begin(), command.name);
-  std::vector<char*> argv;
-  argv.reserve(words.size());
-  for (std::string& word : words) argv.push_back(word.data());
-
+                                         std::span<const std::string> words) {
   Arguments arguments;
-  optind = 0;
-  for (size_t at = 1; at < words.size(); at = optind) {
-    const int code = getopt_long(static_cast<int>(argv.size()), argv.data(),
-                                 letters.c_str(), options.data(), nullptr);
-    if (code == -1) break;
-    if (code == 1) {
-      arguments.operands.emplace_back(optarg);
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--") {
+      arguments.operands.insert(arguments.operands.end(), word + 1,
+                                words.end());
+      break;
+    }
+    if (word->size() < 2 || !word->starts_with('-')) {
+      arguments.operands.push_back(*word);
       continue;
     }
-    const std::string typed = words[at].substr(0, words[at].find('='));
-    if (code == ':') return UsageError(absl::StrCat(typed, " needs a value"));
-    const size_t index =
-        std::ranges::find(options, code, &option::val) - options.begin();
-    // getopt takes abbreviations, which a new flag could make ambiguous.
-    if (index >= command.flags.size() ||
-        (typed.starts_with("--") && typed.substr(2) != options[index].name)) {
+    auto [flag, typed, value] = ReadFlag(command, *word);
+    if (flag == nullptr) {
       return UsageError(absl::StrCat("`ferry ", command.name, "` has no flag ",
-                                     code == '?' ? words[at] : typed,
-                                     SuggestFlag(command, typed)));
+                                     *word, SuggestFlag(command, typed)));
     }
-    const Flag& flag = command.flags[index];
-    const std::string value = optarg != nullptr ? optarg : "";
-    if (!flag.repeats && arguments.Get(flag.name, value) != value) {
+    if (flag->value.empty() && value)
+      return UsageError(absl::StrCat(typed, " takes no value"));
+    if (!flag->value.empty() && !value) {
+      if (++word == words.end())
+        return UsageError(absl::StrCat(typed, " needs a value"));
+      value = *word;
+    }
+    const std::string_view given = value.value_or("");
+    if (!flag->repeats && arguments.Get(flag->name, given) != given) {
       return UsageError(
           absl::StrCat(typed, " is given twice, with different values"));
     }
-    arguments.flags.emplace(flag.name, value);
+    arguments.flags.emplace(flag->name, given);
   }
-  arguments.operands.insert(arguments.operands.end(),
-                            words.begin() + std::max(optind, 1), words.end());
   if (arguments.operands.size() != command.operands) {
     return UsageError(absl::StrCat("`ferry ", command.name, "` takes ",
                                    Counted(command.operands, "file"), ", not ",

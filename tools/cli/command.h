@@ -80,7 +80,7 @@ absl::Status CheckNotAnInput(const Arguments& arguments,
                              const std::string& path);
 
 absl::StatusOr<Arguments> ParseArguments(const Command& command,
-                                         std::vector<std::string> words);
+                                         std::span<const std::string> words);
 std::string HelpFor(const Command& command);
 
 }  // namespace ferry::cli

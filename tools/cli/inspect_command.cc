@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <ostream>
 
@@ -9,6 +10,7 @@
 #include "ferry/core/frontends/onnx/reader.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/passes/unsupported.h"
+#include "ferry/tools/api/overrides.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
 #include "ferry/tools/cli/source_flags.h"
@@ -22,47 +24,62 @@ constexpr Flag kFlags[] = {
      "Shows the author's file, line and module beside each node."},
 };
 
-std::string DescribeContents(const Block& graph, bool is_source) {
-  std::map<std::string, std::pair<size_t, bool>>
-      operators;  // Uses, and whether supported.
+// `overrides` is null for an ONNX model, of which any operator will do.
+std::string DescribeContents(const Block& graph, const Overrides* overrides) {
+  // Weights may share their bytes, so their total has no natural bound.
+  constexpr int64_t kMostBytes = int64_t{1} << 62;
+  struct Uses {
+    size_t count = 0;
+    bool supported = true;
+  };
+  std::map<std::string, Uses> operators;
   size_t weights = 0;
   int64_t bytes = 0;
   Walk(graph, [&](const Node& node) {
     if (const HostTensor* tensor =
             node.Is(kConstantOp) ? node.arg(0).tensor() : nullptr) {
       ++weights;
-      bytes += tensor->byte_size();
+      bytes = std::min(bytes + tensor->byte_size(), kMostBytes);
     } else {
-      operators[node.op] = {operators[node.op].first + 1,
-                            !is_source || IsSupported(node)};
+      Uses& uses = operators[node.op];
+      ++uses.count;
+      uses.supported =
+          overrides == nullptr || IsSupported(node) || overrides->Handles(node);
     }
   });
   std::string text =
       absl::StrCat("  weights ", Counted(weights, "tensor"), ", ",
                    DescribeBytes(bytes), "\n\nOperators:\n");
   for (const auto& [name, uses] : operators) {
-    absl::StrAppendFormat(&text, "%8d  %s%s\n", uses.first, name,
-                          uses.second ? "" : " (not supported)");
+    absl::StrAppendFormat(&text, "%8d  %s%s\n", uses.count, name,
+                          uses.supported ? "" : " (not supported)");
   }
   return text;
 }
 
 absl::Status Inspect(const Arguments& arguments, Console console) {
   const std::string& path = arguments.operands[0];
-  FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
-  absl::StatusOr<Program> program = ParseSource(content, arguments);
-  const bool is_source = program.ok() || !LooksLikeOnnx(content.view());
+  const bool is_file = arguments.extensions->FindModel(path) == nullptr;
+  FERRY_ASSIGN_OR_RETURN(
+      const Bytes content,
+      is_file ? MapFile(path) : absl::StatusOr<Bytes>(Bytes()));
+  absl::StatusOr<Program> program =
+      is_file ? ParseSource(content, arguments) : LoadSource(arguments);
+  const bool is_source =
+      program.ok() || !is_file || !LooksLikeOnnx(content.view());
   if (!is_source) {
     FERRY_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Parse(content, path));
     program = ReadOnnxGraph(file);
   }
   FERRY_RETURN_IF_ERROR(program.status());
+  const Overrides overrides(arguments.extensions);
   console.out << path
               << (is_source ? ": a source model\n" : ": an ONNX model\n")
               << DescribeSignature(*program, is_source
                                                  ? OutputNames(*program)
                                                  : program->outputs.LeafPaths())
-              << DescribeContents(program->graph, is_source);
+              << DescribeContents(program->graph,
+                                  is_source ? &overrides : nullptr);
   if (!arguments.Has("no-graph")) {
     console.out << "\n"
                 << Print(*program,

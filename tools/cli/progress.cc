@@ -9,7 +9,17 @@ namespace ferry::cli {
 
 Progress::Progress(Console console, std::string_view stage) : stage_(stage) {
   if (console.is_process && isatty(STDERR_FILENO) != 0)
-    thread_ = std::thread([this, console] { Draw(console.err); });
+    Start(console.err, std::chrono::milliseconds(250));
+}
+
+Progress::Progress(std::ostream& terminal, std::string_view stage,
+                   std::chrono::milliseconds tick)
+    : stage_(stage) {
+  Start(terminal, tick);
+}
+
+void Progress::Start(std::ostream& terminal, std::chrono::milliseconds tick) {
+  thread_ = std::thread([this, &terminal, tick] { Draw(terminal, tick); });
 }
 
 void Progress::Show(std::string_view stage) {
@@ -28,17 +38,15 @@ void Progress::End() {
   thread_.join();
 }
 
-void Progress::Draw(std::ostream& terminal) {
+void Progress::Draw(std::ostream& terminal, std::chrono::milliseconds tick) {
   constexpr char kErase[] = "\r\033[K";
-  constexpr int kTicksInASecond = 4, kQuietTicks = 2;
+  constexpr int kQuietTicks = 2;
   std::unique_lock lock(mutex_);
   int ticks = 0;
-  while (!ended_changed_.wait_for(
-      lock, std::chrono::milliseconds(1000 / kTicksInASecond),
-      [&] { return ended_; })) {
+  while (!ended_changed_.wait_for(lock, tick, [&] { return ended_; })) {
     if (++ticks >= kQuietTicks)
-      terminal << kErase << "[" << ticks / kTicksInASecond << " s] " << stage_
-               << std::flush;
+      terminal << kErase << "[" << ticks * tick / std::chrono::seconds(1)
+               << " s] " << stage_ << std::flush;
   }
   if (ticks >= kQuietTicks) terminal << kErase << std::flush;
 }

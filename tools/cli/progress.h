@@ -1,6 +1,7 @@
 #ifndef FERRY_TOOLS_CLI_PROGRESS_H_
 #define FERRY_TOOLS_CLI_PROGRESS_H_
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -15,6 +16,9 @@ namespace ferry::cli {
 class Progress {
  public:
   Progress(Console console, std::string_view stage);
+  // Draws on any stream, every `tick` from the second one on.
+  Progress(std::ostream& terminal, std::string_view stage,
+           std::chrono::milliseconds tick);
   ~Progress() { End(); }
 
   void Show(std::string_view stage);
@@ -22,7 +26,8 @@ class Progress {
   void End();
 
  private:
-  void Draw(std::ostream& terminal);
+  void Start(std::ostream& terminal, std::chrono::milliseconds tick);
+  void Draw(std::ostream& terminal, std::chrono::milliseconds tick);
 
   std::mutex mutex_;
   std::condition_variable ended_changed_;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/tools/api/export.h"
+#include "ferry/tools/api/overrides.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/progress.h"
 #include "ferry/tools/cli/report_flags.h"
@@ -32,7 +33,8 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
       Verify(source, arguments.operands[1], options, arguments.extensions));
   progress.End();
   if (report != nullptr) {
-    report->DescribeSource(source, nullptr);
+    const Overrides overrides(arguments.extensions);
+    report->DescribeSource(source, &overrides);
     report->verification = verification;
   }
   if (!ComparedAnything(verification)) {
