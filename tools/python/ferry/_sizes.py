@@ -6,7 +6,7 @@ from typing import Any
 
 Point = dict[str, int]
 
-_NAME = re.compile(r"[A-Za-z_]\w*")
+_NAME = re.compile(r"[^\W\d]\w*")
 _SEARCH_STEPS = 256
 
 
