@@ -62,16 +62,18 @@ std::vector<std::string> Condition::Symbols() const {
   return names;
 }
 
+// These three compare constants directly, as their difference may overflow.
 Condition Eq(const Expr& a, const Expr& b) {
+  if (a.is_constant() && b.is_constant()) return Condition(a == b);
   return Condition::Test(Condition::Kind::kZero, a - b);
 }
 
 Condition Ne(const Expr& a, const Expr& b) {
+  if (a.is_constant() && b.is_constant()) return Condition(a != b);
   return Condition::Test(Condition::Kind::kNonZero, a - b);
 }
 
 Condition Ge(const Expr& a, const Expr& b) {
-  // Constants are compared directly, as their difference may overflow.
   if (a.is_constant() && b.is_constant())
     return Condition(a.offset() >= b.offset());
   return Condition::Test(Condition::Kind::kNonNegative, a - b);

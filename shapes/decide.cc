@@ -9,6 +9,12 @@ namespace {
 
 using Kind = Atom::Kind;
 
+Truth AmongFacts(const std::vector<Condition>& facts, const Condition& cond) {
+  if (facts.empty()) return Truth::kUnknown;
+  if (std::ranges::count(facts, cond) > 0) return Truth::kTrue;
+  return std::ranges::count(facts, !cond) > 0 ? Truth::kFalse : Truth::kUnknown;
+}
+
 // Shows that an expression is never negative, by bounding one atom at a time.
 // The search gives up after a fixed number of steps.
 class SignProof {
@@ -126,9 +132,12 @@ Condition ShapeEnv::Simplify(const Condition& cond) const {
     return Condition::Test(cond.kind(), Simplify(cond.expr()));
   std::vector<Condition> parts = cond.parts();
   for (Condition& part : parts) {
-    const Truth truth = Decide(part);
-    part = truth == Truth::kUnknown ? Simplify(part)
-                                    : Condition(truth == Truth::kTrue);
+    // Deciding a compound part would simplify it again, which doubles the work
+    // at each level.
+    const Condition simple = Simplify(part);
+    const Truth truth =
+        simple.is_test() ? Decide(simple) : AmongFacts(facts_, simple);
+    part = truth == Truth::kUnknown ? simple : Condition(truth == Truth::kTrue);
   }
   return Condition::Join(cond.kind(), parts);
 }
@@ -193,10 +202,9 @@ Truth ShapeEnv::Decide(const Condition& cond) const {
   if (const std::optional<bool> value = simple.AsBool()) {
     return *value ? Truth::kTrue : Truth::kFalse;
   }
-  if (std::ranges::count(facts_, simple) > 0) return Truth::kTrue;
-  if (std::ranges::count(facts_, !simple) > 0) return Truth::kFalse;
-  return simple.is_test() ? DecideTest(simple.kind(), simple.expr())
-                          : Truth::kUnknown;
+  const Truth known = AmongFacts(facts_, simple);
+  if (known != Truth::kUnknown || !simple.is_test()) return known;
+  return DecideTest(simple.kind(), simple.expr());
 }
 
 }  // namespace ferry

@@ -1,9 +1,8 @@
 #include "ferry/core/eval/apply.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
@@ -12,6 +11,7 @@
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
 #include "ferry/core/ops/promotion.h"
+#include "ferry/core/ops/table.h"
 #include "ferry/core/passes/builder_status.h"
 
 namespace ferry::eval {
@@ -32,11 +32,51 @@ const Kernel* FindKernel(std::string_view primitive) {
   return found == table->end() ? nullptr : found->second;
 }
 
-// A kernel holds a few doubles for each element of its result.
-int64_t MaxElements() {
-  static const int64_t elements =
-      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (4 * sizeof(double));
-  return elements;
+// A kernel holds a few doubles for each element.
+constexpr int64_t kBytesPerElement = 4 * sizeof(double);
+// The data can decide how long the loop of a decomposition is.
+constexpr int64_t kMaxTrips = 1'000'000;
+
+template <typename Predicate>
+bool AllOperands(const Invocation& call, const Predicate& holds) {
+  bool all = true;
+  for (const Arg& arg : call.args) {
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      all = all && (leaf.tensor() == nullptr || holds(*leaf.tensor()));
+    });
+  }
+  return all;
+}
+
+// Types such as f8 can be moved, but not read as numbers.
+bool HandlesTypes(const Node& node, const Invocation& call) {
+  constexpr std::string_view kMovers[] = {
+      "ferry::cat",       "ferry::copy", "ferry::flip", "ferry::gather",
+      "ferry::gather_nd", "ferry::pad",  "ferry::take", "ferry::tile",
+      "ferry::triangle",  "ferry::write"};
+  if (AllOperands(call,
+                  [](const HostTensor& x) { return IsArithmetic(x.dtype()); }))
+    return !node.Is("ferry::cast") || IsArithmetic(call.dtype);
+  return (ops::IsView(node) || std::ranges::count(kMovers, node.op) > 0) &&
+         AllOperands(call,
+                     [](const HostTensor& x) { return SizeOf(x.dtype()) > 0; });
+}
+
+// A broadcast operand costs nothing until a kernel reads it out, which some
+// views do too.
+bool HasRoom(const Node& node, const Invocation& call) {
+  if (!FitsInMemory(call.shape, kBytesPerElement) && !ops::IsView(node))
+    return false;
+  if (AllOperands(call, [](const HostTensor& x) {
+        return FitsInMemory(x.shape(), kBytesPerElement) ||
+               (x.numel() > 0 &&
+                std::cmp_less_equal(x.byte_size(), x.bytes().size()));
+      })) {
+    return true;
+  }
+  if (node.Is("ferry::view")) return call.tensor().CanViewAs(call.shape);
+  return ops::IsView(node) && !node.Is("ferry::contiguous") &&
+         !node.Is("ferry::strided") && !node.Is("ferry::as_complex");
 }
 
 // Decomposes one call at its concrete sizes, and runs the primitives. Only a
@@ -144,6 +184,10 @@ class Runner {
     for (size_t i = 1; i < state.size(); ++i)
       state[i] = tensors_[loop.input(i + 1)];
     for (int64_t trip = 0; trip < limit; ++trip) {
+      if (trip == kMaxTrips) {
+        return Error(absl::StrCat("it needs more than ", kMaxTrips, " steps"),
+                     absl::StatusCode::kResourceExhausted);
+      }
       state[0] = AsTensor(trip);
       for (size_t i = 0; i < state.size(); ++i)
         tensors_[body.params[i].get()] = state[i];
@@ -188,17 +232,11 @@ class Runner {
       call.dtype = node.output()->dtype();
       call.shape = StaticDims(node.output()->shape()).value_or(Dims());
     }
-    const bool odd_cast =
-        node.Is("ferry::cast") &&
-        !(IsArithmetic(call.dtype) && IsArithmetic(call.tensor().dtype()));
-    if (kernel == nullptr || odd_cast) {
+    if (kernel == nullptr || !HandlesTypes(node, call)) {
       return Error(absl::StrCat("the evaluator cannot run this ", node.op),
                    absl::StatusCode::kUnimplemented);
     }
-    if (Count(call.shape) > MaxElements() && !ops::IsView(node)) {
-      return Error("the result does not fit in memory",
-                   absl::StatusCode::kResourceExhausted);
-    }
+    if (!HasRoom(node, call)) return TooLarge();
     if (node.Is("ferry::write")) {
       if (!call.tensor().bytes().writable()) {
         return Error("the tensor is read-only",
@@ -210,6 +248,7 @@ class Runner {
       ++effects_.seed;
     }
     Arg result = kernel->rule(call);
+    if (call.out_of_memory) return TooLarge();
     if (!call.problem.empty()) return Error(call.problem);
     return result;
   }
@@ -218,6 +257,11 @@ class Runner {
       std::string_view problem,
       absl::StatusCode code = absl::StatusCode::kInvalidArgument) const {
     return {code, absl::StrCat(op_, ": ", problem, Cite(location_))};
+  }
+
+  absl::Status TooLarge() const {
+    return Error("the result does not fit in memory",
+                 absl::StatusCode::kResourceExhausted);
   }
 
   std::string_view op_;
@@ -234,6 +278,11 @@ class Runner {
 absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
                           std::span<const NamedArg> keywords, Effects& effects,
                           const LocationPtr& location) {
+  // Their shape rules trust the decompositions that call them.
+  if (ops::IsInternal(op)) {
+    return absl::UnimplementedError(
+        absl::StrCat("unsupported operator: ", op, Cite(location)));
+  }
   return Runner(op, effects, location).Run(args, keywords);
 }
 

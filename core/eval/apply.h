@@ -26,7 +26,7 @@ struct Effects {
 //   kInvalidArgument    PyTorch would raise an error too;
 //   kUnimplemented      Ferry does not know the operator, or this form of it;
 //   kPermissionDenied   it writes to a tensor that is not writable;
-//   kResourceExhausted  a result would not fit in memory.
+//   kResourceExhausted  it would not fit in memory, or loops too long.
 absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
                           std::span<const NamedArg> keywords, Effects& effects,
                           const LocationPtr& location = nullptr);

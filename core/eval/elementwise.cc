@@ -119,7 +119,7 @@ Arg Power(const Invocation& call) {
 }
 
 double Reciprocal(double x) { return 1 / x; }
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
 double HardSigmoid(double x) { return Smaller(Larger(x + 3, 0.0), 6.0) / 6; }
 double HardSwish(double x) { return x * HardSigmoid(x); }
 double Softplus(double x) {

@@ -179,7 +179,7 @@ class Interpreter {
     }
     // An in-place view, such as squeeze_, changes what its operand stands for.
     if (overloads.in_place && !overloads.rows.empty() &&
-        overloads.rows[0]->def->is_view) {
+        overloads.rows[0]->def->is_view && !results.empty()) {
       values_[(node.args.empty() ? node.attr("self") : node.arg(0)).value()] =
           results[0];
     }
@@ -222,8 +222,13 @@ class Interpreter {
       return absl::InvalidArgumentError("a Loop is malformed");
     }
     const Block& body = node.regions[0];
-    const int64_t limit =
-        args[0].is_none() ? INT64_MAX : AsTensor(args[0]).ToInts().at(0);
+    const HostTensor count =
+        AsTensor(args[0].is_none() ? Arg(INT64_MAX) : args[0]);
+    if (count.numel() != 1) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a loop's count needs one element", Cite(node.location)));
+    }
+    const int64_t limit = count.ToInts()[0];
     Traced condition = {args[1].is_none() ? Arg(true) : args[1]};
     std::vector<Traced> state = {{}};  // The counter, then what is carried.
     for (const Arg& value : args.subspan(2)) state.push_back({value, fidelity});

@@ -1,5 +1,7 @@
 #include "ferry/core/eval/kernel.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <functional>
@@ -20,6 +22,18 @@ int64_t Invocation::Position(int64_t index, int64_t size) const {
     Fail(absl::StrCat("the index ", index, " is out of range for size ", size));
   }
   return 0;
+}
+
+bool Invocation::HasRoomFor(const Dims& scratch) const {
+  out_of_memory |= !FitsInMemory(scratch, sizeof(double));
+  return !out_of_memory;
+}
+
+bool FitsInMemory(const Dims& shape, int64_t bytes_each) {
+  static const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t room = memory / bytes_each;
+  for (const int64_t size : shape) room /= std::max<int64_t>(size, 1);
+  return room > 0;
 }
 
 HostTensor Pick(const HostTensor& from, const Dims& shape, const Dims& offsets,

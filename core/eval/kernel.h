@@ -5,6 +5,7 @@
 // read, and share nothing with the lowerings or with the runtime.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -35,6 +36,10 @@ struct Invocation {
   // A position on an axis, from the front; 0 after failing if there is none.
   int64_t Position(int64_t index, int64_t size) const;
 
+  // Whether memory holds a double for each element of this shape. If not, the
+  // call fails. Ask before making anything far larger than operands and result.
+  bool HasRoomFor(const Dims& scratch) const;
+
   // The result, from its elements in row-major order.
   HostTensor Result(const std::vector<double>& elements) const {
     return HostTensor::FromDoubles(dtype, shape, elements);
@@ -49,7 +54,12 @@ struct Invocation {
   Dims shape;
   uint64_t seed = 0;
   mutable std::string problem;
+  mutable bool out_of_memory = false;
 };
+
+// Whether memory holds this many bytes for each element of the shape. An empty
+// axis counts as 1, since kernels still walk the others.
+bool FitsInMemory(const Dims& shape, int64_t bytes_each);
 
 // A rule gives a tensor, a list of tensors, or None.
 struct Kernel {
@@ -87,6 +97,8 @@ inline int64_t Times(int64_t a, int64_t b) {
 }
 inline double Plus(double a, double b) { return a + b; }
 inline double Times(double a, double b) { return a * b; }
+inline double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
 // NaN wins.
 template <typename Number>
 Number Larger(Number a, Number b) {

@@ -73,6 +73,7 @@ Arg Attend(const Invocation& call) {
                 keys = call.tensor(1).shape().end()[-2];
   const double scale =
       call.has(5) ? call.real(5) : 1 / std::sqrt(call.tensor().shape().back());
+  if (!call.HasRoomFor({queries, keys})) return {};
   const HostTensor result = NewProduct(call);
   ForEachIndex(batch, [&](const Dims& index) {
     const auto matrix = [&](size_t i, int64_t groups) {
@@ -131,6 +132,17 @@ struct Taps {
   Dims offsets;  // By tap, then by place; -1 in the padding.
 };
 
+// Whether there is room for each element of `kernel` at each place where it
+// stands, which are those of one channel of `places`.
+bool HasRoomForTaps(const Invocation& call, Dims kernel, const Dims& places) {
+  kernel.insert(kernel.end(), places.begin() + 2, places.end());
+  return call.HasRoomFor(kernel);
+}
+
+bool HasRoomForWindows(const Invocation& call) {
+  return HasRoomForTaps(call, call.ints(1, call.shape.size() - 2), call.shape);
+}
+
 Taps TapsOfConvolution(const Invocation& call, const Dims& plane,
                        const Dims& steps) {
   const size_t n = plane.size();
@@ -144,6 +156,8 @@ Taps TapsOfConvolution(const Invocation& call, const Dims& plane,
 
 // The weights times a matrix that has one column for each place of the kernel.
 Arg Convolve(const Invocation& call) {
+  if (!HasRoomForTaps(call, Tail(call.tensor(1).shape(), 1), call.shape))
+    return {};
   const HostTensor x = call.tensor().Dense(), &weight = call.tensor(1);
   const int64_t groups = call.integer(6), in = weight.shape()[1],
                 out = weight.shape()[0] / groups;
@@ -171,6 +185,7 @@ Arg Convolve(const Invocation& call) {
 // Each input element spreads the kernel over the output.
 Arg ConvolveTransposed(const Invocation& call) {
   const HostTensor &x = call.tensor(), &weight = call.tensor(1);
+  if (!HasRoomForTaps(call, Tail(weight.shape(), 1), x.shape())) return {};
   const int64_t groups = call.integer(6), out = weight.shape()[1],
                 in = weight.shape()[0] / groups;
   const Dims plane = Tail(call.shape, 2);
@@ -221,6 +236,7 @@ void ForEachWindow(const Invocation& call, size_t dilation,
 }
 
 Arg MaxPool(const Invocation& call) {
+  if (!HasRoomForWindows(call)) return {};
   std::vector<double> peaks;
   Dims indices;
   ForEachWindow(call, 4, [&](const double* plane, const Dims& window) {
@@ -238,6 +254,7 @@ Arg MaxPool(const Invocation& call) {
 }
 
 Arg AveragePool(const Invocation& call) {
+  if (!HasRoomForWindows(call)) return {};
   const int64_t whole = Count(call.ints(1, call.shape.size() - 2));
   std::vector<double> means;
   ForEachWindow(call, 5, [&](const double* plane, const Dims& window) {

@@ -9,8 +9,6 @@
 namespace ferry::eval {
 namespace {
 
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-
 // Updates one unit. `x` and `r` are the input's and the state's share of its
 // first gate, and its other gates follow at steps of `hidden`.
 void Step(std::string_view cell, const double* x, const double* r,

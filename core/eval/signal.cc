@@ -1,5 +1,6 @@
 // Complex views, and the Fourier transform.
 
+#include <bit>
 #include <complex>
 #include <numbers>
 #include <optional>
@@ -27,13 +28,36 @@ Arg AsComplex(const Invocation& call) {
   return shared ? *shared : *view(call.tensor().Copy());
 }
 
+Signal Transform(const Signal& x, double direction);
+
+// Bluestein's method: as 2jk = j^2 + k^2 - (k - j)^2, the transform is a
+// convolution with a chirp, which can be padded to a power of two.
+Signal TransformByChirp(const Signal& x, double direction) {
+  const size_t n = x.size(), padded = std::bit_ceil(2 * n);
+  Signal chirp(n), a(padded), b(padded);
+  for (size_t k = 0; k < n; ++k) {
+    chirp[k] =
+        std::polar(1.0, direction * std::numbers::pi * (k * k % (2 * n)) / n);
+    a[k] = x[k] * chirp[k];
+    b[k] = b[(padded - k) % padded] = std::conj(chirp[k]);
+  }
+  a = Transform(a, -1);
+  b = Transform(b, -1);
+  for (size_t k = 0; k < padded; ++k) a[k] *= b[k];
+  a = Transform(a, 1);
+  for (size_t k = 0; k < n; ++k) chirp[k] *= a[k] / static_cast<double>(padded);
+  return chirp;
+}
+
 // Splits the signal by the smallest factor of its length, into interleaved
-// parts. A prime length is left with the definition.
+// parts. That is quadratic in the factor, so it only serves small ones.
 Signal Transform(const Signal& x, double direction) {
+  constexpr size_t kMaxFactor = 256;
   const size_t n = x.size();
   if (n <= 1) return x;
   size_t parts = 2;
   while (n % parts != 0) ++parts;
+  if (parts > kMaxFactor) return TransformByChirp(x, direction);
   Signal turns(n), sums(n), part(n / parts);
   for (size_t k = 0; k < n; ++k)
     turns[k] = std::polar(1.0, direction * 2 * std::numbers::pi * k / n);

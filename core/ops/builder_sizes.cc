@@ -10,6 +10,9 @@ namespace {
 // Bounds the nodes that one operator can unroll into.
 constexpr int64_t kMaxResults = 100'000;
 
+constexpr std::string_view kUndefined =
+    "a size is undefined, as after a division by 0 or an overflow";
+
 }  // namespace
 
 Expr Builder::NewSize(std::string_view stem, Range range) {
@@ -30,6 +33,9 @@ void Builder::Require(const Condition& cond, std::string_view problem) {
     Fail(problem);
     return;
   }
+  // Without symbols only an invalid size leaves a condition open, and the
+  // evaluator's kernels rely on what their shape rules require.
+  if (!Check(!sizes().symbols().empty(), kUndefined)) return;
   if (program_.rules.check_all) CheckAtRunTime(sizes().Simplify(cond));
   if (auto failure = policy_.Require(cond)) Fail(*std::move(failure));
 }
@@ -56,12 +62,14 @@ bool Builder::Choose(const Condition& cond) {
 int64_t Builder::Fix(const Expr& size) {
   const Expr simple = Simplify(size);
   if (simple.is_constant()) return simple.offset();
+  if (!Check(simple.valid(), kUndefined)) return 1;
   const std::optional<int64_t> example = sizes().Example(simple);
   if (!example) Unsupported(absl::StrCat("a dynamic size here (", simple, ")"));
   return example && Choose(Eq(simple, *example)) ? *example : 1;
 }
 
 int64_t Builder::FixCount(const Expr& count) {
+  if (!Check(count.valid(), kUndefined)) return 0;
   const std::optional<int64_t> example = sizes().Example(Simplify(count));
   if (!example || *example < 0 || *example > kMaxResults) {
     Unsupported(absl::StrCat("giving ", count, " results"));

@@ -1,6 +1,7 @@
 #include "ferry/core/ops/call.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
@@ -55,6 +56,12 @@ Dims Call::ints(std::string_view name, int64_t count) const {
   Dims values = ints(name);
   if (values.size() != 1 && std::ssize(values) != count) {
     Fail(absl::StrCat("'", name, "' needs ", count, " numbers"));
+  }
+  // These are kernels, strides and the like, and rules multiply two of them.
+  for (int64_t& value : values) {
+    if (value >= -INT32_MAX && value <= INT32_MAX) continue;
+    Fail(absl::StrCat("'", name, "' is out of range: ", value));
+    value = 1;
   }
   values.resize(std::max<int64_t>(count, 0), values.empty() ? 1 : values[0]);
   return values;

@@ -6,6 +6,10 @@
 namespace ferry::ops {
 namespace {
 
+// Each level of nested loops can double how often the innermost body is built.
+// Every such build makes a new size, so this bounds them.
+constexpr size_t kMaxNewSizes = 10'000;
+
 // Sends the builder's nodes to a region while it lives.
 class RegionScope {
  public:
@@ -119,6 +123,10 @@ std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
   std::vector<Arg> args = {
       trips.is_none() ? trips : Arg(builder.Tensor(trips, DType::kI64)),
       condition.is_none() ? condition : Arg(AsFlag(builder, condition))};
+  if (const Value* count = args[0].value()) {
+    builder.Check(!builder.Knows(Ne(Product(count->shape()), 1)),
+                  "a loop's count needs one element");
+  }
   std::vector<Type> carried, results;
   for (const Arg& value : initial) {
     args.emplace_back(builder.ValueOf(value));
@@ -127,6 +135,7 @@ std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
   // A size that the body changes is freed, and the body is built again.
   std::vector<Block> regions(1);
   bool may_stop = !condition.is_none();
+  const size_t old_sizes = builder.sizes().symbols().size();
   for (bool changed = true; changed && builder.ok();) {
     Block& region = regions[0] = Block();
     results.clear();
@@ -147,6 +156,8 @@ std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
     changed = false;
     for (size_t i = 0; i < carried.size(); ++i)
       changed |= Loosen(builder, carried[i], results[i]);
+    if (changed && builder.sizes().symbols().size() - old_sizes > kMaxNewSizes)
+      builder.Unsupported("nesting so many loops that change sizes");
   }
   const bool counted = !may_stop && trips.kind() == Arg::Kind::kInt;
   for (size_t i = 0; i < results.size(); ++i) {

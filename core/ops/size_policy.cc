@@ -128,9 +128,11 @@ std::optional<Failure> SizePolicy::Choose(const Condition& cond,
   }
   const Condition taken = *example ? simple : !simple;
   if (auto fixed = Fixes(WithoutCommonFactors(taken))) return fixed;
-  const bool automatic = std::ranges::all_of(
-      taken.Symbols(),
-      [&](const std::string& name) { return sizes.Find(name)->automatic; });
+  const bool automatic =
+      std::ranges::all_of(taken.Symbols(), [&](const std::string& name) {
+        const SymbolInfo* info = sizes.Find(name);
+        return info != nullptr && info->automatic;
+      });
   if (automatic || program_.rules.follow_sizes) {
     answer = *example;
     if (!automatic)

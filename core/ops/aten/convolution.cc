@@ -14,8 +14,8 @@ Dims PadsOf(const Call& c, const Val& weight, const Dims& dilation) {
     if (c.arg("padding").is_list()) {
       pads[i] = pads[n + i] = c.ints("padding", n)[i];
     } else if (c.text("padding") == "same") {
-      const int64_t total =
-          dilation[i] * (c.builder().Fix(weight.size(i + 2)) - 1);
+      const Expr kernel = c.builder().Fix(weight.size(i + 2));
+      const int64_t total = c.builder().Fix((kernel - 1) * dilation[i]);
       pads[i] = total / 2;
       pads[n + i] = total - pads[i];
     } else {

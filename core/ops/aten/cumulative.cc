@@ -75,7 +75,7 @@ Val Trapezoids(const Call& c) {
   if (!c.has("x")) return heights * c.arg("dx");
   Val x = c.tensor("x");
   if (x.rank() == 1) x = x.WithTrailingAxes(y.rank() - 1 - axis);
-  while (x.rank() < y.rank()) x = x.Unsqueeze(0);
+  for (int64_t rank = x.rank(); rank < y.rank(); ++rank) x = x.Unsqueeze(0);
   return heights * x.Call("diff", {1, axis});
 }
 

@@ -101,6 +101,8 @@ Val Fft(const Call& c) {
 Val CoreFft(const Call& c, Kind kind, bool inverse) {
   Plan plan = {kind, inverse, c.axes(), {}, c.integer("normalization")};
   plan.lengths = Permuted(c.self().shape(), plan.axes);
+  if (plan.normalization < 0 || plan.normalization > 2)
+    return c.Fail("unknown normalization");
   if (c.has("last_dim_size") && !plan.lengths.empty())
     plan.lengths.back() = c.size("last_dim_size");
   return Transform(c.self(), plan);

@@ -83,7 +83,7 @@ Val Polygamma(const Call& c) {
   const Val given = c.tensor("self"), x = given.To(DType::kF64);
   if (!c.Check(n >= 0, "the order is negative") || n == 0)
     return Digamma(x).To(given.dtype());
-  const Val s = c.builder().Tensor(n + 1, DType::kF64);
+  const Val s = c.builder().Tensor(static_cast<double>(n) + 1, DType::kF64);
   if (n > 1) {
     const double factor = std::tgamma(static_cast<double>(n) + 1);
     return (Zeta(s, x) * (n % 2 == 0 ? -factor : factor)).To(given.dtype());

@@ -46,7 +46,8 @@ State RunningTotals(const State& items, int64_t axis,
   };
   State totals = items;
   if (size.is_constant()) {
-    for (int64_t distance = 1; distance < size.offset(); distance *= 2)
+    for (int64_t distance = 1; distance < size.offset() && b.ok();
+         distance *= 2)
       totals = reach_back(distance, totals);
     return totals;
   }

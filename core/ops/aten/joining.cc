@@ -1,5 +1,6 @@
 // Operators that join, repeat and rearrange tensors into new ones.
 #include <algorithm>
+#include <set>
 
 #include "ferry/core/ops/families.h"
 
@@ -95,6 +96,8 @@ Val Roll(const Call& c) {
 
 Val Flip(const Val& x, Dims axes) {
   for (int64_t& axis : axes) axis = x.Axis(axis);
+  x.builder().Check(std::set(axes.begin(), axes.end()).size() == axes.size(),
+                    "an axis is repeated");
   return axes.empty() || x.rank() == 0 ? x : x.Call("ferry::flip", {axes});
 }
 

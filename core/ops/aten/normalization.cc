@@ -92,6 +92,7 @@ Val GroupNorm(const Call& c, const Expr& groups) {
 int64_t FirstNormalizedAxis(const Call& c) {
   const Shape shape = c.sizes("normalized_shape");
   const int64_t axis = c.self().rank() - std::ssize(shape);
+  c.Check(!shape.empty(), "normalized_shape is empty");
   c.builder().RequireEqual(SubShape(c.self().shape(), axis), shape,
                            "normalized_shape");
   return axis;

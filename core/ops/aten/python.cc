@@ -39,11 +39,21 @@ Arg Pow(const Call& c) {
   return ferry::Pow(IntegerOf(c, 0), c.arg(1).expr());
 }
 
+int64_t CountTests(const Condition& cond) {
+  int64_t count = cond.is_test() ? 1 : 0;
+  for (const Condition& part : cond.parts()) count += CountTests(part);
+  return count;
+}
+
+// A condition is a tree, which each call could double. A large one is therefore
+// left to run time.
 Arg Logical(const Call& c,
             Condition (*on_conds)(const Condition&, const Condition&),
             std::string_view op) {
+  constexpr int64_t kMaxTests = 128;
   if (c.arg(0).kind() == Arg::Kind::kBool &&
-      c.arg(1).kind() == Arg::Kind::kBool) {
+      c.arg(1).kind() == Arg::Kind::kBool &&
+      CountTests(c.arg(0).cond()) + CountTests(c.arg(1).cond()) <= kMaxTests) {
     return on_conds(c.arg(0).cond(), c.arg(1).cond());
   }
   return AsNumber(c.self().Call(op, {c.arg(1)}));

@@ -9,8 +9,7 @@
 namespace ferry::ops {
 namespace {
 
-// PyTorch's gates are i, f, g, o and r, z, n; ONNX's are i, o, f, g and z, r,
-// n.
+// PyTorch orders the gates ifgo and rzn; ONNX orders them iofg and zrn.
 Val InOnnxOrder(const Val& weight, std::string_view cell) {
   if (cell != "lstm" && cell != "gru") return weight;
   const std::vector<Val> g = weight.Chunks(0, cell == "lstm" ? 4 : 3);

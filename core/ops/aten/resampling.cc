@@ -43,7 +43,8 @@ std::vector<Stretch> StretchesOf(const Call& c) {
   const Shape sizes = c.sizes("output_size");
   const std::span<const Arg> factors = c.arg("scale_factors").items();
   std::vector<Stretch> stretches;
-  if (!c.Check(n >= 1 && n <= 3 && std::ssize(sizes) + std::ssize(factors) == n,
+  if (!c.Check(n >= 1 && n <= 3 && (sizes.empty() || factors.empty()) &&
+                   std::ssize(sizes) + std::ssize(factors) == n,
                "each spatial axis needs a size or a scale")) {
     return stretches;
   }
@@ -66,7 +67,7 @@ bool IsRatio(const Stretch& s) {
   constexpr int kUnit = 1024;
   if (s.factor == 0) return true;
   const double units = s.factor * kUnit;
-  return units < 0x1p40 && units == std::floor(units) &&
+  return units > 0 && units < 0x1p40 && units == std::floor(units) &&
          s.from * static_cast<int64_t>(units) == s.to * kUnit;
 }
 

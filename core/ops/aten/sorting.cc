@@ -74,6 +74,9 @@ Val Quantile(const Call& c, bool ignores_nan) {
     rank = rank.Call(method == "lower"    ? "floor"
                      : method == "higher" ? "ceil"
                                           : "round");
+  } else {
+    c.Check(method == "linear" || method == "midpoint",
+            "unknown interpolation");
   }
   Val y = sorted.Gather(-1, rank.To(DType::kI64));
   if (method == "linear" || method == "midpoint") {

@@ -1,5 +1,7 @@
 // Operators whose results share memory with their input.
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/families.h"
@@ -195,18 +197,22 @@ Arg SplitAlong(const Call& c) {
 }
 
 // Whether the tensor certainly fills its memory from the start, in row-major
-// order. Inputs are taken to.
-bool IsWholeAndDense(const Program& program, const Value* value,
-                     int depth = 4) {
+// order. Inputs are taken to. One "no" ends the search, so whatever is in
+// `seen` has passed.
+bool IsWholeAndDense(const Program& program, const Value* value, int depth,
+                     std::set<std::pair<const Value*, int>>& seen) {
+  if (!seen.emplace(value, depth).second) return true;
   const Node* node = value->producer;
+  while (node != nullptr &&
+         (node->Is("ferry::view") || node->Is("ferry::contiguous"))) {
+    if (node->arg(1).text() == "channels_last") return false;
+    value = node->input();
+    node = value->producer;
+  }
   if (node == nullptr) {
     return std::ranges::any_of(program.graph.params, [&](const auto& input) {
       return input.get() == value;
     });
-  }
-  if (node->Is("ferry::view") || node->Is("ferry::contiguous")) {
-    return node->arg(1).text() != "channels_last" &&
-           IsWholeAndDense(program, node->input(), depth);
   }
   if (IsView(*node) || node->Is(kConstantOp) || !node->regions.empty())
     return false;
@@ -214,13 +220,15 @@ bool IsWholeAndDense(const Program& program, const Value* value,
   bool dense = depth > 0 && node->arg(1).text() != "channels_last";
   node->ForEachOperand([&](const Value* operand) {
     dense = dense && (operand->rank() < 2 ||
-                      IsWholeAndDense(program, operand, depth - 1));
+                      IsWholeAndDense(program, operand, depth - 1, seen));
   });
   return dense;
 }
 
 Val AsStrided(const Call& c, const Val& memory) {
-  if (!IsWholeAndDense(c.builder().program(), c.self().value()))
+  std::set<std::pair<const Value*, int>> seen;
+  if (!IsWholeAndDense(c.builder().program(), c.self().value(), /*depth=*/4,
+                       seen))
     return c.builder().Unsupported(
         "a tensor whose place in memory is not known");
   return memory.Call("ferry::strided", {c.sizes("size"), c.sizes("stride"),

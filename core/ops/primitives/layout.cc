@@ -182,6 +182,9 @@ constexpr OpDef kOps[] = {
               }),
     Primitive("ferry::cast(Tensor self, ScalarType dtype)",
               [](const Call& c) -> std::vector<Type> {
+                if (SizeOf(c.dtype({})) == 0)
+                  c.builder().Unsupported(
+                      "converting to a type that is not a number");
                 return {{c.dtype({}), c.self().shape()}};
               }),
     // `format` is a memory format: preserve, contiguous or channels_last.
@@ -233,8 +236,7 @@ constexpr OpDef kOps[] = {
     Primitive("ferry::flip(Tensor self, int[] axes)", Same),
     Primitive("ferry::tile(Tensor self, int[] repeats)", Tiled),
     // `pads` has all the leading counts, then the trailing ones; none is
-    // negative.
-    // `mode` is constant, reflect or edge.
+    // negative. `mode` is constant, reflect or edge.
     Primitive(
         "ferry::pad(Tensor self, int[] pads, str mode, Tensor? value=None)",
         Padded),

@@ -60,8 +60,9 @@ Shape Slide(const Call& c, const Shape& kernel, bool transposed) {
     const Expr reach =
         (kernel[i] - 1) * dilation[i] + 1 - pads[i] - pads[n + i];
     if (transposed) {
-      sizes.push_back((x.size(i + 2) - 1) * stride[i] + reach +
-                      c.ints("extra", n)[i]);
+      const int64_t extra = c.ints("extra", n)[i];
+      c.Check(extra >= 0, "the output padding is negative");
+      sizes.push_back((x.size(i + 2) - 1) * stride[i] + reach + extra);
       c.builder().Require(Gt(sizes.back(), 0), "the output is empty");
     } else {
       c.builder().Require(Ge(x.size(i + 2), reach),
@@ -78,6 +79,7 @@ std::vector<Type> Convolved(const Call& c) {
   const bool transposed = c.has("extra");
   if (!IsFloat(x.dtype())) c.builder().Unsupported("convolving integers");
   if (!c.Check(groups > 0, "the number of groups must be positive")) return {};
+  c.Check(groups == 1 || weight.size(0) != 0, "the groups are empty");
   const Expr spread = weight.size(1) * groups;
   const Expr channels = transposed ? spread : weight.size(0);
   c.builder().RequireEqual({x.size(1)}, {transposed ? weight.size(0) : spread},
@@ -138,6 +140,9 @@ std::vector<Type> Attended(const Call& c) {
   }
   shape.back() = key.size(-2);
   if (c.has("mask")) shape = b.Broadcast(shape, c.tensor("mask").shape());
+  c.Check(!b.Knows(Ne(shape.end()[-2], query.size(-2)) ||
+                   Ne(shape.back(), key.size(-2))),
+          "the mask does not fit the queries and keys");
   shape.end()[-2] = query.size(-2);
   shape.back() = value.size(-1);
   return {{CommonDType(c), shape}};
@@ -155,6 +160,7 @@ std::vector<Type> Recurred(const Call& c) {
   RequireShape(c, "w", {directions, gates, x.size(2)});
   RequireShape(c, "r", {directions, gates, hidden});
   RequireShape(c, "bias", {directions, 2 * gates});
+  RequireShape(c, "lengths", {h.size(1)});
   std::vector<Type> types(lstm ? 3 : 2, {CommonDType(c), h.shape()});
   types[0].shape = WithAxis(h.shape(), 0, x.size(0));
   return types;

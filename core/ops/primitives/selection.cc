@@ -28,8 +28,9 @@ std::vector<Type> Taken(const Call& c) {
 std::vector<Type> Gathered(const Call& c) {
   const Val x = c.self(), index = IndexOf(c);
   c.Check(index.rank() == x.rank(), "the index needs the rank of the tensor");
+  const int64_t indexed = AxisOf(c);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (axis == AxisOf(c)) continue;
+    if (axis == indexed) continue;
     c.builder().Require(Le(index.size(axis), x.size(axis)),
                         "the index is larger than the tensor");
   }
