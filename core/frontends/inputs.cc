@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/errors.h"
@@ -11,7 +10,6 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/passes/dynamic_axes.h"
-#include "ferry/shapes/parse.h"
 
 namespace ferry {
 namespace {
@@ -75,13 +73,6 @@ absl::Status CheckAgrees(const Given& input, const Type& type,
                  " is ", type.ToString());
 }
 
-std::string SymbolFor(const std::string& input, size_t axis) {
-  std::string name = absl::StrCat(input, "_dim", axis);
-  std::ranges::replace_if(
-      name, [](char c) { return !IsNameCharacter(c); }, '_');
-  return absl::ascii_isdigit(name[0]) ? "_" + name : name;
-}
-
 absl::StatusOr<Expr> DeclareSize(const InputSpec::Size& size,
                                  const std::string& fallback_name,
                                  std::optional<int64_t> example,
@@ -102,6 +93,16 @@ absl::StatusOr<Expr> DeclareSize(const InputSpec::Size& size,
   }
   if (example) sizes.SetExample(size.name, *example);
   return Expr::Symbol(size.name);
+}
+
+// Whether a tensor can have this many axes and elements. A file may record any.
+bool IsPossible(const InputSpec& spec) {
+  constexpr size_t kMaxRank = 64;
+  Dims known;
+  known.reserve(spec.sizes.size());
+  for (const InputSpec::Size& size : spec.sizes)
+    known.push_back(size.value.value_or(1));
+  return known.size() <= kMaxRank && CountElements(known).has_value();
 }
 
 // The examples that the user chose take precedence over recorded ones.
@@ -126,6 +127,9 @@ absl::StatusOr<Type> TypeOf(const RecordedInput& recorded, const Given& input,
       spec.sizes.push_back({.dynamic = !size.valid(), .value = size.AsInt()});
     }
   }
+  if (!IsPossible(spec)) {
+    return Invalid("the shape of ", input.name, " is too large");
+  }
   Type type = {spec.dtype != DType::kUnknown ? spec.dtype
                : base.known()                ? base.dtype
                                              : recorded.usual};
@@ -138,7 +142,7 @@ absl::StatusOr<Type> TypeOf(const RecordedInput& recorded, const Given& input,
     }
     FERRY_ASSIGN_OR_RETURN(
         type.shape.emplace_back(),
-        DeclareSize(size, SymbolFor(input.name, axis), example, sizes));
+        DeclareSize(size, NameForAxis(input.name, axis), example, sizes));
   }
   return type;
 }

@@ -27,8 +27,7 @@ absl::Status ExplainArchive(ZipArchive& archive) {
   if (archive.EnterFolderOf("model.json") && archive.Has("version")) {
     return absl::UnimplementedError(
         "this is a TorchScript archive from PyTorch 1.2 or earlier; load it "
-        "with "
-        "torch.jit.load and save it again");
+        "with torch.jit.load and save it again");
   }
   if (archive.EnterFolderOf("data.pkl")) {
     const absl::StatusOr<Bytes> pickle = archive.Read("data.pkl");
@@ -70,8 +69,7 @@ absl::Status ExplainFile(std::string_view content) {
   if (mxnet::LooksLikeParams(content)) {
     return absl::InvalidArgumentError(
         "these are an MXNet model's weights; give its NAME-symbol.json, and "
-        "this "
-        "file with --params");
+        "this file with --params");
   }
   if (content.starts_with("GGUF")) return NoGraph("a GGUF file of weights");
   if (content.starts_with("\x80"))

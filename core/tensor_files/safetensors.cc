@@ -52,18 +52,6 @@ absl::StatusOr<HostTensor> ReadEntry(const Json& entry, const Bytes& data) {
                            data.Slice(begin, end - begin));
 }
 
-std::string Quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\' || static_cast<uint8_t>(letter) < ' ') {
-      absl::StrAppend(&quoted, "\\u", absl::Hex(letter, absl::kZeroPad4));
-    } else {
-      quoted += letter;
-    }
-  }
-  return quoted + '"';
-}
-
 }  // namespace
 
 bool LooksLikeSafetensors(std::string_view content) {
@@ -104,7 +92,7 @@ absl::Status WriteSafetensors(std::span<const NamedTensor> tensors,
           absl::StrCat("'", name, "' is ", tensor.dtype(),
                        ", which safetensors lacks; write to a folder"));
     }
-    absl::StrAppend(&header, header.size() > 1 ? "," : "", Quoted(name),
+    absl::StrAppend(&header, header.size() > 1 ? "," : "", JsonString(name),
                     R"(:{"dtype":")", type->name, R"(","shape":[)",
                     absl::StrJoin(tensor.shape(), ","), R"(],"data_offsets":[)",
                     offset, ",", offset + tensor.byte_size(), "]}");

@@ -107,9 +107,7 @@ absl::StatusOr<TensorFile> ReadTensorFile(const std::string& path,
   }
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
   const bool is_npz = !LooksLikeSafetensors(content.view());
-  // An archive without entries is just its closing record.
-  if (is_npz && !ZipArchive::LooksLike(content.view()) &&
-      !content.view().starts_with("PK\x05\x06")) {
+  if (is_npz && !ZipArchive::LooksLike(content.view())) {
     return absl::InvalidArgumentError(absl::StrCat(
         path,
         content.view().starts_with("\x93NUMPY")

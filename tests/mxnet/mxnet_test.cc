@@ -98,6 +98,12 @@ TEST(Mxnet, AsksForAShapeUnlessTheSymbolHasIt) {
   EXPECT_THAT(exit.out, Mentions({"i32[x_dim0, 5]"}));
 }
 
+TEST(Mxnet, RefusesARecordedShapeThatNoTensorCanHave) {
+  EXPECT_THAT(Refusal(OneNode(R"("op": "relu")",
+                              R"j("attrs": {"__shape__": "(1e12, 1e12)"}, )j")),
+              Mentions({"the shape of x is too large"}));
+}
+
 TEST(Mxnet, GivesTheSameModelHoweverTheSymbolIsSaved) {
   const std::string text = ReadFile(kResNet);
   std::string utf16 = "\xFF\xFE";

@@ -298,6 +298,24 @@ TEST(TorchScript, BoundsTheWorkThatCodeCanAskFor) {
               Mentions({"never ends"}));
 }
 
+TEST(TorchScript, RefusesCallsThatPyTorchNeverWrites) {
+  const auto error = [](const std::string& body) {
+    return Refusal(Script(body), {"--input=[2]"});
+  };
+  EXPECT_THAT(error("return ops.prim.Loop(x)"),
+              Mentions({"prim::Loop cannot be called"}));
+  EXPECT_THAT(error("return ops.prim.max([x])"),
+              Mentions({"a number is needed, not a tensor"}));
+}
+
+TEST(TorchScript, WarnsOfAnAttributeThatACallChanges) {
+  const Exit exit =
+      Ferry({"export", Script("self.training = 7\nreturn torch.neg(x)"), "-o",
+             NewPath(), "--input=[2]"});
+  EXPECT_EQ(exit.code, 0);
+  EXPECT_THAT(exit.err, Mentions({"self.training", "has its saved value"}));
+}
+
 TEST(TorchScript, NamesAModuleWithoutCode) {
   Entries entries = Unzip(Fixture("rank_by_batch"));
   entries[kCode] = "class RankByBatch(Module):\n  training : bool\n";

@@ -29,11 +29,13 @@ ferry_library(
     srcs = [
         "pickle.cc",
         "pickle_globals.cc",
+        "storage.cc",
         "torch_save.cc",
     ],
     hdrs = [
         "pickle.h",
         "pickle_globals.h",
+        "storage.h",
         "torch_save.h",
     ],
     deps = [

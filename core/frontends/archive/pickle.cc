@@ -24,7 +24,7 @@ class Unpickler {
   absl::StatusOr<Pickle> Run() && {
     while (status_.ok() && pickle_.root == nullptr) {
       Step(static_cast<unsigned char>(Unsigned(1)));
-      if (pickle_.values.size() + stack_.size() > kMaxValues)
+      if (pickle_.values.size() + stack_.size() + marks_.size() > kMaxValues)
         Fail("has too many values");
     }
     if (!status_.ok()) return status_;
@@ -156,7 +156,9 @@ class Unpickler {
   void PushGlobal(std::string_view module, std::string_view name) {
     const std::string dotted = absl::StrCat(module, ".", name);
     if (!AllowsClass(dotted)) status_.Update(CheckGlobal(dotted));
-    Push(Kind::kGlobal).text = dotted;
+    PickleValue& global = Push(Kind::kGlobal);
+    global.text = dotted;
+    CountCopy(global);
   }
 
   void Construct(bool calls) {
@@ -174,7 +176,12 @@ class Unpickler {
     } else {
       status_.Update(ApplyGlobal(global.text, args, result));
     }
-    copied_ += result.items.size();
+    CountCopy(result);
+  }
+
+  // Through the memo, a few bytes can ask for a copy of any earlier value.
+  void CountCopy(const PickleValue& copy) {
+    copied_ += copy.items.size() + copy.text.size() / 64;
     if (copied_ > kMaxValues) Fail("has too many values");
   }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/frontends/archive/storage.h"
 
 namespace ferry {
 namespace {
@@ -99,15 +100,15 @@ absl::Status RebuildTensor(const std::vector<PickleValue*>& args,
       args.size() > 6 ? ElementType(args[6]->text) : std::nullopt;
   const std::optional<Dims> shape = IntsOf(*args[2]),
                             strides = IntsOf(*args[3]);
-  std::optional<HostTensor> tensor;
-  if (shape && strides) {
-    tensor = HostTensor::View(named.value_or(storage.dtype()), *shape, *strides,
-                              args[1]->integer, storage.bytes());
-  }
-  if (!tensor)
+  if (!shape || !strides) {
     return absl::InvalidArgumentError(
-        "a pickled tensor reaches outside its storage");
-  result = {.kind = Kind::kTensor, .tensor = *std::move(tensor)};
+        "a pickled tensor has sizes or strides that are not integers");
+  }
+  FERRY_ASSIGN_OR_RETURN(
+      HostTensor tensor,
+      ViewOfStorage("a pickled tensor", named.value_or(storage.dtype()), *shape,
+                    *strides, args[1]->integer, storage.bytes()));
+  result = {.kind = Kind::kTensor, .tensor = std::move(tensor)};
   return absl::OkStatus();
 }
 

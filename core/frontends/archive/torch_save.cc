@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/frontends/archive/storage.h"
 #include "ferry/core/frontends/archive/zip.h"
 
 namespace ferry {
@@ -12,11 +13,7 @@ absl::StatusOr<Pickle> ReadTorchSave(
     const Bytes& file, std::function<bool(std::string_view)> allows_class) {
   FERRY_ASSIGN_OR_RETURN(ZipArchive archive, ZipArchive::Open(file));
   archive.EnterFolderOf("data.pkl");
-  if (const auto order = archive.Read("byteorder");
-      order.ok() && order->view() != "little") {
-    return absl::UnimplementedError(
-        "the tensors were saved on a big-endian machine");
-  }
+  FERRY_RETURN_IF_ERROR(CheckByteOrder(archive));
   FERRY_ASSIGN_OR_RETURN(const Bytes data, archive.Read("data.pkl"));
   const auto storage = [&](std::string_view key) {
     return archive.Read(absl::StrCat("data/", key));

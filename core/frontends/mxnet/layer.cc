@@ -107,8 +107,8 @@ Results SoftmaxActivation(const Call& c) {
 
 constexpr Operator kOperators[] = {
     {"FullyConnected", FullyConnected},
-    {"BatchNorm|BatchNorm_v1|CuDNNBatchNorm|_contrib_SyncBatchNorm|_contrib_"
-     "BatchNormWithReLU",
+    {"BatchNorm|BatchNorm_v1|CuDNNBatchNorm|_contrib_SyncBatchNorm|"
+     "_contrib_BatchNormWithReLU",
      BatchNorm},
     {"LayerNorm", LayerNorm},
     {"InstanceNorm", InstanceNorm},

@@ -93,19 +93,16 @@ Results AddAll(const Call& c) {
 }
 
 constexpr Operator kOperators[] = {
-    {"_copy|identity|_copyto|_np_copy|BlockGrad|stop_gradient|MakeLoss|make_"
-     "loss|"
-     "IdentityAttachKLSparseReg|LinearRegressionOutput|MAERegressionOutput|"
-     "SVMOutput|"
-     "_identity_with_attr_like_rhs|_contrib_gradientmultiplier",
+    {"_copy|identity|_copyto|_np_copy|BlockGrad|stop_gradient|MakeLoss|"
+     "make_loss|IdentityAttachKLSparseReg|LinearRegressionOutput|"
+     "MAERegressionOutput|SVMOutput|_identity_with_attr_like_rhs|"
+     "_contrib_gradientmultiplier",
      Same, 1},
     {"LogisticRegressionOutput",
      [](const Call& c) -> Results { return c[0].Call("sigmoid"); }, 1},
     {"abs|sign|ceil|floor|trunc|fix|square|sqrt|rsqrt|exp|expm1|log|log2|log10|"
-     "log1p|"
-     "sin|cos|tan|arcsin|arccos|arctan|sinh|cosh|tanh|arcsinh|arccosh|arctanh|"
-     "erf|"
-     "sigmoid|relu|negative|reciprocal|zeros_like|ones_like",
+     "log1p|sin|cos|tan|arcsin|arccos|arctan|sinh|cosh|tanh|arcsinh|arccosh|"
+     "arctanh|erf|sigmoid|relu|negative|reciprocal|zeros_like|ones_like",
      Named},
     {"round", Round},
     {"rint", Rint},

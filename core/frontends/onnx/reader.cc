@@ -84,7 +84,7 @@ class Reader {
     Type type = {DTypeFromOnnx(tensor.elem_type())};
     for (const auto& dim : tensor.shape().dim()) {
       type.shape.push_back(
-          dim.has_dim_value()
+          dim.has_dim_value() && dim.dim_value() >= 0
               ? Expr(dim.dim_value())
               : ParseExpr(dim.dim_param()).value_or(Expr::Invalid()));
       std::vector<std::string> names;

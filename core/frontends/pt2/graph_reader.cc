@@ -184,7 +184,7 @@ Arg GraphReader::ReadArg(std::string_view kind, const Json& payload) {
     return DTypeOfCode(payload);
   if (kind == "as_device") return payload["type"].text();
   if (kind == "as_layout") {
-    if (payload.AsInt() != 7)
+    if (payload.AsInt() != kStridedLayout)
       Fail("a tensor is sparse, or otherwise not strided");
     return {};
   }

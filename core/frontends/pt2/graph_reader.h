@@ -22,6 +22,8 @@ struct ReadContext {
   Locations locations;
   UniqueNames names;
   absl::Status status;
+  // How many conditions of loops enclose the node that is being read.
+  int condition_depth = 0;
 };
 
 // Appends the nodes of one graph of the file to a block.

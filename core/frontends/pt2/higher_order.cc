@@ -73,15 +73,24 @@ Node GraphReader::ReadCond(const Arguments& args) {
 // The condition is computed before the loop, and again at the end of its body.
 Node GraphReader::ReadWhile(const Arguments& args) {
   const std::vector<Arg> initial = ListOf(args[2]), extra = ListOf(args[3]);
-  const std::vector<Arg> enters =
-      Inline(args[0], Concatenated(initial, extra), block_);
+  const auto condition = [&](const std::vector<Arg>& carried, Block& block) {
+    // Each level doubles the work.
+    constexpr int kMaxDepth = 4;
+    if (++context_.condition_depth > kMaxDepth) {
+      Fail("loops nest too deeply in the conditions of other loops");
+    }
+    std::vector<Arg> results =
+        Inline(args[0], Concatenated(carried, extra), block);
+    --context_.condition_depth;
+    return results;
+  };
+  const std::vector<Arg> enters = condition(initial, block_);
   Node node = {.op = std::string(kLoopOp),
                .args = Concatenated(Concatenated({Arg()}, enters), initial)};
   Block& body = node.regions.emplace_back();
   const std::vector<Arg> next =
       Inline(args[1], Concatenated(AddLoopParams(body, initial), extra), body);
-  Return(Concatenated(Inline(args[0], Concatenated(next, extra), body), next),
-         body);
+  Return(Concatenated(condition(next, body), next), body);
   return node;
 }
 

@@ -9,6 +9,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/frontends/archive/storage.h"
 #include "ferry/core/frontends/pt2/sizes.h"
 
 namespace ferry::pt2 {
@@ -46,9 +47,8 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
                                    std::string_view name, const Json& entry) {
   const Json meta = entry["tensor_meta"];
   const DType dtype = DTypeOfCode(meta["dtype"]);
-  constexpr int64_t kStrided = 7;
   if (entry["use_pickle"].AsBool() == true || dtype == DType::kUnknown ||
-      meta["layout"].AsInt() != kStrided) {
+      meta["layout"].AsInt() != kStridedLayout) {
     return absl::UnimplementedError(
         absl::StrCat(name,
                      " is not a plain dense tensor: it is sparse, quantized, a "
@@ -62,13 +62,9 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
       (storage.size() == 0 && CountElements(shape) > 0)) {
     return NoData(name);
   }
-  const std::optional<HostTensor> tensor = HostTensor::View(
-      dtype, shape, IntsOf(meta["strides"]),
-      meta["storage_offset"]["as_int"].AsInt().value_or(-1), storage);
-  if (!tensor)
-    return absl::DataLossError(
-        absl::StrCat(name, " reaches outside its storage"));
-  return *tensor;
+  return ViewOfStorage(name, dtype, shape, IntsOf(meta["strides"]),
+                       meta["storage_offset"]["as_int"].AsInt().value_or(-1),
+                       storage);
 }
 
 // `kind` is "weights" or "constants".
@@ -114,11 +110,7 @@ bool EnterPackage(ZipArchive& archive) {
 }
 
 absl::StatusOr<Package> ReadPackage(ZipArchive& archive) {
-  if (const auto order = archive.Read("byteorder");
-      order.ok() && order->view() != "little") {
-    return absl::UnimplementedError(
-        "the model was saved on a big-endian machine");
-  }
+  FERRY_RETURN_IF_ERROR(CheckByteOrder(archive));
   Package package;
   std::string samples = "serialized_example_inputs.pt";
   if (archive.Has(kFlatGraph)) {

@@ -63,8 +63,8 @@ class ProgramReader {
     const std::vector<std::string> paths = program_.inputs.LeafPaths();
     inputs_.resize(specs.size());
     std::vector<Sizes::Input> declared;
-    std::vector<std::pair<size_t, Json>>
-        places;  // In inputs_, with the argument.
+    // The index of each in `inputs_`, and its argument.
+    std::vector<std::pair<size_t, Json>> places;
     size_t leaf = 0;
     for (size_t i = 0; i < specs.size(); ++i) {
       const auto [kind, spec] = specs[i].tagged();
@@ -99,6 +99,11 @@ class ProgramReader {
       if (!type.known() || !Product(type.shape).valid()) {
         return Malformed(
             absl::StrCat("the input ", declared[i].name, " has no known type"));
+      }
+      if (const std::optional<Dims> dims = StaticDims(type.shape);
+          dims && !CountElements(*dims)) {
+        return Malformed(
+            absl::StrCat("the input ", declared[i].name, " is too large"));
       }
       Value* input =
           program_.graph.AddParam(type, context_.names.Take(declared[i].name));
@@ -158,8 +163,11 @@ class ProgramReader {
       auto [kind, spec] = specs[i].tagged();
       if (kind.ends_with("_mutation")) {
         kind.remove_suffix(std::string_view("mutation").size());
-        writes.emplace_back(state_[spec[absl::StrCat(kind, "name")].text()],
-                            snapshot(outputs[i]));
+        Value* target = state_[spec[absl::StrCat(kind, "name")].text()];
+        if (target == nullptr) {
+          return Malformed("it mutates something that is not among its inputs");
+        }
+        writes.emplace_back(target, snapshot(outputs[i]));
       } else if (kind == "user_output" && leaf < leaves.size()) {
         if (outputs[i].is_none()) {
           leaves[leaf]->kind = Tree::Kind::kAbsent;
@@ -186,8 +194,8 @@ class ProgramReader {
   Sizes sizes_{program_};
   ReadContext context_{sizes_};
   std::vector<Arg> inputs_;  // Of the file's graph.
-  std::map<std::string_view, Value*>
-      state_;  // What may be mutated, by the file's name.
+  // What may be mutated, by the file's name for it.
+  std::map<std::string_view, Value*> state_;
 };
 
 }  // namespace

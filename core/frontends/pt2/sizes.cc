@@ -41,7 +41,8 @@ DType DTypeOfCode(const Json& code) {
 
 void Sizes::DeclareOne(const std::string& symbol, std::string name,
                        const Expr& example, const Json& range) {
-  const int64_t min = range["min_val"].AsInt().value_or(0);
+  const int64_t min =
+      std::max<int64_t>(range["min_val"].AsInt().value_or(0), 0);
   const int64_t max = range["max_val"].AsInt().value_or(Range::kInfinity);
   // torch 2.6 writes "unbounded" as the largest integer but one.
   const Expr size = program_.sizes.AddSymbol(
@@ -84,6 +85,11 @@ absl::Status Sizes::Declare(const std::vector<Input>& inputs,
                            " is not linear in one new symbol"));
         }
         const std::optional<int64_t> hint = symbolic["hint"]["as_int"].AsInt();
+        if (hint && *hint < 0 && !input.is_number) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("the size of ", input.name, ":", axis,
+                           " has a negative example"));
+        }
         DeclareOne(
             fresh[0],
             input.is_number ? input.name

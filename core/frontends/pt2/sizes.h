@@ -16,6 +16,9 @@ namespace ferry::pt2 {
 // kUnknown for a code that Ferry does not know.
 DType DTypeOfCode(const Json& code);
 
+// The code of the one layout that is supported.
+inline constexpr int64_t kStridedLayout = 7;
+
 // Translates the file's symbols, such as `s77`, into a program's.
 class Sizes {
  public:

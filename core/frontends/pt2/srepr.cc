@@ -10,13 +10,16 @@ namespace {
 
 constexpr int kMaxDepth = 100;
 
+Expr Sum(const Expr& a, const Expr& b) { return a + b; }
+Expr Times(const Expr& a, const Expr& b) { return a * b; }
+
+// Each is folded over its arguments, so it gives a single one unchanged.
 constexpr std::pair<std::string_view, Expr (*)(const Expr&, const Expr&)>
     kFunctions[] = {
-        {"Add", operator+ },
-         {"Mul", operator* }, {"Max", Max}, {"Min", Min},
-          {"FloorDiv", FloorDiv}, {"CleanDiv", FloorDiv}, {"CeilDiv", CeilDiv},
-          {"Mod", Mod}, {"PythonMod", Mod}, {"Pow", Pow}, {"PowByNatural", Pow},
-          {"Identity", operator+ } };
+        {"Add", Sum},         {"Mul", Times},         {"Max", Max},
+        {"Min", Min},         {"FloorDiv", FloorDiv}, {"CleanDiv", FloorDiv},
+        {"CeilDiv", CeilDiv}, {"Mod", Mod},           {"PythonMod", Mod},
+        {"Pow", Pow},         {"PowByNatural", Pow},  {"Identity", Sum}};
 
 // Removes the text up to and including `end`, and returns what came before it.
 std::string_view TakeUntil(std::string_view& text, char end) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/frontends/archive/storage.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -50,11 +51,7 @@ absl::StatusOr<int64_t> ReadVersion(ZipArchive& zip) {
 }  // namespace
 
 absl::StatusOr<Archive> Archive::Open(ZipArchive& zip) {
-  if (const auto order = zip.Read("byteorder");
-      order.ok() && order->view() != "little") {
-    return absl::UnimplementedError(
-        "the tensors were saved on a big-endian machine");
-  }
+  FERRY_RETURN_IF_ERROR(CheckByteOrder(zip));
   Archive archive(zip);
   FERRY_ASSIGN_OR_RETURN(archive.version_, ReadVersion(zip));
   FERRY_ASSIGN_OR_RETURN(archive.data_, ReadPart(zip, "data", true));
@@ -78,24 +75,28 @@ const PickleValue* Archive::TracedInputs(std::string_view method) const {
   return nullptr;
 }
 
-absl::StatusOr<const Archive::File*> Archive::Load(std::string_view qualifier) {
-  if (const auto found = files_.find(qualifier); found != files_.end()) {
-    return found->second.get();
+absl::StatusOr<std::unique_ptr<Archive::File>> Archive::Read(
+    const std::string& name) {
+  FERRY_ASSIGN_OR_RETURN(const Bytes text, zip_->Read(name));
+  if (text.size() > kMaxCodeBytes) {
+    return absl::ResourceExhaustedError(name + " is too large");
   }
+  FERRY_ASSIGN_OR_RETURN(Code code, ParseCode(text.view(), name));
+  const Bytes debug = zip_->Read(name + ".debug_pkl").value_or(Bytes());
+  return std::make_unique<File>(
+      File{text, std::move(code), SourceMap(name, text.view(), debug.view())});
+}
+
+absl::StatusOr<const Archive::File*> Archive::Load(std::string_view qualifier) {
   const std::string name = absl::StrCat(
       "code/", absl::StrReplaceAll(qualifier, {{".", "/"}}), ".py");
-  std::unique_ptr<File> file;
-  if (zip_->Has(name)) {
-    FERRY_ASSIGN_OR_RETURN(const Bytes text, zip_->Read(name));
-    if (text.size() > kMaxCodeBytes) {
-      return absl::ResourceExhaustedError(name + " is too large");
-    }
-    FERRY_ASSIGN_OR_RETURN(Code code, ParseCode(text.view(), name));
-    const Bytes debug = zip_->Read(name + ".debug_pkl").value_or(Bytes());
-    file = std::make_unique<File>(File{
-        text, std::move(code), SourceMap(name, text.view(), debug.view())});
+  auto found = files_.find(name);
+  if (found == files_.end()) {
+    if (!zip_->Has(name)) return static_cast<const File*>(nullptr);
+    found = files_.emplace(name, Read(name)).first;
   }
-  return files_.emplace(qualifier, std::move(file)).first->second.get();
+  FERRY_RETURN_IF_ERROR(found->second.status());
+  return found->second->get();
 }
 
 absl::StatusOr<Definition> Archive::Find(std::string_view name) {

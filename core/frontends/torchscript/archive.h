@@ -47,12 +47,15 @@ class Archive {
   };
 
   explicit Archive(ZipArchive& zip) : zip_(&zip) {}
+  absl::StatusOr<std::unique_ptr<File>> Read(const std::string& name);
+  // Null if the archive has no file for this dotted name.
   absl::StatusOr<const File*> Load(std::string_view qualifier);
 
   ZipArchive* zip_;
   int64_t version_ = 0;
   Pickle data_, constants_, traced_;
-  ByName<std::unique_ptr<File>> files_;
+  // Errors are kept too, since code may ask for a damaged file again and again.
+  ByName<absl::StatusOr<std::unique_ptr<File>>> files_;
 };
 
 }  // namespace ferry::torchscript

@@ -121,6 +121,14 @@ const Datum& Arguments::Keyword(std::string_view name) const {
   return None();
 }
 
+std::optional<Datum> CallByName(std::span<const Method> methods,
+                                Machine& machine, std::string_view name,
+                                const Arguments& args) {
+  const auto method = std::ranges::find(methods, name, &Method::name);
+  if (method == methods.end()) return std::nullopt;
+  return method->call(machine, args);
+}
+
 std::string ToText(Machine& machine, const Datum& datum, int depth) {
   if (!machine.Spend(1 + std::ssize(datum.arg.text()))) return "";
   if (datum.kind == Kind::kString) return std::string(datum.arg.text());
@@ -146,8 +154,8 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
     return CallOperator(machine, absl::StrReplaceAll(name, {{".", "::"}}),
                         args);
   }
-  for (const auto group :
-       {CallOnAnything, CallOnContainers, CallOnNumbers, CallOnTensors}) {
+  for (const auto group : {CallOnAnything, CallOnDicts, CallOnLists,
+                           CallOnNumbers, CallOnTensors}) {
     if (std::optional<Datum> result = group(machine, name, args))
       return *std::move(result);
   }

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,9 +29,22 @@ struct Arguments {
   std::optional<size_t> unpacked;
 };
 
+// A row of a group's table.
+struct Method {
+  std::string_view name;
+  Datum (*call)(Machine&, const Arguments&);
+};
+
+// Nothing if no row has this name.
+std::optional<Datum> CallByName(std::span<const Method> methods,
+                                Machine& machine, std::string_view name,
+                                const Arguments& args);
+
 // These take the name without `torch.` or `ops.prim.`.
-std::optional<Datum> CallOnContainers(Machine& machine, std::string_view name,
-                                      const Arguments& args);
+std::optional<Datum> CallOnDicts(Machine& machine, std::string_view name,
+                                 const Arguments& args);
+std::optional<Datum> CallOnLists(Machine& machine, std::string_view name,
+                                 const Arguments& args);
 std::optional<Datum> CallOnNumbers(Machine& machine, std::string_view name,
                                    const Arguments& args);
 // Properties of tensors, and what moves between tensors and numbers or lists.

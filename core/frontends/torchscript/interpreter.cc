@@ -32,6 +32,7 @@ Datum Interpreter::LoadModule() {
   for (const auto& [object, state] : saved_.TakeStates()) {
     CallMethod(object, "__setstate__", {{state}});
   }
+  loaded_containers_ = machine_.heap().size();
   return module;
 }
 
@@ -107,6 +108,7 @@ Datum Interpreter::CallMethod(const Datum& object, std::string_view name,
 Datum Interpreter::CallGlobal(const std::string& name, const Arguments& args) {
   if (!name.starts_with("__torch__.")) return CallBuiltin(machine_, name, args);
   if (name.ends_with(".__new__")) {
+    machine_.Spend(std::ssize(name) / 64);  // Each object has a copy.
     return machine_.heap().New(Kind::kObject, {},
                                name.substr(0, name.rfind('.')));
   }
@@ -263,6 +265,7 @@ void Interpreter::Assign(const Expression& target, const Datum& value) {
       named->name = target.name;
     }
   } else if (target.kind == Expression::Kind::kAttribute) {
+    Locate(target.offset);
     SetAttribute(Evaluate(target.operands[0]), Datum::String(target.name),
                  value);
   } else {
@@ -286,7 +289,27 @@ void Interpreter::SetAttribute(const Datum& object, const Datum& name,
     return;
   }
   machine_.Spend(std::ssize(object.container->entries.keys) / 16);
-  machine_.Edit(object).Set(name, value);
+  Entries& entries = machine_.Edit(object);
+  if (object.container->serial < loaded_containers_) {
+    const int64_t at = entries.Find(name);
+    if (at >= 0 && entries.items[at] != value) {
+      NoteChangedState(object.container->path, name.arg.text());
+    }
+  }
+  entries.Set(name, value);
+}
+
+void Interpreter::NoteChangedState(std::string_view owner,
+                                   std::string_view attribute) {
+  constexpr size_t kMaxNoted = 10;
+  std::vector<Assumption>& noted = machine_.builder().program().assumptions;
+  if (noted.size() >= kMaxNoted) return;
+  std::string text =
+      absl::StrCat("self.", owner, owner.empty() ? "" : ".", attribute,
+                   ", which a call assigns, has its saved value");
+  if (std::ranges::count(noted, text, &Assumption::text) == 0) {
+    noted.push_back({std::move(text), machine_.builder().location()});
+  }
 }
 
 }  // namespace ferry::torchscript

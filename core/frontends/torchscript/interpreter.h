@@ -69,6 +69,9 @@ class Interpreter {
   void EndScope(const Statement& statement);
   void Assign(const Expression& target, const Datum& value);
   void SetAttribute(const Datum& object, const Datum& name, const Datum& value);
+  // An export computes the first call only, so it is right only for the state
+  // that the archive holds.
+  void NoteChangedState(std::string_view owner, std::string_view attribute);
   void Locate(size_t offset);
 
   Datum Evaluate(const Expression& expression,
@@ -86,6 +89,7 @@ class Interpreter {
   Machine& machine_;
   SavedValues saved_;
   std::vector<Datum> constants_;
+  size_t loaded_containers_ = 0;  // The first ones, which outlive a call.
   Frame frame_;
   int depth_ = 0;
 };

@@ -67,7 +67,10 @@ class LoopBuilder {
                   int depth = 0) {
     if (IsLeaf(datum)) return {datum.kind, change(datum.arg)};
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
-    if (datum.container == nullptr || !machine_.Spend(1)) return datum;
+    if (datum.container == nullptr ||
+        !machine_.Spend(1 + std::ssize(datum.container->entries.items))) {
+      return datum;
+    }
     Entries entries = datum.container->entries;
     for (Datum& item : entries.items) item = MapLeaves(item, change, depth + 1);
     Datum copy = machine_.heap().New(datum.kind, std::move(entries),

@@ -55,6 +55,8 @@ Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
   absl::StatusOr<Arg> result =
       recorder_.Call(op, std::move(args), std::move(keywords), count);
   status_.Update(result.status());
+  // Each of many results takes about as much memory as a node.
+  if (result.ok()) Spend(kStepsPerNode * std::ssize(result->items()));
   return std::move(result).value_or(Arg());
 }
 

@@ -175,6 +175,12 @@ void Resolve(Machine& machine, Call& call) {
 }  // namespace
 
 Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
+  // These mean something in a graph, and need regions or operands to match.
+  constexpr std::string_view kReserved[] = {kConstantOp, kIfOp, kLoopOp,
+                                            kAssumeOp, kCheckOp};
+  if (std::ranges::count(kReserved, op) > 0) {
+    return machine.Fail(absl::StrCat(op, " cannot be called"));
+  }
   Call call = {std::move(op)};
   for (const Datum& arg : args.positional)
     call.args.push_back(machine.ToArg(arg));

@@ -69,10 +69,16 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
   if (builder_.block().nodes.size() == first) return result;
   ++node_count_;
   const Node* node = builder_.block().nodes.back().get();
+  for (const auto& output : node->outputs) {
+    if (Value* base = BaseOf(*output)) {
+      Value* root = Root(base);
+      roots_[output.get()] = root;
+    }
+  }
   if (reshapes || (self != nullptr && IsWrite(op))) {
     Forget(self);
     if (reshapes && result.value()) builder_.SetLike(self, result);
-    if (!contents.integer.is_none() && IsLocal(*RootOf(self))) {
+    if (!contents.integer.is_none() && IsLocal(*Root(self))) {
       Remember(self, std::move(contents));
     }
     return Arg(self);
@@ -109,7 +115,7 @@ std::optional<absl::StatusOr<Arg>> Recorder::Evaluate(
   bool known = true;
   const auto concrete = [&](const Arg& leaf) -> Arg {
     if (leaf.value() == nullptr || !known) return leaf;
-    if (const auto group = known_.find(RootOf(leaf.value()));
+    if (const auto group = known_.find(Root(leaf.value()));
         group != known_.end()) {
       const auto found = group->second.find(leaf.value());
       if (found != group->second.end() && found->second.elements) {
@@ -137,7 +143,7 @@ Arg Recorder::IntegerIn(const Arg& arg) const {
   const Type type = builder_.TypeOf(arg);
   if (!IsPlainInteger(type)) return {};
   if (type.number) return arg;
-  const auto group = known_.find(RootOf(arg.value()));
+  const auto group = known_.find(Root(arg.value()));
   if (group == known_.end()) return {};
   const auto found = group->second.find(arg.value());
   if (found == group->second.end()) return {};
@@ -209,11 +215,11 @@ void Recorder::Remember(Value* value, Contents contents) {
   if (contents.integer.AsInt()) {
     contents.elements = eval::AsTensor(contents.integer);
   }
-  known_[RootOf(value)][value] = std::move(contents);
+  known_[Root(value)][value] = std::move(contents);
 }
 
 void Recorder::Forget(Value* written) {
-  Value* root = RootOf(written);
+  Value* root = Root(written);
   const auto forget = [&](const auto& group) {
     const Value* other = group.first;
     const bool shares = other == root || MayBeAnother(*root) ||
@@ -228,6 +234,11 @@ void Recorder::Forget(Value* written) {
              group != known_.end() && forget(*group)) {
     known_.erase(group);
   }
+}
+
+Value* Recorder::Root(Value* value) const {
+  const auto found = roots_.find(value);
+  return found == roots_.end() ? value : found->second;
 }
 
 bool Recorder::IsLocal(const Value& value) const {

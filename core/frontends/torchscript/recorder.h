@@ -59,12 +59,15 @@ class Recorder {
   bool IsSmall(const Arg& result) const;
   void Remember(Value* value, Contents contents);
   void Forget(Value* written);
+  // As RootOf, in constant time however long the chain of views is.
+  Value* Root(Value* value) const;
   bool IsLocal(const Value& value) const;
 
   SourceBuilder builder_;
   // By the root of their memory, then by value.
   absl::flat_hash_map<Value*, absl::flat_hash_map<const Value*, Contents>>
       known_;
+  absl::flat_hash_map<const Value*, Value*> roots_;  // Of the views.
   absl::flat_hash_set<const Node*> removable_;
   std::deque<Block> discarded_;
   int64_t outer_changes_ = 0;

@@ -114,7 +114,8 @@ void SavedValues::Fill(const PickleValue& value, const Datum& datum) {
   const size_t step = source->kind == Saved::kDict ? 2 : 1;
   for (size_t i = 0; i + step <= items.size() && machine_.Spend(4); i += step) {
     const bool named = step == 2 && items[i]->kind == Saved::kString;
-    const std::string name = named ? items[i]->text : absl::StrCat(i / step);
+    const std::string name = named ? items[i]->text.substr(0, kMaxPathLength)
+                                   : absl::StrCat(i / step);
     if (step == 2) entries.keys.push_back(Start(*items[i], ""));
     entries.items.push_back(Start(*items[i + step - 1], Child(path, name)));
     // The pickle's reader drops devices.

@@ -15,6 +15,8 @@ namespace ferry::torchscript {
 namespace {
 
 constexpr size_t kMaxLineLength = 200;
+// Each node of the graph may hold a copy of the name.
+constexpr size_t kMaxFileNameLength = 1000;
 // Bounds the text that a small file can have scanned by repeating references.
 constexpr size_t kMaxScanned = size_t{1} << 28;
 
@@ -37,7 +39,9 @@ std::optional<Location> AsFrame(std::string_view line) {
       !absl::SimpleAtoi(line.substr(open + 1, close - open - 1), &number)) {
     return std::nullopt;
   }
-  return Location{.file = std::string(line.substr(0, open)), .line = number};
+  return Location{
+      .file = std::string(line.substr(0, std::min(open, kMaxFileNameLength))),
+      .line = number};
 }
 
 // Newer files hold indices into a table of strings where older ones hold text.
@@ -91,7 +95,8 @@ Location LocationOf(const PickleValue& range, Strings& strings) {
     }
     return *first;
   }
-  const std::string_view file = strings.Of(*source[1]);
+  const std::string_view file =
+      strings.Of(*source[1]).substr(0, kMaxFileNameLength);
   int64_t number = std::clamp<int64_t>(source[2]->integer, 0, 1 << 30);
   int64_t start = std::max<int64_t>(range.items[1]->integer, 0);
   for (const std::string_view line : lines) {

@@ -1,4 +1,4 @@
-// Lists, tuples and dicts.
+// Lists and tuples, and equality of all but numbers and tensors.
 
 #include <algorithm>
 
@@ -207,9 +207,19 @@ Datum AllOrAny(Machine& machine, const Arguments& args) {
   return Datum::Number(result);
 }
 
-Datum Fold(Machine& machine, const Datum& list, std::string_view op,
+Datum Fold(Machine& machine, const Arguments& args, std::string_view op,
            Arg result) {
-  for (const Datum& item : machine.Items(list)) {
+  if (args.size() > 1) {
+    return machine.Unsupported(
+        "min, max or sum of a list and another argument");
+  }
+  for (const Datum& item : machine.Items(args[0])) {
+    if (!item.is_number()) {
+      // The result of an unsupported operator is taken for a tensor.
+      machine.Update(machine.builder().WhyUnknown(item.arg));
+      return machine.Fail(
+          absl::StrCat("a number is needed, not ", item.Describe()));
+    }
     // PyTorch bounds each `zip` and `enumerate` with this number.
     if (op == "python::sym_min" && result == Arg(INT64_MAX)) result = {};
     result = result.is_none() ? item.arg : machine.Emit(op, {result, item.arg});
@@ -232,19 +242,18 @@ std::optional<Datum> JoinRuns(Machine& machine, std::string_view name,
   for (const Datum& item : items) {
     parts.push_back(item.arg);
     if (!IsRun(item)) continue;
-    if (axis < 0)
-      axis += machine.TypeOf(Datum::Tensor(RunOf(machine, item))).rank() - 1;
+    if (axis < 0) {
+      const int rank =
+          machine.TypeOf(Datum::Tensor(RunOf(machine, item))).rank() - 1;
+      if (axis < -rank) return machine.Fail("cat's axis is out of range");
+      axis += rank;
+    }
     const Arg moved =
         machine.Emit("aten::movedim", {RunOf(machine, item), 0, axis});
     parts.back() = machine.Emit("aten::flatten", {moved, axis, Expr(axis) + 1});
   }
   return Datum::Tensor(machine.Emit("aten::cat", {parts, axis}));
 }
-
-struct Method {
-  std::string_view name;
-  Datum (*call)(Machine&, const Arguments&);
-};
 
 constexpr Method kListMethods[] = {
     {"__getitem__", ItemAt},
@@ -288,129 +297,23 @@ constexpr Method kListMethods[] = {
      }},
     {"sum",
      [](Machine& m, const Arguments& args) {
-       return Fold(m, args[0], "python::add", 0);
+       return Fold(m, args, "python::add", 0);
      }},
     {"min",
      [](Machine& m, const Arguments& args) {
-       return Fold(m, args[0], "python::sym_min", {});
+       return Fold(m, args, "python::sym_min", {});
      }},
     {"max",
      [](Machine& m, const Arguments& args) {
-       return Fold(m, args[0], "python::sym_max", {});
-     }},
-};
-
-Datum KeyOf(Machine& machine, const Datum& key) {
-  if (key.is_tensor()) return machine.Unsupported("a tensor as a dict's key");
-  return key.arg.value() ? Datum::Number(machine.Fixed(key)) : key;
-}
-
-int64_t Find(Machine& machine, const Arguments& args) {
-  machine.Spend(std::ssize(EntriesOf(args[0]).keys) / 16);
-  return EntriesOf(args[0]).Find(KeyOf(machine, args[1]));
-}
-
-Datum Lookup(Machine& machine, const Arguments& args) {
-  const int64_t at = Find(machine, args);
-  if (at >= 0) return EntriesOf(args[0]).items[at];
-  return args.size() > 2
-             ? args[2]
-             : machine.Raise("KeyError: " + ToText(machine, args[1]));
-}
-
-Datum Get(Machine& machine, const Arguments& args) {
-  return Lookup(machine, {{args[0], args[1], args[2]}});
-}
-
-Datum Store(Machine& machine, const Arguments& args) {
-  machine.Spend(std::ssize(EntriesOf(args[0]).keys) / 16);
-  machine.Edit(args[0]).Set(KeyOf(machine, args[1]), args[2]);
-  return {};
-}
-
-Datum Remove(Machine& machine, const Arguments& args) {
-  Datum value = Lookup(machine, args);
-  if (const int64_t at = Find(machine, args); at >= 0) {
-    Entries& entries = machine.Edit(args[0]);
-    entries.keys.erase(entries.keys.begin() + at);
-    entries.items.erase(entries.items.begin() + at);
-  }
-  return value;
-}
-
-Datum Update(Machine& machine, const Arguments& args) {
-  if (args[1].kind != Kind::kDict) return machine.Fail("a dict is needed");
-  const Entries added = EntriesOf(args[1]);
-  for (size_t i = 0; i < added.keys.size() && machine.Spend(1); ++i) {
-    Store(machine, {{args[0], added.keys[i], added.items[i]}});
-  }
-  return args[0];
-}
-
-Datum Pairs(Machine& machine, const Arguments& args) {
-  const Entries& entries = EntriesOf(args[0]);
-  std::vector<Datum> pairs;
-  pairs.reserve(entries.keys.size());
-  for (size_t i = 0; i < entries.keys.size(); ++i) {
-    pairs.push_back(
-        machine.New(Kind::kTuple, {entries.keys[i], entries.items[i]}));
-  }
-  return machine.New(Kind::kList, std::move(pairs));
-}
-
-// dict(), of nothing, of a dict or of a list of pairs.
-Datum MakeDict(Machine& machine, const Arguments& args) {
-  Datum dict = machine.New(Kind::kDict, {});
-  if (args.size() == 0) return dict;
-  if (args[0].kind == Kind::kDict) return Update(machine, {{dict, args[0]}});
-  for (const Datum& item : machine.Items(args[0])) {
-    const Arguments pair = {machine.Items(item)};
-    if (machine.ok()) Store(machine, {{dict, pair[0], pair[1]}});
-  }
-  return dict;
-}
-
-constexpr Method kDictMethods[] = {
-    {"__getitem__", Lookup},
-    {"get", Get},
-    {"len", Length},
-    {"_set_item", Store},
-    {"pop", Remove},
-    {"del", Remove},
-    {"update", Update},
-    {"items", Pairs},
-    {"copy", MakeDict},
-    {"keys",
-     [](Machine& m, const Arguments& args) {
-       return m.New(Kind::kList, EntriesOf(args[0]).keys);
-     }},
-    {"values",
-     [](Machine& m, const Arguments& args) {
-       return m.New(Kind::kList, EntriesOf(args[0]).items);
-     }},
-    {"__contains__",
-     [](Machine& m, const Arguments& args) {
-       return Datum::Number(Find(m, args) >= 0);
-     }},
-    {"setdefault",
-     [](Machine& m, const Arguments& args) {
-       Datum value = Get(m, args);
-       Store(m, {{args[0], args[1], value}});
-       return value;
-     }},
-    {"clear",
-     [](Machine& m, const Arguments& args) {
-       m.Edit(args[0]) = {};
-       return Datum();
+       return Fold(m, args, "python::sym_max", {});
      }},
 };
 
 }  // namespace
 
-std::optional<Datum> CallOnContainers(Machine& machine, std::string_view name,
-                                      const Arguments& args) {
+std::optional<Datum> CallOnLists(Machine& machine, std::string_view name,
+                                 const Arguments& args) {
   const Datum& self = args[0];
-  if (name == "dict") return MakeDict(machine, args);
   if ((name == "eq" || name == "ne") && !self.is_tensor() &&
       !args[1].is_tensor() && !(self.is_number() && args[1].is_number())) {
     const Arg equal = Equal(machine, self, args[1]);
@@ -420,15 +323,9 @@ std::optional<Datum> CallOnContainers(Machine& machine, std::string_view name,
   if (name == "mul" && self.is_number() && args[1].kind == Kind::kList) {
     return Repeat(machine, {{args[1], self}});
   }
-  if (self.is_sequence() && (name == "stack" || name == "cat")) {
-    return JoinRuns(machine, name, args);
-  }
-  std::span<const Method> methods;
-  if (self.is_sequence()) methods = kListMethods;
-  if (self.kind == Kind::kDict) methods = kDictMethods;
-  const auto method = std::ranges::find(methods, name, &Method::name);
-  if (method == methods.end()) return std::nullopt;
-  return method->call(machine, args);
+  if (!self.is_sequence()) return std::nullopt;
+  if (name == "stack" || name == "cat") return JoinRuns(machine, name, args);
+  return CallByName(kListMethods, machine, name, args);
 }
 
 }  // namespace ferry::torchscript
