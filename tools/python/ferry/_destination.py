@@ -1,8 +1,13 @@
 """Keeps an export aside until it has passed every check."""
 
+import contextlib
+import fcntl
 import os
+import re
+import secrets
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,8 +50,51 @@ class Destination:
                 with self.staged.open("rb") as content:
                     shutil.copyfileobj(content, self._stream)
             return self.staged
-        if weights_file(self.staged).exists():
-            weights_file(self.staged).replace(weights_file(self._path))
-        self.staged.replace(self._path)
+        with _turn(self._path.parent):
+            if weights_file(self.staged).exists():
+                _publish_pair(self.staged, self._path)
+            else:
+                self.staged.replace(self._path)
         self.folder.cleanup()
         return self._path
+
+
+@contextlib.contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    """Holds the lock with which the command's exports into a folder take turns."""
+    path = folder / ".ferry-lock"
+    while True:
+        with path.open("ab") as lock:
+            with contextlib.suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            # The holder before us may have removed the file that we waited for.
+            if os.fstat(lock.fileno()).st_nlink > 0:
+                try:
+                    yield
+                finally:
+                    path.unlink(missing_ok=True)
+                return
+
+
+def _publish_pair(staged: Path, path: Path) -> None:
+    """At every moment `path` names weights that are its own, whether old or new."""
+    new, data = weights_file(staged), weights_file(path)
+    # A name of the same length can replace the other without parsing the model.
+    spare = data.with_suffix("." + secrets.token_hex(2))
+    while spare.exists():
+        spare = data.with_suffix("." + secrets.token_hex(2))
+    replaces = data.exists()
+    if replaces:
+        try:
+            spare.hardlink_to(new)
+        except OSError:
+            shutil.copyfile(new, spare)
+        interim = staged.with_name("interim-" + staged.name)
+        location = rb"(?s)(\n\x08location\x12..?)" + re.escape(os.fsencode(data.name))
+        name = os.fsencode(spare.name)
+        interim.write_bytes(re.sub(location, lambda found: found[1] + name, staged.read_bytes()))
+        interim.replace(path)
+    new.replace(data)
+    staged.replace(path)
+    if replaces:
+        spare.unlink()

@@ -4,6 +4,8 @@ import collections
 import dataclasses
 import io
 import json
+from pathlib import Path
+from unittest import mock
 
 import ferry
 import torch
@@ -82,6 +84,20 @@ class ArgumentsTest(ExportTest):
         self.export(model, x, external_data=True)
         self.assertEqual(self.files(), ["model.onnx", "model.onnx.data"])
         assert_close(self.run_file({"input": x})["output"], model(x))
+
+    def test_a_model_and_its_weights_match_at_every_step_of_replacing_them(self):
+        old, new, x = torch.nn.Linear(64, 32), torch.nn.Linear(64, 64), torch.randn(2, 64)
+        self.export(old, x, external_data=True)
+        replace, steps = Path.replace, []
+
+        def replace_and_run(source, target):
+            replace(source, target)
+            steps.append(self.run_file({"input": x})["output"])
+
+        with mock.patch.object(Path, "replace", replace_and_run):
+            self.export(new, x, external_data=True)
+        assert_close(steps, [new(x)] * 3)
+        self.assertEqual(self.files(), ["model.onnx", "model.onnx.data"])
 
     def test_optimize(self):
         model = module(lambda self, x: x.T.T + 1)
