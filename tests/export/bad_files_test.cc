@@ -182,6 +182,13 @@ TEST(Limits, OnInflatedSize) {
   ExpectQuickRefusal(WriteFile("m.pt2", archive), "claims to inflate");
 }
 
+TEST(Limits, OnEntriesThatOverlap) {
+  std::string archive = fuzz::Zip({{"a", std::string(1000, 'x')}, {"b", ""}});
+  archive.replace(archive.rfind("PK\1\2") + 20, 4,
+                  archive.substr(archive.find("PK\1\2") + 20, 4));
+  ExpectQuickRefusal(WriteFile("m.pt2", archive), "claim more bytes");
+}
+
 TEST(Limits, OnTensorSize) {
   ExpectQuickRefusal(WriteFile("m.txt",
                                "graph(%x: f32[1]) { %y = aten::repeat(%x, "

@@ -28,7 +28,7 @@ ferry_library(
     ],
 )
 
-# run.sh builds it, with Clang.
+# tests/sanitize.sh builds it, with Clang.
 ferry_binary(
     name = "fuzzer",
     srcs = ["fuzzer.cc"],

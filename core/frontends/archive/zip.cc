@@ -114,6 +114,7 @@ absl::StatusOr<ZipArchive> ZipArchive::Open(const Bytes& content) {
 
 absl::Status ZipArchive::ReadDirectory(std::string_view directory) {
   constexpr size_t kHeaderSize = 46;
+  uint64_t unclaimed = content_.size();
   while (!directory.empty()) {
     const size_t name_size = Field<uint16_t>(directory, 28);
     const size_t extra_size = Field<uint16_t>(directory, 30);
@@ -131,6 +132,10 @@ absl::Status ZipArchive::ReadDirectory(std::string_view directory) {
     Widen(directory.substr(kHeaderSize + name_size, extra_size),
           {&entry.size, &entry.stored_size, &entry.header_offset});
     const std::string name(directory.substr(kHeaderSize, name_size));
+    // Entries that share their bytes could inflate without any bound.
+    if (entry.stored_size > unclaimed)
+      return Damaged("its entries claim more bytes than the file has");
+    unclaimed -= entry.stored_size;
     if (!name.ends_with('/')) {
       if (!entries_.emplace(name, entry).second)
         return Damaged(absl::StrCat(name, " occurs twice"));
