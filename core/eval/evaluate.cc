@@ -27,7 +27,8 @@ Traced Fresh(const HostTensor& tensor) {
 
 absl::StatusOr<bool> Truthy(const Traced& condition, const Node& node) {
   const HostTensor tensor = AsTensor(condition.value);
-  if (tensor.numel() == 1) return tensor.ToDoubles()[0] != 0;
+  if (tensor.numel() == 1 && IsArithmetic(tensor.dtype()))
+    return tensor.ToDoubles()[0] != 0;
   return absl::InvalidArgumentError(
       absl::StrCat("a condition needs one element", Cite(node.location)));
 }

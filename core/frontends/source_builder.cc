@@ -30,7 +30,7 @@ Value* SourceBuilder::Constant(const HostTensor& tensor, std::string name) {
 SourceBuilder::Knowledge SourceBuilder::Infer(
     std::string_view op, const std::vector<Arg>& args,
     const std::vector<NamedArg>& keywords) {
-  if (ops::FindOperator(op).rows.empty()) {
+  if (ops::FindOperator(op).rows.empty() || ops::IsInternal(op)) {
     return {.failure = absl::UnimplementedError(
                 absl::StrCat("unsupported operator: ", op, Cite(location_)))};
   }

@@ -136,7 +136,7 @@ absl::Status Restrict(const std::string& name, const Range& range,
 std::string AsSizeName(std::string text) {
   std::ranges::replace_if(
       text, [](char c) { return !IsNameCharacter(c); }, '_');
-  return absl::ascii_isdigit(text[0]) ? "_" + text : text;
+  return text.empty() || absl::ascii_isdigit(text[0]) ? "_" + text : text;
 }
 
 std::string NameForAxis(std::string_view input, int64_t axis) {

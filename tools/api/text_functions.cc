@@ -79,14 +79,8 @@ std::vector<Type> InferTypes(const onnx::FunctionProto& function,
     onnx_backend::SetAttribute(attribute, settings.emplace_back());
   std::vector<onnx::TypeProto> given(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].value() == nullptr) continue;
-    auto& tensor = *given[i].mutable_tensor_type();
-    tensor.set_elem_type(static_cast<int>(inputs[i].value()->dtype()));
-    auto& shape = *tensor.mutable_shape();
-    for (const Expr& size : inputs[i].value()->shape()) {
-      size.is_constant() ? shape.add_dim()->set_dim_value(size.offset())
-                         : shape.add_dim()->set_dim_param(size.ToString());
-    }
+    if (const Value* input = inputs[i].value())
+      onnx_backend::SetType(input->type, given[i]);
   }
   std::vector<Type> types;
   try {

@@ -30,13 +30,7 @@ int IrVersion(int opset) {
 void Describe(const std::string& name, const Type& type,
               onnx::ValueInfoProto& info) {
   info.set_name(name);
-  onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(static_cast<int>(type.dtype));
-  onnx::TensorShapeProto& shape = *tensor.mutable_shape();
-  for (const Expr& size : type.shape) {
-    size.is_constant() ? shape.add_dim()->set_dim_value(size.offset())
-                       : shape.add_dim()->set_dim_param(size.ToString());
-  }
+  SetType(type, *info.mutable_type());
 }
 
 void SetHeader(const HostTensor& tensor, onnx::TensorProto& proto) {
@@ -190,6 +184,16 @@ class GraphWriter {
 };
 
 }  // namespace
+
+void SetType(const Type& type, onnx::TypeProto& proto) {
+  onnx::TypeProto::Tensor& tensor = *proto.mutable_tensor_type();
+  tensor.set_elem_type(static_cast<int>(type.dtype));
+  onnx::TensorShapeProto& shape = *tensor.mutable_shape();
+  for (const Expr& size : type.shape) {
+    size.is_constant() ? shape.add_dim()->set_dim_value(size.offset())
+                       : shape.add_dim()->set_dim_param(size.ToString());
+  }
+}
 
 void SetAttribute(const NamedArg& attribute, AttributeProto& proto) {
   const Arg& arg = attribute.arg;

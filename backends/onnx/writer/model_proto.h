@@ -23,6 +23,7 @@ std::vector<Weight> BuildModelProto(const OnnxProgram& program,
                                     bool source_locations,
                                     onnx::ModelProto& model);
 
+void SetType(const Type& type, onnx::TypeProto& proto);
 void SetAttribute(const NamedArg& attribute, onnx::AttributeProto& proto);
 
 // Merges what ONNX's shape inference finds into `model`. If that fails, it

@@ -17,6 +17,7 @@ ferry_library(
         "//core/frontends/archive:pickle",
         "//core/frontends/archive:zip",
         "//core/ir",
+        "//core/passes",
         "//third_party:abseil",
     ],
 )

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/pt2/srepr.h"
+#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry::pt2 {
@@ -15,12 +16,6 @@ namespace {
 // PyTorch traces every dynamic size as at least 2 and records that bound, yet
 // runs the program at 0 and 1 as well.
 constexpr int64_t kTracingMinimum = 2;
-
-std::string AsIdentifier(std::string name) {
-  std::ranges::replace_if(
-      name, [](char c) { return !IsNameCharacter(c); }, '_');
-  return name.empty() || (name[0] >= '0' && name[0] <= '9') ? "_" + name : name;
-}
 
 }  // namespace
 
@@ -46,7 +41,7 @@ void Sizes::DeclareOne(const std::string& symbol, std::string name,
   const int64_t max = range["max_val"].AsInt().value_or(Range::kInfinity);
   // torch 2.6 writes "unbounded" as the largest integer but one.
   const Expr size = program_.sizes.AddSymbol(
-      {.name = AsIdentifier(std::move(name)),
+      {.name = AsSizeName(std::move(name)),
        .range = {min > kTracingMinimum ? min : 0,
                  max >= Range::kInfinity - 1 || max < min ? Range::kInfinity
                                                           : max},
