@@ -90,6 +90,8 @@ Arg GridSample(const Invocation& call) {
 }
 
 constexpr Kernel kKernels[] = {
+    {"ferry::antialiased",
+     [](const Invocation& c) -> Arg { return c.tensor().Copy(); }},
     {"ferry::grid_sample", GridSample},
     {"ferry::resize", Resize},
 };

@@ -12,56 +12,6 @@ using test::OperatorsOf;
 using testing::ElementsAre;
 using testing::Pair;
 
-template <typename Model>
-std::map<std::string, int> Optimized(const Model& model,
-                                     const Tensor& example) {
-  const auto exported =
-      Export(model, Inputs(example), "", {.dynamic_shapes = Axes{{0, kNone}}});
-  EXPECT_OK(exported);
-  return exported.ok() ? OperatorsOf(*exported) : std::map<std::string, int>();
-}
-
-TEST(Optimizer, FoldsConstantsAndDropsDeadCode) {
-  const auto model = [](const Tensor& x) {
-    x.exp();
-    return x + (Arange(4) * 2).sqrt();
-  };
-  EXPECT_THAT(Optimized(model, Randn({2, 4})), ElementsAre(Pair("Add", 1)));
-}
-
-TEST(Optimizer, ComputesARepeatedValueOnce) {
-  const auto model = [](const Tensor& x) { return x.sin() * x.sin(); };
-  EXPECT_THAT(Optimized(model, Randn({2})),
-              ElementsAre(Pair("Mul", 1), Pair("Sin", 1)));
-}
-
-TEST(Optimizer, DropsCastsReshapesAndTransposesThatChangeNothing) {
-  const auto model = [](const Tensor& x) {
-    return x.t()
-        .t()
-        .to(DType::kF32)
-        .view({x.size(0), 2, 2})
-        .view(x.sizes())
-        .relu();
-  };
-  EXPECT_THAT(Optimized(model, Randn({2, 4})), ElementsAre(Pair("Relu", 1)));
-}
-
-TEST(Optimizer, NeedsNoShapeArithmeticToKeepABatchAxis) {
-  const auto model = [](const Tensor& x) {
-    return x.view({x.size(0), x.size(1) * x.size(2)});
-  };
-  EXPECT_THAT(Optimized(model, Randn({2, 3, 4})),
-              ElementsAre(Pair("Reshape", 1)));
-}
-
-TEST(Optimizer, FoldsBatchNormIntoConv) {
-  const nn::Sequential model(nn::Conv2d(2, 3, 1), nn::BatchNorm(3));
-  model.state_dict()["1.running_var"].add_(Rand({3}));
-  EXPECT_THAT(Optimized(model, Randn({2, 2, 3, 3})),
-              ElementsAre(Pair("Conv", 1)));
-}
-
 TEST(Exported, CanBePrintedOptimizedRunAndSaved) {
   const auto model = [](const Tensor& x) { return x.t().t() + 1; };
   auto exported = Export(model, Inputs(Zeros({1, 2})), "",

@@ -167,6 +167,15 @@ Arg Resize(Emitter& e, const Primitive& p) {
   return e.Op("Resize", {p.input(), unused, factors}, p.type(), attributes);
 }
 
+Arg Antialiased(Emitter& e, const Primitive& p) {
+  if (e.opset() < 18) return p.input();
+  return e.Op("Resize", {p.input(1), {}, {}, e.Ints(p.type().shape)}, p.type(),
+              {{"mode", "cubic"},
+               {"cubic_coeff_a", -0.5},
+               {"antialias", 1},
+               {"exclude_outside", 1}});
+}
+
 Arg GridSample(Emitter& e, const Primitive& p) {
   if (p.type().rank() == 5 && e.opset() < 20)
     return p.NeedsOpset(20, "of a volume ");
@@ -201,6 +210,7 @@ Arg Recurrent(Emitter& e, const Primitive& p) {
 }
 
 constexpr Lowering kLowerings[] = {
+    {"ferry::antialiased", Antialiased},
     {"ferry::avg_pool", AveragePool},
     {"ferry::conv",
      [](Emitter& e, const Primitive& p) -> Arg {

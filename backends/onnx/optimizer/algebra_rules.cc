@@ -50,6 +50,21 @@ Value* SimplifyWhere(RuleContext& context, const Node& node) {
       "Where", {negation->input(), node.input(2), node.input(1)}, type);
 }
 
+// Asking which of two numbers a Where chose gives back its condition.
+Value* CompareChoice(RuleContext& context, const Node& node) {
+  const Node* where = node.input()->DefinedBy("Where");
+  if (where == nullptr || !IsFloat(node.input()->dtype())) return nullptr;
+  const std::optional<double> first = Filling(where->input(1)),
+                              second = Filling(where->input(2)),
+                              sought = Filling(node.input(1));
+  if (!first || !second || !sought || (first == sought) == (second == sought))
+    return nullptr;
+  Emitter& e = context.emitter;
+  return e.Expand(
+      first == sought ? where->input() : e.Like("Not", {where->input()}),
+      node.output()->shape());
+}
+
 // An operator that broadcasts needs no Expand along axes that its other
 // operands have.
 Value* BroadcastImplicitly(RuleContext& context, const Node& node) {
@@ -84,6 +99,7 @@ constexpr Rule kRules[] = {
     {"Pow", DropNeutral<1, false>},
     {"Cast", MergeCasts},
     {"Not", CancelNot},
+    {"Equal", CompareChoice},
     {"Where", SimplifyWhere},
     {"Add", BroadcastImplicitly},
     {"Sub", BroadcastImplicitly},
@@ -103,6 +119,14 @@ std::optional<double> Filling(const Value* value) {
       !IsArithmetic(tensor->dtype()))
     return std::nullopt;
   return tensor->ToDoubles()[0];
+}
+
+Value* Squared(const Value* value) {
+  if (const Node* power = value->DefinedBy("Pow"))
+    return Filling(power->input(1)) == 2 ? power->input() : nullptr;
+  const Node* product = value->DefinedBy("Mul");
+  return product && product->input(0) == product->input(1) ? product->input()
+                                                           : nullptr;
 }
 
 std::span<const Rule> AlgebraRules() { return kRules; }

@@ -14,20 +14,32 @@ std::vector<double> Numbers(const Value* value) {
                                                : std::vector<double>();
 }
 
-Value* FoldBatchNormIntoConv(RuleContext& context, const Node& norm) {
-  const Node* conv = norm.input()->DefinedBy("Conv");
-  if (conv == nullptr || !context.IsOnlyUse(norm.input()) ||
-      !context.IsOnlyUse(conv->input(1)))
+// The layer that gives `value`, if its weight and its bias have one row for
+// each channel.
+const Node* LayerByRows(const Value* value) {
+  const Node* gemm = value->DefinedBy("Gemm");
+  if (gemm == nullptr) return value->DefinedBy("Conv");
+  return gemm->attrs == Attributes{{"transB", 1}} &&
+                 (gemm->input(2) == nullptr || gemm->input(2)->rank() == 1)
+             ? gemm
+             : nullptr;
+}
+
+Value* FoldBatchNorm(RuleContext& context, const Node& norm) {
+  const Node* layer = LayerByRows(norm.input());
+  if (layer == nullptr || !context.IsOnlyUse(norm.input()) ||
+      !context.IsOnlyUse(layer->input(1)))
     return nullptr;
-  const HostTensor* weight = conv->input(1)->constant();
+  const HostTensor* weight = layer->input(1)->constant();
   if (weight == nullptr || weight->dtype() != DType::kF32) return nullptr;
   const size_t channels = weight->shape()[0];
   std::vector<double> factors = Numbers(norm.input(1)),
                       shifts = Numbers(norm.input(2));
   const std::vector<double> means = Numbers(norm.input(3)),
                             variances = Numbers(norm.input(4));
-  const std::vector<double> biases =
-      conv->input(2) ? Numbers(conv->input(2)) : std::vector<double>(channels);
+  const std::vector<double> biases = layer->input(2)
+                                         ? Numbers(layer->input(2))
+                                         : std::vector<double>(channels);
   for (const size_t count : {factors.size(), shifts.size(), means.size(),
                              variances.size(), biases.size()}) {
     if (count != channels) return nullptr;
@@ -43,12 +55,12 @@ Value* FoldBatchNormIntoConv(RuleContext& context, const Node& norm) {
   Value* scaled =
       e.Append(kStreamedConstantOp,
                {*weight, HostTensor::FromDoubles(DType::kF32, shape, factors)},
-               {conv->input(1)->type})
+               {layer->input(1)->type})
           ->output();
-  scaled->name = conv->input(1)->name + ".normalized";
+  scaled->name = layer->input(1)->name + ".normalized";
   Value* bias = e.Constant(HostTensor::FromDoubles(DType::kF32, shape, shifts));
-  return e.Op("Conv", {conv->input(), scaled, bias}, norm.output()->type,
-              conv->attrs);
+  return e.Op(layer->op, {layer->input(), scaled, bias}, norm.output()->type,
+              layer->attrs);
 }
 
 Value* FoldPadIntoConv(RuleContext& context, const Node& conv) {
@@ -87,7 +99,7 @@ Value* FuseGemm(RuleContext& context, const Node& add) {
 }
 
 constexpr Rule kRules[] = {
-    {"BatchNormalization", FoldBatchNormIntoConv},
+    {"BatchNormalization", FoldBatchNorm},
     {"Conv", FoldPadIntoConv},
     {"Add", FuseGemm},
 };

@@ -55,6 +55,34 @@ Value* DropEmptyParts(RuleContext& context, const Node& node) {
       ->output();
 }
 
+// Stacking rows and then flattening the stack joins them end to end.
+Value* FlattenStack(RuleContext& context, const Node& node) {
+  const Node* stack = node.input()->DefinedBy("Concat");
+  const int64_t last = node.output()->rank() - 1;
+  if (stack == nullptr || stack->attr("axis").AsInt() != last ||
+      !context.IsOnlyUse(node.input())) {
+    return nullptr;
+  }
+  const Shape outer = SubShape(node.output()->shape(), 0, last);
+  std::vector<Arg> rows;
+  Expr width = 0;
+  for (const Arg& part : stack->args) {
+    const Node* reshape = part.value()->DefinedBy(kReshapeOp);
+    const Shape& shape = part.value()->shape();
+    const Expr size = Product(SubShape(shape, last));
+    if (reshape == nullptr || SubShape(shape, 0, last) != outer ||
+        reshape->input()->shape() != Joined(outer, {size})) {
+      return nullptr;
+    }
+    rows.emplace_back(reshape->input());
+    width = width + size;
+  }
+  if (width != node.output()->shape().back()) return nullptr;
+  return context.emitter
+      .Append("Concat", rows, {node.output()->type}, stack->attrs)
+      ->output();
+}
+
 // Without a step, a slice of the same size is the whole.
 Value* DropWholeSlice(RuleContext&, const Node& node) {
   return node.args.size() <= 4 &&
@@ -72,6 +100,7 @@ constexpr Rule kRules[] = {
     {kReshapeOp, MergeReshapes},      {kExpandOp, SimplifyExpand},
     {"Transpose", SimplifyTranspose}, {"Concat", DropEmptyParts},
     {"Slice", DropWholeSlice},        {"Tile", DropSingleTile},
+    {kReshapeOp, FlattenStack},
 };
 
 }  // namespace

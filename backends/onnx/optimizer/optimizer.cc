@@ -25,8 +25,8 @@ class Optimizer {
  public:
   Optimizer(const ShapeEnv& sizes, int opset)
       : context_{Emitter(sizes, opset)} {
-    for (const auto family :
-         {LayoutRules, AlgebraRules, FusionRules, TransformerRules}) {
+    for (const auto family : {LayoutRules, AlgebraRules, IndexingRules,
+                              ReductionRules, FusionRules, TransformerRules}) {
       for (const Rule& rule : family()) rules_[rule.op].push_back(&rule);
     }
   }

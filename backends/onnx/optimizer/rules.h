@@ -31,11 +31,17 @@ struct Rule {
 
 // The one number that fills `value`, if there is one.
 std::optional<double> Filling(const Value* value);
+// The x of Pow(x, 2) or Mul(x, x), or else null.
+Value* Squared(const Value* value);
+// Empty if they are not known.
+Dims ReducedAxes(const Node& reduce);
 
 // Each is defined in the file of its name.
 std::span<const Rule> AlgebraRules();
 std::span<const Rule> FusionRules();
+std::span<const Rule> IndexingRules();
 std::span<const Rule> LayoutRules();
+std::span<const Rule> ReductionRules();
 std::span<const Rule> TransformerRules();
 
 }  // namespace ferry::onnx_backend

@@ -10,47 +10,42 @@ namespace {
 
 constexpr int kFirstOpset = 23;
 
-// The x of Pow(x, 2) or Mul(x, x).
-Value* Squared(const Value* value) {
-  if (const Node* power = value->DefinedBy("Pow"))
-    return Filling(power->input(1)) == 2 ? power->input() : nullptr;
-  const Node* product = value->DefinedBy("Mul");
-  return product && product->input(0) == product->input(1) ? product->input()
-                                                           : nullptr;
-}
-
 // The axis from which on `mean` averages the squares of `x`. The mean of an
 // axis that may be empty is not a ReduceMean, and stays as it is.
 std::optional<int64_t> MeanSquareAxis(const Value* mean, const Value* x) {
   const Node* reduce = mean->DefinedBy("ReduceMean");
   if (reduce == nullptr || reduce->attr("keepdims").AsInt() != 1 ||
-      Squared(reduce->input()) != x || !reduce->input(1)->constant()) {
+      Squared(reduce->input()) != x) {
     return std::nullopt;
   }
-  const Dims axes = reduce->input(1)->constant()->ToInts();
-  if (axes != AxisRange(axes[0], x->rank())) return std::nullopt;
+  const Dims axes = ReducedAxes(*reduce);
+  if (axes.empty() || axes != AxisRange(axes[0], x->rank()))
+    return std::nullopt;
   return axes[0];
 }
 
-// x / root, where root is sqrt(mean(x^2) + epsilon).
-Value* RmsNorm(RuleContext& context, Value* x, const Value* root) {
+// x / root, where root is sqrt(mean(x^2) + epsilon). Before opset 23 that is a
+// Div, which ONNX Runtime fuses, as it does not a product with a Reciprocal.
+Value* RmsNorm(RuleContext& context, Value* x, Value* root) {
   Emitter& e = context.emitter;
   const Node* sqrt = root->DefinedBy("Sqrt");
   const Node* sum = sqrt ? sqrt->input()->DefinedBy("Add") : nullptr;
   // The operator computes in f32, whatever its operands are.
-  if (e.opset() < kFirstOpset || sum == nullptr || x->dtype() != DType::kF32 ||
+  if (sum == nullptr || x->dtype() != DType::kF32 ||
       root->rank() != x->rank() || sum->input(1)->rank() > 0) {
     return nullptr;
   }
   const std::optional<double> epsilon = Filling(sum->input(1));
   const std::optional<int64_t> axis = MeanSquareAxis(sum->input(0), x);
   if (!epsilon || !axis) return nullptr;
+  if (e.opset() < kFirstOpset) return e.Like("Div", {x, root});
   Value* ones = e.Expand(e.Scalar(1, x->dtype()), SubShape(x->shape(), *axis));
   return e.Like("RMSNormalization", {x, ones},
                 {{"axis", *axis - x->rank()}, {"epsilon", *epsilon}});
 }
 
 Value* FuseRmsQuotient(RuleContext& context, const Node& node) {
+  if (context.emitter.opset() < kFirstOpset) return nullptr;
   return RmsNorm(context, node.input(0), node.input(1));
 }
 

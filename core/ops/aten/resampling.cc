@@ -1,4 +1,5 @@
 // Interpolation to another size, and sampling on a grid.
+#include <algorithm>
 #include <cmath>
 
 #include "ferry/core/ops/aten/taps.h"
@@ -153,6 +154,11 @@ Val Resample(const Call& c) {
                   {sizes, kCopies ? "nearest" : "linear", align_corners});
   for (int64_t i = std::ssize(stretches); i-- > 0;) {
     x = ResampleAxis(x, i + 2, stretches[i], kFilter, align_corners);
+  }
+  if (kFilter == Filter::kCubicAa && !align_corners &&
+      c.self().dtype() == DType::kF32 && x.rank() == 4 &&
+      std::ranges::all_of(stretches, IsRatio)) {
+    return x.Call("ferry::antialiased", {c.self()});
   }
   return x.To(c.self().dtype());
 }

@@ -206,6 +206,12 @@ constexpr OpDef kOps[] = {
           return {{c.self().dtype(),
                    Joined(SubShape(c.self().shape(), 0, 2), c.sizes("sizes"))}};
         }),
+    // A copy of `self`, which must be `source` resized by an antialiased cubic
+    // filter. An opset that has that operator need not compute `self`.
+    Primitive("ferry::antialiased(Tensor self, Tensor source)",
+              [](const Call& c) -> std::vector<Type> {
+                return {{c.self().dtype(), c.self().shape()}};
+              }),
     // `mode` is linear or nearest; `padding` is zeros, border or reflection.
     Primitive(
         "ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
