@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -253,6 +254,45 @@ TEST(AsStrided, IsRefusedWhereTheLayoutIsAnother) {
                                      operand, ", [2], [1]) return %y }")),
                 HasSubstr("place in memory is not known"));
   }
+}
+
+TEST(Complex, ATransformMayHaveALargePrimeLength) {
+  EXPECT_THAT(VerifiedOperators(R"(graph(%x: f32[257]) {
+                %z = aten::fft_fft(%x)
+                %y = aten::view_as_real(%z)
+                return %y })",
+                                20),
+              Contains("DFT"));
+}
+
+TEST(BadArguments, AreRefusedByName) {
+  constexpr std::pair<const char*, const char*> kCalls[] = {
+      {"as_strided(%row, [3], [9223372036854775807])", "overflow"},
+      {"max_pool1d(%signal, [4611686018427387904])", "out of range"},
+      {"conv1d(%signal, %signal, groups=1152921504606846976)", "overflow"},
+      {"take_along_dim(%scalar, %index, 0)", "out of range for rank 0"},
+      {"upsample_nearest2d(%image, [4], [2.0])", "needs a size or a scale"},
+      {"trapezoid(%signal, %row, dim=5)", "out of range for rank 3"},
+      {"scaled_dot_product_attention(%image, %image, %image, %empty)",
+       "do not broadcast"},
+  };
+  for (const auto& [call, cause] : kCalls) {
+    EXPECT_THAT(Refusal(absl::StrCat(
+                    R"(graph(%scalar: f32[], %index: i64[], %row: f32[2],
+                             %empty: f32[1, 0], %signal: f32[1, 16, 2],
+                             %image: f32[1, 1, 2, 2]) { %y = aten::)",
+                    call, " return %y }")),
+                HasSubstr(cause));
+  }
+}
+
+TEST(Sizes, CompareRightWhereTheirDifferenceOverflows) {
+  EXPECT_THAT(Output(R"(graph(%x: f32[1]) {
+                %y = python::ne(9223372036854775807, -1)
+                return %y })",
+                     20, "f32[1]{0}", "cpu")
+                  .ToDoubles(),
+              ElementsAre(1));
 }
 
 struct Distribution {
