@@ -34,6 +34,7 @@ ferry_test(
     size = "medium",
     srcs = glob(["*_test.cc"]) + [
         "//core/onnx_file:tests",
+        "//core/tensor:tests",
         "//core/tensor_files:tests",
         "//runtime/cuda:tests",
         "//runtime/onnxruntime:tests",

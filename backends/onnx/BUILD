@@ -59,9 +59,3 @@ ferry_library(
         "//third_party:onnx",
     ],
 )
-
-filegroup(
-    name = "tests",
-    srcs = glob(["**/*_test.cc"]),
-    visibility = ["//backends:__pkg__"],
-)

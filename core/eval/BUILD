@@ -36,9 +36,3 @@ ferry_library(
     target_compatible_with = ["@platforms//cpu:x86_64"],
     deps = ["//third_party:eigen"],
 )
-
-filegroup(
-    name = "tests",
-    srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
-)

@@ -61,9 +61,3 @@ ferry_library(
         "//core/base",
     ],
 )
-
-filegroup(
-    name = "tests",
-    srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
-)

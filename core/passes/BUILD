@@ -16,9 +16,3 @@ ferry_library(
         "//third_party:abseil",
     ],
 )
-
-filegroup(
-    name = "tests",
-    srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
-)

@@ -13,5 +13,5 @@ ferry_library(
 filegroup(
     name = "tests",
     srcs = glob(["*_test.cc"]),
-    visibility = ["//core:__pkg__"],
+    visibility = ["//runtime:__pkg__"],
 )

@@ -15,8 +15,14 @@ constexpr int64_t kPieceBytes = 4 << 20;
 // A band of a transposed matrix is written one row piece at a time, so larger
 // bands mean fewer and larger writes.
 constexpr int64_t kBandBytes = 32 << 20;
+constexpr int64_t kLineFloats = 16;  // In a line of the cache.
 
 int64_t CeilQuotient(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Blocks with such sides take the fast path of GatherFloats.
+int64_t WholeLines(int64_t count) {
+  return CeilQuotient(std::max<int64_t>(count, 1), kLineFloats) * kLineFloats;
+}
 
 struct Matrix {
   int64_t rows;
@@ -62,9 +68,16 @@ void GatherFloats(const Matrix m, const char* from, char* to) {
       std::memcpy(to + ((i + k) * m.columns + j) * 4, &lines[k], 16);
   };
   for (int64_t top = 0; top < m.rows; top += kTall) {
+    const int64_t bottom = std::min(top + kTall, m.rows);
     for (int64_t left = 0; left < m.columns; left += kWide) {
-      for (int64_t i = top; i < std::min(top + kTall, m.rows); i += 4) {
-        for (int64_t j = left; j < std::min(left + kWide, m.columns); j += 4)
+      // Each column lies in another page, so the processor does not look ahead.
+      const int64_t next = left + kWide;
+      for (int64_t j = next; j < std::min(next + kWide, m.columns); ++j) {
+        for (int64_t i = top; i < bottom; i += kLineFloats)
+          __builtin_prefetch(from + (i + j * m.column_stride) * 4);
+      }
+      for (int64_t i = top; i < bottom; i += 4) {
+        for (int64_t j = left; j < std::min(next, m.columns); j += 4)
           block(i, j);
       }
     }
@@ -119,10 +132,10 @@ void StreamTransposed(const HostTensor& matrix, int64_t start,
                       const Writer& write) {
   const int64_t size = SizeOf(matrix.dtype());
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
+  const int64_t bands = CeilQuotient(matrix.byte_size(), kBandBytes);
   const int64_t width =
-      CeilQuotient(columns, CeilQuotient(matrix.byte_size(), kBandBytes));
-  const int64_t height =
-      std::max<int64_t>(kPieceBytes / 8 / (width * size), 16);
+      std::min(WholeLines(CeilQuotient(columns, bands)), columns);
+  const int64_t height = WholeLines(kPieceBytes / 8 / (width * size));
   const Bytes buffer = Bytes::Uninitialized(height * width * size);
   for (int64_t left = 0; left < columns; left += width) {
     const HostTensor band =

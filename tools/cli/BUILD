@@ -12,6 +12,7 @@ ferry_library(
     copts = ["-O1"],
     visibility = ["//:__subpackages__"],
     deps = [
+        "//backends/onnx:writer",
         "//core/base",
         "//core/eval",
         "//core/frontends",

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <future>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
@@ -126,6 +128,7 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   }
 
   const Interruption interruption(console, output);
+  const std::future<void> checker = std::async(PrepareChecker);
   Progress progress(console, "reading");
   options.report = report;
   options.progress = [&](std::string_view stage) { progress.Show(stage); };

@@ -25,6 +25,10 @@ struct WriteOptions {
   std::function<void(double)> progress;
 };
 
+// The first model that is written waits some 20 ms for ONNX to build its table
+// of operators, unless another thread has called this.
+void PrepareChecker();
+
 // A model that is completely written and has passed ONNX's checker, but is not
 // at its path yet. Unless it is published, nothing of it is left behind.
 class StagedModel {
