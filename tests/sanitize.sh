@@ -11,7 +11,9 @@ source third_party/packages.sh
 source tools/setup/prefix.sh
 
 clang=$(ferry_prefix sanitizers "${FERRY_SANITIZER_PACKAGES[@]}")
-export PATH=$PATH:$clang/bin LSAN_OPTIONS="suppressions='$PWD/tests/leaks.supp'"
+export PATH=$PATH:$clang/bin
+export LSAN_OPTIONS="suppressions='$PWD/tests/lsan.supp'"
+export TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
 # Protobuf's headers mark its containers and arenas, but its library, which was
 # built without ASan, does not take the marks off.
 export ASAN_OPTIONS=detect_container_overflow=0:allow_user_poisoning=0

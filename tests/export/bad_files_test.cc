@@ -132,8 +132,7 @@ void ExpectQuickRefusal(const std::string& path, const std::string& cause) {
   const auto capped = [&] {
     const rlimit seconds = {60, 60};
     setrlimit(RLIMIT_CPU, &seconds);
-#if !defined(__SANITIZE_ADDRESS__) && \
-    !defined(__SANITIZE_THREAD__)  // They reserve terabytes.
+#ifndef __SANITIZE_ADDRESS__  // It reserves terabytes.
     const rlim_t bytes =
         std::stoull(ReadFile("/proc/self/statm")) * getpagesize() + (1 << 30);
     const rlimit memory = {bytes, bytes};
