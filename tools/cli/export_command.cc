@@ -135,6 +135,7 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
   FERRY_ASSIGN_OR_RETURN(Exported exported,
                          Exported::Convert(std::move(source), options));
+  checker.wait();
   const absl::StatusOr<Exported::Saved> saved = exported.Save(output);
   progress.End();
   if (IsDifference(saved.status())) {
