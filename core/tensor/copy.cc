@@ -15,6 +15,8 @@ constexpr int64_t kPieceBytes = 4 << 20;
 // A band of a transposed matrix is written one row piece at a time, so larger
 // bands mean fewer and larger writes.
 constexpr int64_t kBandBytes = 32 << 20;
+// Writing in order is several times as fast, which is worth some more memory.
+constexpr int64_t kUndividedBytes = 64 << 20;
 constexpr int64_t kLineFloats = 16;  // In a line of the cache.
 
 int64_t CeilQuotient(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -132,7 +134,9 @@ void StreamTransposed(const HostTensor& matrix, int64_t start,
                       const Writer& write) {
   const int64_t size = SizeOf(matrix.dtype());
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
-  const int64_t bands = CeilQuotient(matrix.byte_size(), kBandBytes);
+  const int64_t bands = matrix.byte_size() <= kUndividedBytes
+                            ? 1
+                            : CeilQuotient(matrix.byte_size(), kBandBytes);
   const int64_t width =
       std::min(WholeLines(CeilQuotient(columns, bands)), columns);
   const int64_t height = WholeLines(kPieceBytes / 8 / (width * size));

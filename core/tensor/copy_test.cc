@@ -13,7 +13,7 @@ namespace {
 TEST(HostTensor, StreamsATransposedMatrixOfAnySize) {
   // One piece, several pieces, several bands, and rows longer than a piece.
   constexpr std::pair<int64_t, int64_t> kShapes[] = {
-      {68, 20}, {7, 5}, {1100, 1028}, {2901, 2903}, {3, 600'001}};
+      {68, 20}, {7, 5}, {1100, 1028}, {4099, 4101}, {3, 600'001}};
   for (const auto& [rows, columns] : kShapes) {
     std::vector<int32_t> stored(rows * columns), streamed(stored.size(), -1);
     std::iota(stored.begin(), stored.end(), 0);
