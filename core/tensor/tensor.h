@@ -67,7 +67,7 @@ class HostTensor {
   HostTensor Cast(DType dtype) const;
 
   // Hands the row-major bytes to `write(offset, piece)`, in any order, while
-  // holding only a few megabytes of a mapped tensor in memory.
+  // holding about 64 MiB of a mapped tensor in memory at most.
   void Stream(
       const std::function<void(int64_t, std::string_view)>& write) const;
 
