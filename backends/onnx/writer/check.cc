@@ -2,11 +2,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/writer/model_proto.h"
+#include "ferry/backends/onnx/writer/writer.h"
 #include "onnx/checker.h"
+#include "onnx/defs/schema.h"
 #include "onnx/shape_inference/implementation.h"
 
-namespace ferry::onnx_backend {
+namespace ferry {
 
+void PrepareChecker() { onnx::OpSchemaRegistry::Schema("Identity"); }
+
+namespace onnx_backend {
 namespace {
 
 // As inputs, the weights have their types without their data.
@@ -60,4 +65,5 @@ absl::Status CheckModelProto(const std::vector<Weight>& weights,
   return absl::OkStatus();
 }
 
-}  // namespace ferry::onnx_backend
+}  // namespace onnx_backend
+}  // namespace ferry

@@ -13,7 +13,6 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
-#include "onnx/defs/schema.h"
 
 namespace ferry {
 namespace {
@@ -137,8 +136,6 @@ Layout WholeModel(const std::string& head, const std::string& graph,
 }
 
 }  // namespace
-
-void PrepareChecker() { onnx::OpSchemaRegistry::Schema("Identity"); }
 
 StagedModel::StagedModel() = default;
 StagedModel::StagedModel(StagedModel&&) noexcept = default;
