@@ -15,12 +15,11 @@ TEST(HostTensor, StreamsATransposedMatrixOfAnySize) {
   constexpr std::pair<int64_t, int64_t> kShapes[] = {
       {68, 20}, {7, 5}, {1100, 1028}, {4099, 4101}, {3, 600'001}};
   for (const auto& [rows, columns] : kShapes) {
-    std::vector<int32_t> stored(rows * columns), streamed(stored.size(), -1);
-    std::iota(stored.begin(), stored.end(), 0);
     const HostTensor source =
         HostTensor::Uninitialized(DType::kI32, {columns, rows});
-    std::memcpy(source.bytes().mutable_data(), stored.data(),
-                source.byte_size());
+    auto* stored = reinterpret_cast<int32_t*>(source.bytes().mutable_data());
+    std::iota(stored, stored + source.numel(), 0);
+    std::vector<int32_t> streamed(source.numel(), -1);
     source.Permute({1, 0}).Stream([&](int64_t offset, std::string_view piece) {
       ASSERT_LE(offset + std::ssize(piece), source.byte_size());
       std::memcpy(&streamed[offset / 4], piece.data(), piece.size());
