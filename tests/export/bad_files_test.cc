@@ -132,7 +132,8 @@ void ExpectQuickRefusal(const std::string& path, const std::string& cause) {
   const auto capped = [&] {
     const rlimit seconds = {60, 60};
     setrlimit(RLIMIT_CPU, &seconds);
-#ifndef __SANITIZE_ADDRESS__  // It reserves terabytes.
+#if !defined(__SANITIZE_ADDRESS__) && \
+    !defined(FERRY_TSAN)  // They reserve terabytes.
     const rlim_t bytes =
         std::stoull(ReadFile("/proc/self/statm")) * getpagesize() + (1 << 30);
     const rlimit memory = {bytes, bytes};
