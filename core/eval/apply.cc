@@ -83,8 +83,9 @@ bool HasRoom(const Node& node, const Invocation& call) {
 // size that the data decides is a symbol here, bound when its node has run.
 class Runner {
  public:
-  Runner(std::string_view op, Effects& effects, const LocationPtr& location)
-      : op_(op), effects_(effects), location_(location) {}
+  Runner(std::string_view op, Effects& effects, const LocationPtr& location,
+         const KernelHook& hook)
+      : op_(op), effects_(effects), location_(location), hook_(hook) {}
 
   absl::StatusOr<Arg> Run(std::span<const Arg> args,
                           std::span<const NamedArg> keywords) {
@@ -161,7 +162,7 @@ class Runner {
         const Arg result,
         sizes_.empty() || node.Is("ferry::number")
             ? Invoke(node, std::move(args))
-            : Runner(node.op, effects_, location_).Run(args, {}));
+            : Runner(node.op, effects_, location_, hook_).Run(args, {}));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const Value& output = *node.output(i);
       const HostTensor& tensor = tensors_[&output] =
@@ -247,7 +248,8 @@ class Runner {
       effects_.drew_random = true;
       ++effects_.seed;
     }
-    Arg result = kernel->rule(call);
+    Arg result = hook_ ? hook_(node, call, kernel->rule) : kernel->rule(call);
+    effects_.undefined |= call.undefined;
     if (call.out_of_memory) return TooLarge();
     if (!call.problem.empty()) return Error(call.problem);
     return result;
@@ -267,6 +269,7 @@ class Runner {
   std::string_view op_;
   Effects& effects_;
   const LocationPtr& location_;
+  const KernelHook& hook_;
   Program program_;
   absl::flat_hash_map<const Value*, HostTensor> tensors_;
   std::map<std::string, Expr> sizes_;
@@ -277,13 +280,13 @@ class Runner {
 
 absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
                           std::span<const NamedArg> keywords, Effects& effects,
-                          const LocationPtr& location) {
+                          const LocationPtr& location, const KernelHook& hook) {
   // Their shape rules trust the decompositions that call them.
   if (ops::IsInternal(op)) {
     return absl::UnimplementedError(
         absl::StrCat("unsupported operator: ", op, Cite(location)));
   }
-  return Runner(op, effects, location).Run(args, keywords);
+  return Runner(op, effects, location, hook).Run(args, keywords);
 }
 
 bool HasKernel(std::string_view primitive) {

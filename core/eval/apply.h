@@ -2,6 +2,7 @@
 #define FERRY_CORE_EVAL_APPLY_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,11 +13,21 @@
 
 namespace ferry::eval {
 
+struct Invocation;
+
+// Runs in place of each primitive's kernel, which it is given. It may watch the
+// call, change it, or answer it alone.
+using KernelHook = std::function<Arg(const Node& primitive, Invocation& call,
+                                     Arg (*kernel)(const Invocation&))>;
+
 // What a call did besides giving its result.
 struct Effects {
   uint64_t seed = 0;  // Of the next random tensor.
   bool drew_random = false;
   bool sized_by_data = false;
+  // PyTorch promises no result for these operands, as for a scatter of two
+  // values to one place.
+  bool undefined = false;
   std::vector<HostTensor> written;
 };
 
@@ -29,7 +40,8 @@ struct Effects {
 //   kResourceExhausted  it would not fit in memory, or loops too long.
 absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
                           std::span<const NamedArg> keywords, Effects& effects,
-                          const LocationPtr& location = nullptr);
+                          const LocationPtr& location = nullptr,
+                          const KernelHook& hook = nullptr);
 
 bool HasKernel(std::string_view primitive);
 

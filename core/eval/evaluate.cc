@@ -162,9 +162,13 @@ class Interpreter {
     const ops::Overloads overloads = ops::FindOperator(node.op);
     std::optional<absl::StatusOr<Arg>> given;
     if (options_.custom) given = options_.custom(node, args, keywords);
-    if (!given) given = Apply(node.op, args, keywords, effects, node.location);
+    if (!given) {
+      given =
+          Apply(node.op, args, keywords, effects, node.location, options_.hook);
+    }
     FERRY_ASSIGN_OR_RETURN(const Arg result, *std::move(given));
     seed_ = effects.seed;
+    evaluation_.undefined |= effects.undefined;
     fidelity.random_values |= effects.drew_random;
     fidelity.random_shape |= fidelity.random_values && effects.sized_by_data;
     for (const HostTensor& written : effects.written) Spread(written, fidelity);

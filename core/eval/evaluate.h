@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "ferry/core/eval/apply.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::eval {
@@ -43,6 +44,7 @@ struct Options {
   // Called before the run starts over, as it does once if the program turns out
   // to change a weight.
   std::function<void()> on_restart;
+  KernelHook hook;
   CustomRunner custom;
   int64_t max_loop_trips = 1'000'000;
 };
@@ -53,6 +55,7 @@ struct Evaluation {
   // How often each If that ran took its first and its second branch.
   std::map<const Node*, std::array<int64_t, 2>> branches;
   int64_t loop_trips = 0;
+  bool undefined = false;  // As in `Effects`, for any node.
 };
 
 // Runs a source program node by node, at the sizes of `inputs`, with real

@@ -59,8 +59,13 @@ Arg Scatter(const Invocation& call, const HostTensor& x, const Dims& offsets,
   if (!call.problem.empty()) return {};
   std::vector<Number> result = Elements<Number>(x);
   const std::vector<Number> updates = Elements<Number>(values);
-  for (size_t i = 0; i < offsets.size(); ++i) {
+  const bool replaces = reduce == "none";
+  std::vector<bool> written(result.size());
+  for (size_t step = 0; step < offsets.size(); ++step) {
+    const size_t i = (call.first_update + step) % offsets.size();
     Number &old = result[offsets[i]], update = updates[i];
+    call.undefined |= replaces && written[offsets[i]] && old != update;
+    written[offsets[i]] = true;
     old = reduce == "add"   ? Plus(old, update)
           : reduce == "mul" ? Times(old, update)
           : reduce == "max" ? Larger(old, update)

@@ -24,6 +24,14 @@ int64_t Invocation::Position(int64_t index, int64_t size) const {
   return 0;
 }
 
+HostTensor Invocation::Result(const std::vector<double>& elements) const {
+  if (!before_rounding || !IsFloat(dtype))
+    return HostTensor::FromDoubles(dtype, shape, elements);
+  std::vector<double> moved = elements;
+  before_rounding(moved);
+  return HostTensor::FromDoubles(dtype, shape, moved);
+}
+
 bool Invocation::HasRoomFor(const Dims& scratch) const {
   out_of_memory |= !FitsInMemory(scratch, sizeof(double));
   return !out_of_memory;

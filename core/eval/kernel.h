@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,9 +42,7 @@ struct Invocation {
   bool HasRoomFor(const Dims& scratch) const;
 
   // The result, from its elements in row-major order.
-  HostTensor Result(const std::vector<double>& elements) const {
-    return HostTensor::FromDoubles(dtype, shape, elements);
-  }
+  HostTensor Result(const std::vector<double>& elements) const;
   HostTensor Result(const std::vector<int64_t>& elements) const {
     return HostTensor::FromInts(dtype, shape, elements);
   }
@@ -53,6 +52,11 @@ struct Invocation {
   DType dtype = DType::kUnknown;
   Dims shape;
   uint64_t seed = 0;
+  // These make other choices that PyTorch is free to make: how a float result
+  // is rounded, and which of the updates of a scatter comes first.
+  std::function<void(std::span<double>)> before_rounding;
+  uint64_t first_update = 0;
+  mutable bool undefined = false;  // The order of updates decides the result.
   mutable std::string problem;
   mutable bool out_of_memory = false;
 };

@@ -26,7 +26,9 @@ Dims OrderOfFormat(const HostTensor& x, std::string_view format) {
 }
 
 Arg Copy(const Invocation& call) {
-  const Dims order = OrderOfFormat(call.tensor(), call.text(1));
+  const HostTensor* like =
+      call.args.size() > 2 ? call.args[2].tensor() : nullptr;
+  const Dims order = OrderOfFormat(like ? *like : call.tensor(), call.text(1));
   return call.tensor().Permute(order).Copy().Permute(InversePermutation(order));
 }
 

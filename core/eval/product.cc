@@ -12,6 +12,7 @@ namespace {
 // Enough multiplications to be worth starting a thread.
 constexpr int64_t kWorkPerThread = 1 << 22;
 constexpr int64_t kMaxThreads = 16;
+constexpr int64_t kPanelElements = 1 << 17, kLeastPanelWidth = 48;
 
 auto FastestProduct() {
 #ifdef __x86_64__
@@ -36,19 +37,33 @@ HostTensor MultiplyFloats(const HostTensor& a, const HostTensor& b) {
   const int64_t rows = a.shape()[0], depth = a.shape()[1],
                 columns = b.shape()[1];
   const bool by_columns = !b.is_dense() && b.strides()[0] == 1;
+  const bool widens = b.dtype() != DType::kF32;
   const HostTensor left = AsFloats(a),
-                   right = AsFloats(by_columns ? b.Permute({1, 0}) : b);
+                   stored = by_columns ? b.Permute({1, 0}) : b,
+                   right = widens ? stored : AsFloats(stored);
   HostTensor result = HostTensor::Uninitialized(DType::kF32, {rows, columns});
   const int64_t threads = std::max<int64_t>(
       std::min({rows * columns / (kWorkPerThread / depth + 1), columns,
                 int64_t{std::thread::hardware_concurrency()}, kMaxThreads}),
       1);
+  // A weight of 16-bit floats is widened in panels that stay in the cache. With
+  // many rows, wider panels save packing `a` again.
+  const int64_t width =
+      widens ? std::max({kPanelElements / depth, rows, kLeastPanelWidth})
+             : columns;
   const auto band = [&](int64_t i) {
-    const int64_t first = columns * i / threads;
-    FastestProduct()(
-        {rows, depth, columns * (i + 1) / threads - first, DataOf(left),
-         DataOf(right) + first * (by_columns ? depth : 1), by_columns,
-         by_columns ? depth : columns, DataOf(result) + first, columns});
+    const int64_t end = columns * (i + 1) / threads;
+    for (int64_t first = columns * i / threads; first < end; first += width) {
+      const int64_t count = std::min(width, end - first);
+      HostTensor panel = right.Slice(by_columns ? 0 : 1, first, count);
+      if (widens) panel = AsFloats(panel);
+      FastestProduct()({rows, depth, count, DataOf(left), DataOf(panel),
+                        by_columns,
+                        by_columns ? depth
+                        : widens   ? count
+                                   : columns,
+                        DataOf(result) + first, columns});
+    }
   };
   std::vector<std::jthread> helpers;
   for (int64_t i = 1; i < threads; ++i) helpers.emplace_back(band, i);
