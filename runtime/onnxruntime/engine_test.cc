@@ -33,7 +33,7 @@ TEST(OnnxRuntime, ExchangesSequences) {
                  "SequenceInsert(s, x) }"),
       PinnedOnnxRuntime());
   ASSERT_TRUE(session.ok()) << session.status();
-  EXPECT_THAT((*session)->device(), testing::StartsWith("onnxruntime 1."));
+  EXPECT_THAT((*session)->device(), testing::StartsWith("onnxruntime 1.26."));
   const HostTensor a = Floats({1}, {1}), b = Floats({2}, {2, 3});
   const auto outputs = (*session)->RunValues({{std::vector{a}, b}});
   ASSERT_TRUE(outputs.ok()) << outputs.status();
