@@ -33,6 +33,7 @@ ferry_test(
         "//core/tensor_files",
         "//tests/fuzz:archives",
         "//tests/support",
+        "//tests/support:saved_cases",
         "//third_party:abseil",
         "//third_party:onnx",
     ],

@@ -38,6 +38,7 @@ ferry_library(
         "//core/ir:analysis",
         "//core/ops",
         "//core/passes",
+        "//core/passes:index_bounds",
         "//third_party:abseil",
     ],
 )

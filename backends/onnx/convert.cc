@@ -5,14 +5,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/backends/onnx/empty_operands.h"
 #include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/backends/onnx/materialize.h"
 #include "ferry/backends/onnx/optimizer/optimizer.h"
 #include "ferry/backends/onnx/outline.h"
+#include "ferry/backends/onnx/separate_reshapes.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/core/passes/functionalize.h"
+#include "ferry/core/passes/index_bounds.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -53,6 +56,7 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives,
                      " in place; the export computes one call, and keeps no "
                      "such change without --state"));
   }
+  DeclareIndexBounds(primitives);
   FERRY_ASSIGN_OR_RETURN(result.program,
                          Lower(primitives, opset, result.warnings));
   std::vector<Shape> declared;
@@ -61,7 +65,12 @@ absl::StatusOr<OnnxProgram> Convert(Program primitives,
     declared.push_back(input->shape());
   primitives = Program();
   if (options.optimize) Optimize(result.program, opset);
+  const std::vector<Condition> needs =
+      HandleEmptyOperands(result.program, opset);
   FERRY_RETURN_IF_ERROR(MaterializeSizes(result.program, declared, opset));
+  // Only now, so that the graph stays right where a runtime lacks the defects.
+  for (const Condition& cond : needs) result.program.sizes.Assume(cond);
+  SeparateReshapes(result.program, opset);
   if (!options.keep_modules.empty())
     FERRY_RETURN_IF_ERROR(OutlineCalls(result));
   FERRY_RETURN_IF_ERROR(Verify(result.program));

@@ -140,6 +140,8 @@ Value* Emitter::Ints(const Shape& values) {
       ->output();
 }
 
+Value* Emitter::Apart(Value* x) { return Like("Concat", {x}, {{"axis", 0}}); }
+
 Value* Emitter::Cast(Value* x, DType dtype) {
   if (x->dtype() == dtype) return x;
   return Append("Cast", {x}, {{dtype, x->shape()}}, {{"to", dtype}})->output();
@@ -183,13 +185,14 @@ Value* Emitter::ReshapeNode(Value* x, const Shape& shape,
   if (copies) return Op("Reshape", {x, vector(shape)}, type);
   if (open.size() == 1)
     return Op("Reshape", {x, vector(WithSize(shape, open[0], -1))}, type);
-  // Otherwise, an empty input first gets a 0 on every axis.
+  // Otherwise, an empty input first gets a 0 on every axis. ONNX Runtime would
+  // drop an Expand from 1 to 0.
   const Expr count = Product(shape);
   const Shape column(shape.size(), 1),
       zeros(shape.size(), sizes_.Simplify(Min(count, 1)));
   x = Op("Reshape", {x, vector(WithSize(column, 0, -1))},
          {x->dtype(), WithSize(column, 0, count)});
-  x = Op("Expand", {x, vector(WithSize(zeros, 0, 1))},
+  x = Op("Tile", {x, vector(WithSize(zeros, 0, 1))},
          {x->dtype(), WithSize(zeros, 0, count)});
   return Op("Reshape", {x, vector(shape)}, type);
 }

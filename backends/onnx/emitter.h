@@ -60,6 +60,8 @@ class Emitter {
   Value* Int(const Expr& value);
   Value* Ints(const Shape& values);
 
+  // A copy of `x`, which must have an axis, that no runtime fuses across.
+  Value* Apart(Value* x);
   Value* Cast(Value* x, DType dtype);
   Value* Reshape(Value* x, const Shape& shape);
   Value* Expand(Value* x, const Shape& shape);

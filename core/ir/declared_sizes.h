@@ -21,8 +21,16 @@ inline constexpr std::string_view kPrecisionKey = "ferry.precision";
 std::vector<std::string> DeclaredSizes(const Program& program);
 
 // The guards of the capture that nothing else implies. Those that only rule out
-// sizes 0 and 1 are left out: PyTorch adds them wherever it broadcasts.
+// sizes 0 and 1 are left out, since PyTorch adds them wherever it broadcasts.
+// But `n >= 2` stays: only a comparison in the model gives that form.
 std::vector<std::string> OpenGuards(const Program& program);
+
+// For a size that the user declares to reach 1: turns the guard `size >= 2`, if
+// there is one, into an assumption.
+void AdmitSizeOne(const Expr& size, Program& program);
+
+// The same conditions, with `a == b` in place of each pair `a >= b`, `b >= a`.
+std::vector<Condition> WithEqualities(const std::vector<Condition>& conditions);
 
 }  // namespace ferry
 

@@ -2,8 +2,10 @@
 #include "ferry/core/ops/builder.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
@@ -13,6 +15,34 @@ namespace {
 
 // More than any model has, and few enough that work on shapes stays quick.
 constexpr int kMaxRank = 64;
+
+bool StartsWithAny(std::string_view op,
+                   std::initializer_list<std::string_view> prefixes) {
+  op = absl::StripPrefix(op, "aten::");
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+    return op.starts_with(prefix);
+  });
+}
+
+// PyTorch gives these results the strides that suit its kernel, also if the
+// operands are contiguous.
+bool ChoosesItsStrides(std::string_view op) {
+  return StartsWithAny(
+      op,
+      {"_fft_", "_scaled_dot_product", "cholesky", "einsum", "fft_", "geqrf",
+       "inverse", "linalg_", "lu_", "matrix_power", "orgqr", "ormqr", "qr",
+       "rot90", "scaled_dot_product", "stft", "triangular_solve"});
+}
+
+// These return a view of their operand if they have nothing to compute.
+bool GaveView(std::string_view op, const Arg& result,
+              std::span<const std::unique_ptr<Node>> new_nodes) {
+  return StartsWithAny(op, {"cartesian_prod", "conj_physical", "einsum",
+                            "sum_to_size"}) &&
+         result.value() != nullptr &&
+         std::ranges::all_of(new_nodes,
+                             [](const auto& node) { return IsView(*node); });
+}
 
 }  // namespace
 
@@ -121,14 +151,16 @@ Arg Builder::WriteBack(const Arg& self, const Arg& result) {
 }
 
 Arg Builder::Unshared(const Arg& results, size_t first_new_node) {
-  const Node* last = block_->nodes.size() > first_new_node
-                         ? block_->nodes.back().get()
-                         : nullptr;
+  const auto new_nodes = std::span(block_->nodes).subspan(first_new_node);
+  if (GaveView(outermost_, results, new_nodes)) return results;
+  const Node* last = new_nodes.empty() ? nullptr : new_nodes.back().get();
   const bool fresh =
       last != nullptr && !last->Is(kConstantOp) && !IsView(*last);
   return results.MapLeaves([&](const Arg& leaf) -> Arg {
     const Value* value = leaf.value();
     if (value == nullptr || value->type.number) return leaf;
+    if (value->rank() > 1 && ChoosesItsStrides(outermost_))
+      return Result(leaf).Call("ferry::copy", {"unknown"});
     if (fresh && value->producer == last && !results.is_list()) return leaf;
     return Result(leaf).Call("ferry::copy");
   });

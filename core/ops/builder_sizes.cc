@@ -13,6 +13,12 @@ constexpr int64_t kMaxResults = 100'000;
 constexpr std::string_view kUndefined =
     "a size is undefined, as after a division by 0 or an overflow";
 
+bool DependsOnData(const ShapeEnv& sizes, const Condition& cond) {
+  return std::ranges::any_of(cond.Symbols(), [&](const std::string& name) {
+    return sizes.Find(name) == nullptr || sizes.Find(name)->data_dependent;
+  });
+}
+
 }  // namespace
 
 Expr Builder::NewSize(std::string_view stem, Range range) {
@@ -103,10 +109,12 @@ Shape Builder::Broadcast(const Shape& a, const Shape& b) {
         "the shapes ", ToString(a), " and ", ToString(b), " do not broadcast");
     if (sizes().Example(equal || single) == false) Fail(problem);
     // Against a fixed size, a dynamic one has two values left, which is as good
-    // as fixed. Two dynamic sizes can be left to ONNX's own broadcasting.
+    // as fixed. Of two dynamic sizes, either may be 1.
     const std::optional<bool> example = sizes().Example(equal);
     if (example && (left.is_constant() || right.is_constant())) {
       Require(*example ? equal : single, problem);
+    } else if (example && !DependsOnData(sizes(), equal)) {
+      Require(equal || single, problem);
     }
   }
   return shape;

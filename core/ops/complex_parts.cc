@@ -46,7 +46,7 @@ Arg ViewParts(std::string_view op, const Call& c) {
   if (c.has("shape")) args[1] = Joined(c.sizes("shape"), {2});
   if (c.has("order")) args[1] = Joined(c.sizes("order"), {c.self().rank()});
   if (c.has("values")) args[1] = Parts(c.tensor("values"));
-  if (c.has("format")) args[1] = "contiguous";
+  if (c.text("format") == "channels_last") args[1] = "unknown";
   return c.builder().Apply(op, args).MapLeaves([&](const Arg& leaf) {
     return leaf.is_none() ? leaf : Arg(FromParts(c.builder().Result(leaf)));
   });

@@ -1,7 +1,11 @@
 #include "ferry/core/ops/control_flow.h"
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
+
+#include "ferry/shapes/parse.h"
 
 namespace ferry::ops {
 namespace {
@@ -17,13 +21,29 @@ class RegionScope {
       : builder_(builder),
         outer_(builder.SwitchTo(&region)),
         before_(builder.sizes()),
-        location_(builder.location()) {}
+        location_(builder.location()),
+        old_assumptions_(builder.program().assumptions.size()) {}
   RegionScope(const RegionScope&) = delete;
   RegionScope& operator=(const RegionScope&) = delete;
   ~RegionScope() {
     builder_.SwitchTo(outer_);
+    const std::vector<Condition> learned = Learned();
     builder_.sizes().ForgetSince(before_);
     builder_.set_location(location_);
+    // Nothing else would declare the answers that the region took from the
+    // guards or from the example.
+    for (const Condition& cond : learned) builder_.AssumeIfGuarded(cond);
+    const std::vector<Assumption>& taken = builder_.program().assumptions;
+    for (size_t i = old_assumptions_; i < taken.size(); ++i) {
+      const std::optional<Condition> cond = ParseCond(taken[i].text);
+      if (cond && IsAboutInputs(*cond)) builder_.sizes().Assume(*cond);
+    }
+  }
+
+  // Takes `cond` as true within the region.
+  void Enter(const Condition& cond) {
+    builder_.sizes().Assume(cond);
+    entry_ = cond;
   }
 
   // Appends a result, and gives its type as seen from outside: a size that
@@ -42,10 +62,41 @@ class RegionScope {
   }
 
  private:
+  bool IsAboutInputs(const Condition& cond) const {
+    return std::ranges::all_of(cond.Symbols(), [&](const std::string& name) {
+      const SymbolInfo* info = before_.Find(name);
+      return info != nullptr && !info->data_dependent;
+    });
+  }
+
+  // What the region's nodes assumed about the inputs, if guards could prove it.
+  std::vector<Condition> Learned() const {
+    if (builder_.program().guards.empty()) return {};
+    const ShapeEnv& now = builder_.sizes();
+    std::vector<Condition> learned = now.facts();
+    for (const SymbolInfo& old : before_.symbols()) {
+      const SymbolInfo& info = *now.Find(old.name);
+      const Expr size = Expr::Symbol(old.name);
+      if (info.replacement) learned.push_back(Eq(size, *info.replacement));
+      if (info.range.min > old.range.min)
+        learned.push_back(Ge(size, info.range.min));
+      if (info.range.max < old.range.max)
+        learned.push_back(Le(size, info.range.max));
+    }
+    ShapeEnv entered = before_;
+    entered.Assume(entry_);
+    std::erase_if(learned, [&](const Condition& cond) {
+      return !IsAboutInputs(cond) || entered.Proves(cond);
+    });
+    return learned;
+  }
+
   Builder& builder_;
   Block* outer_;
   ShapeEnv before_;
   LocationPtr location_;
+  size_t old_assumptions_;
+  Condition entry_;
 };
 
 // Makes the sizes of `type` invalid where `other` may differ. Returns whether
@@ -103,9 +154,8 @@ std::vector<Arg> If(Builder& builder, const Arg& condition,
   std::vector<Block> regions(2);
   std::vector<Type> types[2];
   for (const int i : {0, 1}) {
-    const RegionScope scope(builder, regions[i]);
-    if (on_sizes)
-      builder.sizes().Assume(i == 0 ? condition.cond() : !condition.cond());
+    RegionScope scope(builder, regions[i]);
+    if (on_sizes) scope.Enter(i == 0 ? condition.cond() : !condition.cond());
     for (const Arg& result : (i == 0 ? then : otherwise)({}))
       types[i].push_back(scope.Return(result));
   }

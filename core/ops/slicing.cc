@@ -1,5 +1,7 @@
 #include "ferry/core/ops/slicing.h"
 
+#include <algorithm>
+
 namespace ferry::ops {
 namespace {
 
@@ -24,6 +26,23 @@ SliceExtent ExtentOfSlice(const ShapeEnv& sizes, const Expr& size,
   const Expr first = sizes.Simplify(Max(FromFront(sizes, start, size), 0));
   const Expr last = sizes.Simplify(Min(FromFront(sizes, end, size), size));
   return {first, sizes.Simplify(CeilDiv(Max(last - first, 0), step))};
+}
+
+// Each stride must step over all that the smaller ones reach.
+Condition HasNoOverlap(const ShapeEnv& sizes, const std::vector<Expr>& shape,
+                       const std::vector<Expr>& strides) {
+  std::vector<size_t> order;
+  for (size_t axis = shape.size(); axis-- > 0;) order.push_back(axis);
+  std::ranges::stable_sort(order, {}, [&](size_t axis) {
+    return sizes.Example(strides[axis]).value_or(kFar);
+  });
+  Condition apart;
+  Expr reach = 0;
+  for (const size_t axis : order) {
+    apart = apart && (Le(shape[axis], 1) || Gt(strides[axis], reach));
+    reach = reach + (shape[axis] - 1) * strides[axis];
+  }
+  return apart;
 }
 
 }  // namespace ferry::ops

@@ -1,6 +1,8 @@
 #ifndef FERRY_CORE_OPS_SLICING_H_
 #define FERRY_CORE_OPS_SLICING_H_
 
+#include <vector>
+
 #include "ferry/shapes/shape_env.h"
 
 namespace ferry::ops {
@@ -12,6 +14,10 @@ struct SliceExtent {
 };
 SliceExtent ExtentOfSlice(const ShapeEnv& sizes, const Expr& size,
                           const Expr& start, const Expr& end, const Expr& step);
+
+// Where this holds, no two elements of a view have one place in memory.
+Condition HasNoOverlap(const ShapeEnv& sizes, const std::vector<Expr>& shape,
+                       const std::vector<Expr>& strides);
 
 }  // namespace ferry::ops
 

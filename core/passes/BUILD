@@ -1,12 +1,22 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
+# These have few users, who name them.
+_SEPARATE = [
+    "index_bounds",
+    "pin_layouts",
+]
+
 ferry_library(
     name = "passes",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = ["*_test.cc"] + [name + ".cc" for name in _SEPARATE],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [name + ".h" for name in _SEPARATE],
+    ),
+    implementation_deps = [":pin_layouts"],
     visibility = ["//:__subpackages__"],
     deps = [
         "//core/base",
@@ -16,3 +26,18 @@ ferry_library(
         "//third_party:abseil",
     ],
 )
+
+[
+    ferry_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        visibility = ["//:__subpackages__"],
+        deps = [
+            "//core/ir",
+            "//core/ops",
+            "//third_party:abseil",
+        ],
+    )
+    for name in _SEPARATE
+]

@@ -10,6 +10,7 @@
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/bindings.h"
+#include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/passes/elaborate.h"
 #include "ferry/core/passes/recorded_types.h"
 #include "ferry/shapes/parse.h"
@@ -191,8 +192,10 @@ absl::Status DeclareDynamic(const DeclaredShapes& shapes, Program& program) {
         FERRY_RETURN_IF_ERROR(Declare(axis, program));
     }
   }
-  for (const auto& [name, range] : shapes.ranges)
+  for (const auto& [name, range] : shapes.ranges) {
     FERRY_RETURN_IF_ERROR(Restrict(name, range, program.sizes));
+    if (range.min <= 1) AdmitSizeOne(Expr::Symbol(name), program);
+  }
   return absl::OkStatus();
 }
 

@@ -95,6 +95,14 @@ class Elaborator {
       if (const std::optional<Condition> cond = ParseCond(text))
         builder_.block().Append(kCheckOp, {*cond}, {});
     }
+    // A size that is tied to others is declared by the shape of its input.
+    for (const auto& input : builder_.block().params) {
+      for (const Expr& size : input->shape()) {
+        const Expr tied = builder_.Simplify(size);
+        if (size.AsSymbol() != nullptr && tied.terms().size() > 1)
+          builder_.block().Append(kCheckOp, {Eq(size, tied)}, {});
+      }
+    }
   }
 
   void RunNode(const Node& node) {

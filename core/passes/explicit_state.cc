@@ -1,7 +1,9 @@
 #include "ferry/core/passes/explicit_state.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/passes/elaborate.h"
 #include "ferry/core/passes/functionalize.h"
+#include "ferry/core/passes/pin_layouts.h"
 
 namespace ferry {
 namespace {
@@ -35,11 +38,15 @@ absl::Status ExposeState(Program& source, const OperatorOverrides* overrides) {
   const auto is_state = [&](const Value& value) {
     return std::ranges::count(lost, value.name) > 0;
   };
+  std::map<const Value*, std::optional<MemoryLayout>> layouts;
   std::erase_if(source.graph.nodes, [&](const std::unique_ptr<Node>& node) {
     if (!node->Is(kConstantOp) || !is_state(*node->output())) return false;
+    const HostTensor& buffer = *node->arg(0).tensor();
+    layouts[node->output()] = {buffer.shape(), buffer.strides()};
     MakeInput(*node, source);
     return true;
   });
+  PinLayouts(source, [&](const Value& value) { return layouts[&value]; });
 
   Tree next = {Tree::Kind::kDict, "next"};
   for (const auto& input : source.graph.params) {

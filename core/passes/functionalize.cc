@@ -19,10 +19,9 @@ namespace {
 
 struct Storage;
 
-// Two storages that may really be one.
-struct Doubt {
+// A storage that may really be the same memory as another.
+struct PossibleAlias {
   Storage* other = nullptr;
-  Condition apart{false};  // Where this holds, they are not.
   LocationPtr origin;
 };
 
@@ -31,16 +30,26 @@ struct Storage {
   Value* root = nullptr;
   int depth = 0;  // The nesting of the only block that may write to it.
   int version = 0;
-  std::vector<Doubt> doubts;
-  std::vector<Doubt> maybe_changed;  // The doubts through which writes came.
+  std::vector<PossibleAlias> aliases;
+  std::optional<PossibleAlias> maybe_changed;  // Through which a write came.
 };
 
 struct Tracked {
+  bool may_be_copy() const { return is_view.AsBool() != true; }
+
   Storage* storage = nullptr;
   Value* base = nullptr;  // What it is a view of.
   Value* current = nullptr;
   int version = 0;  // The storage's, when `current` was computed.
+  // At other sizes it is a copy of `base`, so the graph chooses when it runs.
+  Condition is_view = Condition(true);
 };
+
+// Whether all elements are one number, so that the order of writes is moot.
+bool IsUniform(const Value* values) {
+  const Node* expand = values->DefinedBy("ferry::expand");
+  return expand != nullptr && Product(expand->input()->shape()) == 1;
+}
 
 class Functionalizer {
  public:
@@ -70,6 +79,9 @@ class Functionalizer {
   }
 
  private:
+  // Values and their new contents, from a write's target towards its root.
+  using Updates = std::vector<std::pair<Value*, Value*>>;
+
   void Rewrite(Block& block) {
     Block* outer = builder_.SwitchTo(&block);
     for (std::unique_ptr<Node>& node : std::exchange(block.nodes, {})) {
@@ -95,8 +107,8 @@ class Functionalizer {
     // A result may be the very tensor that a region returns, or that a loop
     // starts from.
     const auto may_be = [&](size_t output, Value* value) {
-      AddDoubt(*tracked_[node.output(output)].storage, *tracked_[value].storage,
-               Condition(false), node.location);
+      AddAlias(*tracked_[node.output(output)].storage, *tracked_[value].storage,
+               node.location);
     };
     const size_t skipped = node.Is(kLoopOp) ? 1 : 0;
     const size_t count =
@@ -121,25 +133,23 @@ class Functionalizer {
     return storage;
   }
 
-  static void AddDoubt(Storage& a, Storage& b, const Condition& apart,
-                       const LocationPtr& origin) {
-    a.doubts.push_back({&b, apart, origin});
-    b.doubts.push_back({&a, apart, origin});
+  static void AddAlias(Storage& a, Storage& b, const LocationPtr& origin) {
+    a.aliases.push_back({&b, origin});
+    b.aliases.push_back({&a, origin});
   }
 
   void Track(const Node& node) {
-    const std::optional<Condition> copies = layouts_.Add(node);
+    const std::optional<Condition> is_view = layouts_.Add(node);
     Storage* viewed =
-        ops::IsView(node) ? tracked_[node.input()].storage : nullptr;
+        is_view == Condition(false) ? nullptr : tracked_[node.input()].storage;
     for (const auto& output : node.outputs) {
-      if (viewed != nullptr && !copies) {
+      if (viewed != nullptr && is_view) {
         tracked_[output.get()] = {viewed, node.input(), output.get(),
-                                  viewed->version};
+                                  viewed->version, *is_view};
         continue;
       }
       Storage& storage = AddRoot(output.get());
-      if (copies && !builder_.Knows(*copies))
-        AddDoubt(storage, *viewed, *copies, node.location);
+      if (viewed != nullptr) AddAlias(storage, *viewed, node.location);
       if (output->constant() != nullptr && !output->name.empty())
         weights_.push_back(&storage);
     }
@@ -158,24 +168,32 @@ class Functionalizer {
 
   Value* Read(Value* value) {
     Storage& storage = *tracked_[value].storage;
-    for (const Doubt& doubt : std::exchange(storage.maybe_changed, {})) {
-      if (builder_.AssumeIfGuarded(doubt.apart)) continue;
+    if (storage.maybe_changed) {
       builder_.Fail(
           {.kind = ops::Failure::Kind::kUnsupported,
            .cause = "this reads a tensor that an in-place operator may or may "
                     "not have changed",
            .remedy = absl::StrCat(
                "It depends on whether two tensors share memory; add .clone()",
-               Cite(doubt.origin))});
+               Cite(storage.maybe_changed->origin))});
     }
     const auto stale = Chain(value, [&](const Tracked& view) {
       return view.version != storage.version;
     });
     for (Value* view : std::views::reverse(stale)) {
-      Set(view, ViewStep::Of(*view).Replay(
-                    builder_.block(), tracked_[tracked_[view].base].current));
+      const Tracked& tracked = tracked_[view];
+      Set(view, Choice(tracked.is_view,
+                       ViewStep::Of(*view).Replay(
+                           builder_.block(), tracked_[tracked.base].current),
+                       tracked.current));
     }
     return tracked_[value].current;
+  }
+
+  Value* Choice(const Condition& cond, Value* then, Value* otherwise) {
+    if (cond.AsBool() == true) return then;
+    return ops::Where(builder_.Tensor(cond, DType::kBool), then, otherwise)
+        .value();
   }
 
   void Set(Value* value, Value* current) {
@@ -187,34 +205,64 @@ class Functionalizer {
   void Write(Value* target, Value* values) {
     Storage& storage = *tracked_[target].storage;
     if (Read(target) == values) return;
-    const std::vector<Value*> chain =
-        Chain(target, [](const Tracked&) { return true; });
-    std::vector<std::pair<Value*, ops::Val>> updates = {
-        {target, builder_.Result(values)}};
+    Updates updates = {{target, values}};
+    Condition reached;  // The sizes at which the write gets this far.
+    while (builder_.ok() && updates.back().first != storage.root) {
+      const auto [view, written] = updates.back();
+      const Tracked& tracked = tracked_[view];
+      if (!tracked.may_be_copy()) {
+        WriteThroughViews(reached, updates);
+        continue;
+      }
+      reached = reached && tracked.is_view;
+      const ops::Val base = builder_.Result(Read(tracked.base));
+      const ops::Val changed =
+          ViewStep::Of(*view).Undo(base, builder_.Result(written));
+      updates.emplace_back(
+          tracked.base, Choice(tracked.is_view, changed.value(), base.value()));
+    }
+    SpreadChange(storage);
+    ++storage.version;
+    for (const auto& [value, current] : updates) Set(value, current);
+  }
+
+  // Carries the last update to the root, or to a view that may be a copy.
+  void WriteThroughViews(const Condition& reached, Updates& updates) {
+    const auto [target, values] = updates.back();
+    std::vector<Value*> chain =
+        Chain(target, [](const Tracked& view) { return !view.may_be_copy(); });
     if (std::ranges::all_of(chain, [](Value* view) {
           return ViewStep::Of(*view).is_invertible();
         })) {
       for (Value* view : chain) {
         Value* base = tracked_[view].base;
-        updates.emplace_back(
-            base, ViewStep::Of(*view).Undo(builder_.Result(Read(base)),
-                                           updates.back().second));
+        const ops::Val changed =
+            ViewStep::Of(*view).Undo(builder_.Result(Read(base)),
+                                     builder_.Result(updates.back().second));
+        updates.emplace_back(base, changed.value());
       }
-    } else {
-      // Viewing the elements' positions in the same way tells where each one
-      // goes.
-      const ops::Val root = builder_.Result(Read(storage.root));
-      Value* places = builder_.Iota(root.numel()).View(root.shape()).value();
-      for (Value* view : std::views::reverse(chain)) {
-        places = ViewStep::Of(*view).Replay(builder_.block(), places);
-        for (const auto& output : places->producer->outputs)
-          output->type.dtype = DType::kI64;
-      }
-      updates = {{storage.root, root.Call("put", {places, values})}};
+      return;
     }
-    SpreadChange(storage);
-    ++storage.version;
-    for (const auto& [value, current] : updates) Set(value, current.value());
+    std::ranges::reverse(chain);
+    if (!IsUniform(values) &&
+        !Layouts::HasDistinctElements(builder_.sizes(), chain, reached)) {
+      builder_.Fail(
+          {.kind = ops::Failure::Kind::kUnsupported,
+           .cause = "this writes to a view whose elements may overlap in "
+                    "memory, so PyTorch does not define the result",
+           .remedy = "Add .clone() after the unfold, expand or as_strided."});
+    }
+    // Viewing the elements' positions in the same way tells where each one
+    // goes.
+    Value* top = tracked_[chain[0]].base;
+    const ops::Val whole = builder_.Result(Read(top));
+    Value* places = builder_.Iota(whole.numel()).View(whole.shape()).value();
+    for (Value* view : chain) {
+      places = ViewStep::Of(*view).Replay(builder_.block(), places);
+      for (const auto& output : places->producer->outputs)
+        output->type.dtype = DType::kI64;
+    }
+    updates.emplace_back(top, whole.Call("put", {places, values}).value());
   }
 
   // Marks every storage that may be the one written.
@@ -223,7 +271,7 @@ class Functionalizer {
         tensor && written.version == 0) {
       for (Storage* weight : weights_) {
         if (weight != &written && weight->root->constant()->Overlaps(*tensor)) {
-          AddDoubt(written, *weight, Condition(false), nullptr);
+          AddAlias(written, *weight, nullptr);
         }
       }
     }
@@ -235,14 +283,10 @@ class Functionalizer {
         builder_.Unsupported(
             "writing to a tensor from outside a branch or a loop's body");
       }
-      for (const Doubt& doubt : storage->doubts) {
-        const bool outer = doubt.other->depth < depth_;
-        if (outer && builder_.AssumeIfGuarded(doubt.apart)) continue;
-        if (!seen.insert(doubt.other).second) continue;
-        std::vector<Doubt>& changes = doubt.other->maybe_changed;
-        if (changes.empty() || changes.back().apart != doubt.apart)
-          changes.push_back(doubt);
-        pending.push_back(doubt.other);
+      for (const PossibleAlias& alias : storage->aliases) {
+        if (!seen.insert(alias.other).second) continue;
+        alias.other->maybe_changed = alias;
+        pending.push_back(alias.other);
       }
     }
   }

@@ -14,8 +14,10 @@ namespace ferry {
 // of the inputs and weights whose change is lost: that of any
 // but an input which the program returns.
 //
-// Fails where a result would depend on whether two tensors share memory and
-// that cannot be known, and where a region writes to a tensor from outside.
+// Where the sizes decide whether a reshape is a view or a copy, the graph
+// chooses when it runs. Fails where a result would depend on whether two
+// tensors share memory and that cannot be known, where the elements written to
+// may overlap, and where a region writes to a tensor from outside.
 absl::StatusOr<std::vector<std::string>> Functionalize(Program& program);
 
 }  // namespace ferry

@@ -8,6 +8,7 @@ ferry_library(
     ),
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
+    implementation_deps = ["//core/passes:pin_layouts"],
     visibility = ["//:__subpackages__"],
     deps = [
         "//core/base",

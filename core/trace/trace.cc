@@ -1,9 +1,13 @@
 #include "ferry/core/trace/trace.h"
 
+#include <map>
+#include <optional>
+
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/pin_layouts.h"
 #include "ferry/core/trace/capture.h"
 
 namespace ferry::trace {
@@ -29,12 +33,15 @@ absl::StatusOr<Program> FlatTrace(
     const DynamicShapes& shapes, SizeOblivious policy) {
   Program program = {.inputs = examples.tree};
   const std::vector<std::string> names = examples.tree.LeafPaths();
+  std::map<const Value*, std::optional<MemoryLayout>> layouts;
   for (size_t i = 0; i < names.size(); ++i) {
     const Tensor& example = examples.tensors[i];
     FERRY_RETURN_IF_ERROR(
         WithContext(example.status(), "the example for " + names[i]));
     program.examples.push_back(example.data().Copy());
-    program.graph.AddParam(Type::Of(program.examples.back()), names[i]);
+    const Value* input =
+        program.graph.AddParam(Type::Of(program.examples.back()), names[i]);
+    layouts[input] = {example.data().shape(), example.data().strides()};
   }
   FERRY_RETURN_IF_ERROR(shapes.Declare(program));
   FERRY_RETURN_IF_ERROR(CheckSizeOblivious(program, policy));
@@ -46,6 +53,7 @@ absl::StatusOr<Program> FlatTrace(
     program.outputs = results.tree;
     FERRY_RETURN_IF_ERROR(capture.Finish(CellsOf(results.tensors)));
   }
+  PinLayouts(program, [&](const Value& value) { return layouts[&value]; });
   FERRY_RETURN_IF_ERROR(Verify(program));
   return program;
 }

@@ -1,7 +1,8 @@
-// Random programs of views and writes, compared before and after export.
+// Programs of views and writes, compared before and after export.
 
 #include <random>
 
+#include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/tests/support/support.h"
 
@@ -76,6 +77,116 @@ TEST(Aliasing, RandomProgramsKeepTheirMeaning) {
       ASSERT_NO_FATAL_FAILURE(
           test::ExpectClose(*outputs, test::DataOf(model(x.clone()))));
     }
+  }
+}
+
+// Each reshape is a view at some sizes and a copy at others.
+Tensors Reshapes(int seed, const Tensor& input) {
+  std::mt19937 random(seed);
+  Tensors pool = {input * 2};
+  for (int step = 0; step < 3; ++step) {
+    Tensor x = pool[random() % pool.size()];
+    const int64_t axis = static_cast<int64_t>(random() % x.dim());
+    x = random() % 2 ? x.transpose(0, axis) : x.call("slice", {axis, 0, 2});
+    pool.push_back(random() % 2 ? x.contiguous() : x.flatten());
+    pool[random() % pool.size()].add_(step + 1);
+  }
+  return pool;
+}
+
+TEST(Aliasing, ViewOrCopyIsChosenAtRunTime) {
+  for (int seed = 0; seed < 40; ++seed) {
+    const auto model = [&](const Tensor& x) { return Reshapes(seed, x); };
+    auto exported = Export(model, Inputs(Randn({3, 4, 5})), "",
+                           {.backend = "dynamo",
+                            .dynamic_shapes = Sizes{Dim("n"), 4, Dim("m")},
+                            .verify = false});
+    ASSERT_OK(exported) << "seed " << seed;
+    SCOPED_TRACE(Print(exported->source(), {.locations = false}));
+    for (const int64_t n : {0, 1, 2, 3}) {
+      for (const int64_t m : {1, 2, 5}) {
+        const Tensor x = Randn({n, 4, m});
+        const auto outputs = exported->Run({{x.data()}});
+        ASSERT_OK(outputs);
+        ASSERT_NO_FATAL_FAILURE(
+            test::ExpectClose(*outputs, test::DataOf(model(x))));
+      }
+    }
+  }
+}
+
+TEST(Aliasing, ATransposedExampleKeepsItsStrides) {
+  const auto model = [](const Tensor& x) {
+    x.flatten().add_(1);
+    x.transpose(0, 1).flatten().mul_(2);
+    return x + 0;
+  };
+  const Tensor x = Ones({3, 2}).transpose(0, 1);
+  auto exported = Export(model, Inputs(x), "", {.verify = false});
+  ASSERT_OK(exported);
+  test::ExpectClose(exported->Run({{x.data()}}).value(),
+                    test::DataOf({Full({2, 3}, 2.0)}));
+}
+
+// The result for [[0, 1, 2, 3]], or the error.
+absl::StatusOr<std::vector<double>> AfterWrite(const std::string& body) {
+  FERRY_ASSIGN_OR_RETURN(
+      Exported exported,
+      Exported::Convert(test::Parse("graph(%x: f32[n=3, 4]) { %y = "
+                                    "aten::clone(%x) " +
+                                    body + " return %y }"),
+                        {}));
+  const double row[] = {0, 1, 2, 3};
+  FERRY_ASSIGN_OR_RETURN(
+      const std::vector<HostTensor> outputs,
+      exported.Run({{HostTensor::FromDoubles(DType::kF32, {1, 4}, row)}}));
+  return outputs[0].ToDoubles();
+}
+
+TEST(Aliasing, AWriteToOverlappingElementsIsRefused) {
+  for (const std::string view :
+       {"%v = aten::unfold(%y, 1, 2, 1)",
+        "%v = aten::as_strided(%y, [2, 2], [1, 1])",
+        "%v = aten::expand(%y, [2, n, 4])",
+        "%c = aten::slice(%y, 1, 0, 1) %e = aten::expand(%c, [n, 3]) "
+        "%v = aten::flatten(%e)"}) {
+    EXPECT_THAT(test::ErrorOf(AfterWrite(view + " %w = aten::add_(%v, 3)")),
+                test::Mentions({"may overlap in memory"}))
+        << view;
+  }
+  EXPECT_THAT(test::ErrorOf(AfterWrite(
+                  "%v = aten::ones([2, 2]) "
+                  "%w = aten::as_strided_scatter(%y, %v, [2, 2], [1, 1])")),
+              test::Mentions({"may overlap in memory"}));
+}
+
+TEST(Aliasing, AWriteToADistinctPartOfOverlappingElementsIsKept) {
+  using testing::ElementsAre;
+  EXPECT_THAT(AfterWrite("%v = aten::unfold(%y, 1, 2, 1) "
+                         "%p = aten::select(%v, 2, 1) %w = aten::add_(%p, 3) "
+                         "%q = aten::select(%v, 1, 0) %u = aten::mul_(%q, 2)")
+                  .value(),
+              ElementsAre(0, 8, 5, 6));
+  EXPECT_THAT(AfterWrite("%v = aten::expand(%y, [2, n, 4]) "
+                         "%p = aten::select(%v, 0, 1) %w = aten::add_(%p, 3)")
+                  .value(),
+              ElementsAre(3, 4, 5, 6));
+  EXPECT_THAT(
+      AfterWrite("%v = aten::unfold(%y, 1, 3, 2) %w = aten::fill_(%v, 9)")
+          .value(),
+      ElementsAre(9, 9, 9, 3));
+}
+
+TEST(Aliasing, StridesThatOnlyPyTorchKnowsAreNotGuessed) {
+  for (const std::string made :
+       {"%t = aten::t(%y) %z = aten::zeros_like(%t)",
+        "%z = aten::empty_strided([2, 3], [1, 2])",
+        "%e = aten::eye(3) %z = aten::linalg_inv(%e)"}) {
+    EXPECT_THAT(test::ErrorOf(AfterWrite(made + " %f = aten::flatten(%z) "
+                                                "%w = aten::add_(%f, 1) "
+                                                "%s = aten::sum(%z)")),
+                test::Mentions({"may or may not have changed"}))
+        << made;
   }
 }
 

@@ -175,9 +175,9 @@ TEST_P(StaticExport, IsRightAtEveryOpsetOrNamesAnother) {
 }
 
 TEST_P(DynamicExport, IsRightAtOtherSizes) {
-  for (const int opset : {kFirstOpset, 23}) {
+  for (const int opset : {kFirstOpset, kDefaultOpset, 23}) {
     SCOPED_TRACE(absl::StrCat("opset ", opset));
-    // Only one of the two is optimized, so that both paths are run.
+    // The first is not optimized, so that both paths are run.
     absl::StatusOr<Exported> exported =
         Convert(sample_.ToProgram(/*dynamic=*/true).value(), opset,
                 /*optimize=*/opset != kFirstOpset);
@@ -193,7 +193,9 @@ TEST_P(DynamicExport, IsRightAtOtherSizes) {
       if (!inputs) continue;
       // Where the source raises an error, the export may do anything.
       const auto expected = eval::Evaluate(exported->source(), *inputs);
-      if (expected.ok()) ExpectRunsAs(*expected, *exported, *inputs, "cpu");
+      if (!expected.ok()) continue;
+      ExpectRunsAs(*expected, *exported, *inputs, "cpu");
+      ExpectRunsAs(*expected, *exported, *inputs, "onnxruntime");
     }
   }
 }

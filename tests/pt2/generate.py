@@ -18,6 +18,7 @@ import models
 import numpy as np
 import torch
 from torch.export import Dim
+from torch.fx.experimental import _config
 from torch.utils._pytree import tree_leaves
 
 VERSION = ".".join(torch.__version__.split(".")[:2])
@@ -34,11 +35,16 @@ class Case:
     kwargs: Callable[[int], dict[str, Any]] = lambda n: {}
     options: dict[str, Any] = field(default_factory=dict)
     sizes: tuple[int, ...] = (3, 1, 6)
+    size_oblivious: bool = False
 
 
 def nested_args(n: int) -> tuple[Any, ...]:
     extra = {"gate": torch.rand(n, 1), "ids": torch.arange(n)}
     return (torch.randn(n, 4), torch.randn(n, 4)), extra
+
+
+def cached_args(n: int) -> tuple[Any, ...]:
+    return torch.randn(n, 4), torch.randn(2 * n - 1), torch.randn(n - 1, 4)
 
 
 ROWS = {0: BATCH}
@@ -63,7 +69,19 @@ EVERY_LAYOUT = {
     ),
     "branch": Case(models.Branch, lambda n: (torch.rand(n, 4) * (n - 2),)),
 }
+ANY_ROWS = {0: Dim.DYNAMIC} if NEWEST else None
 NEWEST_ONLY = {
+    "view_or_copy": Case(models.ViewOrCopy),
+    "strides": Case(models.Strides, lambda n: (torch.randn(4, n).t(),)),
+    "gaps": Case(models.Corner, lambda n: (torch.randn(n, 8)[:, ::2],), None, sizes=(3,)),
+    "cached": Case(models.Cached, cached_args, (ANY_ROWS,) * 3),
+    "asks": Case(
+        models.Asks,
+        lambda n: (torch.randn(n), torch.randn(n + 2)),
+        (ANY_ROWS,) * 2,
+        sizes=(3,),
+        size_oblivious=True,
+    ),
     "selected": Case(models.Selected),
     "while_loop": Case(models.Doubling),
     "scan": Case(models.Running),
@@ -94,16 +112,18 @@ def save(name: str, case: Case) -> None:
     model = case.model().eval()
     runs = [(case.args(n), case.kwargs(n)) for n in case.sizes]
     args, kwargs = copy.deepcopy(runs[0])
-    program = torch.export.export(
-        model, args, kwargs, dynamic_shapes=case.shapes, strict=False, **case.options
-    )
+    with _config.patch({"backed_size_oblivious": True} if case.size_oblivious else {}):
+        program = torch.export.export(
+            model, args, kwargs, dynamic_shapes=case.shapes, strict=False, **case.options
+        )
     save_program(program, FOLDER / f"{name}.pt2")
     arrays: dict[str, Any] = {}
     for run, (args, kwargs) in enumerate(runs):
         inputs = [x.clone() for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
         outputs = tree_leaves(copy.deepcopy(model)(*args, **kwargs))
         for kind, tensors in (("in", inputs), ("out", outputs)):
-            arrays |= {f"{run}.{kind}.{i}": x.detach().numpy() for i, x in enumerate(tensors)}
+            for i, x in enumerate(tensors):
+                arrays[f"{run}.{kind}.{i}"] = x.detach().contiguous().numpy()
     np.savez(FOLDER / f"{name}.npz", **arrays)
 
 

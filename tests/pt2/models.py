@@ -49,6 +49,56 @@ class Writes(nn.Module):
         return y, column + 1
 
 
+class ViewOrCopy(nn.Module):
+    """The first two results are views of `y` only if there is one row."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        y = x + 1
+        rectified = y.t().reshape(-1).relu_()
+        packed = y[:, :2].contiguous()
+        y.mul_(2)
+        packed[:, 0] = 7
+        copied = y[:, ::2].ravel().neg_()
+        torch.einsum("ij->ji", y)[3].add_(1)
+        return rectified, packed, copied, y
+
+
+class Strides(nn.Module):
+    """Its input is transposed, and so is what it computes from that."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        corner = x.as_strided((1, 2), (1, 3)) * 2
+        zeros = torch.zeros_like(x)
+        zeros.flatten().add_(1)
+        zeros.t().reshape(-1)[::3].add_(2)
+        x.t().flatten().mul_(3)
+        return corner, zeros, (x * 2).as_strided((2,), (1,), 1), x + 0
+
+
+class Corner(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.as_strided((2, 2), (1, 2)) * 2
+
+
+class Cached(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.positions = nn.Embedding(32, 4)
+
+    def forward(self, x: Tensor, mask: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        total = past.size(0) + x.size(0)
+        # transformers pads a shorter mask, and cuts a longer one.
+        if mask.size(0) < total or mask.size(0) > total:
+            raise ValueError("the mask must cover the past and the new tokens")
+        keys = torch.cat([past, x + self.positions(torch.arange(x.size(0)) + past.size(0))])
+        return (x @ keys.t() + mask[torch.arange(total)]).softmax(1) @ keys, keys
+
+
+class Asks(nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return x + 1 if x.size(0) > 1 else x, y + 1 if y.size(0) // 4 else y
+
+
 class Derived(nn.Module):
     def forward(self, short: Tensor, long: Tensor) -> Tensor:
         return long[1::2] + short

@@ -1,4 +1,6 @@
+#include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/printer.h"
+#include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
 
 namespace ferry {
@@ -21,8 +23,9 @@ std::vector<std::string> AllCases() {
          {"branch", "cnn", "derived", "nested", "tied", "writes"})
       cases.push_back(version + name);
   }
-  for (const std::string name : {"autocast", "counter", "gated", "map", "scan",
-                                 "selected", "while_loop"})
+  for (const std::string name :
+       {"autocast", "cached", "counter", "gated", "map", "scan", "selected",
+        "strides", "view_or_copy", "while_loop"})
     cases.push_back("2.13/" + name);
   return cases;
 }
@@ -85,6 +88,62 @@ TEST(Pt2, DynamicNamesAnAxisAndThoseDerivedFromIt) {
   const test::Exit exit = Ferry({"export", Fixture("2.13/derived.pt2"), "-o",
                                  NewPath(), "--dynamic", "short:0=n"});
   EXPECT_THAT(exit.out, Mentions({"f32[n]", "f32[2*n + 1]", "n <= 64"}));
+}
+
+std::vector<std::string> SizesOf(const std::string& name,
+                                 const DeclaredShapes& shapes = {}) {
+  auto source = LoadModel(Fixture("2.13/" + name + ".pt2"));
+  EXPECT_OK(source);
+  EXPECT_OK(DeclareDynamic(shapes, source.value()));
+  return DeclaredSizes(
+      Exported::Convert(*std::move(source), {}).value().onnx().program);
+}
+
+TEST(Pt2, ACacheMayBeEmpty) {
+  EXPECT_THAT(SizesOf("cached"), ElementsAre("past_dim0 + x_dim0 <= 32"));
+  EXPECT_THAT(
+      SizesOf("cached", {.axes = {{"mask", 0, Expr::Symbol("total")}}}),
+      ElementsAre("total == past_dim0 + x_dim0", "past_dim0 + x_dim0 <= 32"));
+}
+
+TEST(Pt2, RuntimeAssertsCheckSizesThatAreTied) {
+  const std::string path =
+      test::ExportFile(Fixture("2.13/cached.pt2"), {"--runtime-asserts"});
+  const auto run = [&](int64_t mask) {
+    return ErrorOf(test::RunInOnnxRuntime(
+        path, test::DataOf({Randn({1, 4}), Randn({mask}), Randn({0, 4})})));
+  };
+  EXPECT_EQ(run(1), "OK");
+  EXPECT_THAT(run(2), Mentions({"assert: mask_dim0 == past_dim0 + x_dim0"}));
+}
+
+TEST(Pt2, AViewOrCopyLeavesSizeOneDeclared) {
+  EXPECT_THAT(SizesOf("view_or_copy"), ElementsAre("x_dim0 <= 64"));
+}
+
+TEST(Pt2, TheModelsOwnQuestionsAboutSmallSizesAreDeclared) {
+  EXPECT_THAT(SizesOf("asks"), ElementsAre("y_dim0 >= 4", "x_dim0 >= 2"));
+  EXPECT_THAT(Ferry({"export", Fixture("2.13/asks.pt2"), "-o", NewPath(),
+                     "--range", "x_dim0=1:8"})
+                  .err,
+              Mentions({"only where the model does the same at x_dim0 == 1"}));
+}
+
+TEST(Pt2, StorageWithGapsCannotBeRead) {
+  EXPECT_THAT(test::Refusal(Fixture("2.13/gaps.pt2")),
+              Mentions({"place in memory is not known", "as_strided"}));
+}
+
+TEST(Pt2, AChangeToATransposedInputIsKept) {
+  const std::string path =
+      test::ExportFile(Fixture("2.13/strides.pt2"), {"--state"});
+  const std::string results = Fixture("2.13/strides.npz");
+  const auto outputs =
+      test::RunInOnnxRuntime(path, test::Numbered(results, "2.in."));
+  ASSERT_OK(outputs);
+  std::vector<HostTensor> expected = test::Numbered(results, "2.out.");
+  expected.push_back(expected.back());
+  test::ExpectClose(*outputs, expected);
 }
 
 TEST(Pt2, UnsupportedOperatorsAreListedAtOnce) {

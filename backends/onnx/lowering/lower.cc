@@ -1,5 +1,6 @@
 #include "ferry/backends/onnx/lowering/lower.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -78,13 +79,6 @@ absl::Status CheckTypes(const Block& graph, int opset) {
   return status;
 }
 
-// Runtimes mishandle empty tensors in many ways, and these need no computing.
-bool GivesNothing(const Node& node) {
-  return node.outputs.size() == 1 && !IsComplex(node.output()->dtype()) &&
-         StaticDims(node.output()->shape()) &&
-         Product(node.output()->shape()) == 0;
-}
-
 class Lowerer {
  public:
   Lowerer(const ShapeEnv& sizes, int opset) : emitter_(sizes, opset) {}
@@ -139,9 +133,7 @@ class Lowerer {
       return absl::OkStatus();
     }
     if (GivesNothing(node)) {
-      const Value& empty = *node.output();
-      Adopt(empty, emitter_.Constant(HostTensor::Uninitialized(
-                       empty.dtype(), *StaticDims(empty.shape()))));
+      Adopt(*node.output(), Empty(node.output()->type));
       return absl::OkStatus();
     }
     const Lowering* lowering = FindLowering(node.op);
@@ -157,6 +149,31 @@ class Lowerer {
             (result.is_list() ? result.items()[i] : result).value());
     }
     return absl::OkStatus();
+  }
+
+  // Runtimes mishandle empty tensors in many ways, and these need no computing.
+  bool GivesNothing(const Node& node) const {
+    if (node.outputs.size() != 1 || IsComplex(node.output()->dtype()) ||
+        Product(node.output()->shape()) != 0) {
+      return false;
+    }
+    std::vector<std::string> names;
+    for (const Expr& size : node.output()->shape()) CollectSymbols(size, names);
+    return names.empty() ||
+           (IsArithmetic(node.output()->dtype()) &&
+            std::ranges::all_of(names, [&](const std::string& name) {
+              return !emitter_.sizes().Find(name)->data_dependent ||
+                     defined_.contains(name);
+            }));
+  }
+
+  Value* Empty(const Type& type) {
+    if (const std::optional<Dims> dims = StaticDims(type.shape))
+      return emitter_.Constant(HostTensor::Uninitialized(type.dtype, *dims));
+    return emitter_.Cast(
+        emitter_.Op("ConstantOfShape", {emitter_.Ints(type.shape)},
+                    {DType::kF32, type.shape}),
+        type.dtype);
   }
 
   // For a node that later stages, or the user, have a meaning for.

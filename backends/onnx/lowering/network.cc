@@ -235,11 +235,11 @@ constexpr Lowering kLowerings[] = {
 }  // namespace
 
 // ONNX Runtime 1.24 fuses a Transpose with the product even for f64, where the
-// fused operator has no kernel. A Concat of one part keeps them apart.
+// fused operator has no kernel.
 Value* MatMul(Emitter& e, Value* a, Value* b, const Shape& shape) {
   const auto kept_apart = [&](Value* x) {
-    if (x->dtype() != DType::kF64 || x->constant() != nullptr) return x;
-    return e.Like("Concat", {x}, {{"axis", 0}});
+    return x->dtype() != DType::kF64 || x->constant() != nullptr ? x
+                                                                 : e.Apart(x);
   };
   return e.Op("MatMul", {kept_apart(a), kept_apart(b)}, {a->dtype(), shape});
 }

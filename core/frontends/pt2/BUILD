@@ -17,7 +17,10 @@ ferry_library(
         "//core/frontends/archive:pickle",
         "//core/frontends/archive:zip",
         "//core/ir",
+        "//core/ir:analysis",
+        "//core/ops",
         "//core/passes",
+        "//core/passes:pin_layouts",
         "//third_party:abseil",
     ],
 )

@@ -131,8 +131,10 @@ std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(
 
 void GraphReader::AddOutputs(const Json& source, Node& node) {
   for (auto& [name, type] : OutputsOf(source)) {
-    values_[name] =
+    Value* output =
         node.AddOutput(std::move(type), context_.names.Take(std::string(name)));
+    values_[name] = output;
+    if (!output->type.number) context_.metas[output] = tensor_metas_[name];
   }
 }
 

@@ -24,6 +24,8 @@ struct ReadContext {
   absl::Status status;
   // How many conditions of loops enclose the node that is being read.
   int condition_depth = 0;
+  // What the file records about each tensor that is an input or is computed.
+  absl::flat_hash_map<const Value*, Json> metas;
 };
 
 // Appends the nodes of one graph of the file to a block.

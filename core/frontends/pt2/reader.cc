@@ -1,6 +1,7 @@
 #include "ferry/core/frontends/pt2/reader.h"
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "ferry/core/frontends/pt2/package.h"
 #include "ferry/core/frontends/pt2/sample_inputs.h"
 #include "ferry/core/frontends/pt2/signature.h"
+#include "ferry/core/passes/pin_layouts.h"
 
 namespace ferry::pt2 {
 namespace {
@@ -53,10 +55,31 @@ class ProgramReader {
                                 reader.ValuesIn(call["signature"]["inputs"]),
                                 reader.ValuesIn(call["signature"]["outputs"])});
     }
+    sizes_.DeclareBranchGuards();
+    PinLayouts(program_, [&](const Value& value) { return LayoutOf(value); });
     return std::move(program_);
   }
 
  private:
+  std::optional<MemoryLayout> LayoutOf(const Value& value) const {
+    const auto found = context_.metas.find(&value);
+    if (found == context_.metas.end()) return std::nullopt;
+    const Json& meta = found->second;
+    MemoryLayout layout = {
+        .offset = sizes_.TypicalValue(meta["storage_offset"]).value_or(-1)};
+    bool known = true;
+    const auto read = [&](const Json& list, Dims& numbers) {
+      for (const Json& item : list.items()) {
+        numbers.push_back(sizes_.TypicalValue(item).value_or(-1));
+        known &= numbers.back() >= 0;
+      }
+    };
+    read(meta["sizes"], layout.shape);
+    read(meta["strides"], layout.strides);
+    if (!known) layout.strides.clear();
+    return layout;
+  }
+
   absl::Status AddUserInputs() {
     const std::vector<Json> specs = specs_["input_specs"].items();
     const std::vector<Tree*> leaves = LeavesOf(program_.inputs);
@@ -107,6 +130,7 @@ class ProgramReader {
       }
       Value* input =
           program_.graph.AddParam(type, context_.names.Take(declared[i].name));
+      if (!type.number) context_.metas[input] = graph_["tensor_values"][name];
       state_[name] = input;
       inputs_[places[i].first] = input;
     }

@@ -1,12 +1,14 @@
 #include "ferry/core/frontends/pt2/sizes.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/pt2/srepr.h"
+#include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/shapes/parse.h"
 
@@ -16,6 +18,31 @@ namespace {
 // PyTorch traces every dynamic size as at least 2 and records that bound, yet
 // runs the program at 0 and 1 as well.
 constexpr int64_t kTracingMinimum = 2;
+
+// For a size whose example is missing, 0 or 1.
+constexpr int64_t kTypicalSize = 8;
+
+// Whether it gives one size as a sum of others, as a mask's length is that of
+// the cache and the new tokens together.
+bool TiesSizes(const Condition& cond) {
+  return cond.kind() == Condition::Kind::kZero &&
+         cond.expr().terms().size() > 1 &&
+         std::ranges::all_of(cond.expr().terms(), [](const Term& term) {
+           return term.factors.size() == 1 &&
+                  term.factors[0]->kind == Atom::Kind::kSymbol;
+         });
+}
+
+// The outermost quotients, remainders, minima and maxima.
+std::vector<Expr> FunctionsIn(const Expr& expr) {
+  std::vector<Expr> functions;
+  for (const Term& term : expr.terms()) {
+    for (const AtomPtr& atom : term.factors) {
+      if (!atom->args.empty()) functions.push_back(Expr::FromAtom(atom));
+    }
+  }
+  return functions;
+}
 
 }  // namespace
 
@@ -42,13 +69,13 @@ void Sizes::DeclareOne(const std::string& symbol, std::string name,
   // torch 2.6 writes "unbounded" as the largest integer but one.
   const Expr size = program_.sizes.AddSymbol(
       {.name = AsSizeName(std::move(name)),
-       .range = {min > kTracingMinimum ? min : 0,
-                 max >= Range::kInfinity - 1 || max < min ? Range::kInfinity
-                                                          : max},
+       .range = {0, max >= Range::kInfinity - 1 || max < min ? Range::kInfinity
+                                                             : max},
        .example = example.AsInt()});
   symbols_[symbol] = size;
-  if (min > 0 && min <= kTracingMinimum)
-    program_.guards.push_back(Ge(size, min));
+  for (int64_t special = 0; special < std::min(min, kTracingMinimum); ++special)
+    program_.guards.push_back(Ne(size, special));
+  if (min > kTracingMinimum) minimums_.emplace(min, size);
 }
 
 absl::Status Sizes::Declare(const std::vector<Input>& inputs,
@@ -80,10 +107,14 @@ absl::Status Sizes::Declare(const std::vector<Input>& inputs,
                            " is not linear in one new symbol"));
         }
         const std::optional<int64_t> hint = symbolic["hint"]["as_int"].AsInt();
-        if (hint && *hint < 0 && !input.is_number) {
+        if (hint && *hint < 0) {
           return absl::InvalidArgumentError(
-              absl::StrCat("the size of ", input.name, ":", axis,
-                           " has a negative example"));
+              input.is_number
+                  ? absl::StrCat("the example of ", input.name,
+                                 " is negative, but PyTorch captures a dynamic "
+                                 "integer as at least 0. Pass it as a tensor")
+                  : absl::StrCat("the size of ", input.name, ":", axis,
+                                 " has a negative example"));
         }
         DeclareOne(
             fresh[0],
@@ -167,6 +198,65 @@ void Sizes::AddGuards(const Json& guards_code) {
       program_.unread_guards.emplace_back(guard.text());
     }
   }
+  program_.guards = WithEqualities(program_.guards);
+  DeclareMinimums();
+  for (const Condition& guard : program_.guards) {
+    if (TiesSizes(guard) && program_.sizes.Example(guard) != false)
+      program_.sizes.Assume(guard);
+  }
+}
+
+// PyTorch narrows ranges by its guards: where total == past + length, it
+// records total >= 4 only because it traced the other two as at least 2.
+void Sizes::DeclareMinimums() {
+  ShapeEnv traced = program_.sizes;
+  for (const SymbolInfo& symbol : program_.sizes.symbols()) {
+    const Expr size = Expr::Symbol(symbol.name);
+    traced.Assume(Ge(size, kTracingMinimum));
+    // The author's Dim has that minimum, in spite of the guard.
+    if (std::ranges::count(program_.guards, Ne(size, 1)) == 0)
+      AdmitSizeOne(size, program_);
+  }
+  for (const Condition& guard : program_.guards) {
+    if (guard.Symbols().size() > 1) traced.Assume(guard);
+  }
+  for (const auto& [min, size] : minimums_) {
+    const Condition bound = Ge(size, min);
+    const bool asked = std::ranges::count(program_.guards, bound) > 0;
+    if (!asked && traced.Proves(bound)) continue;
+    traced.Assume(bound);
+    program_.sizes.Assume(bound);
+  }
+}
+
+void Sizes::DeclareBranchGuards() {
+  std::set<Expr> in_sizes;
+  for (const auto& [text, size] : parsed_) {
+    for (const Expr& atom : FunctionsIn(size)) in_sizes.insert(atom);
+  }
+  for (const Condition& guard : program_.guards) {
+    if (guard.kind() == Condition::Kind::kNonZero &&
+        program_.sizes.Example(guard) == true &&
+        std::ranges::any_of(FunctionsIn(guard.expr()), [&](const Expr& atom) {
+          return !in_sizes.contains(atom);
+        })) {
+      program_.sizes.Assume(guard);
+    }
+  }
+}
+
+std::optional<int64_t> Sizes::TypicalValue(const Json& size) const {
+  const auto [kind, payload] = size.tagged();
+  if (kind == "as_int") return payload.AsInt();
+  return Substitute(ParseSrepr(payload["expr_str"].text()),
+                    [&](const std::string& name) -> std::optional<Expr> {
+                      const auto found = symbols_.find(name);
+                      if (found == symbols_.end()) return kTypicalSize;
+                      const int64_t example =
+                          program_.sizes.Example(found->second).value_or(0);
+                      return example < kTracingMinimum ? kTypicalSize : example;
+                    })
+      .AsInt();
 }
 
 }  // namespace ferry::pt2

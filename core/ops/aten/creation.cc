@@ -12,8 +12,17 @@ namespace {
 Val Filled(const Call& c, const Arg& fill, DType fallback) {
   const bool like = c.has("self");
   const Shape shape = c.has("size") ? c.sizes("size") : c.self().shape();
-  return c.builder().Full(shape, fill,
-                          c.dtype(like ? c.self().dtype() : fallback));
+  const Val filled = c.builder().Full(
+      shape, fill, c.dtype(like ? c.self().dtype() : fallback));
+  if (c.has("stride") || c.has("physical_layout"))
+    return filled.Call("ferry::copy", {"unknown"});
+  if (c.has("memory_format") && c.text("memory_format") != "preserve")
+    return filled.Call("ferry::copy", {c.text("memory_format")});
+  if (c.has("size") || filled.rank() < 2 || IsComplex(filled.dtype()) ||
+      IsComplex(c.self().dtype())) {
+    return filled;
+  }
+  return filled.Call("ferry::copy", {"preserve", c.self()});
 }
 
 // The contents of an empty tensor are unspecified, so zeros will do.

@@ -52,6 +52,8 @@ std::vector<Stretch> StretchesOf(const Call& c) {
   for (int64_t i = 0; i < n; ++i) {
     constexpr const char* kNames[] = {"scales_d", "scales_h", "scales_w"};
     const Expr from = c.self().size(i + 2);
+    if (!factors.empty() && !factors[i].AsDouble())
+      c.builder().Unsupported("computing a scale factor at run time");
     const double factor = factors.empty()
                               ? c.real(kNames[3 - n + i], c.real("scales"))
                               : factors[i].AsDouble().value_or(0);

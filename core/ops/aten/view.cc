@@ -5,6 +5,7 @@
 
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/families.h"
+#include "ferry/core/ops/slicing.h"
 
 namespace ferry::ops {
 namespace {
@@ -214,8 +215,10 @@ bool IsWholeAndDense(const Program& program, const Value* value, int depth,
       return input.get() == value;
     });
   }
-  if (IsView(*node) || node->Is(kConstantOp) || !node->regions.empty())
+  if (IsView(*node) || node->Is(kConstantOp) || !node->regions.empty() ||
+      node->arg(1).text() == "unknown") {
     return false;
+  }
   if (value->rank() < 2 || node->arg(1).text() == "contiguous") return true;
   bool dense = depth > 0 && node->arg(1).text() != "channels_last";
   node->ForEachOperand([&](const Value* operand) {
@@ -233,6 +236,17 @@ Val AsStrided(const Call& c, const Val& memory) {
         "a tensor whose place in memory is not known");
   return memory.Call("ferry::strided", {c.sizes("size"), c.sizes("stride"),
                                         c.size("storage_offset")});
+}
+
+Val AsStridedScatter(const Call& c) {
+  Builder& b = c.builder();
+  const Val places = AsStrided(c, b.Iota(c.self().numel()));
+  if (b.ok() &&
+      !b.Knows(Eq(places.numel(), 0) ||
+               HasNoOverlap(b.sizes(), c.sizes("size"), c.sizes("stride")))) {
+    return b.Unsupported("a view whose elements may overlap in memory");
+  }
+  return c.self().Call("put", {places, c.tensor("src")});
 }
 
 Arg SplitByTensor(const Call& c) {
@@ -265,8 +279,10 @@ constexpr OpDef kOps[] = {
          [](const Call& c) { return c.self().View(c.tensor(1).shape()); }),
     View("reshape_as(Tensor self, Tensor other)", "f32[2,3], i64[3,2]",
          [](const Call& c) { return Reshape(c.self(), c.tensor(1).shape()); }),
-    View("flatten|ravel(Tensor self, int start_dim=0, int end_dim=-1)",
+    View("flatten(Tensor self, int start_dim=0, int end_dim=-1)",
          "f32[2,3,2], 1; f32[]; f32[2,3,2], 0, 1", Flatten),
+    View("ravel(Tensor self)", "f32[2,3]",
+         [](const Call& c) { return c.self().Call("contiguous").Flatten(); }),
     View("unflatten(Tensor self, int dim, int[] sizes)", "f32[2,6], -1, [-1,3]",
          Unflatten),
     View("squeeze(Tensor self, int[1]? dim=None)",
@@ -368,12 +384,7 @@ constexpr OpDef kOps[] = {
          [](const Call& c) { return AsStrided(c, c.self().Flatten()); }),
     Composite("as_strided_scatter(Tensor self, Tensor src, int[] size, "
               "int[] stride, int? storage_offset=None)",
-              "f32[3,3], f32[2,2], [2,2], [1,4], 1",
-              [](const Call& c) {
-                return c.self().Call(
-                    "put", {AsStrided(c, c.builder().Iota(c.self().numel())),
-                            c.tensor("src")});
-              }),
+              "f32[3,3], f32[2,2], [2,2], [1,4], 1", AsStridedScatter),
     View("tensor_split(Tensor self, Tensor tensor_indices_or_sections, "
          "int dim=0)",
          "f32[5], i64[2]{1,3}", SplitByTensor),

@@ -187,8 +187,11 @@ constexpr OpDef kOps[] = {
                       "converting to a type that is not a number");
                 return {{c.dtype({}), c.self().shape()}};
               }),
-    // `format` is a memory format: preserve, contiguous or channels_last.
-    Primitive("ferry::copy(Tensor self, str format='preserve')", Same),
+    // `format` is a memory format: preserve, contiguous, channels_last, or
+    // unknown for any other strides. `like` has the strides to preserve.
+    Primitive(
+        "ferry::copy(Tensor self, str format='preserve', Tensor? like=None)",
+        Same),
     // The only primitive that mutates: it stores `values` in `self`.
     Primitive("ferry::write(Tensor self, Tensor values)",
               [](const Call& c) -> std::vector<Type> {
