@@ -28,6 +28,21 @@ constexpr std::string_view kFollowers[] = {
     "Squeeze",   "Sub",         "Tanh",      "Tile",   "Transpose",
     "Unsqueeze", "Where"};
 
+constexpr std::string_view kRearrangements[] = {
+    "Expand", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"};
+
+// Whether it holds integers such as positions, which f16 rounds from 2049 on.
+// A rotary embedding multiplies them into angles that need f32 far earlier.
+bool HoldsCounts(const Value& value) {
+  const Node* node = value.producer;
+  while (node != nullptr && std::ranges::count(kRearrangements, node->op) > 0)
+    node = node->input()->producer;
+  return node != nullptr &&
+         (node->Is("Range") ||
+          (node->Is("Cast") && IsInteger(node->input()->dtype()) &&
+           SizeOf(node->input()->dtype()) > 1));
+}
+
 const HostTensor* WeightOf(const Value& value) {
   const Node* node = value.producer;
   return node != nullptr &&
@@ -87,8 +102,8 @@ class Converter {
         some_half = true;
       } else if (operand->dtype() == DType::kF32) {
         all_half &= WeightOf(*operand) != nullptr;
-        suits &=
-            WeightOf(*operand) == nullptr || SuitsHalf(*WeightOf(*operand));
+        suits &= WeightOf(*operand) != nullptr ? SuitsHalf(*WeightOf(*operand))
+                                               : !HoldsCounts(*operand);
       }
     });
     return suits && (product ? node.output()->dtype() == DType::kF32

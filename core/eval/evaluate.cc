@@ -81,7 +81,9 @@ class Interpreter {
       FERRY_RETURN_IF_ERROR(RunNode(*node));
       if (!top) continue;
       for (const Value* dead : releases[node.get()]) {
-        if (dead->constant() != nullptr) dead->constant()->bytes().Evict();
+        // It may be a weight, or a view of one.
+        if (const HostTensor* tensor = values_[dead].value.tensor())
+          tensor->bytes().Evict();
         values_.erase(dead);
       }
     }

@@ -4,10 +4,24 @@ ferry_library(
     name = "tensor",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "widen.cc",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["widen.h"],
+    ),
+    implementation_deps = [":widen"],
     visibility = ["//:__subpackages__"],
+)
+
+ferry_library(
+    name = "widen",
+    srcs = ["widen.cc"],
+    hdrs = ["widen.h"],
+    visibility = ["//runtime/cpu:__pkg__"],
 )
 
 filegroup(

@@ -1,6 +1,4 @@
 // Converts elements to and from double and int64.
-#include <array>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <type_traits>
@@ -8,6 +6,7 @@
 
 #include "ferry/core/tensor/half.h"
 #include "ferry/core/tensor/tensor.h"
+#include "ferry/core/tensor/widen.h"
 
 namespace ferry {
 namespace {
@@ -76,7 +75,8 @@ HostTensor Store(DType dtype, Dims shape, std::span<const Number> values) {
 
 template <typename Number>
 std::vector<Number> Load(const HostTensor& tensor) {
-  const HostTensor dense = tensor.Dense();
+  const HostTensor dense =
+      IsHalf(tensor.dtype()) ? tensor.Cast(DType::kF32) : tensor.Dense();
   std::vector<Number> values(dense.numel());
   WithElementType(dense.dtype(), [&]<typename T>(T) {
     const char* in = dense.bytes().data();
@@ -90,38 +90,6 @@ std::vector<Number> Load(const HostTensor& tensor) {
     }
   });
   return values;
-}
-
-// Looked up, as decoding one takes several branches.
-float Widened(Float16 half) {
-  static const auto* const table = [] {
-    auto* floats = new std::array<float, 1 << 16>;
-    for (size_t bits = 0; bits < floats->size(); ++bits) {
-      (*floats)[bits] = static_cast<float>(
-          std::bit_cast<Float16>(static_cast<uint16_t>(bits)));
-    }
-    return floats;
-  }();
-  return (*table)[half.bits];
-}
-float Widened(BFloat16 half) { return static_cast<float>(half); }
-
-// Weights take this path, so it makes no array of doubles.
-template <typename Half>
-HostTensor Widen(const HostTensor& tensor) {
-  constexpr int64_t kRun = 16;  // A fixed length lets the compiler vectorize.
-  const HostTensor dense = tensor.Dense();
-  HostTensor wide = HostTensor::Uninitialized(DType::kF32, dense.shape());
-  const char* in = dense.bytes().data();
-  auto* out = reinterpret_cast<float*>(wide.bytes().mutable_data());
-  int64_t left = dense.numel();
-  for (; left >= kRun; left -= kRun, in += kRun * sizeof(Half), out += kRun) {
-    const auto run = LoadUnaligned<std::array<Half, kRun>>(in);
-    for (int64_t i = 0; i < kRun; ++i) out[i] = Widened(run[i]);
-  }
-  for (; left > 0; --left, in += sizeof(Half))
-    *out++ = Widened(LoadUnaligned<Half>(in));
-  return wide;
 }
 
 }  // namespace
@@ -143,9 +111,13 @@ std::vector<int64_t> HostTensor::ToInts() const { return Load<int64_t>(*this); }
 
 HostTensor HostTensor::Cast(DType dtype) const {
   if (dtype == dtype_) return *this;
-  if (dtype == DType::kF32 && IsHalf(dtype_))
-    return dtype_ == DType::kF16 ? Widen<Float16>(*this)
-                                 : Widen<BFloat16>(*this);
+  if (dtype == DType::kF32 && IsHalf(dtype_)) {
+    HostTensor wide = Uninitialized(dtype, shape_);
+    (dtype_ == DType::kF16 ? WidenFloat16 : WidenBFloat16)(
+        Dense().bytes().data(), numel(),
+        reinterpret_cast<float*>(wide.bytes().mutable_data()));
+    return wide;
+  }
   return IsFloat(dtype_) ? FromDoubles(dtype, shape_, ToDoubles())
                          : FromInts(dtype, shape_, ToInts());
 }

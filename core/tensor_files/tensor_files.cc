@@ -124,7 +124,8 @@ absl::StatusOr<TensorFile> ReadTensorFile(const std::string& path,
 }
 
 absl::StatusOr<std::vector<NamedTensor>> MatchTensors(
-    const TensorFile& file, std::span<const std::string> names) {
+    const TensorFile& file, std::span<const std::string> names,
+    std::string_view verb) {
   std::map<std::string_view, const NamedTensor*> by_name;
   for (const NamedTensor& tensor : file.tensors)
     by_name.emplace(tensor.name, &tensor);
@@ -146,8 +147,8 @@ absl::StatusOr<std::vector<NamedTensor>> MatchTensors(
   };
   return absl::InvalidArgumentError(absl::StrCat(
       file.path, " holds ", Counted(file.tensors.size(), "tensor"), " (",
-      absl::StrJoin(file.tensors, ", ", name_of), "), but the model takes ",
-      names.size(), " (", absl::StrJoin(names, ", "), ")"));
+      absl::StrJoin(file.tensors, ", ", name_of), "), but the model ", verb,
+      " ", names.size(), " (", absl::StrJoin(names, ", "), ")"));
 }
 
 absl::StatusOr<std::vector<HostValue>> ReadValues(

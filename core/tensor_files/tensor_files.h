@@ -33,9 +33,10 @@ absl::StatusOr<TensorFile> ReadTensorFile(const std::string& path,
 
 // One of the file's tensors for each of `names`, under the file's name for it.
 // They match by name or, in an .npz or a folder whose names do not match, by
-// order.
+// order. An error says that the model "takes" or "gives" them.
 absl::StatusOr<std::vector<NamedTensor>> MatchTensors(
-    const TensorFile& file, std::span<const std::string> names);
+    const TensorFile& file, std::span<const std::string> names,
+    std::string_view verb = "takes");
 
 // Reads and matches the values that an ONNX model declares. Only a folder can
 // hold sequences and optionals.

@@ -76,6 +76,7 @@ ferry_library(
         ":avx512",
         ":portable",
         "//core/tensor",
+        "//core/tensor:widen",
         "//runtime/device",
         "//runtime/kernels",
     ],

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ferry/core/tensor/bytes.h"
+#include "ferry/core/tensor/widen.h"
 #include "ferry/runtime/cpu/product.h"
 
 namespace ferry::runtime {
@@ -65,18 +66,6 @@ bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
   return true;
 }
 
-template <typename Half>
-bool WidenHalves(Cpu& cpu, const kernels::Cast& k) {
-  cpu.threads.ForRanges(
-      k.count, 4,
-      [in = k.in.data, out = Floats(k.out)](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i)
-          out[i] =
-              static_cast<float>(LoadUnaligned<Half>(in + i * sizeof(Half)));
-      });
-  return true;
-}
-
 }  // namespace
 
 bool RunFast(Cpu& cpu, const kernels::Copy& kernel) {
@@ -129,9 +118,13 @@ bool RunFast(Cpu& cpu, const kernels::Select& kernel) {
 }
 
 bool RunFast(Cpu& cpu, const kernels::Cast& kernel) {
-  if (!AreFloats(kernel.out)) return false;
-  if (kernel.in.dtype == DType::kF16) return WidenHalves<Float16>(cpu, kernel);
-  return kernel.in.dtype == DType::kBF16 && WidenHalves<BFloat16>(cpu, kernel);
+  if (!AreFloats(kernel.out) || !IsHalf(kernel.in.dtype)) return false;
+  const auto widen =
+      kernel.in.dtype == DType::kF16 ? WidenFloat16 : WidenBFloat16;
+  cpu.threads.ForRanges(kernel.count, 1, [&](int64_t begin, int64_t end) {
+    widen(kernel.in.data + begin * 2, end - begin, Floats(kernel.out) + begin);
+  });
+  return true;
 }
 
 bool RunFast(Cpu& cpu, const kernels::Unary& kernel) {

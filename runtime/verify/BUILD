@@ -7,7 +7,6 @@ ferry_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    copts = ["-O1"],
     visibility = ["//:__subpackages__"],
     deps = [
         "//core/base",

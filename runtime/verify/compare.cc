@@ -6,33 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "ferry/runtime/verify/typical_size.h"
 
 namespace ferry::verify {
 namespace {
-
-double TypicalSizeOf(const std::vector<double>& values) {
-  constexpr size_t kSamples = 4093;
-  std::vector<double> sizes;
-  double squares = 0;
-  for (size_t i = 0; i < values.size(); i += (values.size() / kSamples) | 1) {
-    if (values[i] == 0 || !std::isfinite(values[i])) continue;
-    sizes.push_back(std::fabs(values[i]));
-    squares += values[i] * values[i];
-  }
-  if (sizes.empty()) return 0;
-  // For normally distributed values, the two measures are about equal.
-  const auto quartile = sizes.begin() + sizes.size() / 4;
-  std::ranges::nth_element(sizes, quartile);
-  return std::min(std::sqrt(squares / sizes.size()), 4 * *quartile);
-}
-
-std::string AtElement(const Dims& shape, int64_t flat) {
-  Dims index(shape.size());
-  for (size_t i = shape.size(); i-- > 0; flat /= shape[i])
-    index[i] = flat % shape[i];
-  return shape.empty() ? ""
-                       : absl::StrCat("at [", absl::StrJoin(index, ", "), "] ");
-}
 
 std::string Both(const absl::AlphaNum& expected, const absl::AlphaNum& actual) {
   return absl::StrCat("the source gives ", expected.Piece(), " and the export ",
@@ -40,15 +17,16 @@ std::string Both(const absl::AlphaNum& expected, const absl::AlphaNum& actual) {
 }
 
 Comparison CompareElements(const HostTensor& expected, const HostTensor& actual,
-                           const Tolerance& tolerance) {
+                           const Tolerance& tolerance,
+                           std::span<const float> slack) {
   const std::vector<double> want = expected.ToDoubles(),
                             got = actual.ToDoubles();
   const bool exact = !IsFloat(expected.dtype());
   const Dims want_ints = exact ? expected.ToInts() : Dims(),
              got_ints = exact ? actual.ToInts() : Dims();
-  const double typical = exact ? 1 : TypicalSizeOf(want);
+  const TypicalSizes typical(want, expected.shape());
   Comparison result;
-  size_t worst = 0, failing = 0;
+  size_t worst = 0;
   for (size_t i = 0; i < want.size(); ++i) {
     if (exact ? want_ints[i] == got_ints[i]
               : want[i] == got[i] ||
@@ -58,15 +36,19 @@ Comparison CompareElements(const HostTensor& expected, const HostTensor& actual,
     const bool finite = std::isfinite(want[i]) && std::isfinite(got[i]);
     const double error = finite ? std::fabs(want[i] - got[i]) : INFINITY;
     const double own = finite ? std::fabs(want[i]) : 0,
-                 size = std::max(own, typical);
+                 size = std::max(own, exact ? 1 : typical.At(i));
+    result.max_absolute = std::max(result.max_absolute, error);
+    const double scale = std::max(size, typical.overall());
+    result.max_relative =
+        std::max(result.max_relative, scale > 0 ? error / scale : error);
+    const double extra = slack.empty() ? 0 : slack[i];
+    if (std::isinf(extra)) continue;
     const double excess =
         exact ? INFINITY
-              : error / (tolerance.absolute +
+              : error / (tolerance.absolute + extra +
                          tolerance.relative *
                              (tolerance.by_typical_size ? size : own));
-    result.max_absolute = std::max(result.max_absolute, error);
-    result.max_relative = std::max(result.max_relative, error / size);
-    failing += excess > 1 ? 1 : 0;
+    result.failing += excess > 1 ? 1 : 0;
     if (excess > result.excess) worst = i;
     result.excess = std::max(result.excess, excess);
   }
@@ -77,8 +59,8 @@ Comparison CompareElements(const HostTensor& expected, const HostTensor& actual,
                    exact ? Both(want_ints[worst], got_ints[worst])
                          : Both(absl::StrFormat("%.*g", digits, want[worst]),
                                 absl::StrFormat("%.*g", digits, got[worst])),
-                   "; ", failing, " of ", want.size(),
-                   failing == 1 ? " differs" : " differ");
+                   "; ", result.failing, " of ", want.size(),
+                   result.failing == 1 ? " differs" : " differ");
   return result;
 }
 
@@ -98,12 +80,17 @@ Tolerance Tolerance::For(DType coarsest) {
   }
 }
 
-double TypicalSize(const HostTensor& tensor) {
-  return TypicalSizeOf(tensor.ToDoubles());
+std::string AtElement(const Dims& shape, int64_t flat) {
+  Dims index(shape.size());
+  for (size_t i = shape.size(); i-- > 0; flat /= shape[i])
+    index[i] = flat % shape[i];
+  return shape.empty() ? ""
+                       : absl::StrCat("at [", absl::StrJoin(index, ", "), "] ");
 }
 
 Comparison Compare(const HostTensor& expected, const HostTensor& actual,
-                   const Tolerance& tolerance, const eval::Fidelity& fidelity) {
+                   const Tolerance& tolerance, const eval::Fidelity& fidelity,
+                   std::span<const float> slack) {
   const Type want = Type::Of(expected), got = Type::Of(actual);
   if (fidelity.random_shape
           ? want.dtype != got.dtype || want.rank() != got.rank()
@@ -111,10 +98,9 @@ Comparison Compare(const HostTensor& expected, const HostTensor& actual,
     return {INFINITY, INFINITY, INFINITY,
             Both(want.ToString(), got.ToString())};
   }
-  if (fidelity.random_values) return {};
+  if (fidelity.random_values || expected == actual) return {};
   if (IsArithmetic(want.dtype))
-    return CompareElements(expected, actual, tolerance);
-  if (expected == actual) return {};
+    return CompareElements(expected, actual, tolerance, slack);
   return {INFINITY, INFINITY, INFINITY, "the bits differ"};
 }
 

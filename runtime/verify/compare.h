@@ -1,6 +1,8 @@
 #ifndef FERRY_RUNTIME_VERIFY_COMPARE_H_
 #define FERRY_RUNTIME_VERIFY_COMPARE_H_
 
+#include <cstdint>
+#include <span>
 #include <string>
 
 #include "ferry/core/eval/evaluate.h"
@@ -15,8 +17,8 @@ struct Tolerance {
 
   double relative = 0;
   double absolute = 0;
-  // Whether a small element counts as being of the tensor's typical size: it is
-  // a difference of such numbers, and has their rounding error.
+  // Whether a small element counts as being of its typical size: it is a
+  // difference of such numbers, and has their rounding error.
   bool by_typical_size = true;
 };
 
@@ -28,15 +30,18 @@ struct Comparison {
   double max_absolute = 0;
   double max_relative = 0;
   std::string detail;  // Both values at the worst element.
+  int64_t failing = 0;
 };
 
 // Integers must be equal, and so must infinities and the places of NaN. Of a
-// random tensor, only what is not random is compared.
+// random tensor, only what is not random is compared. `slack`, unless it is
+// empty, has a further error that is allowed for each element.
 Comparison Compare(const HostTensor& expected, const HostTensor& actual,
-                   const Tolerance& tolerance, const eval::Fidelity& fidelity);
+                   const Tolerance& tolerance, const eval::Fidelity& fidelity,
+                   std::span<const float> slack = {});
 
-// The size of an ordinary element, undisturbed by zeros and by mask values.
-double TypicalSize(const HostTensor& tensor);
+// "at [2, 0] ", or nothing for a scalar.
+std::string AtElement(const Dims& shape, int64_t flat);
 
 }  // namespace ferry::verify
 

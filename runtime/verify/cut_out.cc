@@ -9,28 +9,11 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/onnx_file/tensor_proto.h"
 #include "ferry/core/tensor_files/tensor_files.h"
+#include "ferry/runtime/verify/onnx_graph.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
-
-// The nodes and initializers of a graph and its subgraphs, by what they give.
-struct Definitions {
-  explicit Definitions(const onnx::GraphProto& graph) { Add(graph); }
-
-  void Add(const onnx::GraphProto& graph) {
-    for (const onnx::TensorProto& tensor : graph.initializer())
-      initializers[tensor.name()] = &tensor;
-    for (const onnx::NodeProto& node : graph.node()) {
-      for (const std::string& name : node.output()) nodes[name] = &node;
-      for (const onnx::AttributeProto& attribute : node.attribute())
-        Add(attribute.g());
-    }
-  }
-
-  std::map<std::string, const onnx::NodeProto*> nodes;
-  std::map<std::string, const onnx::TensorProto*> initializers;
-};
 
 // Appends the values that the node reads and `defined` lacks, and adds to that.
 void CollectReads(const onnx::NodeProto& node, std::set<std::string>& defined,
@@ -112,7 +95,7 @@ absl::Status CutOut(ModelFile& file, const Recording& recording,
   onnx::GraphProto& graph = *model.mutable_graph();
   graph.set_name("cut_out");
 
-  Definitions definitions(file.proto().graph());
+  Definitions definitions(file);
   std::set<std::string> defined = {""};
   std::vector<ValueInfo> declared;
   std::vector<HostValue> inputs;

@@ -9,15 +9,6 @@
 namespace ferry::verify {
 namespace {
 
-// The standard distributions differ between libraries.
-double Uniform(std::mt19937_64& bits) { return std::ldexp(bits() >> 11, -53); }
-
-Dims ShapeAt(const Value& input, const SizeOfExpr& size_of) {
-  Dims shape;
-  for (const Expr& size : input.shape()) shape.push_back(size_of(size));
-  return shape;
-}
-
 HostTensor Zeros(DType dtype, const Dims& shape) {
   HostTensor tensor = HostTensor::Uninitialized(dtype, shape);
   std::fill_n(tensor.bytes().mutable_data(), tensor.byte_size(), 0);
@@ -82,8 +73,20 @@ HostTensor Blended(const HostTensor& x, const HostTensor& example,
   return HostTensor::FromDoubles(x.dtype(), x.shape(), values);
 }
 
-// `shortest` is the length of the shortest dynamic axis.
-HostTensor Tamed(const HostTensor& x, int64_t shortest, int caution) {
+// Of the dynamic ones, and at least 1.
+int64_t ShortestAxis(const Program& program, const SizeOfExpr& size_of) {
+  int64_t shortest = INT32_MAX;
+  for (const auto& input : program.graph.params) {
+    for (const Expr& size : input->shape()) {
+      if (!size.is_constant())
+        shortest = std::clamp<int64_t>(size_of(size), 1, shortest);
+    }
+  }
+  return shortest;
+}
+
+HostTensor ClampedToValidIndices(const HostTensor& x, int64_t shortest,
+                                 int caution) {
   Dims values = x.ToInts();
   for (int64_t& value : values) {
     value = caution == 1   ? std::clamp(value, -shortest, shortest)
@@ -97,19 +100,29 @@ constexpr Variation kVariations[] = {
     {"negated", [](double x) { return -x; }},
     {"positive", [](double x) { return std::fabs(x) + 1; }},
     {"negative", [](double x) { return -std::fabs(x) - 1; }},
-    {"times 100", [](double x) { return 100 * x; }},
-    {"times -100", [](double x) { return -100 * x; }},
+    {"times 100", [](double x) { return 100 * x; }, nullptr, true},
+    {"times -100", [](double x) { return -100 * x; }, nullptr, true},
     {"times 0.01", [](double x) { return x / 100; }},
-    {"large and positive", [](double x) { return 1000 * (std::fabs(x) + 1); }},
-    {"large and negative", [](double x) { return -1000 * (std::fabs(x) + 1); }},
+    {"large and positive", [](double x) { return 1000 * (std::fabs(x) + 1); },
+     nullptr, true},
+    {"large and negative", [](double x) { return -1000 * (std::fabs(x) + 1); },
+     nullptr, true},
     {"integers 0", nullptr, [](double) { return 0.0; }},
     {"integers 1", nullptr, [](double) { return 1.0; }},
     {"integers negated", nullptr, [](double x) { return -x; }},
-    {"integers times 100", nullptr, [](double x) { return 100 * x; }},
+    {"integers times 100", nullptr, [](double x) { return 100 * x; }, true},
     {"floats 0", [](double) { return 0.0; }},
 };
 
 }  // namespace
+
+double Uniform(std::mt19937_64& bits) { return std::ldexp(bits() >> 11, -53); }
+
+Dims ShapeAt(const Value& input, const SizeOfExpr& size_of) {
+  Dims shape;
+  for (const Expr& size : input.shape()) shape.push_back(size_of(size));
+  return shape;
+}
 
 Inputs InventInputs(const Program& program, const SizeOfExpr& size_of) {
   std::mt19937_64 bits;  // NOLINT(bugprone-random-generator-seed)
@@ -119,37 +132,27 @@ Inputs InventInputs(const Program& program, const SizeOfExpr& size_of) {
   return inputs;
 }
 
-Inputs Resized(const Program& program, const Inputs& example,
-               const SizeOfExpr& size_of, int caution) {
-  const auto& params = program.graph.params;
-  int64_t shortest = INT32_MAX;
-  for (const auto& input : params) {
-    for (const Expr& size : input->shape()) {
-      if (!size.is_constant())
-        shortest = std::clamp<int64_t>(size_of(size), 1, shortest);
-    }
-  }
-  std::mt19937_64 bits(shortest);
-  Inputs inputs;
-  for (size_t i = 0; i < params.size(); ++i) {
-    if (IsSizeInput(program, *params[i]) || example[i].numel() == 0) {
-      inputs.push_back(Invent(program, *params[i], size_of, bits));
-      continue;
-    }
-    HostTensor x = Stretched(example[i], ShapeAt(*params[i], size_of));
-    if (IsInteger(x.dtype()) && caution > 0) x = Tamed(x, shortest, caution);
-    if (IsFloat(x.dtype()) && IsArithmetic(x.dtype()) && caution == 0)
-      x = Blended(x, example[i], bits);
-    inputs.push_back(x);
-  }
-  return inputs;
+HostTensor Resized(const Program& program, const Inputs& example, size_t input,
+                   const SizeOfExpr& size_of, int caution) {
+  const Value& param = *program.graph.params[input];
+  const Dims shape = ShapeAt(param, size_of);
+  std::mt19937_64 bits(input + *CountElements(shape));
+  if (IsSizeInput(program, param) || example[input].numel() == 0)
+    return Invent(program, param, size_of, bits);
+  HostTensor x = Stretched(example[input], shape);
+  if (IsInteger(x.dtype()) && caution > 0)
+    return ClampedToValidIndices(x, ShortestAxis(program, size_of), caution);
+  if (IsFloat(x.dtype()) && IsArithmetic(x.dtype()) && caution == 0)
+    return Blended(x, example[input], bits);
+  return x;
 }
 
-bool IsBland(const Inputs& example) {
-  return std::ranges::any_of(example, [](const HostTensor& x) {
-    return IsFloat(x.dtype()) && IsArithmetic(x.dtype()) &&
-           IsConstant(x.ToDoubles());
-  });
+Inputs Resized(const Program& program, const Inputs& example,
+               const SizeOfExpr& size_of, int caution) {
+  Inputs inputs;
+  for (size_t i = 0; i < example.size(); ++i)
+    inputs.push_back(Resized(program, example, i, size_of, caution));
+  return inputs;
 }
 
 std::span<const Variation> Variations() { return kVariations; }

@@ -3,49 +3,71 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/lists.h"
+#include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/verify/cut_out.h"
 #include "ferry/runtime/verify/locate.h"
+#include "ferry/runtime/verify/onnx_graph.h"
 #include "ferry/runtime/verify/profile.h"
-#include "ferry/runtime/verify/recording.h"
+#include "ferry/runtime/verify/rounding.h"
+#include "ferry/runtime/verify/summary.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
 
-bool CastsToFloat(const onnx::GraphProto& graph) {
-  for (const onnx::NodeProto& node : graph.node()) {
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (CastsToFloat(attribute.g()) ||
-          (node.op_type() == "Cast" && attribute.name() == "to" &&
-           attribute.i() == onnx::TensorProto::FLOAT)) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
+// Fewer weights stay in memory from one run to the next.
+constexpr int64_t kResidentWeights = 32 << 20;
 
 // Whether the fault lies with the device, and says nothing about the export.
 bool IsBeyondDevice(const absl::Status& status) {
   return absl::IsUnimplemented(status) || absl::IsResourceExhausted(status);
 }
 
+bool IsCoarser(DType a, DType b) {
+  return a != DType::kUnknown && b != DType::kUnknown &&
+         UnitRoundoff(a) > UnitRoundoff(b);
+}
+
+// With a larger error, an element that is uncertain has hardly been checked.
+bool IsSmallError(const OutputCheck& check, DType dtype, DType coarsest) {
+  return IsFloat(dtype) &&
+         (check.max_relative_error <= (IsHalf(coarsest) ? 0.25 : 0.01) ||
+          check.max_absolute_error <= Tolerance::For(coarsest).absolute);
+}
+
+int64_t CountWeights(const ModelFile& file) {
+  int64_t count = 0;
+  for (const onnx::TensorProto& weight : file.proto().graph().initializer())
+    count += std::min(
+        CountElements({weight.dims().begin(), weight.dims().end()}).value_or(0),
+        kResidentWeights);
+  return count;
+}
+
+// NumPy has no bf16, so such an output is saved in a wider type.
+HostTensor InTypeOf(const HostTensor& output, const HostTensor& expected) {
+  return output.dtype() == DType::kBF16 && expected.dtype() == DType::kF32
+             ? expected.Cast(DType::kBF16)
+             : expected;
+}
+
 }  // namespace
 
 Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
-             Verification& verification)
+             Thresholds& thresholds, Verification& verification)
     : pairing_(pairing),
       options_(options),
+      thresholds_(thresholds),
       verification_(verification),
-      narrows_doubles_(CastsToFloat(pairing.file.proto().graph())) {}
+      narrowed_to_(options.precision != DType::kUnknown ? options.precision
+                   : pairing.half_precision             ? DType::kF16
+                                                        : DType::kF32),
+      narrowed_(OutputsThrough(pairing.file, narrowed_to_)),
+      evicts_weights_(CountWeights(pairing.file) >= kResidentWeights) {}
 
 absl::Status Judge::OpenDevices() {
-  if (pairing_.half_precision)
-    Note(
-        "The export computes partly in f16, so the errors above are those of "
-        "that type.");
   for (const std::string& name : options_.devices) {
     Device& device = devices_.emplace_back();
     device.options = {.device = name,
@@ -55,6 +77,7 @@ absl::Status Judge::OpenDevices() {
         std::ranges::count(runtime::kDeviceNames, name) == 0) {
       return session.status();
     }
+    if (!session.ok()) FERRY_RETURN_IF_ERROR(CheckUndamaged(pairing_.file));
     device.refusal = session.status();
     if (session.ok()) device.session = *std::move(session);
     device.name = device.session ? device.session->device() : name;
@@ -62,21 +85,52 @@ absl::Status Judge::OpenDevices() {
   return absl::OkStatus();
 }
 
-void Judge::Try(const std::string& label, const Inputs& inputs,
-                const eval::Evaluation& expected) {
+Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
+                         const eval::Evaluation& source, Purpose purpose) {
+  Evidence evidence = {source,
+                       {pairing_, inputs, source, DType::kUnknown},
+                       {pairing_, inputs, source, narrowed_to_}};
+  std::vector<HostTensor> expected;
+  for (size_t i = 0;
+       purpose == Purpose::kExample && i < options_.expected.size(); ++i)
+    expected.push_back(InTypeOf(source.outputs[i], options_.expected[i]));
+  std::vector<Trial> trials, witnessed;
   for (const Device& device : devices_) {
-    Trial trial = Run(device, inputs, expected);
-    trial.inputs = label;
+    const auto actual = Run(device, inputs);
+    trials.push_back(actual.ok() ? CheckAll(source.outputs, *actual, evidence)
+                                 : Failed(device, actual.status()));
+    if (expected.empty() || !actual.ok()) continue;
+    Trial& trial =
+        witnessed.emplace_back(CheckAll(expected, *actual, evidence));
+    trial.inputs = kExpectedTrial;
     trial.device = device.name;
-    if (options_.profile && device.session && !profiled_difference_ &&
-        (verification_.trials.empty() || trial.outcome == Outcome::kDiffers)) {
-      profiled_difference_ = trial.outcome == Outcome::kDiffers;
-      verification_.layers = Profile(
-          pairing_, inputs,
-          Recording::Of(pairing_.file, pairing_.Feed(inputs), device.options));
-    }
-    verification_.trials.push_back(std::move(trial));
   }
+  const bool withdrawn =
+      purpose == Purpose::kTentative && evidence.too_uncertain &&
+      std::ranges::count(trials, Outcome::kDiffers, &Trial::outcome) == 0;
+  for (size_t i = 0; i < trials.size() && !withdrawn; ++i)
+    Record(std::move(trials[i]), label, devices_[i], inputs);
+  std::ranges::move(witnessed, std::back_inserter(verification_.trials));
+  return {evidence.own.runs() + evidence.narrowed.runs(), withdrawn};
+}
+
+void Judge::Record(Trial trial, const std::string& label, const Device& device,
+                   const Inputs& inputs) {
+  trial.inputs = label;
+  trial.device = device.name;
+  const bool is_first_difference =
+      trial.outcome == Outcome::kDiffers &&
+      std::ranges::count(verification_.trials, Outcome::kDiffers,
+                         &Trial::outcome) == 0;
+  const bool profiles =
+      options_.profile && (verification_.trials.empty() || is_first_difference);
+  if (device.session && damage_.ok() && (profiles || is_first_difference)) {
+    const Recording recording =
+        Recording::Of(pairing_.file, pairing_.Feed(inputs), device.options);
+    if (profiles) verification_.layers = Profile(pairing_, inputs, recording);
+    if (is_first_difference) FindFault(recording, inputs);
+  }
+  verification_.trials.push_back(std::move(trial));
 }
 
 void Judge::Announce(const std::string& label) const {
@@ -89,97 +143,140 @@ void Judge::Skip(const std::string& label, const std::string& why) {
         {label, device.name, Outcome::kNotChecked, why});
 }
 
+void Judge::Reject(const std::string& label, const Divergence& divergence) {
+  for (const Device& device : devices_) {
+    verification_.trials.push_back(
+        {label, device.name, Outcome::kDiffers, divergence.detail});
+  }
+  verification_.divergence = divergence;
+}
+
 void Judge::Note(std::string note) {
-  if (std::ranges::count(verification_.notes, note) == 0)
-    verification_.notes.push_back(std::move(note));
+  AddOnce(std::move(note), verification_.notes);
 }
 
-Tolerance Judge::ToleranceFor(const eval::Fidelity& fidelity) {
-  const bool narrowed = fidelity.coarsest == DType::kF64 && narrows_doubles_;
-  Tolerance usual = Tolerance::For(narrowed ? DType::kF32 : fidelity.coarsest);
-  // Its operands are rounded too, and not only its results.
-  constexpr Tolerance kConverted = {2e-2, 1e-4};
-  if (pairing_.half_precision && fidelity.coarsest != DType::kBF16)
-    usual = kConverted;
-  if (options_.rtol || options_.atol) {
-    return {options_.rtol.value_or(usual.relative),
-            options_.atol.value_or(usual.absolute), false};
-  }
-  if (narrowed)
-    Note("The export computes partly in f32, so f64 has the tolerance of f32.");
-  return usual;
+Tolerance Judge::ToleranceFor(DType coarsest) const {
+  const Tolerance usual = Tolerance::For(coarsest);
+  if (!options_.rtol && !options_.atol)
+    return {usual.relative, Underflow(coarsest)};
+  return {options_.rtol.value_or(usual.relative),
+          options_.atol.value_or(usual.absolute), false};
 }
 
-Trial Judge::Run(const Device& device, const Inputs& inputs,
-                 const eval::Evaluation& expected) {
+absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
+                                                   const Inputs& inputs) {
+  if (!device.session) return device.refusal;
   runtime::RunReport report;
-  const auto actual =
-      device.session
-          ? device.session->Run(pairing_.Feed(inputs), {.report = &report})
-          : device.refusal;
-  if (!report.host_nodes.empty()) {
-    Note(absl::StrCat(device.name, " left to the host: ",
-                      absl::StrJoin(report.host_nodes, ", ")));
-  }
-  if (!actual.ok()) {
-    // ONNX Runtime is what users deploy: what it cannot run is no export.
-    if (IsBeyondDevice(actual.status()) &&
-        device.options.device != "onnxruntime")
-      return {.outcome = Outcome::kNotChecked,
-              .detail = std::string(actual.status().message())};
-    if (device.session && !verification_.divergence) FindFault(device, inputs);
-    return {.outcome = Outcome::kDiffers,
-            .detail =
-                absl::StrCat("the export fails: ", actual.status().message())};
-  }
-
-  Trial trial;
-  std::optional<bool> has_fault;
-  for (size_t i = 0; i < actual->size(); ++i) {
-    const size_t own = pairing_.outputs[i];
-    const eval::Fidelity& fidelity = expected.fidelities[own];
-    const Tolerance tolerance = ToleranceFor(fidelity);
-    const auto compare = [&](const Tolerance& with) {
-      return Compare(expected.outputs[own], (*actual)[i], with, fidelity);
-    };
-    // An absolute tolerance would pass any output that is small enough, so by
-    // default it counts only after each node has been seen to agree.
-    const bool by_default = tolerance.by_typical_size;
-    const Comparison strict =
-        compare(by_default ? Tolerance{tolerance.relative} : tolerance);
-    OutputCheck check = {pairing_.file.outputs()[i].name, Outcome::kPassed,
-                         strict.max_absolute, strict.max_relative};
-    if (strict.agrees() && fidelity.random_values) {
-      check.outcome = Outcome::kNotChecked;
-      check.detail = "its values are random; its type and shape agree";
-    } else if (!strict.agrees()) {
-      if (!has_fault) has_fault = FindFault(device, inputs);
-      if (*has_fault || !by_default) {
-        check.outcome = Outcome::kDiffers;
-        check.detail = strict.detail;
-      } else if (!compare(tolerance).agrees()) {
-        check.outcome = Outcome::kNotChecked;
-        check.detail = absl::StrFormat(
-            "each node agrees on equal operands, but the model amplifies "
-            "rounding to an error of %.1e",
-            strict.max_absolute);
+  runtime::RunOptions run = {.report = &report};
+  const bool evicts = evicts_weights_ && device.options.device == "cpu";
+  if (device.options.device != "onnxruntime") {
+    run.observer = [&](const runtime::ExecutedNode& node) {
+      thresholds_.SeeExport(node);
+      for (size_t i = 0; evicts && i < node.input_names().size(); ++i) {
+        if (const std::optional<HostTensor> x = node.input(i))
+          x->bytes().Evict();
       }
-    }
-    trial.outcome = std::max(trial.outcome, check.outcome);
-    trial.outputs.push_back(std::move(check));
+      return true;
+    };
+  }
+  auto outputs = device.session->Run(pairing_.Feed(inputs), run);
+  has_run_ |= outputs.ok();
+  if (!report.host_nodes.empty()) {
+    Note(absl::StrCat(device.name,
+                      " left to the host: ", Abridged(report.host_nodes)));
+  }
+  return outputs;
+}
+
+Trial Judge::Failed(const Device& device, const absl::Status& status) {
+  // ONNX Runtime is what users deploy: what it cannot run is no export.
+  if (IsBeyondDevice(status) && device.options.device != "onnxruntime") {
+    return {.outcome = Outcome::kNotChecked,
+            .detail = std::string(status.message())};
+  }
+  if (!has_run_) damage_.Update(CheckUndamaged(pairing_.file));
+  return {.outcome = Outcome::kDiffers,
+          .detail = absl::StrCat("the export fails: ", status.message())};
+}
+
+Trial Judge::CheckAll(std::span<const HostTensor> expected,
+                      std::span<const HostTensor> actual, Evidence& evidence) {
+  Trial trial;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (pairing_.outputs[i] >= expected.size()) continue;
+    trial.outputs.push_back(
+        Check(i, expected[pairing_.outputs[i]], actual[i], evidence));
+    trial.outcome = std::max(trial.outcome, trial.outputs.back().outcome);
   }
   return trial;
 }
 
-bool Judge::FindFault(const Device& device, const Inputs& inputs) {
-  const Recording recording =
-      Recording::Of(pairing_.file, pairing_.Feed(inputs), device.options);
-  const std::optional<Fault> fault = Locate(
-      pairing_, inputs, recording,
-      [&](const eval::Fidelity& fidelity) { return ToleranceFor(fidelity); });
-  if (!fault || verification_.divergence) return fault.has_value();
+OutputCheck Judge::Check(size_t output, const HostTensor& expected,
+                         const HostTensor& actual, Evidence& evidence) {
+  const size_t own = pairing_.outputs[output];
+  const eval::Fidelity& fidelity = evidence.source.fidelities[own];
+  const bool narrowed = narrowed_[output] &&
+                        IsCoarser(narrowed_to_, fidelity.coarsest),
+             as_asked = narrowed && options_.precision == narrowed_to_;
+  const DType coarsest = as_asked ? narrowed_to_ : fidelity.coarsest;
+  if (as_asked) {
+    Note(absl::StrCat("The export computes partly in ", narrowed_to_,
+                      ", so its errors are those of that type."));
+  }
+  const Tolerance tolerance = ToleranceFor(coarsest);
+  Comparison result = Compare(expected, actual, tolerance, fidelity);
+  OutputCheck check = {pairing_.file.outputs()[output].name, Outcome::kPassed,
+                       result.max_absolute, result.max_relative};
+  const auto ends = [&](Outcome outcome, std::string detail) {
+    check.outcome = outcome;
+    check.detail = std::move(detail);
+    return check;
+  };
+  if (result.agrees()) {
+    if (!fidelity.random_values) return check;
+    return ends(Outcome::kNotChecked,
+                "its values are random; its type and shape agree");
+  }
+  if (!tolerance.by_typical_size) return ends(Outcome::kDiffers, result.detail);
+
+  result = (as_asked ? evidence.narrowed : evidence.own)
+               .Explain(own, expected, actual, tolerance);
+  if (result.agrees()) {
+    if (IsSmallError(check, expected.dtype(), coarsest)) return check;
+    evidence.too_uncertain = true;
+    return ends(Outcome::kNotChecked,
+                evidence.source.undefined
+                    ? "indices of a scatter repeat, so the source's result is "
+                      "undefined in places"
+                    : "the source is as uncertain as the difference, because "
+                      "it amplifies rounding");
+  }
+  // The file may not choose its precision, but such a file is not wrong either.
+  if (narrowed && !as_asked &&
+      evidence.narrowed.Explain(own, expected, actual, tolerance).agrees()) {
+    return ends(
+        Outcome::kNotChecked,
+        absl::StrCat("the export computes partly in ", narrowed_to_,
+                     ", and agrees only as closely as that type allows; if "
+                     "that is intended, give --precision fp",
+                     8 * SizeOf(narrowed_to_)));
+  }
+  return ends(Outcome::kDiffers, result.detail);
+}
+
+void Judge::FindFault(const Recording& recording, const Inputs& inputs) {
+  const bool narrows =
+      pairing_.half_precision || options_.precision != DType::kUnknown;
+  const std::optional<Fault> fault =
+      Locate(pairing_, inputs, recording, [&](const eval::Fidelity& fidelity) {
+        return ToleranceFor(narrows &&
+                                    IsCoarser(narrowed_to_, fidelity.coarsest)
+                                ? narrowed_to_
+                                : fidelity.coarsest);
+      });
+  if (!fault) return;
   verification_.divergence = fault->divergence;
-  if (options_.cut_out.empty()) return true;
+  if (options_.cut_out.empty()) return;
   const absl::Status status =
       CutOut(pairing_.file, recording, *fault, options_.cut_out);
   if (status.ok()) {
@@ -187,7 +284,6 @@ bool Judge::FindFault(const Device& device, const Inputs& inputs) {
   } else {
     Note(absl::StrCat("The node was not cut out: ", status.message()));
   }
-  return true;
 }
 
 }  // namespace ferry::verify

@@ -1,16 +1,20 @@
 #ifndef FERRY_RUNTIME_VERIFY_JUDGE_H_
 #define FERRY_RUNTIME_VERIFY_JUDGE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/runtime/verify/inputs.h"
 #include "ferry/runtime/verify/pairing.h"
+#include "ferry/runtime/verify/recording.h"
+#include "ferry/runtime/verify/thresholds.h"
+#include "ferry/runtime/verify/uncertainty.h"
 #include "ferry/runtime/verify/verification.h"
 
 namespace ferry::verify {
@@ -18,16 +22,33 @@ namespace ferry::verify {
 // Runs the export on each device, and records how it compares with the source.
 class Judge {
  public:
+  enum class Purpose : uint8_t {
+    kExample,  // Is also compared with the expected outputs.
+    kUsual,
+    // Is not recorded if the source turns out too uncertain on these inputs.
+    kTentative,
+  };
+  struct Result {
+    int reruns = 0;  // Of the source.
+    bool withdrawn = false;
+  };
+
   // The arguments must outlive the judge.
   Judge(const Pairing& pairing, const VerifyOptions& options,
-        Verification& verification);
+        Thresholds& thresholds, Verification& verification);
 
   absl::Status OpenDevices();
   void Announce(const std::string& label) const;
-  void Try(const std::string& label, const Inputs& inputs,
-           const eval::Evaluation& expected);
+  Result Try(const std::string& label, const Inputs& inputs,
+             const eval::Evaluation& source, Purpose purpose);
   // For inputs on which the source gave no result.
   void Skip(const std::string& label, const std::string& why);
+  // For a difference that no input has shown.
+  void Reject(const std::string& label, const Divergence& divergence);
+  void Note(std::string note);
+
+  // An error once a run has shown the file to be damaged.
+  const absl::Status& damage() const { return damage_; }
 
  private:
   struct Device {
@@ -36,20 +57,39 @@ class Judge {
     absl::Status refusal;  // Why there is no session.
     std::string name;
   };
+  // What one set of inputs has shown of the source.
+  struct Evidence {
+    const eval::Evaluation& source;
+    Uncertainty own;       // In its own types.
+    Uncertainty narrowed;  // If it computed in `narrowed_to_`.
+    bool too_uncertain = false;
+  };
 
-  Trial Run(const Device& device, const Inputs& inputs,
-            const eval::Evaluation& expected);
-  // Returns whether some node differs on equal operands.
-  bool FindFault(const Device& device, const Inputs& inputs);
-  Tolerance ToleranceFor(const eval::Fidelity& fidelity);
-  void Note(std::string note);
+  absl::StatusOr<std::vector<HostTensor>> Run(const Device& device,
+                                              const Inputs& inputs);
+  Trial Failed(const Device& device, const absl::Status& status);
+  Trial CheckAll(std::span<const HostTensor> expected,
+                 std::span<const HostTensor> actual, Evidence& evidence);
+  OutputCheck Check(size_t output, const HostTensor& expected,
+                    const HostTensor& actual, Evidence& evidence);
+  void Record(Trial trial, const std::string& label, const Device& device,
+              const Inputs& inputs);
+  void FindFault(const Recording& recording, const Inputs& inputs);
+  // For values that are computed from floats no more precise than `coarsest`.
+  Tolerance ToleranceFor(DType coarsest) const;
 
   const Pairing& pairing_;
   const VerifyOptions& options_;
+  Thresholds& thresholds_;
   Verification& verification_;
   std::vector<Device> devices_;
-  bool narrows_doubles_ = false;
-  bool profiled_difference_ = false;
+  // A less precise type that the file computes in, and the outputs that pass
+  // through it.
+  DType narrowed_to_ = DType::kUnknown;
+  std::vector<bool> narrowed_;
+  bool evicts_weights_ = false;
+  bool has_run_ = false;
+  absl::Status damage_;
 };
 
 }  // namespace ferry::verify

@@ -10,6 +10,7 @@
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/runtime/verify/typical_size.h"
 
 namespace ferry::verify {
 namespace {
@@ -87,6 +88,7 @@ class Locator {
     for (const Block& region : node.regions) {
       for (const Value* result : region.results) AddCause(result, common);
     }
+    double least = INFINITY;
     for (const eval::Traced& operand : operands) {
       const HostTensor* tensor = operand.value.tensor();
       if (tensor == nullptr) continue;
@@ -97,9 +99,13 @@ class Locator {
           common.floor = std::max(common.floor, events_[cause].floor);
       }
       constexpr int64_t kWeightSize = 1 << 22;
-      if (IsFloat(tensor->dtype()) && tensor->numel() < kWeightSize)
-        common.floor = std::max(common.floor, TypicalSize(*tensor));
+      if (!IsFloat(tensor->dtype()) || tensor->numel() >= kWeightSize) continue;
+      const std::vector<double> values = tensor->ToDoubles();
+      // Terms cancel only if both are large, so a mask does not count.
+      if (const double size = TypicalSizes(values, {}).least(); size > 0)
+        least = std::min(least, size);
     }
+    if (std::isfinite(least)) common.floor = std::max(common.floor, least);
     const bool writes = ops::FindOperator(node.op).in_place;
     for (size_t i = 0; i < results.size(); ++i) {
       Arg& value = results[i].value;

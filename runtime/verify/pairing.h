@@ -33,7 +33,7 @@ struct Pairing {
   // For each input and each output of the file, the index of the source's.
   std::vector<size_t> inputs, outputs;
   eval::CustomRunner custom;
-  bool half_precision = false;
+  bool half_precision = false;  // What the file says of itself.
 };
 
 }  // namespace ferry::verify

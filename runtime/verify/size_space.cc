@@ -1,20 +1,21 @@
 #include "ferry/runtime/verify/size_space.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "ferry/core/base/lists.h"
 #include "ferry/core/ir/declared_sizes.h"
+#include "ferry/runtime/verify/summary.h"
 #include "ferry/shapes/parse.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
 
-constexpr int64_t kMaxSteps = 2048, kTiedSteps = 8;
+constexpr int64_t kMaxSteps = 2048;
+// A higher bound only keeps an index within 32 bits.
+constexpr int64_t kUnbounded = 1 << 30;
 // For a dynamic size without an example.
 constexpr int64_t kPlainSize = 4;
 
@@ -34,24 +35,27 @@ SizeSpace::SizeSpace(const Pairing& pairing,
   }
   AdoptExport();
 
-  std::vector<std::string> symbols;
-  for (const auto& input : source.graph.params) {
-    if (IsSizeInput(source, *input))
-      CollectSymbols(sizes_.Simplify(Expr::Symbol(input->name)), symbols);
-    for (const Expr& size : input->shape())
-      CollectSymbols(sizes_.Simplify(size), symbols);
-  }
   const Bindings given = Bindings::OfInputs(source, example);
-  for (const std::string& name : symbols) {
-    const SymbolInfo& info = *sizes_.Find(name);
-    const int64_t value = given.Of(Expr::Symbol(name))
-                              .value_or(info.example.value_or(kPlainSize));
-    base_.values[name] =
-        std::max(std::min(value, info.range.max), info.range.min);
+  const auto add = [&](const Expr& size, int axis) {
+    std::vector<std::string> names;
+    CollectSymbols(sizes_.Simplify(size), names);
+    for (const std::string& name : names) {
+      const SymbolInfo& info = *sizes_.Find(name);
+      const int64_t value = given.Of(Expr::Symbol(name))
+                                .value_or(info.example.value_or(kPlainSize));
+      base_.values[name] =
+          std::max(std::min(value, info.range.max), info.range.min);
+      axes_.try_emplace(name, axis);
+    }
+  };
+  for (const auto& input : source.graph.params) {
+    if (IsSizeInput(source, *input)) add(Expr::Symbol(input->name), -1);
+    for (int axis = 0; axis < input->rank(); ++axis)
+      add(input->shape()[axis], axis);
   }
-  for (const std::string& name : symbols) {
+  for (const auto& [name, axis] : axes_) {
     const int64_t value = base_.values[name];
-    if (!Admits(base_)) Move(base_, name, value, value + kMaxSteps);
+    base_ = Moved(base_, name, value, value + kMaxSteps).value_or(base_);
   }
 }
 
@@ -92,100 +96,136 @@ int64_t SizeSpace::Of(const Expr& size, const Bindings& point) const {
   return point.Of(sizes_.Simplify(size)).value_or(0);
 }
 
-bool SizeSpace::Admits(const Bindings& point) const {
-  return std::ranges::all_of(
-             point.values,
-             [&](const auto& entry) {
-               return sizes_.Find(entry.first)->range.Contains(entry.second);
-             }) &&
-         std::ranges::none_of(sizes_.facts(), [&](const Condition& fact) {
-           return point.Of(fact) == false;
-         });
+bool SizeSpace::AreTied(const std::string& a, const std::string& b) const {
+  return a == b ||
+         (ties_ != Ties::kNone && base_.values.at(a) == base_.values.at(b) &&
+          (ties_ == Ties::kAll || axes_.at(a) == axes_.at(b)));
 }
 
-bool SizeSpace::Move(Bindings& point, const std::string& symbol, int64_t from,
-                     int64_t to,
-                     const std::function<bool(int64_t)>& wanted) const {
-  Bindings moved = point;
-  for (int64_t i = 0; i <= std::min(std::abs(to - from), kMaxSteps); ++i) {
-    const int64_t value = moved.values[symbol] =
-        to < from ? from - i : from + i;
-    if (value < 1 || (wanted && !wanted(value))) continue;
-    if (Admits(moved)) {
-      point = moved;
-      return true;
-    }
-    // A condition may tie it to another size, as that of a mask is to its
-    // tokens.
-    for (const auto& [other, unused] : point.values) {
-      Bindings both = moved;
-      if (other == symbol || i >= kTiedSteps) continue;
-      both.values[other] += value - point.values[symbol];
-      if (both.values[other] < 1 || !Admits(both)) continue;
-      point = both;
-      return true;
-    }
+std::vector<std::string> SizeSpace::Leaders() const {
+  std::vector<std::string> leaders;
+  for (const auto& [name, value] : base_.values) {
+    if (std::ranges::none_of(leaders, [&, &own = name](const auto& leader) {
+          return AreTied(own, leader);
+        }))
+      leaders.push_back(name);
   }
-  return false;
+  return leaders;
 }
 
-std::vector<Bindings> SizeSpace::Usual() const {
-  std::vector<Bindings> points = {base_};
-  Bindings smallest = base_, odd = base_;
-  std::set<int64_t> taken;
-  for (const auto& [name, example] : base_.values) taken.insert(example);
-  for (const auto& [name, example] : base_.values) {
-    const int64_t least = std::max<int64_t>(sizes_.Find(name)->range.min, 1);
-    Bindings alone = base_;
-    Move(alone, name, least, example);
-    AddOnce(alone, points);
-    Move(smallest, name, least, example);
+// A condition may tie other sizes to one that has moved by `shift`, as that of
+// a mask is to its tokens. Moves them along, and returns whether all then hold.
+bool SizeSpace::Repair(Bindings& point, const Bindings& origin,
+                       int64_t shift) const {
+  const auto holds = [&](const Condition& fact) {
+    return point.Of(fact) != false;
+  };
+  for (;;) {
+    const auto broken = std::ranges::find_if_not(sizes_.facts(), holds);
+    if (broken == sizes_.facts().end()) return true;
+    const auto mends = [&](const std::string& name) {
+      const auto entry = point.values.find(name);
+      if (entry == point.values.end() || shift == 0 ||
+          entry->second != origin.values.at(name))
+        return false;
+      entry->second += shift;
+      if (entry->second > 0 && holds(*broken) &&
+          sizes_.Find(name)->range.Contains(entry->second))
+        return true;
+      entry->second -= shift;
+      return false;
+    };
+    if (std::ranges::none_of(broken->Symbols(), mends)) return false;
+  }
+}
 
-    const auto fresh = [&](int64_t value) { return !taken.contains(value); };
+std::optional<Bindings> SizeSpace::Moved(
+    const Bindings& point, const std::string& symbol, int64_t from, int64_t to,
+    const std::function<bool(int64_t)>& wanted) const {
+  Range range = {std::max<int64_t>(std::min(from, to), 0), std::max(from, to)};
+  std::vector<std::string> group;
+  for (const auto& [name, value] : point.values) {
+    if (!AreTied(name, symbol)) continue;
+    group.push_back(name);
+    range.min = std::max(range.min, sizes_.Find(name)->range.min);
+    range.max = std::min(range.max, sizes_.Find(name)->range.max);
+  }
+  for (int64_t i = 0; i <= std::min(range.max - range.min, kMaxSteps); ++i) {
+    const int64_t value = to < from ? range.max - i : range.min + i;
+    if (wanted && !wanted(value)) continue;
+    Bindings moved = point;
+    for (const std::string& name : group) moved.values[name] = value;
+    if (Repair(moved, point, value - point.values.at(symbol))) return moved;
+  }
+  return std::nullopt;
+}
+
+std::optional<Bindings> SizeSpace::Highest(const Bindings& point,
+                                           const std::string& symbol) const {
+  // A condition may admit only multiples, so each try covers this many values.
+  constexpr int64_t kWindow = 64;
+  int64_t low = point.values.at(symbol),
+          high = std::min(sizes_.Find(symbol)->range.max, kUnbounded);
+  if (std::optional<Bindings> top =
+          Moved(point, symbol, high, high - kMaxSteps))
+    return high < kUnbounded ? top : std::nullopt;
+  // A condition bounds it, such as past + length <= 1024.
+  while (high - low > kWindow) {
+    const int64_t middle = low + (high - low) / 2;
+    (Moved(point, symbol, middle, middle + kWindow) ? low : high) = middle;
+  }
+  return Moved(point, symbol, high + kWindow, low);
+}
+
+Bindings SizeSpace::Smallest(int64_t floor) const {
+  Bindings point = base_;
+  for (const std::string& name : Leaders()) {
+    point = Moved(point, name, floor, std::max(point.values[name], floor))
+                .value_or(point);
+  }
+  return point;
+}
+
+Bindings SizeSpace::Distinct(std::optional<int64_t> from) const {
+  // With more sizes than this, values repeat rather than grow.
+  constexpr size_t kMaxDistinct = 8;
+  Bindings point = base_;
+  std::set<int64_t> taken;
+  for (const std::string& name : Leaders()) {
+    if (taken.size() == kMaxDistinct) taken.clear();
+    const int64_t example = base_.values.at(name),
+                  start = from.value_or(example + 1),
+                  far = 2 * std::max(start, example) + 64;
+    const auto fresh = [&](int64_t value) {
+      return value != example && !taken.contains(value);
+    };
     const auto fresh_odd = [&](int64_t value) {
       return value % 2 == 1 && fresh(value);
     };
-    const int64_t far = 2 * example + 64;
-    if (Move(odd, name, example + 1, far, fresh_odd) ||
-        Move(odd, name, example + 1, far, fresh) ||
-        Move(odd, name, example, 1, fresh_odd)) {
-      taken.insert(odd.values[name]);
-    }
+    std::optional<Bindings> moved = Moved(point, name, start, far, fresh_odd);
+    if (!moved) moved = Moved(point, name, start, far, fresh);
+    if (!moved) moved = Moved(point, name, start, 1, fresh_odd);
+    point = moved.value_or(point);
+    taken.insert(point.values[name]);
   }
-  AddOnce(smallest, points);
-  AddOnce(odd, points);
-  // Sizes that are equal in the example may have to be, without saying so.
-  Bindings alike = odd;
-  std::map<int64_t, int64_t> moved_to;
-  for (const auto& [name, example] : base_.values)
-    alike.values[name] =
-        moved_to.try_emplace(example, odd.values[name]).first->second;
-  if (Admits(alike)) AddOnce(alike, points);
-  points.erase(points.begin());
-  return points;
+  return point;
 }
 
-std::vector<Bindings> SizeSpace::Larger() const {
-  constexpr int64_t kMaxElements = 1 << 20;
-  std::vector<Bindings> points;
-  for (int64_t factor = 2; factor <= 1024; factor *= factor < 16 ? 2 : 8) {
-    for (const auto& [name, example] : base_.values) {
-      Bindings point = base_;
-      const int64_t far =
-          std::min(example * factor, sizes_.Find(name)->range.max);
-      Move(point, name, far, example);
-      int64_t elements = 0;
-      for (const auto& input : pairing_.source.graph.params)
-        elements += Of(Product(input->shape()), point);
-      if (point != base_ && elements <= kMaxElements) AddOnce(point, points);
-    }
+std::string SizeSpace::Label(const Bindings& point,
+                             const std::string& first) const {
+  constexpr size_t kMaxShown = 6;
+  if (point.values.size() <= kMaxShown) return point.ToString();
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : point.values) {
+    parts.insert(name == first ? parts.begin() : parts.end(),
+                 absl::StrCat(name, "=", value));
   }
-  return points;
+  return Abridged(parts);
 }
 
-std::vector<std::string> SizeSpace::Gaps() const {
-  const std::vector<Bindings> points = Usual();
-  std::vector<std::string> gaps;
+std::vector<std::string> SizeSpace::Gaps(
+    std::span<const Bindings> points) const {
+  std::map<std::string_view, std::vector<std::string>> by_reason;
   for (size_t i = 0; i < pairing_.inputs.size(); ++i) {
     const Value& input = *pairing_.source.graph.params[pairing_.inputs[i]];
     const auto& dims = pairing_.file.inputs()[i].dims;
@@ -201,13 +241,17 @@ std::vector<std::string> SizeSpace::Gaps() const {
           })) {
         continue;
       }
-      gaps.push_back(absl::StrCat(
-          input.name, ":", axis, " at any size but ", Of(size, base_),
-          fixed_here    ? ", at which the source fixes it"
-          : fixed_there ? ", at which the export fixes it"
-                        : ", since no other size nearby is declared"));
+      by_reason[fixed_here    ? ", at which the source fixes it"
+                : fixed_there ? ", at which the export fixes it"
+                              : ", since no other size nearby is declared"]
+          .push_back(absl::StrCat(input.name, ":", axis, " at any size but ",
+                                  Of(size, base_)));
     }
   }
+  std::vector<std::string> gaps;
+  gaps.reserve(by_reason.size());
+  for (const auto& [reason, axes] : by_reason)
+    gaps.push_back(absl::StrCat(Abridged(axes), reason));
   return gaps;
 }
 

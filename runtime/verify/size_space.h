@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,36 +14,53 @@
 
 namespace ferry::verify {
 
-// The input sizes that both the source and the export declare.
+// The input sizes that both the source and the export declare. A point gives a
+// value to each symbol.
 class SizeSpace {
  public:
+  // Sizes that are equal in the example may have to be, without saying so.
+  // These say which of them move together.
+  enum class Ties : uint8_t { kNone, kSameAxis, kAll };
+
   SizeSpace(const Pairing& pairing, std::span<const HostTensor> example);
 
   // The example's sizes, as far as the export allows them.
   const Bindings& base() const { return base_; }
-  // Each size in turn at its smallest, all at their smallest, and all at
-  // distinct odd values beyond the example's.
-  std::vector<Bindings> Usual() const;
-  // Ever larger ones, to reach a branch that depends on a size.
-  std::vector<Bindings> Larger() const;
+  void set_ties(Ties ties) { ties_ = ties; }
+  // One symbol for each group that moves together.
+  std::vector<std::string> Leaders() const;
+
+  // `point` with the symbol at the first admitted value from `from` to `to`, in
+  // either direction, that is `wanted`. Nothing if there is none nearby.
+  std::optional<Bindings> Moved(
+      const Bindings& point, const std::string& symbol, int64_t from,
+      int64_t to, const std::function<bool(int64_t)>& wanted = nullptr) const;
+  // The same at its highest admitted value. Nothing if it has no bound.
+  std::optional<Bindings> Highest(const Bindings& point,
+                                  const std::string& symbol) const;
+  // Each size at its smallest value from `floor` on.
+  Bindings Smallest(int64_t floor) const;
+  // Each size at another odd value than the others and the example have, as far
+  // as it can be: the first from `from` on, or else from the example's.
+  Bindings Distinct(std::optional<int64_t> from) const;
 
   int64_t Of(const Expr& size, const Bindings& point) const;
-  // The axes that `Usual` does not vary although one side declares them
-  // dynamic.
-  std::vector<std::string> Gaps() const;
+  // "batch=1, seq=7", shortened if there are many.
+  std::string Label(const Bindings& point, const std::string& first = "") const;
+  // The axes that have one size at all these points although one side declares
+  // them dynamic; one line for each reason.
+  std::vector<std::string> Gaps(std::span<const Bindings> points) const;
 
  private:
   void AdoptExport();
-  bool Admits(const Bindings& point) const;
-  // Moves `symbol` to the first admitted value from `from` to `to`, in either
-  // direction, that is `wanted`. Returns whether there is one.
-  bool Move(Bindings& point, const std::string& symbol, int64_t from,
-            int64_t to,
-            const std::function<bool(int64_t)>& wanted = nullptr) const;
+  bool AreTied(const std::string& a, const std::string& b) const;
+  bool Repair(Bindings& point, const Bindings& origin, int64_t shift) const;
 
   const Pairing& pairing_;
   ShapeEnv sizes_;
   Bindings base_;
+  std::map<std::string, int> axes_;  // Where each symbol first occurs.
+  Ties ties_ = Ties::kNone;
 };
 
 }  // namespace ferry::verify

@@ -5,6 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/lists.h"
+#include "ferry/runtime/verify/summary.h"
 
 namespace ferry {
 namespace {
@@ -42,25 +44,33 @@ Outcome Verification::outcome() const {
 }
 
 std::vector<std::string> Verification::NotChecked() const {
-  std::vector<std::string> lines = gaps;
-  const auto add = [&](std::string line) {
-    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
+  // In the order in which the reasons came up.
+  std::vector<std::pair<std::string, std::vector<std::string>>> by_reason;
+  const auto add = [&](const std::string& what, std::string_view reason) {
+    auto entry = std::ranges::find(by_reason, reason,
+                                   [](const auto& each) { return each.first; });
+    if (entry == by_reason.end())
+      entry = by_reason.insert(entry, {std::string(reason), {}});
+    AddOnce(what, entry->second);
   };
   for (const Trial& trial : trials) {
     if (trial.outputs.empty() && trial.outcome == Outcome::kNotChecked)
-      add(absl::StrCat(trial.inputs, ": ", FirstLine(trial.detail)));
+      add(trial.inputs, FirstLine(trial.detail));
     for (const OutputCheck& output : trial.outputs) {
       if (output.outcome == Outcome::kNotChecked)
-        add(absl::StrCat(output.name, ": ", output.detail));
+        add(output.name, output.detail);
     }
   }
   for (const BranchCoverage& branch : branches) {
     if (branch.reached_then && branch.reached_else) continue;
-    add(absl::StrCat(Named(branch), ": no input reached ",
-                     branch.reached_then   ? "its else branch"
-                     : branch.reached_else ? "its then branch"
-                                           : "it"));
+    add(Named(branch), branch.reached_then ? "no input reached its else branch"
+                       : branch.reached_else
+                           ? "no input reached its then branch"
+                           : "no input reached it");
   }
+  std::vector<std::string> lines = gaps;
+  for (const auto& [reason, items] : by_reason)
+    lines.push_back(absl::StrCat(verify::Abridged(items), ": ", reason));
   return lines;
 }
 
@@ -115,7 +125,9 @@ std::string Verification::DescribeDifference() const {
   const auto output = std::ranges::find(trial->outputs, Outcome::kDiffers,
                                         &OutputCheck::outcome);
   std::string text = absl::StrCat(
-      "the export differs from the source",
+      "the export differs from ",
+      trial->inputs == verify::kExpectedTrial ? "the expected outputs"
+                                              : "the source",
       divergence && !divergence->onnx_node.empty()
           ? absl::StrCat(", first at the node '", divergence->onnx_node, "' (",
                          divergence->onnx_op, ")")
@@ -134,7 +146,7 @@ std::string Verification::DescribeDifference() const {
   line("source",
        absl::StrCat(divergence->source_op, place.empty() ? "" : " at ", place));
   line("", location.code);
-  line("values", divergence->detail);
+  if (divergence->detail != trial->detail) line("values", divergence->detail);
   line("or in", absl::StrJoin(divergence->other_source_nodes, "; "));
   line("or in", absl::StrJoin(divergence->other_onnx_nodes, ", "));
   line("cut out", cut_out.empty() ? "" : " " + cut_out);

@@ -31,6 +31,15 @@ struct VerifyOptions {
   bool profile = false;
   // Told of each set of inputs before it is tried.
   std::function<void(std::string_view inputs)> progress;
+  // Makes it an error if anything is not checked.
+  bool strict = false;
+  // Lifts the budget that limits the number and the size of trials.
+  bool thorough = false;
+  // The outputs that the model's own framework gave for the example, in order.
+  std::vector<HostTensor> expected;
+  // A float type that the export was asked to compute in, if that is less
+  // precise than the source's. An export sets it by itself.
+  DType precision = DType::kUnknown;
 };
 
 // From best to worst.
@@ -85,7 +94,7 @@ struct LayerError {
 struct Verification {
   // kPassed only if everything was compared and agrees.
   Outcome outcome() const;
-  // What was not compared, and why; one line each.
+  // What was not compared; one line for each reason.
   std::vector<std::string> NotChecked() const;
   // A table of the trials.
   std::string ToString() const;

@@ -13,7 +13,8 @@ namespace ferry {
 // Compares the ONNX file at `path` with the source, on its example and on
 // inputs derived from that. A difference is a result, not an error. Errors are
 // a file or a device that cannot be used, and inputs or outputs that do not
-// correspond.
+// correspond. `options.strict` is left to the caller, and `options.expected`
+// may leave out the last outputs.
 absl::StatusOr<Verification> VerifyExport(
     const Program& source, const std::string& path,
     const VerifyOptions& options = {},

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/half_precision.h"
 #include "ferry/backends/onnx/writer/writer.h"
@@ -16,6 +17,7 @@
 #include "ferry/core/passes/explicit_state.h"
 #include "ferry/core/passes/select_outputs.h"
 #include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/summary.h"
 #include "ferry/runtime/verify/verify.h"
 #include "ferry/tools/api/overrides.h"
 
@@ -27,6 +29,16 @@ std::string TemporaryPath() {
   return std::filesystem::temp_directory_path(ignored) / "model.onnx";
 }
 
+absl::Status CheckExpected(const Program& source,
+                           const VerifyOptions& options) {
+  const size_t count = source.graph.results.size();
+  if (options.expected.empty() || options.expected.size() == count)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model has ", Counted(count, "output"), ", but ",
+                   options.expected.size(), " are expected"));
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const ExportOptions& options) {
@@ -36,6 +48,12 @@ absl::Status CheckOptions(const ExportOptions& options) {
     return absl::InvalidArgumentError(
         "verification is off, but a device, tolerance or cut-out is given for "
         "it");
+  }
+  if (!options.verify &&
+      (given.strict || given.thorough || !given.expected.empty())) {
+    return absl::InvalidArgumentError(
+        "verification is off, but it is asked to be strict or thorough, or is "
+        "given expected outputs");
   }
   if (!options.dynamic_shapes.empty() && !options.dynamic_axes.empty())
     return absl::InvalidArgumentError(
@@ -56,11 +74,35 @@ struct Exported::State {
     FERRY_RETURN_IF_ERROR(ferry::Verify(source));
     FERRY_RETURN_IF_ERROR(options.dynamic_shapes.Declare(source));
     FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
-    if (!options.outputs.empty())
-      FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+    FERRY_RETURN_IF_ERROR(CheckExpected(source, options.verification));
+    if (!options.outputs.empty()) FERRY_RETURN_IF_ERROR(KeepOutputs());
     if (options.explicit_state)
       FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
     return CheckSizeOblivious(source, options.size_oblivious);
+  }
+
+  absl::Status KeepOutputs() {
+    const std::vector<Value*> all = source.graph.results;
+    FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+    std::vector<HostTensor>& expected = options.verification.expected;
+    const std::vector<HostTensor> given = std::exchange(expected, {});
+    for (const Value* kept : source.graph.results) {
+      const size_t index = std::ranges::find(all, kept) - all.begin();
+      if (index < given.size()) expected.push_back(given[index]);
+    }
+    return absl::OkStatus();
+  }
+
+  // The type that the export computes in where the source's is more precise.
+  DType LeastPrecision() const {
+    if (options.precision == Precision::kFp16) return DType::kF16;
+    const bool lacks_f64 =
+        std::ranges::any_of(onnx.warnings, [](const std::string& warning) {
+          return absl::StrContains(warning, "loses precision");
+        });
+    return lacks_f64 && options.verification.precision == DType::kUnknown
+               ? DType::kF32
+               : options.verification.precision;
   }
 
   // Lists the graph in the report. Only running a backend changes that.
@@ -143,6 +185,7 @@ struct Exported::State {
   absl::Status Check(const StagedModel& staged) {
     VerifyOptions settings = options.verification;
     settings.profile |= options.report != nullptr && options.report->detailed;
+    settings.precision = LeastPrecision();
     if (options.progress)
       settings.progress = [&](std::string_view inputs) {
         Announce(absl::StrCat("verifying at ", inputs));
@@ -150,8 +193,10 @@ struct Exported::State {
     FERRY_ASSIGN_OR_RETURN(verification,
                            VerifyExport(source, staged.staged_path(), settings,
                                         overrides.runner()));
-    if (verification->outcome() != Outcome::kDiffers) return absl::OkStatus();
-    return absl::DataLossError(verification->DescribeDifference());
+    if (verification->outcome() == Outcome::kDiffers)
+      return absl::DataLossError(verification->DescribeDifference());
+    return settings.strict ? verify::RequireAllChecked(*verification)
+                           : absl::OkStatus();
   }
 
   Program source;
@@ -259,7 +304,13 @@ absl::StatusOr<Verification> Verify(const Program& source,
                                     const VerifyOptions& options,
                                     const Extensions* extensions) {
   FERRY_RETURN_IF_ERROR(Verify(source));
-  return VerifyExport(source, path, options, Overrides(extensions).runner());
+  FERRY_RETURN_IF_ERROR(CheckExpected(source, options));
+  FERRY_ASSIGN_OR_RETURN(
+      Verification verification,
+      VerifyExport(source, path, options, Overrides(extensions).runner()));
+  if (options.strict)
+    FERRY_RETURN_IF_ERROR(verify::RequireAllChecked(verification));
+  return verification;
 }
 
 }  // namespace ferry

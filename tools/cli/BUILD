@@ -24,6 +24,7 @@ ferry_library(
         "//core/passes",
         "//core/tensor_files",
         "//runtime:session",
+        "//runtime/verify",
         "//third_party:abseil",
         "//tools/api",
         "//tools/report",

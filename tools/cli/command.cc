@@ -76,7 +76,8 @@ absl::Status CheckNotAnInput(const Arguments& arguments,
                              const std::string& path) {
   std::vector<std::string> read = arguments.operands;
   for (const auto& [flag, value] : arguments.flags) {
-    if (flag == "inputs" || flag == "params" || flag == "custom-ops")
+    if (flag == "inputs" || flag == "expected" || flag == "params" ||
+        flag == "custom-ops")
       read.push_back(value);
   }
   for (const std::string& input : read) {

@@ -1,34 +1,100 @@
 #include "ferry/tools/cli/describe.h"
 
 #include <algorithm>
+#include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "ferry/core/ir/declared_sizes.h"
 
 namespace ferry::cli {
+namespace {
+
+constexpr size_t kBriefLines = 6, kBriefLength = 400;
+
+struct Port {
+  std::string name, type;
+  size_t alike = 0;  // How many more it stands for.
+};
+
+std::string WithoutDigits(const Port& port) {
+  std::string text = absl::StrCat(port.name, " ", port.type);
+  std::erase_if(text, absl::ascii_isdigit);
+  return text;
+}
+
+// A long list keeps one port of each kind, such as the layers of a cache.
+std::vector<Port> Folded(const std::vector<Port>& ports) {
+  if (ports.size() <= kBriefLines) return ports;
+  std::vector<Port> kinds;
+  std::map<std::string, size_t> places;
+  for (const Port& port : ports) {
+    const auto [place, added] =
+        places.try_emplace(WithoutDigits(port), kinds.size());
+    if (added) kinds.push_back(port);
+    kinds[place->second].alike += added ? 0 : 1;
+  }
+  return kinds;
+}
+
+std::string CutShort(const std::string& line) {
+  if (line.size() <= kBriefLength) return line;
+  // At a space, so as not to split a name or a character.
+  const size_t space = line.rfind(' ', kBriefLength);
+  if (space == std::string::npos) return line;
+  return absl::StrCat(line.substr(0, space), " ... (--verbose has the rest)");
+}
+
+}  // namespace
+
+std::string Listed(std::string_view prefix, std::span<const std::string> items,
+                   bool verbose) {
+  const size_t shown =
+      verbose || items.size() <= kBriefLines ? items.size() : kBriefLines - 1;
+  std::string text;
+  for (const std::string& item : items.first(shown))
+    absl::StrAppend(&text, prefix, verbose ? item : CutShort(item), "\n");
+  if (shown < items.size()) {
+    absl::StrAppend(&text, prefix, items.size() - shown,
+                    " more, which --verbose lists\n");
+  }
+  return text;
+}
 
 std::string DescribeSignature(const Program& program,
-                              const std::vector<std::string>& output_names) {
+                              const std::vector<std::string>& output_names,
+                              bool verbose) {
   const Block& graph = program.graph;
-  int width = 0;
+  std::vector<Port> inputs, outputs;
+  inputs.reserve(graph.params.size());
   for (const auto& input : graph.params)
-    width = std::max<int>(width, input->name.size());
-  for (const std::string& name : output_names)
-    width = std::max<int>(width, name.size());
-  std::string text;
-  for (const auto& input : graph.params) {
-    absl::StrAppendFormat(&text, "  input   %-*s  %s\n", width, input->name,
-                          input->type.ToString());
+    inputs.push_back({input->name, input->type.ToString()});
+  for (size_t i = 0; i < output_names.size() && i < graph.results.size(); ++i)
+    outputs.push_back({output_names[i], graph.results[i]->type.ToString()});
+  int width = 0;
+  for (std::vector<Port>* ports : {&inputs, &outputs}) {
+    if (!verbose) *ports = Folded(*ports);
+    for (const Port& port : *ports)
+      width = std::max<int>(width, port.name.size());
   }
-  for (size_t i = 0; i < output_names.size() && i < graph.results.size(); ++i) {
-    absl::StrAppendFormat(&text, "  output  %-*s  %s\n", width, output_names[i],
-                          graph.results[i]->type.ToString());
-  }
+  const auto list = [&](std::string_view prefix,
+                        const std::vector<Port>& ports) {
+    std::vector<std::string> lines;
+    lines.reserve(ports.size());
+    for (const auto& [name, type, alike] : ports) {
+      lines.push_back(absl::StrFormat(
+          "%-*s  %s%s", width, name, type,
+          alike > 0 ? absl::StrCat(", and ", alike, " like it") : ""));
+    }
+    return Listed(prefix, lines, verbose);
+  };
+  std::string text = list("  input   ", inputs) + list("  output  ", outputs);
   if (const std::vector<std::string> conditions = DeclaredSizes(program);
       !conditions.empty()) {
-    absl::StrAppend(&text, "  sizes   ", absl::StrJoin(conditions, "; "), "\n");
+    const std::string joined = absl::StrJoin(conditions, "; ");
+    text += Listed("  sizes   ", {&joined, 1}, verbose);
   }
   return text;
 }

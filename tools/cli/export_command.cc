@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <future>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/files.h"
@@ -82,10 +81,10 @@ absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
       ReadSizeOblivious(arguments.Get("size-oblivious", "auto")));
   FERRY_ASSIGN_OR_RETURN(options.verification, ReadVerifyFlags(arguments));
   if (arguments.Has("precision")) {
-    const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
-    if (name != "fp16" && DTypeFromName(name) != DType::kF16)
-      return UsageError(
-          absl::StrCat("--precision can only be fp16, not '", name, "'"));
+    if (NamedPrecision(arguments) != DType::kF16) {
+      return UsageError(absl::StrCat("--precision can only be fp16, not '",
+                                     arguments.Get("precision"), "'"));
+    }
     options.precision = Precision::kFp16;
   }
   for (const Flag& flag : VerifyFlags()) {
@@ -99,7 +98,7 @@ absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
 }
 
 std::string Summary(const Exported& exported, const Exported::Saved& saved,
-                    const std::string& output) {
+                    const std::string& output, bool verbose) {
   const OnnxProgram& onnx = exported.onnx();
   size_t nodes = 0;
   Walk(onnx.program.graph, [&](const Node& node) {
@@ -110,7 +109,7 @@ std::string Summary(const Exported& exported, const Exported::Saved& saved,
       saved.has_external_data ? " and " + output + ".data" : "", ": ",
       DescribeBytes(saved.bytes), ", ", Counted(nodes, "node"), ", opset ",
       onnx.opset, ", ", exported.backend(), " backend\n",
-      DescribeSignature(onnx.program, OutputNames(onnx.program)));
+      DescribeSignature(onnx.program, OutputNames(onnx.program), verbose));
 }
 
 absl::Status Run(const Arguments& arguments, Console console, Report* report) {
@@ -133,21 +132,23 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   options.report = report;
   options.progress = [&](std::string_view stage) { progress.Show(stage); };
   FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
+  FERRY_ASSIGN_OR_RETURN(options.verification.expected,
+                         ReadExpected(arguments, source));
   FERRY_ASSIGN_OR_RETURN(Exported exported,
                          Exported::Convert(std::move(source), options));
   checker.wait();
   const absl::StatusOr<Exported::Saved> saved = exported.Save(output);
   progress.End();
   if (IsDifference(saved.status())) {
-    PrintVerification(*exported.verification(), console);
+    PrintVerification(*exported.verification(), arguments, console);
     return DifferenceError(saved.status().message());
   }
   FERRY_RETURN_IF_ERROR(saved.status());
-  for (const std::string& warning : exported.warnings())
-    console.err << "warning: " << warning << "\n";
-  console.out << Summary(exported, *saved, output);
+  const bool verbose = arguments.Has("verbose");
+  console.err << Listed("warning: ", exported.warnings(), verbose);
+  console.out << Summary(exported, *saved, output, verbose);
   if (exported.verification() != nullptr)
-    PrintVerification(*exported.verification(), console);
+    PrintVerification(*exported.verification(), arguments, console);
   return absl::OkStatus();
 }
 

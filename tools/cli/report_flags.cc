@@ -10,6 +10,7 @@ namespace {
 constexpr Flag kFlags[] = {
     {"report", "FILE",
      "Writes a report, also on failure: .html, .md or .json."},
+    {"verbose", "", "Prints every input, output, trial and warning in full."},
     {"json", "", "Prints the result as JSON, also on failure."},
 };
 

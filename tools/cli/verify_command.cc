@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/runtime/verify/summary.h"
 #include "ferry/tools/api/export.h"
 #include "ferry/tools/api/overrides.h"
 #include "ferry/tools/cli/command.h"
@@ -13,6 +15,11 @@
 namespace ferry::cli {
 namespace {
 
+constexpr Flag kFlags[] = {
+    {"precision", "fp16|fp32",
+     "A less precise type than the source's that the export may compute in."},
+};
+
 // Random outputs count, since their types and shapes were compared.
 bool ComparedAnything(const Verification& verification) {
   return std::ranges::any_of(verification.trials, [](const Trial& trial) {
@@ -22,12 +29,21 @@ bool ComparedAnything(const Verification& verification) {
 
 absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
+  options.precision = NamedPrecision(arguments);
+  if (arguments.Has("precision") && options.precision != DType::kF16 &&
+      options.precision != DType::kF32) {
+    return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
+                                   arguments.Get("precision"), "'"));
+  }
+  // That is done here, once the trials have been reported.
+  const bool strict = std::exchange(options.strict, false);
   Progress progress(console, "reading");
   options.progress = [&](std::string_view inputs) {
     progress.Show(absl::StrCat("verifying at ", inputs));
   };
   options.profile = report != nullptr && report->detailed;
   FERRY_ASSIGN_OR_RETURN(const Program source, LoadSource(arguments));
+  FERRY_ASSIGN_OR_RETURN(options.expected, ReadExpected(arguments, source));
   FERRY_ASSIGN_OR_RETURN(
       const Verification verification,
       Verify(source, arguments.operands[1], options, arguments.extensions));
@@ -41,26 +57,28 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
     return absl::UnimplementedError(absl::StrCat(
         "nothing could be checked: ", verification.trials[0].detail));
   }
-  PrintVerification(verification, console);
-  if (verification.outcome() != Outcome::kDiffers) return absl::OkStatus();
-  return DifferenceError(verification.DescribeDifference());
+  PrintVerification(verification, arguments, console);
+  if (verification.outcome() == Outcome::kDiffers)
+    return DifferenceError(verification.DescribeDifference());
+  return strict ? verify::RequireAllChecked(verification) : absl::OkStatus();
 }
 
 }  // namespace
 
 Command VerifyCommand() {
-  return {.name = "verify",
-          .usage = "MODEL OUT.onnx [FLAGS]",
-          .summary = "Compares an export, from any exporter, with its source.",
-          .operands = 2,
-          .flags = Joined({SourceFlags(), VerifyFlags(), ReportFlags()}),
-          .examples =
-              "ferry verify model.pt2 model.onnx\n"
-              "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
-              "--cut-out fault",
-          .run = [](const Arguments& arguments, Console console) {
-            return RunReported(arguments, console, Run);
-          }};
+  return {
+      .name = "verify",
+      .usage = "MODEL OUT.onnx [FLAGS]",
+      .summary = "Compares an export, from any exporter, with its source.",
+      .operands = 2,
+      .flags = Joined({kFlags, SourceFlags(), VerifyFlags(), ReportFlags()}),
+      .examples =
+          "ferry verify model.pt2 model.onnx\n"
+          "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
+          "--cut-out fault",
+      .run = [](const Arguments& arguments, Console console) {
+        return RunReported(arguments, console, Run);
+      }};
 }
 
 }  // namespace ferry::cli

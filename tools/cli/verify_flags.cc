@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/tensor_files/tensor_files.h"
 #include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/summary.h"
+#include "ferry/tools/cli/describe.h"
 
 namespace ferry::cli {
 namespace {
@@ -19,6 +24,10 @@ constexpr Flag kFlags[] = {
      .repeats = true},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},
+    {"strict", "", "Fails if anything could not be checked."},
+    {"thorough", "", "Lifts the work budget: more trials, and larger ones."},
+    {"expected", "FILE",
+     "The outputs that the model's own framework gave for the example."},
     {"rtol", "X", "The relative tolerance. Default: by type."},
     {"atol", "X", "The absolute tolerance. Default: by type."},
     {"cut-out", "FOLDER",
@@ -51,7 +60,9 @@ absl::Status CheckDeviceName(std::string_view name) {
 
 absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments) {
   VerifyOptions options = {.onnxruntime_library = arguments.Get("onnxruntime"),
-                           .cut_out = arguments.Get("cut-out")};
+                           .cut_out = arguments.Get("cut-out"),
+                           .strict = arguments.Has("strict"),
+                           .thorough = arguments.Has("thorough")};
   if (arguments.Has("device")) options.devices = arguments.List("device");
   for (const std::string& device : options.devices)
     FERRY_RETURN_IF_ERROR(CheckDeviceName(device));
@@ -60,11 +71,34 @@ absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments) {
   return options;
 }
 
-void PrintVerification(const Verification& verification, Console console) {
-  console.out << verification.ToString();
-  if (verification.outcome() == Outcome::kDiffers) return;
-  for (const std::string& line : verification.NotChecked())
-    console.err << "warning: not checked: " << line << "\n";
+absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
+                                                     const Program& source) {
+  std::vector<HostTensor> expected;
+  if (!arguments.Has("expected")) return expected;
+  FERRY_ASSIGN_OR_RETURN(const TensorFile file,
+                         ReadTensorFile(arguments.Get("expected"), "output"));
+  FERRY_ASSIGN_OR_RETURN(const std::vector<NamedTensor> matched,
+                         MatchTensors(file, OutputNames(source), "gives"));
+  for (const NamedTensor& each : matched) expected.push_back(each.tensor);
+  return expected;
+}
+
+DType NamedPrecision(const Arguments& arguments) {
+  const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
+  return DTypeFromName(absl::StrReplaceAll(name, {{"fp", "f"}}))
+      .value_or(DType::kUnknown);
+}
+
+void PrintVerification(const Verification& verification,
+                       const Arguments& arguments, Console console) {
+  const bool verbose = arguments.Has("verbose");
+  console.out << (verbose ? verification.ToString()
+                          : verify::Summary(verification));
+  // With --strict, the error lists them.
+  if (verification.outcome() == Outcome::kDiffers || arguments.Has("strict"))
+    return;
+  console.err << Listed("warning: not checked: ", verification.NotChecked(),
+                        verbose);
 }
 
 }  // namespace ferry::cli

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "ferry/core/ir/program.h"
 #include "ferry/runtime/verify/verification.h"
 #include "ferry/tools/cli/command.h"
 
@@ -16,8 +17,17 @@ std::span<const Flag> VerifyFlags();
 absl::Status CheckDeviceName(std::string_view name);
 absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments);
 
-// Prints the trials, and a warning for each thing that was not checked.
-void PrintVerification(const Verification& verification, Console console);
+// The outputs that --expected names, in the order of the source's.
+absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
+                                                     const Program& source);
+
+// The float type that --precision names, or kUnknown without that flag.
+DType NamedPrecision(const Arguments& arguments);
+
+// Prints the verdict, or with --verbose every trial, and a warning for each
+// reason that something was not checked.
+void PrintVerification(const Verification& verification,
+                       const Arguments& arguments, Console console);
 
 }  // namespace ferry::cli
 

@@ -1,0 +1,75 @@
+#ifndef FERRY_RUNTIME_VERIFY_THRESHOLDS_H_
+#define FERRY_RUNTIME_VERIFY_THRESHOLDS_H_
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ferry/core/eval/apply.h"
+#include "ferry/runtime/options.h"
+#include "ferry/runtime/verify/onnx_graph.h"
+#include "ferry/runtime/verify/pairing.h"
+
+namespace ferry::verify {
+
+// What may send a comparison the other way: the numbers and the inputs that its
+// operands are computed from.
+struct Lead {
+  std::vector<double> constants;  // The nearest first.
+  std::vector<size_t> inputs;     // Of the source.
+  bool reads_sizes = false;
+  bool is_deep = false;  // It is also computed from what lies further back.
+};
+
+// Follows which sides the trials have reached of each comparison and each bound
+// of a clamp, in the source and in the export.
+class Thresholds {
+ public:
+  // `pairing` must outlive this.
+  explicit Thresholds(const Pairing& pairing);
+
+  // For each primitive of the source, and then for the node that it is part of.
+  void SeePrimitive(const Node& primitive, const eval::Invocation& call,
+                    const Arg& result);
+  void SeeNode(const Node& node);
+  void SeeExport(const runtime::ExecutedNode& node);
+
+  // Grows as runs reach more of the source.
+  size_t size() const { return thresholds_.size(); }
+  bool HasBothSides(size_t index) const;
+  Lead LeadFor(size_t index) const;
+
+ private:
+  struct Sides {
+    // For the result of a comparison.
+    static Sides Of(const HostTensor& flags);
+    static Sides Of(const HostTensor& x, double bound);
+
+    bool above = false, below = false;
+    std::optional<double> constant;
+  };
+  struct Threshold {
+    const Node* source = nullptr;
+    std::string value;  // In the export, if `source` is null.
+    Sides sides;
+  };
+
+  void Merge(size_t index, const Sides& sides);
+  Lead SourceLead(const Node& node) const;
+  Lead ExportLead(const std::string& value) const;
+
+  const Pairing& pairing_;
+  Definitions definitions_;
+  std::vector<Threshold> thresholds_;
+  std::vector<Sides> pending_;
+  // By node, and by the place in the node.
+  std::map<std::pair<const Node*, size_t>, size_t> in_source_;
+  std::map<std::pair<std::string, size_t>, size_t> in_export_;
+};
+
+}  // namespace ferry::verify
+
+#endif  // FERRY_RUNTIME_VERIFY_THRESHOLDS_H_

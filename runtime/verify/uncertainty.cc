@@ -1,0 +1,81 @@
+#include "ferry/runtime/verify/uncertainty.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ferry/runtime/verify/rounding.h"
+
+namespace ferry::verify {
+namespace {
+
+// An error is explained if some run moved the element by this share of it. The
+// chance that 16 runs all fall short of a normally distributed error of their
+// own size is below one in a billion.
+constexpr double kMargin = 6;
+// More runs are made only while nearly all errors have been explained: a close
+// decision, such as the order of two scores, goes the other way in few of them.
+constexpr int kRuns = 16, kMaxRuns = 48, kFewOf = 8;
+// A disturbed loop may take longer to converge.
+constexpr int64_t kTripsFactor = 4, kMinTrips = 1000;
+
+void Widen(const HostTensor& usual, const HostTensor& disturbed,
+           std::vector<float>& slack) {
+  const std::vector<double> a = usual.ToDoubles(), b = disturbed.ToDoubles();
+  slack.resize(a.size());
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
+    const double moved = kMargin * std::fabs(a[i] - b[i]);
+    slack[i] = IsFloat(usual.dtype()) && std::isfinite(moved)
+                   ? std::max(slack[i], static_cast<float>(moved))
+                   : INFINITY;
+  }
+}
+
+}  // namespace
+
+Uncertainty::Uncertainty(const Pairing& pairing,
+                         std::span<const HostTensor> inputs,
+                         const eval::Evaluation& source, DType precision)
+    : pairing_(pairing),
+      inputs_(inputs),
+      source_(source),
+      precision_(precision),
+      outputs_(source.outputs.size()) {}
+
+void Uncertainty::RunOnce() {
+  const auto run = pairing_.Evaluate(
+      inputs_,
+      {.hook = DisturbedRounding(++runs_, precision_),
+       .max_loop_trips = source_.loop_trips * kTripsFactor + kMinTrips});
+  for (size_t i = 0; run.ok() && i < outputs_.size(); ++i) {
+    const HostTensor &usual = source_.outputs[i], &disturbed = run->outputs[i];
+    if (usual.shape() != disturbed.shape()) {
+      outputs_[i].shape_varies = true;
+    } else if (IsArithmetic(usual.dtype()) && usual != disturbed) {
+      Widen(usual, disturbed, outputs_[i].slack);
+    }
+  }
+}
+
+Comparison Uncertainty::Explain(size_t output, const HostTensor& expected,
+                                const HostTensor& actual,
+                                const Tolerance& tolerance) {
+  const Output& known = outputs_[output];
+  const eval::Fidelity& fidelity = source_.fidelities[output];
+  const Comparison plain = Compare(expected, actual, tolerance, fidelity);
+  if (expected.dtype() != actual.dtype()) return plain;
+  const bool aligned = expected.shape() == source_.outputs[output].shape();
+  for (;; RunOnce()) {
+    Comparison result =
+        aligned && !known.slack.empty()
+            ? Compare(expected, actual, tolerance, fidelity, known.slack)
+            : plain;
+    // Without a settled shape, no element has a counterpart.
+    if (known.shape_varies) result.excess = 0;
+    const bool close =
+        result.failing > 0 && result.failing * kFewOf <= plain.failing;
+    if (result.agrees() || runs_ >= (close ? kMaxRuns : kRuns)) return result;
+  }
+}
+
+}  // namespace ferry::verify
