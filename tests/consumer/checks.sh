@@ -84,10 +84,13 @@ fails_with_the_cause() {
 load("@ferry//tools/rules:defs.bzl", "onnx_export")
 onnx_export(name = "notes", model = "notes.txt")
 onnx_export(name = "two_files", model = "digits.pt2", flags = ["--external-data"])
+onnx_export(name = "noisy", model = "noisy.txt", strict = True)
 END
+  echo 'graph(%x: f32[2]) { %y = aten::rand_like(%x) return %y }' >wrong/noisy.txt
   if quick_bazel build --keep_going //wrong:all 2>errors; then return 1; fi
   grep '^error: wrong/notes.txt: ' errors
   grep '^error: .*set external_data = True' errors
+  grep '^error: verification is strict, .* random' errors
 }
 
 takes_exports_from_the_cache() {

@@ -9,6 +9,7 @@ ExportInfo = provider(
         "onnx": "The ONNX file.",
         "source": "The words that name the source. Each is a string or a File.",
         "tool": "The `ferry` program, as a target.",
+        "verification": "The words that say what the export is held to, in the same form.",
     },
 )
 
@@ -36,18 +37,29 @@ def _source_words(ctx):
             words += [flag, file]
     return words + ctx.attr.source_flags
 
+def _precision_words(flags):
+    for i, flag in enumerate(flags):
+        if flag == "--precision":
+            return flags[i:i + 2]
+        if flag.startswith("--precision="):
+            return [flag]
+    return []
+
 def _export_impl(ctx):
     tool = ctx.attr.exec_tool or ctx.attr.target_tool
     onnx = ctx.outputs.out
     outputs = [onnx]
     source = _source_words(ctx)
-    inputs = [word for word in source if type(word) == "File"] + ctx.files.custom_ops
+    expected = ["--expected", ctx.file.expected] if ctx.file.expected else []
+    inputs = [word for word in source + expected if type(word) == "File"] + ctx.files.custom_ops
 
     args = ctx.actions.args()
     args.add(onnx, format = "%s.data").add(str(ctx.attr.external_data))
     args.add(tool.files_to_run.executable).add("export").add_all(source).add("-o", onnx)
     args.add_all(ctx.files.custom_ops, before_each = "--custom-ops")
-    args.add_all(ctx.attr.flags)
+    args.add_all(ctx.attr.flags).add_all(expected)
+    if ctx.attr.strict:
+        args.add("--strict")
     if ctx.attr.external_data:
         args.add("--external-data")
         outputs.append(ctx.actions.declare_file(onnx.basename + ".data", sibling = onnx))
@@ -63,7 +75,13 @@ def _export_impl(ctx):
     )
     return [
         DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(outputs)),
-        ExportInfo(files = inputs + outputs, onnx = onnx, source = source, tool = tool),
+        ExportInfo(
+            files = inputs + outputs,
+            onnx = onnx,
+            source = source,
+            tool = tool,
+            verification = expected + _precision_words(ctx.attr.flags),
+        ),
     ]
 
 _onnx_export = rule(
@@ -71,6 +89,7 @@ _onnx_export = rule(
     attrs = {
         "custom_ops": attr.label_list(allow_files = True),
         "exec_tool": attr.label(executable = True, cfg = "exec"),
+        "expected": attr.label(allow_single_file = True),
         "external_data": attr.bool(),
         "flags": attr.string_list(),
         "inputs": attr.label(allow_single_file = True),
@@ -78,6 +97,7 @@ _onnx_export = rule(
         "out": attr.output(mandatory = True),
         "params": attr.label(allow_single_file = True),
         "source_flags": attr.string_list(),
+        "strict": attr.bool(),
         "target_tool": attr.label(executable = True, cfg = "target"),
     },
 )

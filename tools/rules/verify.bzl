@@ -11,7 +11,9 @@ def _verify_impl(ctx):
     program = export.tool.files_to_run.executable
     files = export.files + [program]
     words = ["./" + program.short_path, "verify", export.source[0], export.onnx] + export.source[1:]
-    words += ["--device", ctx.attr.device]
+    words += export.verification + ["--device", ctx.attr.device]
+    if ctx.attr.strict:
+        words.append("--strict")
     if ctx.file.onnxruntime:
         words += ["--onnxruntime", ctx.file.onnxruntime]
         files.append(ctx.file.onnxruntime)
@@ -29,6 +31,7 @@ _onnx_verify_test = rule(
         "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime"]),
         "export": attr.label(mandatory = True, providers = [ExportInfo]),
         "onnxruntime": attr.label(allow_single_file = True),
+        "strict": attr.bool(),
     },
 )
 
@@ -39,7 +42,7 @@ def onnx_verify_test(name, export, device = "cpu", **kwargs):
       name: The test's name.
       export: An onnx_export target.
       device: cpu, cuda, cuda-emulated or onnxruntime.
-      **kwargs: The attributes of every test. `args` go to `ferry verify`.
+      **kwargs: `strict`, and the attributes of every test. `args` go to `ferry verify`.
     """
     if device == "onnxruntime":
         kwargs.setdefault("onnxruntime", Label("//third_party:onnxruntime_library"))

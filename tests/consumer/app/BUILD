@@ -18,12 +18,14 @@ onnx_export(
     flags = ["--opset=18"],
     model = "digits.pt2",
     source_flags = ["--dynamic=image:0=batch"],
+    strict = True,
 )
 
 onnx_verify_test(
     name = "digits_test",
     device = "onnxruntime",
     export = ":digits",
+    strict = True,
 )
 
 onnx_export(

@@ -103,6 +103,9 @@ class Call:
     def modules(self) -> list[torch.nn.Module]:
         return list(self.function.modules()) if isinstance(self.function, torch.nn.Module) else []
 
+    def weights(self) -> list[torch.Tensor]:
+        return [each for module in self.modules() for each in module.parameters(recurse=False)]
+
     @contextlib.contextmanager
     def buffers_restored(self) -> Iterator[None]:
         saved = [

@@ -12,6 +12,9 @@ _BY_TYPE = {
     torch.float32: (1e-4, 1e-6),
     torch.float64: (1e-7, 1e-12),
 }
+_GAP = 256
+# No typical size exceeds the peak of its row or column, if that has this many elements.
+_LEAST_SLICE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,31 +37,39 @@ class Tolerance:
             by_typical_size=rtol is None and atol is None,
         )
 
-    def widened(self, amount: float) -> "Tolerance":
-        return dataclasses.replace(self, absolute=self.absolute + amount)
+
+def is_small_error(want: torch.Tensor, got: torch.Tensor, tolerance: Tolerance) -> bool:
+    """With a larger error, an element that is uncertain has hardly been checked."""
+    relative = 0.25 if tolerance.relative > _BY_TYPE[torch.float32][0] else 0.01
+    size = want.abs().double().nan_to_num(nan=0, posinf=0)
+    allowed = tolerance.absolute + relative * size.clamp(min=float(size.median()))
+    return not ((want - got).abs() > allowed).any()
 
 
-def largest_error(a: torch.Tensor, b: torch.Tensor) -> float:
-    """Among the finite elements of two tensors of one shape."""
-    if a.shape != b.shape or a.numel() == 0 or not a.is_floating_point():
-        return 0
-    return float((a.double() - b.double()).abs().nan_to_num(nan=0, posinf=0).max())
+def difference(
+    want: torch.Tensor,
+    got: torch.Tensor,
+    tolerance: Tolerance | None,
+    slack: torch.Tensor | None = None,
+) -> str | None:
+    """How `got` differs, if it does. Without a tolerance, only types and shapes count.
 
-
-def difference(want: torch.Tensor, got: torch.Tensor, tolerance: Tolerance | None) -> str | None:
-    """How `got` differs, if it does. Without a tolerance, only types and shapes count."""
+    `slack` has a further error that is allowed for each element.
+    """
     if (want.dtype, want.shape) != (got.dtype, got.shape):
         return _both(f"{want.dtype}{list(want.shape)}", f"{got.dtype}{list(got.shape)}")
     if tolerance is None:
         return None
     if want.is_complex():
         want, got = torch.view_as_real(want), torch.view_as_real(got)
+        slack = None if slack is None else slack[..., None]
     if want.is_floating_point():
         want, got = want.double(), got.double()
         size = want.abs().nan_to_num(nan=0, posinf=0)
         if tolerance.by_typical_size:
-            size = size.clamp(min=_typical(size))
-        close = (want - got).abs() <= tolerance.absolute + tolerance.relative * size
+            size = torch.maximum(size, _typical(size))
+        allowed = tolerance.absolute + tolerance.relative * size
+        close = (want - got).abs() <= (allowed if slack is None else allowed + slack)
         wrong = ~(close | (want == got) | (want.isnan() & got.isnan()))
     else:
         wrong = want != got
@@ -75,10 +86,21 @@ def _both(want: str, got: str) -> str:
     return f"the model gives {want} and the export {got}"
 
 
-def _typical(sizes: torch.Tensor) -> float:
-    """The size of an ordinary element, undisturbed by zeros and by mask values."""
-    sizes = sizes[sizes > 0]
-    if sizes.numel() == 0:
-        return 0.0
-    quartile = sizes.kthvalue(sizes.numel() // 4 + 1).values
-    return min(float(sizes.square().mean().sqrt()), 4 * float(quartile))
+def _typical(sizes: torch.Tensor) -> torch.Tensor:
+    """For each element, the size of an ordinary one among those of its magnitude.
+
+    Large values must not widen the tolerance of small ones, so magnitudes with a wide gap between
+    them, as scores and a mask's -1e9 have, count apart.
+    """
+    typical = torch.zeros_like(sizes)
+    ordered = sizes[sizes > 0].sort().values
+    starts = (ordered[1:] > ordered[:-1] * _GAP).nonzero().flatten() + 1
+    for index, group in enumerate(ordered.tensor_split(starts) if len(ordered) else ()):
+        # Zeros go with the smallest group, unless that is a mask.
+        lowest = 0 if index == 0 and group[-1] > 2 * group[0] else group[0]
+        typical[sizes >= lowest] = torch.minimum(4 * group[len(group) // 4], group[-1])
+    for axis, length in enumerate(sizes.shape):
+        if length > 1 and sizes.numel() >= length * _LEAST_SLICE:
+            others = [each for each in range(sizes.dim()) if each != axis]
+            typical = torch.minimum(typical, sizes.amax(others, keepdim=True))
+    return typical

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import torch
 
@@ -43,7 +43,8 @@ def export(
     dynamo: bool | None = None,
     external_data: bool | None = None,
     optimize: bool = True,
-    verify: bool = True,
+    verify: bool | Literal["strict"] = True,
+    thorough: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
     report: bool | str | os.PathLike[str] = False,
@@ -63,6 +64,9 @@ def export(
         dynamo: True captures with torch.export, and False with torch.jit.trace. None tries
             them in that order.
         external_data: None writes a separate weights file only beyond 2 GiB.
+        verify: "strict" makes it an error if anything is not checked. (`strict` is an argument of
+            torch.export.)
+        thorough: Lifts the work budget of verification.
         rtol, atol: The tolerances of verification, in place of those that follow the types.
         report: A path that ends in .html, .md or .json. True stands for an HTML file in
             `artifacts_dir`.
@@ -77,8 +81,10 @@ def export(
     _check_arguments(dynamo, backed_size_oblivious, opset_version)
     if dynamic_shapes and dynamic_axes:
         raise ValueError("dynamic_shapes and dynamic_axes are both given")
-    if not verify and (rtol, atol) != (None, None):
-        raise ValueError("rtol and atol cannot be honoured with verify=False")
+    if isinstance(verify, str) and verify != "strict":
+        raise ValueError(f"verify must be True, False or 'strict', not {verify!r}")
+    if not verify and (thorough or (rtol, atol) != (None, None)):
+        raise ValueError("rtol, atol and thorough cannot be honoured with verify=False")
     if external_data and not isinstance(f, str | os.PathLike):
         raise ValueError("external_data=True cannot be honoured unless f is a path")
     passed_on = {
@@ -101,6 +107,8 @@ def export(
             "external-data": external_data,
             "no-optimize": not optimize,
             "no-verify": not verify,
+            "strict": verify == "strict",
+            "thorough": thorough,
             "rtol": rtol,
             "atol": atol,
             "report": _report_path(report, artifacts_dir, destination.staged),
@@ -146,6 +154,11 @@ def export(
                 others = space.others(far=captured.method == "torch.jit.trace")
                 for point in (space.example, *others):
                     live.compare(point, space.shapes_at(point))
+            if verify == "strict" and live.gaps:
+                raise ExportError(
+                    "verification is strict, and this was not checked: "
+                    + "\n  and this: ".join(live.not_checked())
+                )
 
         for note in _messages.notes(details, captured, live, dynamic_axes or {}):
             _warn(note)
@@ -211,8 +224,7 @@ def _names(
 
 
 def _dtypes(call: Call, outputs: list[torch.Tensor]) -> Iterator[torch.dtype]:
-    weights = [each for module in call.modules() for each in module.parameters(recurse=False)]
-    return (tensor.dtype for tensor in (*call.tensors, *weights, *outputs))
+    return (tensor.dtype for tensor in (*call.tensors, *call.weights(), *outputs))
 
 
 def _warn(message: str) -> None:

@@ -4,7 +4,6 @@ The native program compares it only with the capture, which may itself be wrong 
 """
 
 import dataclasses
-import functools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,13 +12,12 @@ import torch
 
 from . import _native, _tensor_files
 from ._call import Call
-from ._compare import Tolerance, difference, largest_error
+from ._compare import Tolerance, difference, is_small_error
 from ._results import ExportError, VerificationError, describe
 from ._sizes import Point, label
+from ._uncertainty import Uncertainty
 
 _MASK_SIZE = 1e4
-# The model and the export each have a rounding error, and neither is the smallest possible.
-_ROUNDING_MARGIN = 4
 
 
 @dataclasses.dataclass
@@ -29,7 +27,8 @@ class LiveComparison:
     output_names: Sequence[str]
     tolerance: Tolerance
     agreed: list[Point] = dataclasses.field(default_factory=list)
-    not_checked: list[str] = dataclasses.field(default_factory=list)
+    # For each reason, what was not checked.
+    gaps: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     def compare(self, point: Point, shapes: Sequence[Sequence[int]]) -> None:
         """Raises VerificationError unless both agree on inputs of these shapes."""
@@ -37,7 +36,7 @@ class LiveComparison:
             inputs, expected, is_random = self._run_model(shapes)
         except Exception as error:
             cause = describe(error).splitlines()[0]
-            self.not_checked.append(f"{label(point)}, where the live model fails with {cause}")
+            self._note(label(point), f"where the live model fails with {cause}")
             return
         if len(expected) != len(self.output_names):
             raise VerificationError(
@@ -45,38 +44,39 @@ class LiveComparison:
                 f"and the export {len(self.output_names)}"
             )
         actual = self._run_export(point, inputs)
-        gaps = [f"the values at {label(point)}, where the model is random"] if is_random else []
-        rounding = functools.cache(lambda: self._rounding_errors(inputs, expected))
-        for index, (name, want, got) in enumerate(
-            zip(self.output_names, expected, actual, strict=True)
+        if is_random:
+            self._note(f"the values at {label(point)}", "where the model is random")
+        is_checked = not is_random
+        tolerance = None if is_random else self.tolerance
+        uncertainty = Uncertainty(self.call, inputs, expected)
+        for name, want, got, slack in zip(
+            self.output_names, expected, actual, uncertainty.slack, strict=True
         ):
-            problem = difference(want, got, None if is_random else self.tolerance)
-            if problem is None:
+            if difference(want, got, tolerance) is None:
                 continue
-            own = rounding()[index] if self.tolerance.by_typical_size and not is_random else 0
-            if not own or difference(want, got, self.tolerance.widened(_ROUNDING_MARGIN * own)):
-                raise VerificationError(
-                    f"at {label(point)}, {name} differs from the live model: {problem}"
+            while problem := difference(want, got, tolerance, slack):
+                if not (tolerance and tolerance.by_typical_size and uncertainty.measure_again()):
+                    raise VerificationError(
+                        f"at {label(point)}, {name} differs from the live model: {problem}"
+                    )
+            if not is_small_error(want, got, self.tolerance):
+                is_checked = False
+                self._note(
+                    f"{name} at {label(point)}",
+                    "where the live model's own rounding is as large as the difference",
                 )
-            gaps.append(
-                f"{name} at {label(point)} to the usual tolerance: it is off by "
-                f"{largest_error(want, got):.1e}, and the live model's own rounding by {own:.1e}"
-            )
-        self.not_checked += gaps
-        if not gaps:
+        if is_checked:
             self.agreed.append(point)
 
-    def _rounding_errors(
-        self, inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]
-    ) -> list[float]:
-        """How far each output is from that of the model in float64; 0 where that is unknown."""
-        try:
-            exact = self.call.in_float64().run(
-                [x.double() if x.is_floating_point() else x for x in inputs]
-            )
-            return [largest_error(a, b.cpu()) for a, (_, b) in zip(outputs, exact, strict=True)]
-        except Exception:  # Not every model runs in float64. The difference then stands.
-            return [0] * len(outputs)
+    def not_checked(self) -> list[str]:
+        """One line for each reason."""
+        return [
+            f"{items[0]}{f' and {len(items) - 1} more' if items[1:] else ''}, {reason}"
+            for reason, items in self.gaps.items()
+        ]
+
+    def _note(self, what: str, reason: str) -> None:
+        self.gaps.setdefault(reason, []).append(what)
 
     def _run_model(
         self, shapes: Sequence[Sequence[int]]

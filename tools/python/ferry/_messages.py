@@ -34,7 +34,7 @@ def _frozen_lines(captured: Capture) -> str:
 def notes(
     details: dict[str, Any], captured: Capture, live: LiveComparison, labels: Mapping[str, Any]
 ) -> list[str]:
-    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked
+    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked()
     return [
         *details["warnings"],
         *([_frozen_lines(captured)] if captured.frozen else []),

@@ -150,6 +150,7 @@ class ArgumentsTest(ExportTest):
             ({"input_names": ["a"], "output_names": ["a"]}, ferry.ExportError, "named 'a'"),
             ({"strict": True, "dynamo": False}, ValueError, "strict cannot be honoured"),
             ({"backed_size_oblivious": "full"}, ValueError, "'auto' or 'half'"),
+            ({"verify": "stritc"}, ValueError, "True, False or 'strict'"),
             ({"verify": False, "rtol": 0.1}, ValueError, "verify=False"),
             ({"kwargs": {"other": 1}}, TypeError, r"do not fit forward\(input\)"),
             (both, ValueError, "both given"),

@@ -53,14 +53,57 @@ class LiveTest(ExportTest):
     def test_tells_rounding_from_a_fault(self):
         def forward(self, x):
             # In float32, the first form loses most digits of x.
-            return x * self.scale if torch.jit.is_tracing() else (x + 1e5) - 1e5
+            return x * self.scale if torch.jit.is_tracing() else (x + 1e6) - 1e6
 
         x = torch.rand(100)
         result = self.export(module(forward, scale=1.0), x, dynamo=False)
         self.assertEqual(result.compared_at, [])
-        self.assertRegex(self.warned(), r"not checked: output .* own rounding by 3\.\de-03")
+        self.assertRegex(self.warned(), "not checked: output .* own rounding is as large")
         with self.assertRaises(ferry.VerificationError):
             self.export(module(forward, scale=1.1), x, dynamo=False)
+
+    def test_the_rounding_of_one_element_is_no_excuse_for_another(self):
+        def forward(self, x):
+            fault = 0.01 if torch.jit.is_tracing() else 0.0
+            return torch.stack([(x + 1e6) - 1e6, x + fault])
+
+        with self.assertRaisesRegex(ferry.VerificationError, r"at \[1, 0\]"):
+            self.export(module(forward), torch.rand(100), dynamo=False)
+
+    def test_a_mask_does_not_widen_the_tolerance(self):
+        def forward(self, x):
+            fault = 0.5 if torch.jit.is_tracing() else 0.0
+            return (x + fault).masked_fill(torch.arange(100) >= 5, -1e9)
+
+        with self.assertRaisesRegex(ferry.VerificationError, "5 of 100 differ"):
+            self.export(module(forward), torch.rand(100), dynamo=False)
+
+    def test_passes_a_product_with_one_far_larger_row(self):
+        x = torch.randn(16, 2048)
+        x[0] *= 1000
+        result = self.export(torch.nn.Linear(2048, 512), x, verify="strict")
+        self.assertEqual((result.compared_at, self.warned()), ([{}], ""))
+
+    def test_warns_once_for_each_reason(self):
+        model = module(lambda self, x: [x + i * torch.rand_like(x) for i in range(1, 9)])
+        self.export(model, torch.randn(4), dynamic_axes=ROWS)
+        self.assertRegex(
+            self.warned(),
+            r"\Anot checked: output.0, .* and 5 more: its values are random.*\n"
+            r"not checked: the values at rows=4 and 2 more, where the model is random\Z",
+        )
+
+    def test_strict_verification_fails_for_what_was_not_checked(self):
+        noisy = module(lambda self, x: x + torch.rand_like(x))
+        with self.assertRaisesRegex(ferry.ExportError, "strict, .* its values are random"):
+            self.export(noisy, torch.randn(4), verify="strict")
+
+        def forward(self, x):
+            return x.clone() if torch.jit.is_tracing() else (x + 1e6) - 1e6
+
+        with self.assertRaisesRegex(ferry.ExportError, "strict, .* live model's own rounding"):
+            self.export(module(forward), torch.rand(100), dynamo=False, verify="strict")
+        self.assertEqual(self.files(), [])
 
     def test_tolerances(self):
         def forward(self, x):
