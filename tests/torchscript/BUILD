@@ -10,6 +10,7 @@ ferry_test(
     name = "torchscript_test",
     size = "medium",
     srcs = [
+        "programs_test.cc",
         "torchscript_test.cc",
         "//core/frontends:input_spec_test.cc",
     ],

@@ -220,6 +220,21 @@ class StockLayers(nn.Module):
         return self.encoder(self.rnn(self.embed(ids))[0], src_key_padding_mask=ids == 0)
 
 
+class Decoder(nn.Module):
+    """Stock attention asks whether its operands are one tensor, and about gradients."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = nn.MultiheadAttention(4, 2, batch_first=True).requires_grad_(False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        state = x
+        with torch.no_grad():
+            for _ in range(x.size(0)):
+                state = self.attention(state, x, x)[0]
+            return self.attention(state, state, state)[0]
+
+
 class Hooked(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -262,6 +277,13 @@ class RankByBatch(nn.Module):
         if x.size(0) > 4:
             return x.sum(0)
         return x * 2
+
+
+def reshaped_alias(x: Tensor) -> tuple[Tensor, Tensor]:
+    y = x * 2
+    same, view = F.dropout(y.float(), training=False).flatten(1), y.view_as(x)
+    y.t_()
+    return same, view
 
 
 def nested_inputs(batch: int) -> tuple[Any, ...]:
@@ -326,6 +348,8 @@ CASES: dict[str, Callable[[], Case]] = {
         torch.jit.script(OldOperators()), [(IDS,)], "ids=i64[1,3]", version=3
     ),
     "rank_by_batch": lambda: scripted(RankByBatch(), [(randn(2, 3),)], "x=f32[2,3]"),
+    "decoder": lambda: scripted(Decoder(), sequences(), "x=f32[batch,length,4]"),
+    "traced_alias": lambda: traced(reshaped_alias, [(randn(2, 3),), (randn(4, 3),)], "[n,3]"),
 }
 
 
@@ -336,18 +360,22 @@ def without_folders(debug: bytes) -> bytes:
     return pickle.dumps((marker, tuple(short), ranges), protocol=2)
 
 
-def save(name: str, case: Case) -> None:
-    original = io.BytesIO()
-    torch.jit.save(case.module, original)
-    path = FIXTURES / f"{name}.pt"
-    with zipfile.ZipFile(original) as source, zipfile.ZipFile(path, "w") as target:
+def write_archive(archive: bytes, path: pathlib.Path, version: int | None = None) -> None:
+    with zipfile.ZipFile(io.BytesIO(archive)) as source, zipfile.ZipFile(path, "w") as target:
         for entry in source.infolist():
             content = source.read(entry)
             if entry.filename.endswith(".debug_pkl"):
                 content = without_folders(content)
-            if entry.filename.endswith("/version") and case.version is not None:
-                content = f"{case.version}\n".encode()
+            if entry.filename.endswith("/version") and version is not None:
+                content = f"{version}\n".encode()
             target.writestr(zipfile.ZipInfo(entry.filename), content, entry.compress_type)
+
+
+def save(name: str, case: Case) -> None:
+    original = io.BytesIO()
+    torch.jit.save(case.module, original)
+    path = FIXTURES / f"{name}.pt"
+    write_archive(original.getvalue(), path, case.version)
     saved = torch.jit.load(path)
     run = saved if case.method == "forward" else getattr(saved, case.method)
     arrays: dict[str, Any] = {}

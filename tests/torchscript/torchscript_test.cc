@@ -316,6 +316,13 @@ TEST(TorchScript, WarnsOfAnAttributeThatACallChanges) {
   EXPECT_THAT(exit.err, Mentions({"self.training", "has its saved value"}));
 }
 
+TEST(TorchScript, WarnsOfAListThatACallChanges) {
+  const Exit exit = Ferry({"export", Fixture("programs"), "-o", NewPath(),
+                           "--method=append_to_attribute", "--input=[3,2]"});
+  EXPECT_EQ(exit.code, 0);
+  EXPECT_THAT(exit.err, Mentions({"self.kept", "has its saved value"}));
+}
+
 TEST(TorchScript, NamesAModuleWithoutCode) {
   Entries entries = Unzip(Fixture("rank_by_batch"));
   entries[kCode] = "class RankByBatch(Module):\n  training : bool\n";

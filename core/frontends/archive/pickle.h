@@ -16,7 +16,7 @@ namespace ferry {
 // A Python value as plain data. Values may be shared, and may form cycles.
 struct PickleValue {
   enum class Kind : uint8_t {
-    kNone,
+    kNone,  // Also a call that is ignored; `text` then names its function.
     kBool,
     kInt,
     kFloat,
@@ -26,9 +26,9 @@ struct PickleValue {
     kDict,     // `items` alternates keys and values.
     kGlobal,   // `text` is the dotted name.
     kStorage,  // `tensor` holds all its bytes.
-    kTensor,
-    kRecord,  // An instance of the class `text`; `items` is its arguments and
-              // state.
+    kTensor,   // `integer` is its requires_grad.
+    kRecord,   // An instance of the class `text`; `items` is its arguments and
+               // state.
   };
 
   Kind kind = Kind::kNone;

@@ -108,7 +108,9 @@ absl::Status RebuildTensor(const std::vector<PickleValue*>& args,
       HostTensor tensor,
       ViewOfStorage("a pickled tensor", named.value_or(storage.dtype()), *shape,
                     *strides, args[1]->integer, storage.bytes()));
-  result = {.kind = Kind::kTensor, .tensor = std::move(tensor)};
+  result = {.kind = Kind::kTensor,
+            .integer = args.size() > 4 ? args[4]->integer : 0,
+            .tensor = std::move(tensor)};
   return absl::OkStatus();
 }
 
@@ -141,6 +143,7 @@ absl::Status ApplyGlobal(std::string_view name, const PickleValue& args,
       result.kind = Kind::kDict;
       break;
     case Meaning::kIgnored:
+      result.text = name;
       break;
     case Meaning::kNoData:
       return absl::FailedPreconditionError("a tensor has no data");

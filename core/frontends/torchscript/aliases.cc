@@ -12,21 +12,32 @@ bool IsView(const ops::Overloads& overloads) {
   return !overloads.rows.empty() && overloads.rows[0]->def->is_view;
 }
 
+// Such a row, as that of normal_, is a view since it gives what it writes to.
+bool HasOwnRow(const ops::Overloads& overloads) {
+  return overloads.rows[0]->schema.names()[0].ends_with('_');
+}
+
 }  // namespace
+
+bool Intersect(const ValueSet& a, const ValueSet& b) {
+  if (a.size() > b.size()) return Intersect(b, a);
+  return std::ranges::any_of(
+      a, [&](const Value* value) { return b.contains(value); });
+}
 
 bool IsWrite(std::string_view op) {
   if (!op.ends_with('_') || op.starts_with("python::")) return false;
   const ops::Overloads overloads = ops::FindOperator(op);
-  return !IsView(overloads) &&
-         (!op.ends_with("__") ||
-          (overloads.in_place && !overloads.rows.empty() &&
-           op.find("::__i") != std::string_view::npos));
+  if (IsView(overloads)) return HasOwnRow(overloads);
+  return !op.ends_with("__") ||
+         (overloads.in_place && !overloads.rows.empty() &&
+          op.find("::__i") != std::string_view::npos);
 }
 
 bool IsReshapeInPlace(std::string_view op) {
   if (!op.ends_with('_') || op == "aten::detach_") return false;
   const ops::Overloads overloads = ops::FindOperator(op);
-  return overloads.in_place && IsView(overloads);
+  return overloads.in_place && IsView(overloads) && !HasOwnRow(overloads);
 }
 
 Value* BaseOf(const Value& value) {
@@ -60,6 +71,19 @@ bool Defines(const Block& block, const Value& value) {
   return std::ranges::any_of(
       std::views::reverse(block.nodes),
       [&](const auto& node) { return node.get() == value.producer; });
+}
+
+ValueSet DefinedIn(const Block& block) {
+  ValueSet values;
+  const auto add_params = [&](const Block& owner) {
+    for (const auto& param : owner.params) values.insert(param.get());
+  };
+  add_params(block);
+  Walk(block, [&](const Node& node) {
+    std::ranges::for_each(node.regions, add_params);
+    for (const auto& output : node.outputs) values.insert(output.get());
+  });
+  return values;
 }
 
 }  // namespace ferry::torchscript

@@ -4,10 +4,18 @@
 // Which values of a source graph share memory, as its operators alone tell.
 
 #include <string_view>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "ferry/core/ir/graph.h"
 
 namespace ferry::torchscript {
+
+using ValueSet = absl::flat_hash_set<const Value*>;
+using ValueEdges = absl::flat_hash_map<const Value*, std::vector<const Value*>>;
+
+bool Intersect(const ValueSet& a, const ValueSet& b);
 
 // Whether the operator changes the elements of its first argument.
 bool IsWrite(std::string_view op);
@@ -23,6 +31,8 @@ bool MayBeAnother(const Value& root);
 
 // Whether `value` is a parameter of `block`, or a result of one of its nodes.
 bool Defines(const Block& block, const Value& value);
+// Those values, and those of the regions in `block`.
+ValueSet DefinedIn(const Block& block);
 
 }  // namespace ferry::torchscript
 

@@ -139,6 +139,13 @@ class Branches {
     for (const int side : {0, 1}) {
       if (data[side].kind == Kind::kUndefined) return data[side];
     }
+    // Its pieces may exist on one path only.
+    if (std::ranges::count(data, Kind::kText, &Datum::kind) > 0 &&
+        std::ranges::all_of(data, [](const Datum& each) {
+          return each.is_text() || each.kind == Kind::kUninitialized;
+        })) {
+      return Datum::UnknownText();
+    }
     for (const int side : {0, 1}) {
       if (data[side].kind != Kind::kUninitialized) continue;
       const Datum& other = data[1 - side];
@@ -171,6 +178,7 @@ class Branches {
   Datum StandIn(int side, const Datum& like) {
     if (like.container != nullptr) {
       Entries entries = like.container->entries;
+      CheckKeysCanLeave(machine_, entries);
       std::ranges::fill(entries.items, Datum{Kind::kUninitialized});
       return machine_.heap().New(like.kind, std::move(entries),
                                  like.container->type);
@@ -191,8 +199,14 @@ class Branches {
                                   EntriesOn(1, data[1].container), depth + 1);
     Datum joined = machine_.heap().New(data[0].kind, std::move(entries),
                                        data[0].container->type);
+    joined.container->item_type = data[0].container->item_type;
     for (const Datum& each : data) {
-      if (each.container->serial < first_new_ || each.container->ambiguous) {
+      // Two results may also be one container that a branch has made.
+      const auto [earlier, first] =
+          joined_into_.emplace(each.container->serial, joined.container);
+      if (!first) earlier->second->ambiguous = true;
+      if (!first || each.container->serial < first_new_ ||
+          each.container->ambiguous) {
         joined.container->ambiguous = each.container->ambiguous = true;
       }
     }
@@ -215,9 +229,11 @@ class Branches {
         return node_->output(i);
       }
     }
-    regions[0].results.push_back(machine_.recorder().AsValue(a, regions[0]));
-    regions[1].results.push_back(machine_.recorder().AsValue(b, regions[1]));
+    regions[0].results.push_back(machine_.AsValue(a, regions[0]));
+    regions[1].results.push_back(machine_.AsValue(b, regions[1]));
     Value* output = node_->AddOutput({});
+    for (const Block& region : regions)
+      machine_.recorder().identities().MayBe(output, region.results.back());
     if (first.known() && second.known()) {
       builder.SetType(output, Common(first, second));
     } else {
@@ -263,6 +279,7 @@ class Branches {
   std::array<Outcome, 2> outcomes_;
   bool hoisted_ = false;
   std::map<std::pair<size_t, size_t>, Datum> containers_;
+  std::map<size_t, Container*> joined_into_;
 };
 
 }  // namespace

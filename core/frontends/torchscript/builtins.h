@@ -41,6 +41,10 @@ std::optional<Datum> CallByName(std::span<const Method> methods,
                                 const Arguments& args);
 
 // These take the name without `torch.` or `ops.prim.`.
+std::optional<Datum> CallOnEnvironment(Machine& machine, std::string_view name,
+                                       const Arguments& args);
+std::optional<Datum> CallOnText(Machine& machine, std::string_view name,
+                                const Arguments& args);
 std::optional<Datum> CallOnDicts(Machine& machine, std::string_view name,
                                  const Arguments& args);
 std::optional<Datum> CallOnLists(Machine& machine, std::string_view name,
@@ -57,9 +61,6 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args);
 // int.
 Datum CallBuiltin(Machine& machine, std::string_view name,
                   const Arguments& args);
-
-// As Python's str(). What is only known at run time is shown as `?`.
-std::string ToText(Machine& machine, const Datum& datum, int depth = 0);
 
 }  // namespace ferry::torchscript
 

@@ -3,7 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
+#include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -13,13 +15,34 @@ using Kind = Datum::Kind;
 const Entries& EntriesOf(const Datum& dict) { return dict.container->entries; }
 
 Datum KeyOf(Machine& machine, const Datum& key) {
-  if (key.is_tensor()) return machine.Unsupported("a tensor as a dict's key");
-  return key.arg.value() ? Datum::Number(machine.Fixed(key)) : key;
+  if (key.is_tensor() || key.container != nullptr)
+    return machine.Unsupported(
+        absl::StrCat(key.Describe(), " as a dict's key"));
+  // 0.0 and -0.0 are one key.
+  if (key.arg == Arg(-0.0)) return Datum::Number(0.0);
+  if (!key.is_number() || key.arg.value() == nullptr) return key;
+  const int64_t fixed = machine.Fixed(key);
+  return Datum::Number(
+      machine.TypeOf(key).dtype == DType::kBool ? Arg(fixed != 0) : Arg(fixed));
+}
+
+// Which text is which key may depend on sizes; the backend has to settle that.
+int64_t IndexOf(Machine& machine, const Datum& dict, const Datum& key) {
+  const std::vector<Datum>& keys = EntriesOf(dict).keys;
+  machine.Spend(std::ssize(keys) / 16);
+  if (!key.is_text()) return EntriesOf(dict).Find(key);
+  for (int64_t i = 0; i < std::ssize(keys) && machine.ok(); ++i) {
+    if (!keys[i].is_text()) continue;
+    const Arg equal = TextsEqual(machine, keys[i], key);
+    if (equal.value() != nullptr && !machine.ExampleOf(equal))
+      machine.Unsupported("a dict's key that is only known at run time");
+    if (machine.Fixed(Datum::Number(equal)) != 0) return i;
+  }
+  return -1;
 }
 
 int64_t Find(Machine& machine, const Arguments& args) {
-  machine.Spend(std::ssize(EntriesOf(args[0]).keys) / 16);
-  return EntriesOf(args[0]).Find(KeyOf(machine, args[1]));
+  return IndexOf(machine, args[0], KeyOf(machine, args[1]));
 }
 
 Datum Lookup(Machine& machine, const Arguments& args) {
@@ -27,7 +50,7 @@ Datum Lookup(Machine& machine, const Arguments& args) {
   if (at >= 0) return EntriesOf(args[0]).items[at];
   return args.size() > 2
              ? args[2]
-             : machine.Raise("KeyError: " + ToText(machine, args[1]));
+             : machine.Raise("KeyError: " + ForMessage(machine, args[1]));
 }
 
 Datum Get(Machine& machine, const Arguments& args) {
@@ -35,8 +58,15 @@ Datum Get(Machine& machine, const Arguments& args) {
 }
 
 Datum Store(Machine& machine, const Arguments& args) {
-  machine.Spend(std::ssize(EntriesOf(args[0]).keys) / 16);
-  machine.Edit(args[0]).Set(KeyOf(machine, args[1]), args[2]);
+  const Datum key = KeyOf(machine, args[1]);
+  const int64_t at = IndexOf(machine, args[0], key);
+  Entries& entries = machine.Edit(args[0]);
+  if (at >= 0) {
+    entries.items[at] = args[2];
+  } else {
+    entries.keys.push_back(key);
+    entries.items.push_back(args[2]);
+  }
   return {};
 }
 
@@ -92,6 +122,7 @@ constexpr Method kDictMethods[] = {
     {"_set_item", Store},
     {"pop", Remove},
     {"del", Remove},
+    {"Delete", Remove},
     {"update", Update},
     {"items", Pairs},
     {"copy", MakeDict},

@@ -95,6 +95,8 @@ Datum Interpreter::EvaluateGlobal(const std::string& name) {
 }
 
 Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
+  if (name.kind == Kind::kText)
+    return machine_.Unsupported("a name that is only known at run time");
   if (object.kind == Kind::kObject) {
     const Entries& entries = object.container->entries;
     machine_.Spend(std::ssize(entries.keys) / 16);
@@ -156,11 +158,15 @@ std::optional<Datum> Interpreter::EvaluateCast(const Expression& call) {
   }
   if (operands.size() != 3) return std::nullopt;
   if (callee.IsGlobal("isinstance")) {
-    return Datum::Number(IsInstance(Evaluate(operands[1]), operands[2]));
+    const Datum value = Evaluate(operands[1]);
+    Locate(call.offset);
+    return Datum::Number(IsInstance(value, operands[2]));
   }
   if (!callee.IsGlobal("annotate") && !callee.IsGlobal("unchecked_cast"))
     return std::nullopt;
   Datum value = Evaluate(operands[2]);
+  if (value.kind == Kind::kList && callee.IsGlobal("annotate"))
+    value.container->item_type = DeclaredItemType(operands[1]);
   // This is also how a tensor is converted to a number implicitly.
   for (const std::string_view number : {"int", "float", "number"}) {
     if (!value.is_tensor() || !operands[1].IsGlobal(number)) continue;
@@ -187,7 +193,7 @@ bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
   if (name == "NoneType" || type.kind == Syntax::kLiteral)
     return datum.is_none();
   if (name == "Tensor") return datum.is_tensor();
-  if (name == "str" || name == "Device") return datum.kind == Kind::kString;
+  if (name == "str" || name == "Device") return datum.is_text();
   if (datum.is_number()) {
     const DType dtype = machine_.TypeOf(datum).dtype;
     return name == "number" || name == (dtype == DType::kBool ? "bool"
@@ -208,9 +214,23 @@ bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
       datum.kind == Kind::kList
           ? name == "List" || name == "list"
           : datum.kind == Kind::kDict && (name == "Dict" || name == "dict");
-  if (!same_kind || parts.empty() || items.empty()) return same_kind;
-  return IsInstance(items[0].kind == Kind::kRun ? Datum::Tensor({}) : items[0],
-                    parts.back());
+  if (!same_kind || parts.empty()) return same_kind;
+  // PyTorch compares the declared type of the items, which they may not show.
+  if (const DType own = machine_.ItemType(datum);
+      own != DType::kUnknown && items.empty()) {
+    return own == DeclaredItemType(type);
+  }
+  if (items.empty())
+    machine_.Unsupported("isinstance on an empty container of unknown type");
+  const auto all_are = [&](const std::vector<Datum>& all,
+                           const Expression& part) {
+    return std::ranges::all_of(all, [&](const Datum& item) {
+      return IsInstance(item.kind == Kind::kRun ? Datum::Tensor({}) : item,
+                        part);
+    });
+  };
+  return all_are(datum.container->entries.keys, parts.front()) &&
+         all_are(items, parts.back());
 }
 
 }  // namespace ferry::torchscript

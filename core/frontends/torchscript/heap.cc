@@ -12,6 +12,7 @@ std::string_view Datum::Describe() const {
                                          "a number",
                                          "a tensor",
                                          "a string",
+                                         "text that is only known at run time",
                                          "a function",
                                          "a list's items",
                                          "a tuple",

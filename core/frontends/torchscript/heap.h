@@ -24,6 +24,9 @@ struct Datum {
     kNumber,         // `arg` is a literal or a value of the graph.
     kTensor,
     kString,  // Also a device.
+    // A string with parts that only a run can tell. `arg` lists its pieces:
+    // strings, integers of the graph, and None for any other text.
+    kText,
     kGlobal,  // `arg` is the dotted name of a function or a class.
     // In a list: as many tensors as the first axis of `arg` has slices. While a
     // loop is still adding to them, `arg` is None.
@@ -38,6 +41,8 @@ struct Datum {
   static Datum Tensor(Arg arg) { return {Kind::kTensor, std::move(arg)}; }
   static Datum String(std::string_view text) { return {Kind::kString, text}; }
 
+  static Datum UnknownText() { return {Kind::kText, std::vector<Arg>(1)}; }
+
   static Datum Literal(const Arg& arg) {
     return {arg.is_none()     ? Kind::kNone
             : arg.is_number() ? Kind::kNumber
@@ -48,13 +53,14 @@ struct Datum {
   bool is_none() const { return kind == Kind::kNone; }
   bool is_number() const { return kind == Kind::kNumber; }
   bool is_tensor() const { return kind == Kind::kTensor; }
+  bool is_text() const { return kind == Kind::kString || kind == Kind::kText; }
   bool is_sequence() const {
     return kind == Kind::kTuple || kind == Kind::kList;
   }
   // "a list".
   std::string_view Describe() const;
 
-  // Containers compare by identity.
+  // Containers compare by identity, and text by how it was made.
   bool operator==(const Datum&) const = default;
 
   Kind kind = Kind::kNone;
@@ -66,6 +72,7 @@ struct Entries {
   // The index of `key`, or -1.
   int64_t Find(const Datum& key) const;
   void Set(const Datum& key, Datum value);
+  bool operator==(const Entries&) const = default;
 
   std::vector<Datum> keys;  // Of a dict, or the attributes of an object.
   std::vector<Datum> items;
@@ -76,10 +83,18 @@ struct Container {
   Entries entries;   // To be changed only through Heap::Edit.
   std::string type;  // The class of an object or a named tuple.
   std::string path;  // Where the module tree holds it.
+  // Of a list of numbers, where it is declared. It matters if there are none.
+  DType item_type = DType::kUnknown;
   // Set if a condition at run time decides whether it is another container too.
   bool ambiguous = false;
   size_t serial = 0;
 };
+
+// Whether two different containers may be one when the model runs.
+inline bool MayBeSameContainer(const Datum& a, const Datum& b) {
+  return a.container != nullptr && b.container != nullptr &&
+         a.container->ambiguous && b.container->ambiguous;
+}
 
 // Owns all containers, so that they may nest deeply and form cycles. Edits can
 // be undone, which is how both sides of a branch start from the same state.

@@ -38,6 +38,26 @@ Datum Interpreter::LoadModule() {
 
 Datum Interpreter::Run(const Datum& module, const std::string& method,
                        std::vector<Datum> args) {
+  Heap& heap = machine_.heap();
+  heap.Begin();
+  Datum result = CallWithHooks(module, method, std::move(args));
+  const Heap::Changes changes = heap.Undo();
+  for (const auto& [serial, change] : changes) {
+    // SetAttribute has noted the objects, with the line.
+    const Container& saved = *change.container;
+    if (saved.type.empty() && !saved.path.empty() &&
+        saved.entries != change.entries) {
+      NoteChangedState(saved.path, "changes");
+    }
+  }
+  heap.Redo(changes);
+  // An error about the result cites the last line that ran.
+  machine_.builder().set_location(returned_at_);
+  return result;
+}
+
+Datum Interpreter::CallWithHooks(const Datum& module, const std::string& method,
+                                 std::vector<Datum> args) {
   if (method != "forward") return CallMethod(module, method, {std::move(args)});
   const std::vector<std::string> before =
                                      HooksOf(module, "__forward_pre_hooks__"),
@@ -160,6 +180,7 @@ Datum Interpreter::CallFunction(const Function& function,
   Datum result = Evaluate(function.result);
   frame_.variables->entries = {};
   frame_ = outer;
+  returned_at_ = machine_.builder().location();
   machine_.builder().set_location(call_site);
   return result;
 }
@@ -167,6 +188,7 @@ Datum Interpreter::CallFunction(const Function& function,
 void Interpreter::Locate(size_t offset) {
   if (frame_.source == nullptr) return;
   SourceMap::Place place = frame_.source->At(offset);
+  machine_.set_in_stock_layer(place.in_stock_layer);
   if (place.in_library && frame_.caller != nullptr)
     place.location = *frame_.caller;
   place.location.module = frame_.module;
@@ -209,11 +231,25 @@ void Interpreter::Execute(const Statement& statement) {
       break;
     case Statement::Kind::kWith: {
       const Datum manager = Evaluate(statement.value);
+      CheckNoAutocast(manager);
       const Datum entered = CallMethod(manager, "__enter__", {});
       if (statement.target) Assign(*statement.target, entered);
       Execute(statement.body);
       CallMethod(manager, "__exit__", {std::vector<Datum>(3)});
     }
+  }
+}
+
+// The class's own code does nothing: a pass of PyTorch's adds the casts.
+void Interpreter::CheckNoAutocast(const Datum& manager) {
+  if (manager.kind != Kind::kObject ||
+      !manager.container->type.starts_with("__torch__.torch.") ||
+      !manager.container->type.ends_with(".autocast")) {
+    return;
+  }
+  if (Attribute(manager, Datum::String("_enabled")) != Datum::Number(false) &&
+      Attribute(manager, Datum::String("device")) != Datum::String("cuda")) {
+    machine_.Unsupported("autocast in scripted code");
   }
 }
 
@@ -293,20 +329,22 @@ void Interpreter::SetAttribute(const Datum& object, const Datum& name,
   if (object.container->serial < loaded_containers_) {
     const int64_t at = entries.Find(name);
     if (at >= 0 && entries.items[at] != value) {
-      NoteChangedState(object.container->path, name.arg.text());
+      const std::string& owner = object.container->path;
+      NoteChangedState(
+          absl::StrCat(owner, owner.empty() ? "" : ".", name.arg.text()),
+          "assigns");
     }
   }
   entries.Set(name, value);
 }
 
-void Interpreter::NoteChangedState(std::string_view owner,
-                                   std::string_view attribute) {
+void Interpreter::NoteChangedState(std::string_view path,
+                                   std::string_view verb) {
   constexpr size_t kMaxNoted = 10;
   std::vector<Assumption>& noted = machine_.builder().program().assumptions;
   if (noted.size() >= kMaxNoted) return;
-  std::string text =
-      absl::StrCat("self.", owner, owner.empty() ? "" : ".", attribute,
-                   ", which a call assigns, has its saved value");
+  std::string text = absl::StrCat("self.", path, ", which a call ", verb,
+                                  ", has its saved value");
   if (std::ranges::count(noted, text, &Assumption::text) == 0) {
     noted.push_back({std::move(text), machine_.builder().location()});
   }

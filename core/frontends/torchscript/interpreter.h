@@ -52,6 +52,8 @@ class Interpreter {
     int& depth_;
   };
 
+  Datum CallWithHooks(const Datum& module, const std::string& method,
+                      std::vector<Datum> args);
   Datum CallMethod(const Datum& object, std::string_view name, Arguments args);
   Datum CallGlobal(const std::string& name, const Arguments& args);
   Datum CallFunction(const Function& function, const SourceMap& source,
@@ -63,6 +65,7 @@ class Interpreter {
 
   void Execute(const std::vector<Statement>& block);
   void Execute(const Statement& statement);
+  void CheckNoAutocast(const Datum& manager);
   void ExecuteLoop(const Statement& loop);
   // Unsets the variables that `statement` introduced and nothing after it
   // reads.
@@ -71,7 +74,7 @@ class Interpreter {
   void SetAttribute(const Datum& object, const Datum& name, const Datum& value);
   // An export computes the first call only, so it is right only for the state
   // that the archive holds.
-  void NoteChangedState(std::string_view owner, std::string_view attribute);
+  void NoteChangedState(std::string_view path, std::string_view verb);
   void Locate(size_t offset);
 
   Datum Evaluate(const Expression& expression,
@@ -91,6 +94,7 @@ class Interpreter {
   std::vector<Datum> constants_;
   size_t loaded_containers_ = 0;  // The first ones, which outlive a call.
   Frame frame_;
+  LocationPtr returned_at_;  // The last line of the last call that ended.
   int depth_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
+#include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -33,7 +34,9 @@ Arg Joined(Machine& machine, bool all, const Arg& a, const Arg& b) {
 Arg Equal(Machine& machine, const Datum& a, const Datum& b, int depth = 0) {
   if (a.is_number() && b.is_number())
     return machine.Emit("python::eq", {a.arg, b.arg});
+  if (a.is_text() && b.is_text()) return TextsEqual(machine, a, b);
   if (a.is_tensor() || b.is_tensor() || a.kind == Kind::kDict ||
+      (a.kind == Kind::kObject && MayBeSameContainer(a, b)) ||
       depth > kMaxNesting) {
     return machine
         .Unsupported(absl::StrCat("comparing ", a.Describe(), " here"))
@@ -64,6 +67,29 @@ std::optional<size_t> Position(Machine& machine, const Datum& index,
   return at < 0 ? at + size : at;
 }
 
+// The type of a tensor in a list, or of each one of a run.
+Type TypeOfEach(Machine& machine, const Datum& item) {
+  Type type = machine.builder().TypeOf(item.arg);
+  if (IsRun(item) && type.rank() > 0) type.shape = WithoutAxis(type.shape, 0);
+  return type;
+}
+
+// One tensor for a whole list would promote its items, even by an empty run.
+void CheckAlike(Machine& machine, const Datum& list, bool in_shape) {
+  const std::vector<Datum>& items = EntriesOf(list).items;
+  const Type first = TypeOfEach(machine, items[0]);
+  for (const Datum& item : items) {
+    const Type type = TypeOfEach(machine, item);
+    if (!first.known() || !type.known() ||
+        (in_shape ? type == first : type.dtype == first.dtype)) {
+      continue;
+    }
+    machine.Unsupported(absl::StrCat(
+        "this use of a list that holds both ", first.ToString(), " and ",
+        type.ToString(), ", and whose length is only known at run time,"));
+  }
+}
+
 // All the tensors of a list, along a new first axis.
 Arg Stacked(Machine& machine, const Datum& list) {
   std::vector<Arg> parts;
@@ -81,13 +107,16 @@ Datum ItemAt(Machine& machine, const Arguments& args) {
   const std::optional<int64_t> index = args[1].arg.AsInt();
   machine.Spend(std::ssize(items) / 16);
   if (index >= 0 && index < run - items.begin()) return items[*index];
-  if (run != items.end() && items.size() == 1) {
-    return Datum::Tensor(
-        machine.Emit("aten::select", {RunOf(machine, *run), 0, args[1].arg}));
-  }
   if (run != items.end()) {
-    return Datum::Tensor(machine.Emit(
-        "aten::select", {Stacked(machine, args[0]), 0, args[1].arg}));
+    CheckAlike(machine, args[0], /*in_shape=*/true);
+    const Arg all = Stacked(machine, args[0]);
+    if (items.size() > 1) {
+      for (const Datum& item : items)
+        machine.recorder().StandsFor(all.value(), item.arg);
+    }
+    const Arg item = machine.Emit("aten::select", {all, 0, args[1].arg});
+    machine.recorder().identities().MayBe(item.value(), all.value());
+    return Datum::Tensor(item);
   }
   const std::optional<size_t> at = Position(machine, args[1], items.size());
   return at ? items[*at] : Datum();
@@ -125,7 +154,9 @@ Datum Slice(Machine& machine, const Arguments& args) {
        step > 0 ? i < end : i > end; i += step) {
     part.push_back(items[i]);
   }
-  return machine.New(args[0].kind, std::move(part));
+  Datum result = machine.New(args[0].kind, std::move(part));
+  result.container->item_type = machine.ItemType(args[0]);
+  return result;
 }
 
 Datum Extend(Machine& machine, const Datum& list, const Datum& more) {
@@ -138,6 +169,8 @@ Datum Extend(Machine& machine, const Datum& list, const Datum& more) {
   if (!machine.Spend(std::ssize(added))) return {};
   std::vector<Datum>& items = machine.Edit(list).items;
   items.insert(items.end(), added.begin(), added.end());
+  if (items.empty() && list.container->item_type == DType::kUnknown)
+    list.container->item_type = machine.ItemType(more);
   return list;
 }
 
@@ -221,11 +254,27 @@ Datum Fold(Machine& machine, const Arguments& args, std::string_view op,
           absl::StrCat("a number is needed, not ", item.Describe()));
     }
     // PyTorch bounds each `zip` and `enumerate` with this number.
-    if (op == "python::sym_min" && result == Arg(INT64_MAX)) result = {};
-    result = result.is_none() ? item.arg : machine.Emit(op, {result, item.arg});
+    if (op == "min" && result == Arg(INT64_MAX)) result = {};
+    result = result.is_none()
+                 ? item.arg
+                 : CallOnNumbers(machine, op, {{item, Datum::Number(result)}})
+                       .value_or(Datum())
+                       .arg;
   }
   return result.is_none() ? machine.Raise("the list is empty")
                           : Datum::Number(result);
+}
+
+Datum Sum(Machine& machine, const Arguments& args) {
+  const DType type = machine.ItemType(args[0]);
+  if (EntriesOf(args[0]).items.empty() && type == DType::kUnknown)
+    return machine.Unsupported("the sum of an empty list of unknown type");
+  return Fold(machine, args, "add", IsFloat(type) ? Arg(0.0) : Arg(0));
+}
+
+// The graph has no lists, so no operator there could make this change.
+Datum RefuseEdit(Machine& machine, const Arguments&) {
+  return machine.Unsupported("sort, remove or *= on a list");
 }
 
 // torch.stack and torch.cat, for a list whose length may be dynamic.
@@ -234,9 +283,12 @@ std::optional<Datum> JoinRuns(Machine& machine, std::string_view name,
   const std::vector<Datum>& items = EntriesOf(args[0]).items;
   if (std::ranges::none_of(items, IsRun)) return std::nullopt;
   int64_t axis = args.size() > 1 ? machine.Fixed(args[1]) : 0;
+  CheckAlike(machine, args[0], /*in_shape=*/false);
   if (name == "stack") {
+    const Arg view =
+        machine.Emit("aten::movedim", {Stacked(machine, args[0]), 0, axis});
     return Datum::Tensor(
-        machine.Emit("aten::movedim", {Stacked(machine, args[0]), 0, axis}));
+        machine.Emit("aten::clone", {view}, {{"memory_format", "contiguous"}}));
   }
   std::vector<Arg> parts;
   for (const Datum& item : items) {
@@ -264,6 +316,7 @@ constexpr Method kListMethods[] = {
     {"mul", Repeat},
     {"pop", Pop},
     {"del", Pop},
+    {"Delete", Pop},
     {"insert", Insert},
     {"_set_item", SetItem},
     {"__contains__", Contains},
@@ -295,18 +348,14 @@ constexpr Method kListMethods[] = {
        std::ranges::reverse(EditItems(m, args[0]));
        return Datum();
      }},
-    {"sum",
-     [](Machine& m, const Arguments& args) {
-       return Fold(m, args, "python::add", 0);
-     }},
-    {"min",
-     [](Machine& m, const Arguments& args) {
-       return Fold(m, args, "python::sym_min", {});
-     }},
-    {"max",
-     [](Machine& m, const Arguments& args) {
-       return Fold(m, args, "python::sym_max", {});
-     }},
+    {"sort", RefuseEdit},
+    {"remove", RefuseEdit},
+    {"mul_", RefuseEdit},
+    {"sum", Sum},
+    {"min", [](Machine& m,
+               const Arguments& args) { return Fold(m, args, "min", {}); }},
+    {"max", [](Machine& m,
+               const Arguments& args) { return Fold(m, args, "max", {}); }},
 };
 
 }  // namespace

@@ -31,19 +31,25 @@ class LoopBuilder {
         body_(body) {}
 
   absl::Status Run(const Arg& condition) {
+    const int64_t start = machine_.recorder().node_count();
     while (true) {
       Block region;
-      const int64_t outer_changes = machine_.recorder().outer_changes();
+      const int64_t followed = machine_.recorder().FollowedUpTo(start);
       const Outcome outcome =
           RunInRegion(machine_, region, [&] { RunBody(region); });
-      machine_.Update(outcome.status);
+      // A loop that makes no trip does not raise.
+      machine_.Update(Machine::IsRaised(outcome.status)
+                          ? absl::UnimplementedError(outcome.status.message())
+                          : outcome.status);
       bool again = machine_.ok() && Discover(outcome.changes);
       again |= machine_.ok() && Loosen(region);
-      again |= outer_changes != machine_.recorder().outer_changes();
+      again |= machine_.ok() && FindOuterResults(region);
+      // The body has written to a tensor whose contents it took for known.
+      again |= machine_.recorder().FollowedUpTo(start) < followed;
       if (machine_.ok() && !again) CheckCollected(region);
       if (machine_.ok() && !again) {
         Finish(condition, std::move(region));
-        return absl::OkStatus();
+        return absl::OkStatus();  // An error now is too late to recover from.
       }
       machine_.recorder().Discard(std::move(region));
       if (!machine_.ok()) return machine_.Catch();
@@ -66,15 +72,18 @@ class LoopBuilder {
   Datum MapLeaves(const Datum& datum, absl::FunctionRef<Arg(const Arg&)> change,
                   int depth = 0) {
     if (IsLeaf(datum)) return {datum.kind, change(datum.arg)};
+    if (datum.kind == Kind::kText) return Datum::UnknownText();
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
     if (datum.container == nullptr ||
         !machine_.Spend(1 + std::ssize(datum.container->entries.items))) {
       return datum;
     }
     Entries entries = datum.container->entries;
+    CheckKeysCanLeave(machine_, entries);
     for (Datum& item : entries.items) item = MapLeaves(item, change, depth + 1);
     Datum copy = machine_.heap().New(datum.kind, std::move(entries),
                                      datum.container->type);
+    copy.container->item_type = datum.container->item_type;
     copy.container->ambiguous = datum.container->ambiguous = true;
     return copy;
   }
@@ -87,7 +96,7 @@ class LoopBuilder {
     if (!machine_.Spend(1)) return;
     if (IsLeaf(like) && (unset || datum.kind == like.kind)) {
       const Arg value = unset ? Placeholder(machine_, like.arg) : datum.arg;
-      region.results.push_back(machine_.recorder().AsValue(value, region));
+      region.results.push_back(machine_.AsValue(value, region));
     } else if (like.container != nullptr && unset) {
       for (const Datum& item : like.container->entries.items) {
         Return(datum, item, region, depth + 1);
@@ -98,10 +107,12 @@ class LoopBuilder {
       if (now.items.size() != before.items.size() || now.keys != before.keys) {
         return FailOnResize();
       }
+      datum.container->ambiguous = true;
       for (size_t i = 0; i < now.items.size(); ++i) {
         Return(now.items[i], before.items[i], region, depth + 1);
       }
-    } else if (datum != like && !unset) {
+    } else if (datum != like && !unset &&
+               !(like.kind == Kind::kText && datum.is_text())) {
       FailOnChange(like.Describe(), datum.Describe());
     }
   }
@@ -154,13 +165,24 @@ class LoopBuilder {
   void RunBody(Block& region) {
     outer_symbols_ = machine_.builder().sizes().symbols().size();
     const Arg counter = Counter(region);
-    Fill([&] { return region.AddParam({}); });
+    // Any two parameters may be one tensor. The counter, which no tensor is,
+    // links them to each other and to what earlier trips may have returned.
+    Identities& identities = machine_.recorder().identities();
+    const Value* link = region.params[0].get();
+    for (const Value* outer : outer_results_) identities.MayBe(link, outer);
+    Fill([&] {
+      Value* param = region.AddParam({});
+      const Carried& carried = carried_[region.params.size() - 2];
+      identities.MayBe(param, link);
+      identities.MayBe(param, carried.initial.value());
+      return param;
+    });
     for (Container* list : lists_) {
       machine_.heap().Edit(list).items.push_back({Kind::kRun});
     }
     const Arg goes_on = body_(counter);
     if (!machine_.ok()) return;
-    region.results.push_back(machine_.recorder().AsValue(goes_on, region));
+    region.results.push_back(machine_.AsValue(goes_on, region));
     for (const Place& place : places_) {
       const std::vector<Datum>& items = place.container->entries.items;
       if (place.index >= items.size()) return FailOnResize();
@@ -172,7 +194,7 @@ class LoopBuilder {
           items.end()[-2] != Datum{Kind::kRun}) {
         return FailOnResize();
       }
-      region.results.push_back(items.back().arg.value());
+      region.results.push_back(machine_.AsValue(items.back().arg, region));
       items.resize(items.size() - 2);
     }
     // What the body requires of a size is known only here.
@@ -192,6 +214,10 @@ class LoopBuilder {
     for (const auto& [serial, change] : changes) {
       const Entries &before = change.container->entries,
                     &after = change.entries;
+      if (change.container->ambiguous) {
+        machine_.Unsupported(
+            "a loop at run time that both changes a container and assigns it");
+      }
       if (after.keys != before.keys ||
           after.items.size() < before.items.size() ||
           (after.items.size() > before.items.size() &&
@@ -227,6 +253,24 @@ class LoopBuilder {
            carried_.push_back({leaf, machine_.builder().TypeOf(leaf), leaf});
            return leaf;
          })});
+  }
+
+  // Notes the tensors from outside that the body may pass to its next trip.
+  // Returns whether there are new ones.
+  bool FindOuterResults(const Block& region) {
+    const ValueSet inside = DefinedIn(region);
+    machine_.Spend(std::ssize(inside));
+    const size_t known = outer_results_.size();
+    for (size_t i = 1; i < given_.size(); ++i) {
+      if (given_[i].number) continue;
+      const Identities& identities = machine_.recorder().identities();
+      const ValueSet own = identities.Candidates(region.params[i].get());
+      for (const Value* value : identities.Candidates(region.results[i])) {
+        if (!inside.contains(value) && !own.contains(value))
+          outer_results_.insert(value);
+      }
+    }
+    return outer_results_.size() > known;
   }
 
   // Frees the sizes that the body changes. Returns whether there were any.
@@ -290,7 +334,10 @@ class LoopBuilder {
     SourceBuilder& builder = machine_.builder();
     const bool counted = !trips_.is_none();
     std::vector<Arg> args = {trips_, counted ? Arg() : condition};
-    for (const Carried& carried : carried_) args.push_back(carried.initial);
+    for (const Carried& carried : carried_) {
+      machine_.CheckShapeKnown(carried.initial);
+      args.push_back(carried.initial);
+    }
     Node* loop = builder.block().Append(kLoopOp, std::move(args), {},
                                         builder.location());
     const Block& body = loop->regions.emplace_back(std::move(region));
@@ -308,6 +355,11 @@ class LoopBuilder {
       }
       machine_.heap().Edit(list).items.push_back({Kind::kRun, run});
     }
+    Identities& identities = machine_.recorder().identities();
+    for (size_t i = 0; i < loop->outputs.size(); ++i) {
+      identities.MayBe(loop->output(i), loop->input(i + 2));
+      identities.MayBe(loop->output(i), body.results[i + 1]);
+    }
   }
 
   Machine& machine_;
@@ -317,6 +369,7 @@ class LoopBuilder {
   std::vector<Place> places_;
   std::vector<Carried> carried_;  // The leaves of the places, in order.
   std::vector<Container*> lists_;
+  ValueSet outer_results_;
   // Of the last run: the types of the region's parameters and results.
   std::vector<Type> given_, returned_;
   size_t outer_symbols_ = 0;
@@ -335,6 +388,8 @@ void RunLoop(Machine& machine, const Arg& trips, Arg condition, LoopBody body) {
   bool refused = false;
   for (int64_t trip = 0; machine.Spend(1); ++trip) {
     if (condition.AsInt() == 0 || trip >= limit.AsInt().value_or(INT64_MAX))
+      return;
+    if (limit.value() && machine.Emit("python::le", {limit, trip}) == Arg(true))
       return;
     const bool known = condition.AsInt() && limit.value() == nullptr;
     if (!known || (!refused && machine.recorder().node_count() > node_limit)) {

@@ -1,5 +1,7 @@
 #include "ferry/core/frontends/torchscript/machine.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 
 namespace ferry::torchscript {
@@ -51,6 +53,8 @@ bool Machine::Spend(int64_t steps) {
 
 Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
                   std::vector<NamedArg> keywords, std::optional<size_t> count) {
+  for (const Arg& arg : args) CheckShapeKnown(arg);
+  for (const NamedArg& keyword : keywords) CheckShapeKnown(keyword.arg);
   if (!Spend(10)) return {};
   absl::StatusOr<Arg> result =
       recorder_.Call(op, std::move(args), std::move(keywords), count);
@@ -60,7 +64,22 @@ Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
   return std::move(result).value_or(Arg());
 }
 
+Value* Machine::AsValue(const Arg& arg, Block& block) {
+  CheckShapeKnown(arg);
+  if (arg.value() != nullptr) return arg.value();
+  Value* value =
+      block.Append("python::pos", {arg}, {Type()}, builder().location())
+          ->output();
+  builder().SetInferred(value, arg);
+  return value;
+}
+
+void Machine::CheckShapeKnown(const Arg& arg) {
+  Update(recorder_.identities().CheckShapeKnown(arg, builder().location()));
+}
+
 Type Machine::TypeOf(const Datum& datum) {
+  CheckShapeKnown(datum.arg);
   if (!datum.is_tensor() && !datum.is_number()) {
     Fail(
         absl::StrCat("a tensor or a number is needed, not ", datum.Describe()));
@@ -71,11 +90,22 @@ Type Machine::TypeOf(const Datum& datum) {
 
 std::optional<int64_t> Machine::ExampleOf(const Arg& number) {
   const Arg inferred = builder().Inferred(number).value_or(Arg());
-  if (inferred.kind() == Arg::Kind::kInt) {
-    return builder().sizes().Example(inferred.expr());
+  const bool integer = inferred.kind() == Arg::Kind::kInt;
+  if (!integer && inferred.kind() != Arg::Kind::kBool) return std::nullopt;
+  const ShapeEnv& sizes = builder().sizes();
+  // A backend can declare a condition only on the sizes of inputs. Until those
+  // are declared, the branch that made another size may yet fold away.
+  std::vector<std::string> names;
+  if (integer) CollectSymbols(sizes.Simplify(inferred.expr()), names);
+  if (!integer) names = sizes.Simplify(inferred.cond()).Symbols();
+  if (builder().program().static_sizes_are_literals &&
+      std::ranges::any_of(names, [&](const std::string& name) {
+        return sizes.Find(name)->data_dependent;
+      })) {
+    return std::nullopt;
   }
-  if (inferred.kind() != Arg::Kind::kBool) return std::nullopt;
-  return builder().sizes().Example(inferred.cond());
+  if (integer) return sizes.Example(inferred.expr());
+  return sizes.Example(inferred.cond());
 }
 
 Datum Machine::Truth(const Datum& datum) {
@@ -100,14 +130,25 @@ int64_t Machine::Fixed(const Datum& number) {
     Unsupported("an index or a count that is only known at run time");
     return 0;
   }
-  const Arg same = Emit("python::eq", {number.arg, *example});
-  builder().block().Append(kAssumeOp, {same, true}, {}, builder().location());
+  const bool flag = builder().TypeOf(number.arg).dtype == DType::kBool;
+  const Arg condition =
+      flag ? number.arg : Emit("python::eq", {number.arg, *example});
+  builder().block().Append(kAssumeOp, {condition, !flag || *example != 0}, {},
+                           builder().location());
   return *example;
 }
 
 Datum Machine::New(Kind kind, std::vector<Datum> items) {
   Spend(std::ssize(items));
   return heap_.New(kind, {.items = std::move(items)});
+}
+
+DType Machine::ItemType(const Datum& list) {
+  if (list.kind != Kind::kList) return DType::kUnknown;
+  const std::vector<Datum>& items = list.container->entries.items;
+  if (items.empty()) return list.container->item_type;
+  return items[0].is_number() ? builder().TypeOf(items[0].arg).dtype
+                              : DType::kUnknown;
 }
 
 Entries& Machine::Edit(const Datum& container) {
@@ -120,6 +161,27 @@ Entries& Machine::Edit(const Datum& container) {
   return container.container ? heap_.Edit(container.container) : nowhere_;
 }
 
+void Machine::Split(const Arg& run, std::vector<Datum>& items) {
+  if (run.is_none()) {
+    Unsupported("reading a list in the loop that appends to it");
+    return;
+  }
+  // A region would forget that unbind has fixed the length.
+  const Arg length = Emit("aten::size", {run, 0});
+  const bool can_fix = !recorder_.in_region() || ExampleOf(length);
+  if (can_fix && recorder_.in_region()) Fixed(Datum::Number(length));
+  const Arg slices = Emit("aten::unbind", {run});
+  if (!can_fix || !builder().WhyUnknown(slices).ok()) {
+    Unsupported(
+        "this use of a list whose length is only known at run time (len, "
+        "indexing, torch.stack and torch.cat are)");
+  }
+  for (const Arg& slice : slices.items()) {
+    recorder_.identities().MayBe(slice.value(), run.value());
+    items.push_back(Datum::Tensor(slice));
+  }
+}
+
 std::vector<Datum> Machine::Items(const Datum& sequence) {
   std::vector<Datum> items;
   if (!sequence.is_sequence()) {
@@ -128,18 +190,10 @@ std::vector<Datum> Machine::Items(const Datum& sequence) {
     return items;
   }
   for (const Datum& item : sequence.container->entries.items) {
-    if (item.kind != Kind::kRun) {
-      items.push_back(item);
-    } else if (item.arg.is_none()) {
-      Unsupported("reading a list in the loop that appends to it");
-    } else if (const Arg slices = Emit("aten::unbind", {item.arg}, {}, 1);
-               builder().WhyUnknown(slices).ok()) {
-      for (const Arg& slice : slices.items())
-        items.push_back(Datum::Tensor(slice));
+    if (item.kind == Kind::kRun) {
+      Split(item.arg, items);
     } else {
-      Unsupported(
-          "this use of a list whose length is only known at run time (len, "
-          "indexing, torch.stack and torch.cat are)");
+      items.push_back(item);
     }
   }
   Spend(std::ssize(items));

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "ferry/core/frontends/torchscript/heap.h"
 #include "ferry/core/frontends/torchscript/recorder.h"
@@ -22,7 +21,9 @@ namespace ferry::torchscript {
 class Machine {
  public:
   Machine(Program& program, int64_t version)
-      : recorder_(program), version_(version) {}
+      : recorder_(program),
+        version_(version),
+        grad_mode_(New(Datum::Kind::kList, {Datum::Number(true)}).container) {}
 
   Heap& heap() { return heap_; }
   Recorder& recorder() { return recorder_; }
@@ -50,6 +51,11 @@ class Machine {
   Arg Emit(std::string_view op, std::vector<Arg> args,
            std::vector<NamedArg> keywords = {},
            std::optional<size_t> count = std::nullopt);
+  // For a result of `block`. A literal needs a node first.
+  Value* AsValue(const Arg& arg, Block& block);
+  // Fails if `arg` holds a tensor that may have been reshaped under another
+  // name.
+  void CheckShapeKnown(const Arg& arg);
   // Fails if the type could not be inferred.
   Type TypeOf(const Datum& datum);
   // The value of a number on the example, if its sizes tell.
@@ -60,6 +66,8 @@ class Machine {
   int64_t Fixed(const Datum& number);
 
   Datum New(Datum::Kind kind, std::vector<Datum> items);
+  // The type of a list's numbers; unknown for other items, or if nothing tells.
+  DType ItemType(const Datum& list);
   Entries& Edit(const Datum& container);
   // The items of a tuple or a list. Runs are split, which fixes their lengths.
   std::vector<Datum> Items(const Datum& sequence);
@@ -71,8 +79,22 @@ class Machine {
     return numbers_.contains(arg.value());
   }
 
+  // Holds what is_grad_enabled gives. In the heap, control flow can change it.
+  Container* grad_mode() const { return grad_mode_; }
+  struct Gradients {
+    ValueSet required;     // The tensors that were saved with requires_grad.
+    bool changed = false;  // Whether the code may have set that on any tensor.
+  };
+  Gradients& gradients() { return gradients_; }
+
+  // Whether the current line is one of torch.nn's.
+  bool in_stock_layer() const { return in_stock_layer_; }
+  void set_in_stock_layer(bool inside) { in_stock_layer_ = inside; }
+
  private:
   Datum Fail(absl::StatusCode code, std::string_view problem);
+  // Appends the tensors of a run.
+  void Split(const Arg& run, std::vector<Datum>& items);
 
   Heap heap_;
   Recorder recorder_;
@@ -80,7 +102,10 @@ class Machine {
   absl::Status status_;
   int64_t steps_ = 0;
   Entries nowhere_;  // What `Edit` gives after an error.
-  absl::flat_hash_set<const Value*> numbers_;
+  ValueSet numbers_;
+  Gradients gradients_;
+  bool in_stock_layer_ = false;
+  Container* grad_mode_;
 };
 
 // How deeply containers may nest where they are followed.

@@ -68,6 +68,21 @@ Arg RangeLength(Machine& machine, const std::vector<Arg>& x) {
 
 std::optional<Arg> Compute(Machine& machine, std::string_view name,
                            const std::vector<Arg>& x) {
+  const bool reals =
+      x.size() == 2 && std::ranges::any_of(x, [&](const Arg& operand) {
+        return IsFloat(machine.builder().TypeOf(operand).dtype);
+      });
+  // Unlike Python, TorchScript rounds the quotient first: 1.0 // 0.1 is 10.
+  if (reals && name == "floordiv")
+    return OnReals(machine, "floor", {machine.Emit("python::truediv", x)});
+  // Beside a NaN, these give their second operand.
+  if (reals && (name == "min" || name == "max")) {
+    const Arg first =
+        machine.Emit(name == "min" ? "python::lt" : "python::gt", x);
+    return machine.Emit(
+        "python::sym_ite",
+        {first, machine.Emit("python::sym_float", {x[0]}), x[1]});
+  }
   for (const Spelling& spelling : kSpellings) {
     if (spelling.name == name && spelling.operands == x.size()) {
       return machine.Emit(absl::StrCat("python::", spelling.op), x);

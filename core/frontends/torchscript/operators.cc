@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/frontends/torchscript/assumptions.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
 #include "ferry/core/frontends/torchscript/codes.h"
 #include "ferry/core/ops/table.h"
@@ -197,6 +198,7 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
   Upgrade(machine, call, args);
   RestoreNumbers(machine, call);
   Resolve(machine, call);
+  AssumeFormOfResult(machine, call.op, args);
   const Arg result = machine.Emit(call.op, std::move(call.args),
                                   std::move(call.keywords), args.unpacked);
   const auto datum = [&](const Arg& arg) {

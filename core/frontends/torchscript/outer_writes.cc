@@ -6,30 +6,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "absl/strings/strip.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
 
 namespace ferry::torchscript {
 namespace {
-
-using ValueSet = absl::flat_hash_set<const Value*>;
-
-ValueSet DefinedIn(const Node& node) {
-  ValueSet values;
-  const auto add_params = [&](const Node& owner) {
-    for (const Block& region : owner.regions) {
-      for (const auto& param : region.params) values.insert(param.get());
-    }
-  };
-  add_params(node);
-  for (const Block& region : node.regions) {
-    Walk(region, [&](const Node& inner) {
-      add_params(inner);
-      for (const auto& output : inner.outputs) values.insert(output.get());
-    });
-  }
-  return values;
-}
 
 // Follows the views that `inside` holds to the value that they start from.
 Value* Entry(Value* value, const ValueSet& inside) {
@@ -49,19 +30,27 @@ std::vector<Value*> WrittenBy(const Node& node, const ValueSet& inside) {
   return written;
 }
 
-// Whether the regions reach the memory of `outer` only through `outer`, and
-// return no view of it.
-bool IsOnlyWayIn(const Node& node, Value* outer, const ValueSet& inside) {
-  const Value* root = RootOf(outer);
-  bool only = true;
-  ForEachRead(node, [&](Value* value) {
-    only &= value == outer || inside.contains(value) || RootOf(value) != root;
-  });
-  node.ForEachOperand([&](Value* value) { only &= value != outer; });
-  for (const Block& region : node.regions) {
-    for (Value* result : region.results) only &= Entry(result, inside) != outer;
+bool IsAnyOf(const Node& node, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, absl::StripPrefix(node.op, "aten::")) > 0;
+}
+
+// Whether several elements of the view may be one place in memory.
+bool MayRepeatElements(const Value* view) {
+  for (; BaseOf(*view) != nullptr; view = BaseOf(*view)) {
+    if (IsAnyOf(*view->producer,
+                {"expand", "expand_as", "broadcast_to", "broadcast_tensors",
+                 "meshgrid", "unfold", "as_strided"})) {
+      return true;
+    }
   }
-  return only;
+  return false;
+}
+
+// Whether strides decide if the node gives a view or a copy.
+bool DependsOnStrides(const Node& node) {
+  return IsAnyOf(node, {"reshape", "reshape_as", "flatten", "ravel",
+                        "contiguous", "as_strided"}) ||
+         (node.Is("aten::to") && !node.attr("memory_format").is_none());
 }
 
 // Makes `region` use a copy of `source` wherever it used `replaced`.
@@ -87,7 +76,7 @@ Value* WorkOnCopy(Block& region, Value* replaced, Value* source,
 
 class Mover {
  public:
-  explicit Mover(const Block& graph) {
+  Mover(const Block& graph, SharedMemory& memory) : memory_(memory) {
     const auto count_results = [&](const Block& block) {
       for (const Value* result : block.results) ++uses_[result];
     };
@@ -103,11 +92,12 @@ class Mover {
       Node& node = *block.nodes.emplace_back(std::move(owned));
       if (node.regions.empty()) continue;
       for (Block& region : node.regions) Run(region);
-      const ValueSet inside = DefinedIn(node);
+      ValueSet inside;
+      for (const Block& region : node.regions) inside.merge(DefinedIn(region));
       for (Value* written : WrittenBy(node, inside)) {
         if (inside.contains(written)) {
           CopyIfCarried(block, node, written);
-        } else if (IsOnlyWayIn(node, written, inside)) {
+        } else if (CanWorkOnCopy(node, written, inside)) {
           block.Append("aten::copy_", {written, Return(node, written)}, {},
                        node.location);
         }
@@ -116,6 +106,28 @@ class Mover {
   }
 
  private:
+  // The regions must reach the memory of `outer` only through `outer`, return
+  // no view of it, and not depend on strides that a copy would lack.
+  bool CanWorkOnCopy(const Node& node, Value* outer, const ValueSet& inside) {
+    bool can = !MayRepeatElements(outer);
+    const auto shares = [&](const Value* value) {
+      return memory_.MayShare(value, outer);
+    };
+    ForEachRead(node, [&](Value* value) {
+      can = can && (value == outer || inside.contains(value) || !shares(value));
+    });
+    node.ForEachOperand([&](Value* value) { can &= value != outer; });
+    const bool whole = BaseOf(*outer) == nullptr && !MayBeAnother(*outer);
+    for (const Block& region : node.regions) {
+      can = can && std::ranges::none_of(region.results, shares);
+      Walk(region, [&](const Node& inner) {
+        can = can && (whole || !DependsOnStrides(inner) ||
+                      inner.input() == nullptr || !shares(inner.input()));
+      });
+    }
+    return can;
+  }
+
   // Gives the new result of `node` that has the final contents of `outer`.
   static Value* Return(Node& node, Value* outer) {
     if (node.Is(kIfOp)) {
@@ -149,7 +161,7 @@ class Mover {
       if (body.params[i].get() != written) continue;
       Value *first = loop.input(i + 1), *next = body.results[i];
       const auto is_next = [&](Value* result) {
-        return RootOf(result) == next;
+        return memory_.MayShare(result, next);
       };
       if (is_own(block, first) && uses_[first] == 1 && is_own(body, next) &&
           std::ranges::count_if(body.results, is_next) == 1) {
@@ -158,11 +170,14 @@ class Mover {
     }
   }
 
+  SharedMemory& memory_;
   absl::flat_hash_map<const Value*, int> uses_;
 };
 
 }  // namespace
 
-void MoveWritesOutOfRegions(Block& graph) { Mover(graph).Run(graph); }
+void MoveWritesOutOfRegions(Block& graph, SharedMemory& memory) {
+  Mover(graph, memory).Run(graph);
+}
 
 }  // namespace ferry::torchscript

@@ -1,6 +1,7 @@
 #ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_OUTER_WRITES_H_
 #define FERRY_CORE_FRONTENDS_TORCHSCRIPT_OUTER_WRITES_H_
 
+#include "ferry/core/frontends/torchscript/shared_memory.h"
 #include "ferry/core/ir/graph.h"
 
 namespace ferry::torchscript {
@@ -9,7 +10,7 @@ namespace ferry::torchscript {
 // ONNX cannot. Such a region now works on a copy and returns it, and the write
 // follows the If or the Loop. A region that also reads that memory through
 // another view is left as it is, for the backend to refuse.
-void MoveWritesOutOfRegions(Block& graph);
+void MoveWritesOutOfRegions(Block& graph, SharedMemory& memory);
 
 }  // namespace ferry::torchscript
 

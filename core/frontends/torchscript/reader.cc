@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/example_sizes.h"
+#include "ferry/core/frontends/torchscript/assumptions.h"
 #include "ferry/core/frontends/torchscript/interpreter.h"
 #include "ferry/core/frontends/torchscript/outer_writes.h"
 #include "ferry/core/frontends/torchscript/signature.h"
@@ -66,8 +67,11 @@ absl::StatusOr<Program> ReadProgram(ZipArchive& zip,
   }
   FERRY_RETURN_IF_ERROR(machine.status());
   FERRY_RETURN_IF_ERROR(ChooseExampleSizes(machine.builder().sizes(), program));
+  HoistAssumptions(machine.builder());
   machine.recorder().RemoveUnused();
-  MoveWritesOutOfRegions(program.graph);
+  SharedMemory memory(program.graph, machine.recorder().copies());
+  FERRY_RETURN_IF_ERROR(memory.CheckWritesToCopies());
+  MoveWritesOutOfRegions(program.graph, memory);
   return program;
 }
 

@@ -9,6 +9,7 @@
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/ir/dead_code.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -23,6 +24,32 @@ constexpr std::pair<std::string_view, std::string_view> kOnIntegers[] = {
     {"maximum", "python::sym_max"}, {"min", "python::sym_min"},
     {"minimum", "python::sym_min"}};
 
+// In PyTorch, these give their operand itself when they have nothing to do.
+constexpr std::string_view kMayGiveOperand[] = {"adjoint",
+                                                "alpha_dropout",
+                                                "atleast_1d",
+                                                "atleast_2d",
+                                                "atleast_3d",
+                                                "broadcast_tensors",
+                                                "conj",
+                                                "contiguous",
+                                                "cpu",
+                                                "cuda",
+                                                "dropout",
+                                                "feature_alpha_dropout",
+                                                "feature_dropout",
+                                                "flatten",
+                                                "lift_fresh",
+                                                "mH",
+                                                "mT",
+                                                "matrix_H",
+                                                "positive",
+                                                "real",
+                                                "resolve_conj",
+                                                "resolve_neg",
+                                                "to",
+                                                "type_as"};
+
 bool IsOneOf(std::string_view name,
              std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, name) > 0;
@@ -32,6 +59,11 @@ const Arg& Keyword(const std::vector<NamedArg>& keywords, std::string_view name,
                    const Arg& fallback) {
   const auto found = std::ranges::find(keywords, name, &NamedArg::name);
   return found == keywords.end() ? fallback : found->arg;
+}
+
+bool IsUnknownExtension(std::string_view op) {
+  return !op.starts_with("aten::") && !op.starts_with("prim::") &&
+         ops::FindOperator(op).rows.empty();
 }
 
 bool IsPlainInteger(const Type& type) {
@@ -58,11 +90,7 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
     if (auto number = Evaluate(op, args, keywords)) return *std::move(number);
   }
   const bool reshapes = self != nullptr && IsReshapeInPlace(op);
-  if (reshapes && !IsLocal(*self)) {
-    return absl::UnimplementedError(absl::StrCat(
-        op, " on a tensor from outside a branch or a loop is not supported",
-        Cite(builder_.location())));
-  }
+  if (reshapes) FERRY_RETURN_IF_ERROR(CheckMayReshape(op, *self));
   Contents contents = {.integer = IntegerResult(op, args, keywords)};
   const size_t first = builder_.block().nodes.size();
   Arg result = builder_.Call(op, std::move(args), std::move(keywords), count);
@@ -75,14 +103,19 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
       roots_[output.get()] = root;
     }
   }
-  if (reshapes || (self != nullptr && IsWrite(op))) {
+  if (reshapes && result.value()) {
+    builder_.SetLike(self, result);
+    identities_.Reshape(self, builder_.location());
+  }
+  if (reshapes || (self != nullptr && (IsWrite(op) || op == "aten::detach_"))) {
     Forget(self);
-    if (reshapes && result.value()) builder_.SetLike(self, result);
     if (!contents.integer.is_none() && IsLocal(*Root(self))) {
       Remember(self, std::move(contents));
     }
     return Arg(self);
   }
+  if (Arg same = TrackIdentity(*node, result); same != result) return same;
+  if (copies_.contains(result.value())) return result;
   if (const auto value = IsSmall(result) ? Evaluate(op, node->args, node->attrs)
                                          : std::nullopt;
       value && value->ok()) {
@@ -101,6 +134,62 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
   return result;
 }
 
+absl::Status Recorder::CheckMayReshape(std::string_view op,
+                                       const Value& tensor) const {
+  if (!in_region()) return absl::OkStatus();
+  const ValueSet inside = DefinedIn(builder_.block());
+  if (std::ranges::all_of(identities_.Candidates(&tensor),
+                          [&](const Value* v) { return inside.contains(v); })) {
+    return absl::OkStatus();
+  }
+  return absl::UnimplementedError(
+      absl::StrCat(op,
+                   " on a tensor that may come from outside a branch or a loop "
+                   "is not supported",
+                   Cite(builder_.location())));
+}
+
+Arg Recorder::TrackIdentity(const Node& node, const Arg& result) {
+  const std::string_view name = absl::StripPrefix(node.op, "aten::");
+  // The table makes these copy, but in PyTorch some arguments give a view.
+  const Arg& operands = node.arg(name == "einsum" ? 1 : 0);
+  if (IsOneOf(name, {"sum_to_size", "conj_physical"}) ||
+      (IsOneOf(name, {"einsum", "cartesian_prod"}) &&
+       operands.items().size() == 1)) {
+    StandsFor(result.value(), operands);
+  }
+  if (std::ranges::count(kMayGiveOperand, name) == 0) return result;
+  return result.MapLeaves([&](const Arg& leaf) -> Arg {
+    Value* operand = leaf.value() ? BaseOf(*leaf.value()) : nullptr;
+    Value* typed = builder_.Inferred(leaf).value_or(Arg()).value();
+    if (operand == nullptr || typed == nullptr) return leaf;
+    // Whether sizes broadcast may change once they are declared dynamic.
+    const bool same = builder_.Inferred(operand) == Arg(typed);
+    if (same && name != "broadcast_tensors") return operand;
+    if (same || typed->DefinedBy("ferry::contiguous") ||
+        (name == "broadcast_tensors" &&
+         typed->rank() == builder_.TypeOf(operand).rank())) {
+      identities_.MayBe(leaf.value(), operand);
+    }
+    return leaf;
+  });
+}
+
+void Recorder::StandsFor(const Value* copy, const Arg& originals) {
+  if (copy == nullptr) return;
+  originals.ForEachLeaf([&](const Arg& original) {
+    if (original.value() == nullptr) return;
+    copies_[copy].push_back(original.value());
+    identities_.MayBe(copy, original.value());
+    roots_.erase(copy);
+  });
+}
+
+int64_t Recorder::FollowedUpTo(int64_t count) const {
+  return std::ranges::count_if(
+      known_, [&](const auto& group) { return group.second.since <= count; });
+}
+
 bool Recorder::IsSmall(const Arg& result) const {
   const Type type = builder_.TypeOf(result);
   const std::optional<Dims> dims = StaticDims(type.shape);
@@ -117,8 +206,8 @@ std::optional<absl::StatusOr<Arg>> Recorder::Evaluate(
     if (leaf.value() == nullptr || !known) return leaf;
     if (const auto group = known_.find(Root(leaf.value()));
         group != known_.end()) {
-      const auto found = group->second.find(leaf.value());
-      if (found != group->second.end() && found->second.elements) {
+      const auto found = group->second.values.find(leaf.value());
+      if (found != group->second.values.end() && found->second.elements) {
         return found->second.elements->ReadOnly();
       }
     }
@@ -145,8 +234,8 @@ Arg Recorder::IntegerIn(const Arg& arg) const {
   if (type.number) return arg;
   const auto group = known_.find(Root(arg.value()));
   if (group == known_.end()) return {};
-  const auto found = group->second.find(arg.value());
-  if (found == group->second.end()) return {};
+  const auto found = group->second.values.find(arg.value());
+  if (found == group->second.values.end()) return {};
   const Contents& contents = found->second;
   return contents.elements ? eval::NumberIn(*contents.elements)
                            : contents.integer;
@@ -215,25 +304,19 @@ void Recorder::Remember(Value* value, Contents contents) {
   if (contents.integer.AsInt()) {
     contents.elements = eval::AsTensor(contents.integer);
   }
-  known_[Root(value)][value] = std::move(contents);
+  Group& group = known_.try_emplace(Root(value), node_count_).first->second;
+  group.values[value] = std::move(contents);
 }
 
 void Recorder::Forget(Value* written) {
   Value* root = Root(written);
-  const auto forget = [&](const auto& group) {
-    const Value* other = group.first;
-    const bool shares = other == root || MayBeAnother(*root) ||
-                        (root->constant() && other->constant() &&
-                         root->constant()->Overlaps(*other->constant()));
-    if (shares && !IsLocal(*other)) ++outer_changes_;
-    return shares;
-  };
-  if (MayBeAnother(*root) || root->constant() != nullptr) {
-    absl::erase_if(known_, forget);
-  } else if (const auto group = known_.find(root);
-             group != known_.end() && forget(*group)) {
-    known_.erase(group);
-  }
+  if (MayBeAnother(*root) || copies_.contains(root)) return known_.clear();
+  known_.erase(root);
+  if (root->constant() == nullptr) return;
+  absl::erase_if(known_, [&](const auto& group) {
+    const HostTensor* other = group.first->constant();
+    return other != nullptr && root->constant()->Overlaps(*other);
+  });
 }
 
 Value* Recorder::Root(Value* value) const {
@@ -242,28 +325,22 @@ Value* Recorder::Root(Value* value) const {
 }
 
 bool Recorder::IsLocal(const Value& value) const {
-  return &builder_.block() == &builder_.program().graph ||
-         Defines(builder_.block(), value);
-}
-
-Value* Recorder::AsValue(const Arg& arg, Block& block) {
-  if (arg.value() != nullptr) return arg.value();
-  Value* value =
-      block.Append("python::pos", {arg}, {Type()}, builder_.location())
-          ->output();
-  builder_.SetInferred(value, arg);
-  return value;
+  return !in_region() || Defines(builder_.block(), value);
 }
 
 void Recorder::RemoveUnused() {
   // Any other node may be why a size was taken to be known.
   RemoveDeadCode(builder_.program().graph, [&](const Node& node) {
     if (node.regions.empty()) return !removable_.contains(&node);
-    bool writes = false;
+    bool needed = false;
     for (const Block& region : node.regions) {
-      Walk(region, [&](const Node& inner) { writes |= IsWrite(inner.op); });
+      // An operator of another library may write to any of its operands.
+      Walk(region, [&](const Node& inner) {
+        needed |= inner.Is(kAssumeOp) || IsWrite(inner.op) ||
+                  IsUnknownExtension(inner.op);
+      });
     }
-    return writes;
+    return needed;
   });
 }
 

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "ferry/core/frontends/source_builder.h"
+#include "ferry/core/frontends/torchscript/identities.h"
 
 namespace ferry::torchscript {
 
@@ -24,17 +25,25 @@ class Recorder {
   explicit Recorder(Program& program) : builder_(program) {}
 
   SourceBuilder& builder() { return builder_; }
+  Identities& identities() { return identities_; }
 
   Value* Constant(const HostTensor& tensor, std::string name);
-  // As SourceBuilder::Call. An in-place operator gives its own operand.
+  // As SourceBuilder::Call. Where PyTorch gives the operand itself, as from an
+  // in-place operator, so does this.
   absl::StatusOr<Arg> Call(std::string_view op, std::vector<Arg> args,
                            std::vector<NamedArg> keywords = {},
                            std::optional<size_t> count = std::nullopt);
-  // A literal needs a node before a block can return it.
-  Value* AsValue(const Arg& arg, Block& block);
+  // Notes that `copy` is, in PyTorch, one of `originals` or a view of it.
+  void StandsFor(const Value* copy, const Arg& originals);
+  const ValueEdges& copies() const { return copies_; }
 
-  // Counts the writes that changed a followed value of an enclosing block.
-  int64_t outer_changes() const { return outer_changes_; }
+  bool in_region() const {
+    return &builder_.block() != &builder_.program().graph;
+  }
+
+  // Counts the tensors, still followed, that were first followed while
+  // `node_count` was at most `count`.
+  int64_t FollowedUpTo(int64_t count) const;
   int64_t node_count() const { return node_count_; }
 
   // Keeps the nodes of an abandoned attempt alive, since maps refer to them.
@@ -48,6 +57,15 @@ class Recorder {
     Arg integer;  // Of a 0-d i64 tensor.
   };
 
+  // The followed values in one piece of memory.
+  struct Group {
+    int64_t since = 0;  // The node count when it was first followed.
+    absl::flat_hash_map<const Value*, Contents> values;
+  };
+
+  absl::Status CheckMayReshape(std::string_view op, const Value& tensor) const;
+  // Gives the operand if `result` certainly is that, and otherwise `result`.
+  Arg TrackIdentity(const Node& node, const Arg& result);
   std::optional<absl::StatusOr<Arg>> Evaluate(
       std::string_view op, const std::vector<Arg>& args,
       const std::vector<NamedArg>& keywords) const;
@@ -64,13 +82,12 @@ class Recorder {
   bool IsLocal(const Value& value) const;
 
   SourceBuilder builder_;
-  // By the root of their memory, then by value.
-  absl::flat_hash_map<Value*, absl::flat_hash_map<const Value*, Contents>>
-      known_;
+  Identities identities_;
+  ValueEdges copies_;
+  absl::flat_hash_map<Value*, Group> known_;  // By the root of their memory.
   absl::flat_hash_map<const Value*, Value*> roots_;  // Of the views.
   absl::flat_hash_set<const Node*> removable_;
   std::deque<Block> discarded_;
-  int64_t outer_changes_ = 0;
   int64_t node_count_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "ferry/core/frontends/torchscript/region.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -51,6 +52,14 @@ Arg Placeholder(Machine& machine, const Arg& like) {
     sizes.push_back(static_sizes ? size.AsInt().value_or(0) : 0);
   }
   return machine.Emit("aten::zeros", {sizes}, {{"dtype", type.dtype}});
+}
+
+void CheckKeysCanLeave(Machine& machine, const Entries& entries) {
+  if (std::ranges::count(entries.keys, Datum::Kind::kText, &Datum::kind) > 0) {
+    machine.Unsupported(
+        "a branch or a loop at run time that gives a dict whose keys are only "
+        "known then");
+  }
 }
 
 bool AreCompatible(const Type& a, const Type& b) {

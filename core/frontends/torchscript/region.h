@@ -28,6 +28,9 @@ void Assume(Machine& machine, const Arg& condition, bool answer);
 // A value with the type of `like`, for a path on which it is never read.
 Arg Placeholder(Machine& machine, const Arg& like);
 
+// Fails if a dict that is copied out of a region has keys made at run time.
+void CheckKeysCanLeave(Machine& machine, const Entries& entries);
+
 // Whether a value can have either type. One that is unknown can be anything.
 bool AreCompatible(const Type& a, const Type& b);
 

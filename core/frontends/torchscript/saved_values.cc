@@ -44,6 +44,8 @@ Datum SavedValues::Start(const PickleValue& value, const std::string& path) {
     case Saved::kFloat:
       return Datum::Number(value.real);
     case Saved::kNone:
+      // The module is read as `map_location="cpu"` would load it.
+      return value.text == "torch.device" ? Datum::String("cpu") : datum;
     case Saved::kGlobal:
     case Saved::kStorage:
       return datum;
@@ -52,6 +54,8 @@ Datum SavedValues::Start(const PickleValue& value, const std::string& path) {
       break;
     case Saved::kTensor:
       datum = Datum::Tensor(machine_.recorder().Constant(value.tensor, path));
+      if (value.integer != 0)
+        machine_.gradients().required.insert(datum.arg.value());
       break;
     case Saved::kRecord:
       datum = StartRecord(value, path);
@@ -118,14 +122,13 @@ void SavedValues::Fill(const PickleValue& value, const Datum& datum) {
                                    : absl::StrCat(i / step);
     if (step == 2) entries.keys.push_back(Start(*items[i], ""));
     entries.items.push_back(Start(*items[i + step - 1], Child(path, name)));
-    // The pickle's reader drops devices.
-    if (type != nullptr && entries.items.back().is_none() &&
-        machine_.Spend(std::ssize(type->fields) / 16) &&
-        std::ranges::any_of(
-            type->fields, [&](const Function::Parameter& field) {
-              return field.name == name && field.type.IsGlobal("Device");
-            })) {
-      entries.items.back() = Datum::String("cpu");
+    if (const Datum& item = entries.items.back();
+        type != nullptr && item.kind == Kind::kList &&
+        machine_.Spend(std::ssize(type->fields) / 16)) {
+      const auto field =
+          std::ranges::find(type->fields, name, &Function::Parameter::name);
+      if (field != type->fields.end())
+        item.container->item_type = DeclaredItemType(field->type);
     }
   }
 }

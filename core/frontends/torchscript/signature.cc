@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/inputs.h"
-#include "ferry/core/frontends/torchscript/builtins.h"
+#include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -244,7 +244,7 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
   if (result.is_none() || !machine.Spend(100)) return {Tree::Kind::kAbsent};
   if (result.is_tensor() || result.is_number()) {
     Block& graph = machine.builder().program().graph;
-    graph.results.push_back(machine.recorder().AsValue(result.arg, graph));
+    graph.results.push_back(machine.AsValue(result.arg, graph));
     return {Tree::Kind::kLeaf};
   }
   if (result.container == nullptr || result.kind == Kind::kObject ||
@@ -266,8 +266,11 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
     Tree& child = tree.children.emplace_back(
         Flatten(archive, machine, items[i], depth + 1));
     if (has_fields) child.key = named->fields[i].name;
-    if (result.kind == Kind::kDict)
-      child.key = ToText(machine, entries.keys[i]);
+    if (result.kind != Kind::kDict) continue;
+    if (entries.keys[i].kind == Kind::kText)
+      machine.Unsupported(
+          "returning a dict whose keys are only known at run time");
+    child.key = ForMessage(machine, entries.keys[i]);
   }
   return tree;
 }

@@ -146,6 +146,8 @@ SourceMap::Place SourceMap::At(size_t offset) const {
     place.location.code = Trimmed(rest.substr(0, rest.find('\n')));
   }
   place.in_library = IsLibrary(place.location.file);
+  place.in_stock_layer = absl::StrContains(place.location.file, "torch/nn/") ||
+                         absl::StrContains(place.location.file, "torch\\nn\\");
   return place;
 }
 

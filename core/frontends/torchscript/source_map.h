@@ -22,6 +22,7 @@ class SourceMap {
     Location location;
     // Whether the line is in one of PyTorch's own files.
     bool in_library = false;
+    bool in_stock_layer = false;  // The same for the files of torch.nn.
   };
   Place At(size_t offset) const;
 

@@ -395,6 +395,18 @@ class Parser {
 
 }  // namespace
 
+DType DeclaredItemType(const Expression& type) {
+  if (type.kind != Expression::Kind::kSubscript || type.operands.size() != 2 ||
+      !type.operands[0].IsGlobal("List")) {
+    return DType::kUnknown;
+  }
+  const Expression& item = type.operands[1];
+  return item.IsGlobal("int")     ? DType::kI64
+         : item.IsGlobal("float") ? DType::kF64
+         : item.IsGlobal("bool")  ? DType::kBool
+                                  : DType::kUnknown;
+}
+
 absl::StatusOr<Code> ParseCode(std::string_view text, std::string_view file) {
   return Parser(text, file).ParseFile();
 }

@@ -45,6 +45,9 @@ struct Expression {
   std::vector<Expression> operands;
 };
 
+// For List[int], List[float] and List[bool]; unknown for any other type.
+DType DeclaredItemType(const Expression& type);
+
 struct Statement {
   enum class Kind : uint8_t {
     kEvaluate,

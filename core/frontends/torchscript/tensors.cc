@@ -15,7 +15,9 @@ Datum Sizes(Machine& machine, const Datum& tensor) {
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     sizes[axis] = Datum::Number(machine.Emit("aten::size", {tensor.arg, axis}));
   }
-  return machine.New(Kind::kList, std::move(sizes));
+  Datum list = machine.New(Kind::kList, std::move(sizes));
+  list.container->item_type = DType::kI64;
+  return list;
 }
 
 Datum Item(Machine& machine, const Arg& tensor) {
@@ -61,11 +63,11 @@ Arg Assemble(Machine& machine, const Arg& data, DType dtype) {
 
 Datum FromData(Machine& machine, const Datum& source, const Datum& code) {
   const Arg data = machine.ToArg(source);
-  DType dtype = DType::kF32;
+  DType dtype = machine.ItemType(source);
   data.ForEachLeaf([&](const Arg& leaf) {
-    const DType own = machine.TypeOf(Datum::Number(leaf)).dtype;
-    if (!IsFloat(own)) dtype = own;
+    dtype = machine.TypeOf(Datum::Number(leaf)).dtype;
   });
+  if (IsFloat(dtype)) dtype = DType::kF32;
   if (!code.is_none())
     dtype = DTypeOfCode(machine.Fixed(code)).value_or(DType::kUnknown);
   if (dtype == DType::kUnknown)
@@ -111,11 +113,7 @@ std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
     return Datum::Number(IsComplex(machine.TypeOf(x).dtype));
   if (name == "element_size")
     return Datum::Number(SizeOf(machine.TypeOf(x).dtype));
-  if (name == "requires_grad") {
-    return Datum::Number(x.arg.value()->constant() &&
-                         IsFloat(x.arg.value()->dtype()));
-  }
-  if (name == "requires_grad_") return x;
+  if (name == "data") return CallOperator(machine, "aten::detach", args);
   if (name == "shape" || (name == "size" && args.size() == 1))
     return Sizes(machine, x);
   if (name == "size")
