@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
@@ -197,6 +198,31 @@ TEST(Mxnet, RefusesAnUnknownSizeThatReachesAnOutput) {
   const std::string path = WriteFile("net-symbol.json", R"j({"nodes": [
     {"op": "_zeros", "name": "state", "attrs": {"shape": "(0, 4)"}, "inputs": []}], "heads": [[0, 0]]})j");
   EXPECT_THAT(Refusal(path), Mentions({"a 0 for an unknown size"}));
+}
+
+// The variable x, an array that `fill` makes, and `op` on the two, on line 4.
+std::string WithFilled(std::string_view fill, std::string_view shape,
+                       std::string_view op) {
+  return WriteFile("net-symbol.json", absl::Substitute(R"({"nodes": [
+    {"op": "null", "name": "x", "inputs": []},
+    {"op": "$0", "name": "filled", "attrs": {"shape": "$1"}, "inputs": []},
+    {"op": "$2", "name": "y", "inputs": [[1, 0], [0, 0]]}], "heads": [[2, 0]]})",
+                                                       fill, shape, op));
+}
+
+TEST(Mxnet, RefusesAnUnknownSizeThatBroadcastingDoesNotSettle) {
+  const std::string sum = WithFilled("_ones", "(0, 4)", "broadcast_add");
+  EXPECT_THAT(Refusal(sum, {"--input=[1,4]"}),
+              Mentions({"a 0 for an unknown size", "json:4"}));
+  ExportFile(sum, {"--input=[n,4]"});
+  EXPECT_THAT(Refusal(WithFilled("_ones", "()", "dot"), {"--input=[1]"}),
+              Mentions({"a 0 for an unknown size", "json:4"}));
+}
+
+TEST(Mxnet, DoesNotPromoteAnArrayWhoseTypeIsLeftOpen) {
+  EXPECT_THAT(Refusal(WithFilled("_zeros_without_dtype", "(2, 4)", "Concat"),
+                      {"--input=f16[2,4]"}),
+              Mentions({"its operands are f32 and f16", "json:4"}));
 }
 
 TEST(Mxnet, ExplainsEveryDamagedSymbol) {

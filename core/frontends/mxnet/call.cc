@@ -39,6 +39,15 @@ std::vector<Array> Call::inputs() const {
   return inputs_.empty() ? std::vector{(*this)[0]} : inputs_;
 }
 
+std::vector<Array> Call::inputs_of_one_type() const {
+  for (const Array& input : inputs_) {
+    if (input.dtype() == inputs_[0].dtype()) continue;
+    Fail(absl::StrCat("its operands are ", inputs_[0].dtype(), " and ",
+                      input.dtype()));
+  }
+  return inputs();
+}
+
 std::string_view Call::text(std::string_view name,
                             std::string_view fallback) const {
   const auto found = node_.attributes.find(name);

@@ -24,6 +24,8 @@ class Call {
   Array operator[](size_t index) const;
   // All of them, and at least one.
   std::vector<Array> inputs() const;
+  // The same, where MXNet gives them all one type instead of promoting them.
+  std::vector<Array> inputs_of_one_type() const;
   size_t count() const { return inputs_.size(); }
 
   // An attribute that is None counts as absent.

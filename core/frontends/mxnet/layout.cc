@@ -136,11 +136,12 @@ constexpr Operator kOperators[] = {
      }},
     {"Concat|concat|_rnn_param_concat",
      [](const Call& c) -> Results {
-       return Cat(c.inputs(), c.integer("dim", 1));
+       return Cat(c.inputs_of_one_type(), c.integer("dim", 1));
      }},
     {"stack",
      [](const Call& c) -> Results {
-       return c.emitter().Call("stack", {c.inputs(), c.integer("axis", 0)});
+       return c.emitter().Call("stack",
+                               {c.inputs_of_one_type(), c.integer("axis", 0)});
      }},
     {"SliceChannel|split",
      [](const Call& c) { return SplitEvenly(c, "num_outputs"); }},

@@ -69,8 +69,20 @@ absl::Status LacksWeight(const std::string& name,
 }
 
 // Whether the node fills an array that has a size left for MXNet to infer.
-bool HasOpenSize(const Call& call) {
-  return call.count() == 0 && std::ranges::count(call.ints("shape"), 0) > 0;
+// Outside numpy mode, an empty shape leaves even the rank open.
+bool HasOpenSize(const Call& call, bool numpy_shapes) {
+  if (call.count() > 0) return false;
+  const Dims shape = call.ints("shape");
+  const bool fills = call.op().starts_with("_zeros") || call.op() == "_ones" ||
+                     call.op() == "_full";
+  return std::ranges::count(shape, 0) > 0 ||
+         (fills && shape.empty() && !numpy_shapes);
+}
+
+// Whether MXNet takes such a size from the operator's other inputs.
+bool InfersOpenSize(std::string_view op) {
+  return op == "RNN" ||
+         (FindBinaryOperator(op) != nullptr && !op.starts_with("broadcast"));
 }
 
 // Whether the operator is right when such a size is given to it as 1.
@@ -179,9 +191,16 @@ class Reader {
     const Call call(emitter, node, std::move(inputs));
     if (any_open && !TakesOpenSize(node.op))
       call.Unsupported("an input whose shape has a 0 for an unknown size");
-    if (HasOpenSize(call) && symbol_.numpy_shapes) call.Refuse("shape");
+    const bool opens = HasOpenSize(call, symbol_.numpy_shapes);
+    if (opens && symbol_.numpy_shapes) call.Refuse("shape");
     Outputs outputs = {FindOperator(node.op)->rule(call).arrays};
-    outputs.open = HasOpenSize(call) || (any_open && !any_data);
+    // After any other operator, a size of 1 may still stand for an open one.
+    const bool settled =
+        any_data && (InfersOpenSize(node.op) ||
+                     std::ranges::none_of(outputs.arrays, [](const Array& x) {
+                       return std::ranges::count(x.shape(), Expr(1)) > 0;
+                     }));
+    outputs.open = opens || (any_open && !settled);
     outputs.fixed = !outputs.open && !any_data;
     for (Array& array : outputs.arrays) {
       if (array.rank() == 0 && !symbol_.numpy_shapes)

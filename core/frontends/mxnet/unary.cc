@@ -87,8 +87,9 @@ Results CastToCommon(const Call& c) {
 }
 
 Results AddAll(const Call& c) {
-  Array total = c[0];
-  for (size_t i = 1; i < c.count(); ++i) total = total + c[i];
+  const std::vector<Array> terms = c.inputs_of_one_type();
+  Array total = terms[0];
+  for (size_t i = 1; i < terms.size(); ++i) total = total + terms[i];
   return total;
 }
 
