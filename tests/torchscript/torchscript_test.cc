@@ -355,5 +355,12 @@ TEST(TorchScript, ReadsADamagedArchiveAsAValidProgramOrNotAtAll) {
   EXPECT_GT(refused, 60);
 }
 
+TEST(TorchScript, ASqueezeThatCannotMatterLeavesSizeOneDeclared) {
+  const std::string model =
+      Script("return torch.sum(torch.mul(torch.squeeze(x), 2))");
+  EXPECT_THAT(RunOn(model, {3}), ElementsAre(6));
+  EXPECT_THAT(RunOn(model, {3, 4}), ElementsAre(14));
+}
+
 }  // namespace
 }  // namespace ferry::test
