@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/ops/builder.h"
+#include "ferry/core/ops/slicing.h"
 
 namespace ferry::ops {
 namespace {
@@ -109,9 +110,11 @@ Shape Builder::Broadcast(const Shape& a, const Shape& b) {
         "the shapes ", ToString(a), " and ", ToString(b), " do not broadcast");
     if (sizes().Example(equal || single) == false) Fail(problem);
     // Against a fixed size, a dynamic one has two values left, which is as good
-    // as fixed. Of two dynamic sizes, either may be 1.
+    // as fixed, unless it is that of a slice such as x[:2]. Of two dynamic
+    // sizes, either may be 1.
     const std::optional<bool> example = sizes().Example(equal);
-    if (example && (left.is_constant() || right.is_constant())) {
+    if (example && (left.is_constant() || right.is_constant()) &&
+        !IsClamped(left) && !IsClamped(right)) {
       Require(*example ? equal : single, problem);
     } else if (example && !DependsOnData(sizes(), equal)) {
       Require(equal || single, problem);

@@ -211,6 +211,10 @@ std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
   }
   const bool counted = !may_stop && trips.kind() == Arg::Kind::kInt;
   for (size_t i = 0; i < results.size(); ++i) {
+    // What the body knew of a size does not hold if there is no trip.
+    for (Expr& size : results[i].shape) {
+      if (size.valid() && !builder.Knows(Ge(size, 0))) size = Max(size, 0);
+    }
     results[i] =
         i < carried.size()
             ? carried[i]

@@ -28,6 +28,10 @@ SliceExtent ExtentOfSlice(const ShapeEnv& sizes, const Expr& size,
   return {first, sizes.Simplify(CeilDiv(Max(last - first, 0), step))};
 }
 
+bool IsClamped(const Expr& size) {
+  return size.AsAtom() != nullptr && size.AsAtom()->kind == Atom::Kind::kMin;
+}
+
 // Each stride must step over all that the smaller ones reach.
 Condition HasNoOverlap(const ShapeEnv& sizes, const std::vector<Expr>& shape,
                        const std::vector<Expr>& strides) {

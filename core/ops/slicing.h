@@ -15,6 +15,9 @@ struct SliceExtent {
 SliceExtent ExtentOfSlice(const ShapeEnv& sizes, const Expr& size,
                           const Expr& start, const Expr& end, const Expr& step);
 
+// Whether this is the length of a slice that a short axis cuts short.
+bool IsClamped(const Expr& size);
+
 // Where this holds, no two elements of a view have one place in memory.
 Condition HasNoOverlap(const ShapeEnv& sizes, const std::vector<Expr>& shape,
                        const std::vector<Expr>& strides);

@@ -52,6 +52,15 @@ TEST(DeclaredSizes, SizesThatBroadcastMustAgree) {
               ElementsAre("a == b or a == 1 or b == 1"));
 }
 
+TEST(DeclaredSizes, ASliceThatIsCutShortMayBroadcast) {
+  ExpectGives(FileOf(R"(graph(%x: f32[n=3], %y: f32[2]) {
+                          %front = aten::slice(%x, 0, 0, 2)
+                          %sum = aten::add(%front, %y)
+                          return %front, %sum })",
+                     {"--runtime-asserts"}),
+              {Ones({1}), Ones({2})}, {Ones({1}), Full({2}, 2.0)});
+}
+
 TEST(DeclaredSizes, CountedIndicesStayWithinTheirAxis) {
   EXPECT_THAT(SizesOf(R"(graph(%x: f32[a=3], %mask: f32[b=3, 4]) {
                            %rows = aten::arange(a)

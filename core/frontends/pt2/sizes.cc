@@ -234,8 +234,11 @@ void Sizes::DeclareBranchGuards() {
   for (const auto& [text, size] : parsed_) {
     for (const Expr& atom : FunctionsIn(size)) in_sizes.insert(atom);
   }
+  const std::vector<std::string> open = OpenGuards(program_);
   for (const Condition& guard : program_.guards) {
     if (guard.kind() == Condition::Kind::kNonZero &&
+        std::ranges::count(open, program_.sizes.Simplify(guard).ToString()) ==
+            0 &&
         program_.sizes.Example(guard) == true &&
         std::ranges::any_of(FunctionsIn(guard.expr()), [&](const Expr& atom) {
           return !in_sizes.contains(atom);

@@ -70,8 +70,9 @@ std::vector<Type> Expanded(const Call& c) {
     if (from == 1 || from == to) continue;
     const bool stretched = c.builder().sizes().Example(Eq(from, to)) == false;
     c.builder().Require(
-        to.is_constant() && !stretched ? Eq(from, to)
-                                       : Eq(from, to) || Eq(from, 1),
+        to.is_constant() && !stretched && !IsClamped(from)
+            ? Eq(from, to)
+            : Eq(from, to) || Eq(from, 1),
         "cannot expand " + ToString(x.shape()) + " to " + ToString(shape));
   }
   return Like(c, shape);
