@@ -37,6 +37,8 @@ def is_declared(session: onnxruntime.InferenceSession, run: int) -> bool:
     names = {name: size for name, size in sizes if isinstance(name, str)}
     if any(names.get(declared, declared) != size for declared, size in sizes):
         return False
+    # A `?` that the export has fixed keeps its name in the conditions.
+    names = {f"x_dim{axis}": size for axis, (_, size) in enumerate(sizes)} | names
     conditions = session.get_modelmeta().custom_metadata_map.get("ferry.sizes", "").split(";")
     functions = {"broadcast": lambda m, n: n if m == 1 else m}
     try:

@@ -13,7 +13,8 @@ import scripted
 import written_programs
 
 # Seeds of programs that export at all of the shapes, and that together use every topic.
-SEEDS = [30, 32, 34, 40, 57, 58, 67, 81, 91, 104, 123, 126, 189, 202, 278, 297, 418, 481, 499, 533, 547, 551, 832]
+SEEDS = [30, 32, 34, 40, 57, 58, 67, 81, 91, 104, 123, 126, 189, 202]
+SEEDS += [278, 297, 418, 481, 499, 533, 547, 551, 832]
 TYPES = {"bool": "bool", "int64": "i64", "float32": "f32", "float64": "f64"}
 
 

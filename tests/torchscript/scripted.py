@@ -93,7 +93,7 @@ def results_of(module: Any, method: str, run: int) -> list[np.ndarray] | None:
     try:
         with torch.jit.optimized_execution(False):
             leaves = pytree.tree_leaves(getattr(module, method)(input_of(run)))
-    except (RuntimeError, ArithmeticError, AssertionError, LookupError, torch.jit.Error):
+    except Exception:  # Python and TorchScript raise errors of many types.
         return None
     return [
         leaf.detach().contiguous().numpy() if isinstance(leaf, torch.Tensor) else np.array(leaf)

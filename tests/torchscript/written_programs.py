@@ -85,6 +85,11 @@ EXPORTED = {
             for _ in range(x.size(0) - 2):
                 y = y + 1
         return y""",
+    "nothing_collected": """
+        rest, parts = x[1:], [x]
+        for _ in range(x.size(0) - 1):
+            parts.append(rest)
+        return torch.cat(parts)""",
     "empty_lists": """
         none: List[int] = []
         either: Any = none
