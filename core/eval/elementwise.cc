@@ -112,7 +112,13 @@ int64_t IntegerPower(int64_t base, int64_t exponent) {
 }
 
 Arg Power(const Invocation& call) {
-  if (!IsFloat(call.dtype)) return Zip<int64_t>(call, IntegerPower);
+  if (!IsFloat(call.dtype)) {
+    return Zip<int64_t>(call, [&](int64_t base, int64_t exponent) {
+      // Such a power overflows every integer type.
+      call.undefined |= exponent > 63 && (base < -1 || base > 1);
+      return IntegerPower(base, exponent);
+    });
+  }
   return Zip<double>(call, [](double base, double exponent) {
     return exponent == 2 ? base * base : std::pow(base, exponent);
   });

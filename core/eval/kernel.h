@@ -56,7 +56,7 @@ struct Invocation {
   // is rounded, and which of the updates of a scatter comes first.
   std::function<void(std::span<double>)> before_rounding;
   uint64_t first_update = 0;
-  mutable bool undefined = false;  // The order of updates decides the result.
+  mutable bool undefined = false;  // As in `Effects`.
   mutable std::string problem;
   mutable bool out_of_memory = false;
 };

@@ -40,8 +40,9 @@ TEST(Extensions, FunctionInTextStandsForAnOperator) {
   const test::Exit exit = Ferry({"export", kCustom, "-o", path, "--custom-ops",
                                  "examples/extensions/swish.onnxtxt"});
   ASSERT_EQ(exit.code, 0) << exit.err;
-  EXPECT_THAT(exit.out, AllOf(Mentions({"ot checked", "mylib::swish"}),
-                              Not(Mentions({"passed"}))));
+  EXPECT_THAT(exit.out + exit.err,
+              AllOf(Mentions({"ot checked", "mylib::swish"}),
+                    Not(Mentions({"passed"}))));
   ExpectComputesSwish(path);
 }
 

@@ -105,13 +105,14 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
     trial.inputs = kExpectedTrial;
     trial.device = device.name;
   }
-  const bool withdrawn =
-      purpose == Purpose::kTentative && evidence.too_uncertain &&
+  const bool too_uncertain =
+      evidence.too_uncertain &&
       std::ranges::count(trials, Outcome::kDiffers, &Trial::outcome) == 0;
+  const bool withdrawn = too_uncertain && purpose == Purpose::kTentative;
   for (size_t i = 0; i < trials.size() && !withdrawn; ++i)
     Record(std::move(trials[i]), label, devices_[i], inputs);
   std::ranges::move(witnessed, std::back_inserter(verification_.trials));
-  return {evidence.own.runs() + evidence.narrowed.runs(), withdrawn};
+  return {evidence.own.runs() + evidence.narrowed.runs(), too_uncertain};
 }
 
 void Judge::Record(Trial trial, const std::string& label, const Device& device,
@@ -246,8 +247,8 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
     evidence.too_uncertain = true;
     return ends(Outcome::kNotChecked,
                 evidence.source.undefined
-                    ? "indices of a scatter repeat, so the source's result is "
-                      "undefined in places"
+                    ? "the source's result is undefined in places, as where "
+                      "the indices of a scatter repeat"
                     : "the source is as uncertain as the difference, because "
                       "it amplifies rounding");
   }

@@ -29,8 +29,8 @@ class Judge {
     kTentative,
   };
   struct Result {
-    int reruns = 0;  // Of the source.
-    bool withdrawn = false;
+    int reruns = 0;              // Of the source.
+    bool too_uncertain = false;  // And no output differs.
   };
 
   // The arguments must outlive the judge.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
@@ -35,6 +36,9 @@ struct Event {
   Comparison comparison;
 };
 
+// Steps of the export, each with the name of a value that it gives.
+using Namesakes = std::deque<std::pair<size_t, std::string>>;
+
 class Locator {
  public:
   Locator(const Pairing& pairing, const Recording& recording,
@@ -44,7 +48,11 @@ class Locator {
         tolerance_for_(tolerance_for) {
     const Block& graph = pairing.source.graph;
     size_t named = 0, all = 0;
+    absl::flat_hash_set<std::string> names;
     Walk(graph, [&](const Node& node) {
+      for (const auto& output : node.outputs) {
+        if (!names.insert(output->name).second) namesakes_[output->name];
+      }
       if (node.Is(kConstantOp) || node.outputs.empty()) return;
       ++all;
       named += recording.producers.contains(node.output()->name) ? 1 : 0;
@@ -56,13 +64,23 @@ class Locator {
           renamed_.try_emplace(result, pairing.file.outputs()[i].name);
       }
     });
+    // The writer numbers repeated names.
+    for (size_t i = 0; i < recording.steps.size(); ++i) {
+      for (const std::string& name : recording.steps[i].output_names) {
+        const std::string stem = name.substr(0, name.rfind('_'));
+        const auto found = namesakes_.find(names.contains(name) ? name : stem);
+        if (found != namesakes_.end()) found->second.emplace_back(i, name);
+      }
+    }
     by_content_ = named == 0 && all > 1 && recording.status.ok();
   }
 
   std::optional<Fault> Run(std::span<const HostTensor> inputs) {
+    const auto namesakes = namesakes_;
     const auto evaluation = pairing_.Evaluate(
         inputs,
         {.observer = std::bind_front(&Locator::See, this), .on_restart = [&] {
+           namesakes_ = namesakes;
            events_.clear();
            latest_.clear();
            writes_.clear();
@@ -199,6 +217,9 @@ class Locator {
       MatchContent(event);
       return nullptr;
     }
+    if (const auto found = namesakes_.find(event.name);
+        found != namesakes_.end())
+      return MatchNamesake(found->second, event);
     const auto runs = recording_.producers.find(event.name);
     if (event.name.empty() || runs == recording_.producers.end())
       return nullptr;
@@ -212,6 +233,27 @@ class Locator {
       Failed(event);
     }
     return theirs;
+  }
+
+  // Of several values with one name, as the variables of scripted functions
+  // are, it is the next from the same module that has the same shape.
+  const HostTensor* MatchNamesake(Namesakes& left, Event& event) const {
+    const LocationPtr& location = event.node->location;
+    const std::string prefix =
+        location && !location->module.empty() ? location->module + "/" : "";
+    for (auto each = left.begin(); each != left.end(); ++each) {
+      const auto [step, name] = *each;
+      const HostTensor* theirs = recording_.Find(name, step + 1);
+      if (theirs == nullptr || theirs->shape() != event.value.shape() ||
+          !recording_.steps[step].name.starts_with(prefix))
+        continue;
+      left.erase(left.begin(), each + 1);
+      event.step = step;
+      event.name = name;
+      event.comparison = CompareWith(event, *theirs);
+      return theirs;
+    }
+    return nullptr;
   }
 
   void MatchContent(Event& event) const {
@@ -327,6 +369,8 @@ class Locator {
   const std::function<Tolerance(const eval::Fidelity&)>& tolerance_for_;
   bool by_content_ = false;
   absl::flat_hash_map<const Value*, std::string> renamed_;
+  // For each name that several values of the source have.
+  absl::flat_hash_map<std::string, Namesakes> namesakes_;
   std::vector<Event> events_;
   absl::flat_hash_map<const Value*, size_t> latest_;
   std::vector<std::pair<HostTensor, size_t>> writes_;

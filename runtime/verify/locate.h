@@ -26,8 +26,9 @@ struct Fault {
 // export has for it. So each node is compared on equal operands, and rounding
 // cannot build up. Nothing means that every node agrees.
 //
-// Values correspond by name. In an export that keeps none of the source's
-// names, they correspond by content, as far as they agree.
+// Values correspond by name, and by module and order if names repeat. In an
+// export that keeps none of the source's names, they correspond by content, as
+// far as they agree.
 std::optional<Fault> Locate(
     const Pairing& pairing, std::span<const HostTensor> inputs,
     const Recording& recording,

@@ -28,9 +28,10 @@ constexpr Budget kUsualBudget = {2e9, 32}, kLargeBudget = {3e9, 8},
 // A trial that always runs may take this many times the work of the example.
 constexpr double kEssentialFactor = 8;
 // Just above common block sizes. Unless verification is thorough, the later
-// ones are only for models on which they take this share of the budget.
+// ones are only for models on which they take at most this share of the budget,
+// and this many times the work of the example.
 constexpr int64_t kLargeSizes[] = {67, 259, 1031}, kThoroughSize = 4099;
-constexpr double kCheap = 1.0 / 16;
+constexpr double kCheap = 1.0 / 16, kCheapFactor = 64;
 // Of more sizes than this, only the first few are always tried empty.
 constexpr size_t kFewSizes = 4;
 
@@ -70,7 +71,10 @@ class Plan {
   // A trial that is left out counts as compared if nothing is left to find.
   TrialResult Try(TrialRequest request, Budget& budget, double share = 1) {
     if (runner_.FoundFault()) return {};
-    request.max_work = std::max(request.max_work, budget.work * share);
+    double allowed = budget.work * share;
+    if (share <= 2 * kCheap && !thorough_)
+      allowed = std::min(allowed, kCheapFactor * runner_.example_work());
+    request.max_work = std::max(request.max_work, allowed);
     if (budget.trials <= 0 || request.max_work <= 0) return {kTooCostly};
     TrialResult result = runner_.Try(request);
     budget.work -= result.work;
@@ -107,7 +111,7 @@ class Plan {
     TrialResult result;
     Bindings point;
     for (const SizeSpace::Ties ties : {kNone, kSameAxis, kAll}) {
-      space_.set_ties(ties);
+      space_.Tie(ties);
       if (std::exchange(point, space_.Distinct(3)) == point) continue;
       result = TrySizes(point, "", usual_, 1, EssentialWork());
       if (result.compared()) {
@@ -118,19 +122,19 @@ class Plan {
     // The source may need larger sizes than it declares.
     for (const SizeSpace::Ties ties : {kNone, kSameAxis, kAll}) {
       if (result.compared()) break;
-      space_.set_ties(ties);
+      space_.Tie(ties);
       point = space_.Distinct(std::nullopt);
       result = TrySizes(point, "", usual_, 1, EssentialWork());
     }
     Expect(result, point);
-    leaders_ = space_.Leaders();
+    smallest_ = space_.Smallest(1);
   }
 
   // Where the source fails at 0 or 1, there is nothing for the export to match.
   void TrySmallest() {
-    TrySizes(space_.Smallest(1), "", usual_, 1, EssentialWork());
+    TrySizes(smallest_, "", usual_, 1, EssentialWork());
     size_t emptied = 0;
-    for (const std::string& symbol : leaders_) {
+    for (const std::string& symbol : space_.leaders()) {
       if (const auto point = space_.Moved(small_, symbol, 0, 0)) {
         TrySizes(*point, symbol, range_ends_, 1,
                  emptied++ < kFewSizes ? EssentialWork() : 0);
@@ -162,11 +166,10 @@ class Plan {
   }
 
   void TryRangeEnds() {
-    const Bindings smallest = space_.Smallest(1);
-    Bindings all = smallest;
+    Bindings all = smallest_;
     std::vector<std::pair<std::string, Bindings>> ends;
-    for (const std::string& symbol : leaders_) {
-      const std::optional<Bindings> top = space_.Highest(smallest, symbol);
+    for (const std::string& symbol : space_.leaders()) {
+      const std::optional<Bindings> top = space_.Highest(smallest_, symbol);
       if (!top) continue;
       ends.emplace_back(symbol, *top);
       all = space_.Highest(all, symbol).value_or(all);
@@ -194,11 +197,12 @@ class Plan {
   // With the other sizes small if that is affordable, and else at their least.
   TrialResult TryAlone(const std::string& symbol, int64_t from, int64_t to,
                        Budget& budget, double share) {
+    if (budget.trials <= 0) return {kTooCostly};
     TrialResult result = {kInvalid};
-    for (const Bindings& rest : {small_, space_.Smallest(1)}) {
+    for (const Bindings& rest : {small_, smallest_}) {
       if (const auto point = space_.Moved(rest, symbol, from, to)) {
         result = TrySizes(*point, symbol, budget,
-                          rest == small_ && leaders_.size() > 1
+                          rest == small_ && space_.leaders().size() > 1
                               ? std::min(share, 2 * kCheap)
                               : share);
       }
@@ -208,9 +212,9 @@ class Plan {
   }
 
   void TryLarge(int64_t size, Budget& budget, double share) {
-    if (leaders_.size() > 1 && size == kLargeSizes[0])
+    if (space_.leaders().size() > 1 && size == kLargeSizes[0])
       TrySizes(space_.Distinct(size), "", budget, 2 * kCheap);
-    for (const std::string& symbol : leaders_) {
+    for (const std::string& symbol : space_.leaders()) {
       if (WasTried(symbol, size, 3 * size)) continue;
       if (TryAlone(symbol, size, 2 * size, budget, share).kind == kTooCostly &&
           share == 1)
@@ -219,20 +223,15 @@ class Plan {
   }
 
   void TryEachAtOne() {
-    for (const std::string& symbol : leaders_) {
+    for (const std::string& symbol : space_.leaders()) {
+      if (usual_.trials <= 0) break;
       if (const auto point = space_.Moved(small_, symbol, 1, 1))
         TrySizes(*point, symbol, usual_, 0.25);
     }
   }
 
-  bool AllBranchesReached() const {
-    return std::ranges::all_of(verification_.branches, [](const auto& branch) {
-      return branch.reached_then && branch.reached_else;
-    });
-  }
-
-  void TryVariation(const Variation& variation, Budget& budget) {
-    if (!variations_.insert(variation.name).second) return;
+  void TryVariation(const Variation& variation, bool seeks_branch) {
+    if (variation.enlarges && runner_.uses_f16()) return;
     const auto vary = [&](const SizeOfExpr&, Inputs& inputs) {
       const Inputs plain = inputs;
       inputs = Varied(pairing_.source, plain, variation);
@@ -241,23 +240,23 @@ class Plan {
     Try({.point = space_.base(),
          .label = absl::StrCat("the example, ", variation.name),
          .change = vary,
-         .from_example = true},
-        budget);
+         .from_example = true,
+         .seeks_branch = seeks_branch},
+        seeks_branch ? branches_ : probes_);
   }
 
   void TryBranches() {
     for (const Variation& variation : Variations()) {
-      if (!AllBranchesReached() && !(variation.enlarges && runner_.uses_f16()))
-        TryVariation(variation, branches_);
+      if (!runner_.RanAllBranches()) TryVariation(variation, true);
     }
     // Ever larger sizes, for a branch that depends on one.
     for (int64_t factor = 2; factor <= 1024; factor *= factor < 16 ? 2 : 8) {
-      for (const std::string& symbol : leaders_) {
+      for (const std::string& symbol : space_.leaders()) {
+        if (runner_.RanAllBranches() || branches_.trials <= 0) return;
         const int64_t example = space_.base().values.at(symbol);
         const auto point =
             space_.Moved(space_.base(), symbol, example * factor, example);
-        if (point && !AllBranchesReached())
-          TrySizes(*point, symbol, branches_, 0.25);
+        if (point) TrySizes(*point, symbol, branches_, 0.25);
       }
     }
   }
@@ -287,9 +286,8 @@ class Plan {
       });
     }
     for (const Variation& variation : Variations()) {
-      if (has_deep && variation.on_float != nullptr &&
-          !(variation.enlarges && runner_.uses_f16()))
-        TryVariation(variation, probes_);
+      if (has_deep && variation.on_float != nullptr)
+        TryVariation(variation, false);
     }
   }
 
@@ -298,7 +296,7 @@ class Plan {
     if (std::fabs(constant) < 2 || std::fabs(constant) > kMaxSize) return;
     for (const int64_t step : {0, 1}) {
       const int64_t size = std::llround(std::fabs(constant)) + step;
-      for (const std::string& symbol : leaders_) {
+      for (const std::string& symbol : space_.leaders()) {
         if (!runner_.thresholds().HasBothSides(threshold) &&
             !WasTried(symbol, size) && probed_.emplace(symbol, size).second)
           TryAlone(symbol, size, size, probes_, 1);
@@ -353,9 +351,8 @@ class Plan {
          range_ends_ = kRangeEndBudget, probes_ = kProbeBudget,
          branches_ = kBranchBudget;
   Bindings small_ = space_.base();
-  std::vector<std::string> leaders_;
+  Bindings smallest_;  // With no size at 0.
   std::vector<Bindings> tried_;
-  std::set<std::string_view> variations_;
   std::set<std::pair<std::string, int64_t>> probed_;
   std::vector<std::string> left_out_, untried_ends_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "ferry/core/eval/kernel.h"
 
@@ -22,10 +23,12 @@ constexpr std::string_view kProducts[] = {"ferry::attention", "ferry::conv",
 // These add up elements of their first operand, which the evaluator does in
 // double and every runtime in the operand's own precision.
 constexpr std::string_view kSums[] = {
-    "ferry::antialiased", "ferry::avg_pool",      "ferry::batch_norm",
-    "ferry::cumsum",      "ferry::dft",           "ferry::grid_sample",
-    "ferry::layer_norm",  "ferry::instance_norm", "ferry::recurrent",
-    "ferry::resize",      "ferry::roi_align"};
+    "ferry::avg_pool", "ferry::batch_norm", "ferry::cumsum",
+    "ferry::dft",      "ferry::layer_norm", "ferry::instance_norm",
+    "ferry::recurrent"};
+// These weigh pixels by a rounded coordinate, whose error grows with the image.
+constexpr std::string_view kInterpolations[] = {
+    "ferry::grid_sample", "ferry::resize", "ferry::roi_align"};
 // The usual formulas of these go through a value near 1, so a small result has
 // the absolute error of that value.
 constexpr std::string_view kSaturating[] = {
@@ -79,6 +82,8 @@ class Disturbance {
         primitive.op.starts_with("aten::") && call.args.size() == 1;
     if (!IsHalf(dtype) && (sums || (narrowed && function)))
       DisturbOperand(call, 0, dtype);
+    if (!IsHalf(dtype) && IsIn(kInterpolations, primitive))
+      DisturbInterpolation(primitive, call, dtype);
     if (primitive.Is("ferry::scatter") && call.text(4) == "add" &&
         !IsHalf(dtype))
       DisturbOperand(call, 3, dtype);
@@ -114,8 +119,23 @@ class Disturbance {
     return call.Result(wide.tensor()->ToDoubles());
   }
 
-  // Returns whether any element has changed.
-  bool DisturbOperand(Invocation& call, size_t index, DType dtype) const {
+  void DisturbInterpolation(const Node& primitive, Invocation& call,
+                            DType dtype) const {
+    // A grid's coordinates are shifted by 1 before they are scaled.
+    if (primitive.Is("ferry::grid_sample")) DisturbOperand(call, 1, dtype, 1);
+    const HostTensor& image = call.tensor();
+    if (image.numel() == 0 || image.rank() < 3) return;
+    double mean = 0;
+    for (const double value : image.ToDoubles())
+      mean += std::isfinite(value) ? std::fabs(value) / image.numel() : 0;
+    const int64_t side = std::ranges::max(image.shape() | std::views::drop(2));
+    DisturbOperand(call, 0, dtype, mean * side / kSumError);
+  }
+
+  // An element's error is as if it were at least `floor` in size. Returns
+  // whether any element has changed.
+  bool DisturbOperand(Invocation& call, size_t index, DType dtype,
+                      double floor = 0) const {
     const HostTensor& x = call.tensor(index);
     if (!IsFloat(x.dtype()) ||
         (x.numel() > kMaxOperandElements && !x.bytes().writable()))
@@ -126,8 +146,10 @@ class Disturbance {
     std::vector<double> values = x.ToDoubles();
     bool changed = false;
     for (double& value : values) {
-      if (half ? value == std::trunc(value) : IsRound(value)) continue;
-      value = Moved(value, value * error * Noise(value, seed_));
+      if (floor == 0 && (half ? value == std::trunc(value) : IsRound(value)))
+        continue;
+      value = Moved(value, std::max(std::fabs(value), floor) * error *
+                               Noise(value, seed_));
       changed = true;
     }
     if (changed) {

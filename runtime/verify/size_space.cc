@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -53,10 +54,14 @@ SizeSpace::SizeSpace(const Pairing& pairing,
     for (int axis = 0; axis < input->rank(); ++axis)
       add(input->shape()[axis], axis);
   }
-  for (const auto& [name, axis] : axes_) {
-    const int64_t value = base_.values[name];
-    base_ = Moved(base_, name, value, value + kMaxSteps).value_or(base_);
+  Tie(Ties::kNone);
+  Bindings admitted = base_;
+  for (const std::string& name : leaders_) {
+    const int64_t value = admitted.values[name];
+    Move(admitted, name, value, value + kMaxSteps);
   }
+  base_ = admitted;
+  Tie(Ties::kNone);
 }
 
 // The export's own symbols get a mark, since their names mean nothing here.
@@ -96,27 +101,25 @@ int64_t SizeSpace::Of(const Expr& size, const Bindings& point) const {
   return point.Of(sizes_.Simplify(size)).value_or(0);
 }
 
-bool SizeSpace::AreTied(const std::string& a, const std::string& b) const {
-  return a == b ||
-         (ties_ != Ties::kNone && base_.values.at(a) == base_.values.at(b) &&
-          (ties_ == Ties::kAll || axes_.at(a) == axes_.at(b)));
+SizeSpace::GroupKey SizeSpace::GroupOf(const std::string& symbol) const {
+  return {ties_ == Ties::kNone ? symbol : "", base_.values.at(symbol),
+          ties_ == Ties::kAll ? 0 : axes_.at(symbol)};
 }
 
-std::vector<std::string> SizeSpace::Leaders() const {
-  std::vector<std::string> leaders;
-  for (const auto& [name, value] : base_.values) {
-    if (std::ranges::none_of(leaders, [&, &own = name](const auto& leader) {
-          return AreTied(own, leader);
-        }))
-      leaders.push_back(name);
+void SizeSpace::Tie(Ties ties) {
+  ties_ = ties;
+  groups_.clear();
+  leaders_.clear();
+  for (const auto& [name, axis] : axes_) {
+    std::vector<std::string>& group = groups_[GroupOf(name)];
+    if (group.empty()) leaders_.push_back(name);
+    group.push_back(name);
   }
-  return leaders;
 }
 
 // A condition may tie other sizes to one that has moved by `shift`, as that of
 // a mask is to its tokens. Moves them along, and returns whether all then hold.
-bool SizeSpace::Repair(Bindings& point, const Bindings& origin,
-                       int64_t shift) const {
+bool SizeSpace::Repair(Bindings& point, int64_t shift, Bindings& undo) const {
   const auto holds = [&](const Condition& fact) {
     return point.Of(fact) != false;
   };
@@ -125,39 +128,47 @@ bool SizeSpace::Repair(Bindings& point, const Bindings& origin,
     if (broken == sizes_.facts().end()) return true;
     const auto mends = [&](const std::string& name) {
       const auto entry = point.values.find(name);
-      if (entry == point.values.end() || shift == 0 ||
-          entry->second != origin.values.at(name))
+      if (entry == point.values.end() || undo.values.contains(name))
         return false;
-      entry->second += shift;
+      const int64_t old = std::exchange(entry->second, entry->second + shift);
       if (entry->second > 0 && holds(*broken) &&
-          sizes_.Find(name)->range.Contains(entry->second))
+          sizes_.Find(name)->range.Contains(entry->second)) {
+        undo.values[name] = old;
         return true;
-      entry->second -= shift;
+      }
+      entry->second = old;
       return false;
     };
     if (std::ranges::none_of(broken->Symbols(), mends)) return false;
   }
 }
 
-std::optional<Bindings> SizeSpace::Moved(
-    const Bindings& point, const std::string& symbol, int64_t from, int64_t to,
-    const std::function<bool(int64_t)>& wanted) const {
+bool SizeSpace::Move(Bindings& point, const std::string& symbol, int64_t from,
+                     int64_t to,
+                     const std::function<bool(int64_t)>& wanted) const {
+  const std::vector<std::string>& group = groups_.at(GroupOf(symbol));
   Range range = {std::max<int64_t>(std::min(from, to), 0), std::max(from, to)};
-  std::vector<std::string> group;
-  for (const auto& [name, value] : point.values) {
-    if (!AreTied(name, symbol)) continue;
-    group.push_back(name);
+  for (const std::string& name : group) {
     range.min = std::max(range.min, sizes_.Find(name)->range.min);
     range.max = std::min(range.max, sizes_.Find(name)->range.max);
   }
   for (int64_t i = 0; i <= std::min(range.max - range.min, kMaxSteps); ++i) {
     const int64_t value = to < from ? range.max - i : range.min + i;
     if (wanted && !wanted(value)) continue;
-    Bindings moved = point;
-    for (const std::string& name : group) moved.values[name] = value;
-    if (Repair(moved, point, value - point.values.at(symbol))) return moved;
+    Bindings undo;
+    for (const std::string& name : group)
+      undo.values[name] = std::exchange(point.values[name], value);
+    if (Repair(point, value - undo.values[symbol], undo)) return true;
+    for (const auto& [name, old] : undo.values) point.values[name] = old;
   }
-  return std::nullopt;
+  return false;
+}
+
+std::optional<Bindings> SizeSpace::Moved(Bindings point,
+                                         const std::string& symbol,
+                                         int64_t from, int64_t to) const {
+  if (!Move(point, symbol, from, to)) return std::nullopt;
+  return point;
 }
 
 std::optional<Bindings> SizeSpace::Highest(const Bindings& point,
@@ -166,6 +177,7 @@ std::optional<Bindings> SizeSpace::Highest(const Bindings& point,
   constexpr int64_t kWindow = 64;
   int64_t low = point.values.at(symbol),
           high = std::min(sizes_.Find(symbol)->range.max, kUnbounded);
+  if (high == kUnbounded && sizes_.facts().empty()) return std::nullopt;
   if (std::optional<Bindings> top =
           Moved(point, symbol, high, high - kMaxSteps))
     return high < kUnbounded ? top : std::nullopt;
@@ -179,10 +191,8 @@ std::optional<Bindings> SizeSpace::Highest(const Bindings& point,
 
 Bindings SizeSpace::Smallest(int64_t floor) const {
   Bindings point = base_;
-  for (const std::string& name : Leaders()) {
-    point = Moved(point, name, floor, std::max(point.values[name], floor))
-                .value_or(point);
-  }
+  for (const std::string& name : leaders_)
+    Move(point, name, floor, std::max(point.values[name], floor));
   return point;
 }
 
@@ -191,7 +201,7 @@ Bindings SizeSpace::Distinct(std::optional<int64_t> from) const {
   constexpr size_t kMaxDistinct = 8;
   Bindings point = base_;
   std::set<int64_t> taken;
-  for (const std::string& name : Leaders()) {
+  for (const std::string& name : leaders_) {
     if (taken.size() == kMaxDistinct) taken.clear();
     const int64_t example = base_.values.at(name),
                   start = from.value_or(example + 1),
@@ -202,10 +212,9 @@ Bindings SizeSpace::Distinct(std::optional<int64_t> from) const {
     const auto fresh_odd = [&](int64_t value) {
       return value % 2 == 1 && fresh(value);
     };
-    std::optional<Bindings> moved = Moved(point, name, start, far, fresh_odd);
-    if (!moved) moved = Moved(point, name, start, far, fresh);
-    if (!moved) moved = Moved(point, name, start, 1, fresh_odd);
-    point = moved.value_or(point);
+    if (!Move(point, name, start, far, fresh_odd) &&
+        !Move(point, name, start, far, fresh))
+      Move(point, name, start, 1, fresh_odd);
     taken.insert(point.values[name]);
   }
   return point;

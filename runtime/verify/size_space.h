@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "ferry/core/ir/bindings.h"
@@ -26,15 +27,14 @@ class SizeSpace {
 
   // The example's sizes, as far as the export allows them.
   const Bindings& base() const { return base_; }
-  void set_ties(Ties ties) { ties_ = ties; }
+  void Tie(Ties ties);
   // One symbol for each group that moves together.
-  std::vector<std::string> Leaders() const;
+  const std::vector<std::string>& leaders() const { return leaders_; }
 
   // `point` with the symbol at the first admitted value from `from` to `to`, in
-  // either direction, that is `wanted`. Nothing if there is none nearby.
-  std::optional<Bindings> Moved(
-      const Bindings& point, const std::string& symbol, int64_t from,
-      int64_t to, const std::function<bool(int64_t)>& wanted = nullptr) const;
+  // either direction. Nothing if there is none nearby.
+  std::optional<Bindings> Moved(Bindings point, const std::string& symbol,
+                                int64_t from, int64_t to) const;
   // The same at its highest admitted value. Nothing if it has no bound.
   std::optional<Bindings> Highest(const Bindings& point,
                                   const std::string& symbol) const;
@@ -52,15 +52,23 @@ class SizeSpace {
   std::vector<std::string> Gaps(std::span<const Bindings> points) const;
 
  private:
+  using GroupKey = std::tuple<std::string, int64_t, int>;
+
   void AdoptExport();
-  bool AreTied(const std::string& a, const std::string& b) const;
-  bool Repair(Bindings& point, const Bindings& origin, int64_t shift) const;
+  GroupKey GroupOf(const std::string& symbol) const;
+  // As `Moved`, in place, and only to a value that is `wanted`.
+  bool Move(Bindings& point, const std::string& symbol, int64_t from,
+            int64_t to,
+            const std::function<bool(int64_t)>& wanted = nullptr) const;
+  bool Repair(Bindings& point, int64_t shift, Bindings& undo) const;
 
   const Pairing& pairing_;
   ShapeEnv sizes_;
   Bindings base_;
   std::map<std::string, int> axes_;  // Where each symbol first occurs.
   Ties ties_ = Ties::kNone;
+  std::map<GroupKey, std::vector<std::string>> groups_;
+  std::vector<std::string> leaders_;
 };
 
 }  // namespace ferry::verify

@@ -101,8 +101,8 @@ Thresholds::Thresholds(const Pairing& pairing)
 
 void Thresholds::Merge(size_t index, const Sides& sides) {
   Sides& known = thresholds_[index].sides;
-  known.above |= sides.above;
-  known.below |= sides.below;
+  known.above |= sides.above && counting_;
+  known.below |= sides.below && counting_;
   if (sides.constant) known.constant = sides.constant;
 }
 

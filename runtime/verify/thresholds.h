@@ -37,6 +37,9 @@ class Thresholds {
   void SeeNode(const Node& node);
   void SeeExport(const runtime::ExecutedNode& node);
 
+  // Runs on empty inputs do not count, as they leave nothing to compare.
+  void set_counting(bool counting) { counting_ = counting; }
+
   // Grows as runs reach more of the source.
   size_t size() const { return thresholds_.size(); }
   bool HasBothSides(size_t index) const;
@@ -65,6 +68,7 @@ class Thresholds {
   Definitions definitions_;
   std::vector<Threshold> thresholds_;
   std::vector<Sides> pending_;
+  bool counting_ = true;
   // By node, and by the place in the node.
   std::map<std::pair<const Node*, size_t>, size_t> in_source_;
   std::map<std::pair<std::string, size_t>, size_t> in_export_;

@@ -135,12 +135,14 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
   if (as_given && !run.ok()) {
     judge_.Skip(label, NoResult(run.status()));
   } else if (as_given || (run.ok() && !run->undefined)) {
-    MarkBranches(*run);
-    judge_.Try(label, example, *run, Judge::Purpose::kExample);
+    MarkBranches(example, *run);
+    example_is_certain_ =
+        !judge_.Try(label, example, *run, Judge::Purpose::kExample)
+             .too_uncertain;
   } else {
     example_is_finite_ = true;
     const TrialResult result = Try({base, label, INFINITY});
-    if (result.kind == kInvalid) judge_.Skip(label, result.why);
+    if (!result.compared()) judge_.Skip(label, result.why);
   }
   return true;
 }
@@ -150,6 +152,7 @@ absl::StatusOr<eval::Evaluation> TrialRunner::Evaluate(const Inputs& inputs,
                                                        double& work,
                                                        RoleFinder* roles) {
   const double limit = work + max_work;
+  thresholds_.set_counting(!IsNewlyEmpty(inputs));
   const auto hook = [&](const Node& primitive, eval::Invocation& call,
                         Arg (*kernel)(const eval::Invocation&)) -> Arg {
     work += WorkOf(primitive, call);
@@ -250,34 +253,46 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
   }
   if (!best) return result;
   last.clear();
+  const bool reached_branch = MarkBranches(inputs, *best);
+  if (request.seeks_branch && !reached_branch) return {kInvalid, result.work};
   // Made-up values can be far worse conditioned than real ones. Then those
   // closer to the example take their place.
-  const bool reached_branch = MarkBranches(*best),
-             tentative =
-                 request.change ? !reached_branch : attempt < kFreshAttempts;
-  const auto [reruns, withdrawn] = judge_.Try(
+  const bool tentative = request.change
+                             ? !reached_branch
+                             : attempt < kFreshAttempts && example_is_certain_;
+  const auto [reruns, too_uncertain] = judge_.Try(
       request.label, inputs, *best,
       tentative ? Judge::Purpose::kTentative : Judge::Purpose::kUsual);
   // A run of the source is about half of a trial.
   const double work = result.work + reruns * run_work / 2;
-  if (!withdrawn || request.change) return {kCompared, work};
+  if (!tentative || !too_uncertain || request.change) return {kCompared, work};
   result = TryFrom(request, kFreshAttempts);
   result.work += work;
   return result;
 }
 
-bool TrialRunner::MarkBranches(const eval::Evaluation& run) {
-  bool fresh = false;
+bool TrialRunner::MarkBranches(const Inputs& inputs,
+                               const eval::Evaluation& run) {
+  const size_t before = ran_.size();
   for (size_t i = 0; i < ifs_.size(); ++i) {
     const auto counts = run.branches.find(ifs_[i]);
     if (counts == run.branches.end()) continue;
     BranchCoverage& branch = verification_.branches[i];
-    if (counts->second[0] > 0)
-      fresh |= !std::exchange(branch.reached_then, true);
-    if (counts->second[1] > 0)
-      fresh |= !std::exchange(branch.reached_else, true);
+    branch.reached_then |= counts->second[0] > 0;
+    branch.reached_else |= counts->second[1] > 0;
+    for (const int side : {0, 1}) {
+      if (counts->second[side] > 0 && !IsNewlyEmpty(inputs))
+        ran_.emplace(ifs_[i], side);
+    }
   }
-  return fresh;
+  return ran_.size() > before;
+}
+
+bool TrialRunner::IsNewlyEmpty(const Inputs& inputs) const {
+  for (size_t i = 0; fresh_ && i < inputs.size(); ++i) {
+    if (inputs[i].numel() == 0 && fresh_->example()[i].numel() > 0) return true;
+  }
+  return false;
 }
 
 bool TrialRunner::FoundFault() const {

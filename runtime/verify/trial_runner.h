@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ferry/runtime/verify/fresh_inputs.h"
@@ -26,13 +28,15 @@ struct TrialRequest {
   std::function<bool(const SizeOfExpr&, Inputs&)> change;
   // Whether `change` starts from the example's values, and not from fresh ones.
   bool from_example = false;
+  // Whether the export runs only if the source reaches a branch anew.
+  bool seeks_branch = false;
 };
 
 struct TrialResult {
   enum class Kind : uint8_t {
     kCompared,
     kTooCostly,
-    kInvalid,  // The source gives no result.
+    kInvalid,  // The source gives no result, or none that was sought.
   };
 
   bool compared() const { return kind == Kind::kCompared; }
@@ -57,6 +61,8 @@ class TrialRunner {
   absl::Status Finish();
 
   bool FoundFault() const;
+  // On inputs that are not empty, as only those show what a branch computes.
+  bool RanAllBranches() const { return ran_.size() == 2 * ifs_.size(); }
   double example_work() const { return example_work_; }
   const FreshInputs& fresh() const { return *fresh_; }
   const Thresholds& thresholds() const { return thresholds_; }
@@ -75,8 +81,10 @@ class TrialRunner {
   absl::StatusOr<eval::Evaluation> Evaluate(const Inputs& inputs,
                                             double max_work, double& work,
                                             RoleFinder* roles = nullptr);
+  // Whether an input is empty that is not in the example.
+  bool IsNewlyEmpty(const Inputs& inputs) const;
   // Returns whether the run reached a branch for the first time.
-  bool MarkBranches(const eval::Evaluation& run);
+  bool MarkBranches(const Inputs& inputs, const eval::Evaluation& run);
 
   const Pairing& pairing_;
   const SizeSpace& space_;
@@ -87,10 +95,12 @@ class TrialRunner {
   std::optional<WeightAudit> weights_;
   std::optional<FreshInputs> fresh_;
   std::vector<const Node*> ifs_;
+  std::set<std::pair<const Node*, int>> ran_;
   int64_t max_elements_;
   int64_t max_trips_;
   double example_work_ = 0;
   bool example_is_finite_ = true;
+  bool example_is_certain_ = true;
   bool uses_f16_ = false;
 };
 

@@ -65,6 +65,7 @@ void TypicalSizes::GroupByExponent() {
     if (std::exchange(lowest, false) && last > first) by_exponent_[0] = typical;
     if (overall_ == 0 && total * kFew >= std::ssize(values_) - counts[0])
       overall_ = std::max(typical, PowerOfTwo(quartile(3)));
+    peak_ = PowerOfTwo(last);
     first = last;
   }
 }
@@ -75,7 +76,10 @@ double TypicalSizes::At(int64_t flat) const {
     typical =
         std::min(typical, axis.peaks[flat / axis.stride % axis.peaks.size()]);
   }
-  return typical;
+  // What is zero in exact arithmetic, as the imaginary part of a real signal's
+  // mean is, has no size of its own.
+  const bool is_zero = std::fabs(values_[flat]) <= peak_ * 0x1p-40;
+  return is_zero ? std::max(typical, std::min(peak_, 1.0) / 100) : typical;
 }
 
 }  // namespace ferry::verify

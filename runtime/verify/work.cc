@@ -12,7 +12,7 @@ namespace {
 using eval::Invocation;
 
 constexpr double kCall = 20'000, kElement = 6, kMultiplication = 0.03,
-                 kFactorElement = 1.5, kScore = 20;
+                 kFactorElement = 1.5, kScore = 20, kSample = 200;
 // The evaluator has no fast product of doubles or integers.
 constexpr double kSlowMultiplication = 1;
 // Smaller tensors are really computed, as they may decide sizes.
@@ -62,6 +62,11 @@ double InnerWork(const Node& primitive, const Invocation& call) {
                                   call.shape[2] *
                                   Elements(call.tensor(3).shape()) / 4;
   }
+  if (primitive.Is("ferry::roi_align") || primitive.Is("ferry::grid_sample"))
+    return kSample * results;
+  if (primitive.Is("ferry::dft"))
+    return kSlowMultiplication * results *
+           std::min<int64_t>(std::ranges::max(call.shape), 256);
   if (primitive.Is("ferry::nms"))
     return std::pow(Elements(call.tensor(1).shape()), 2);
   const bool looks_up =

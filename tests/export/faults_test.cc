@@ -253,7 +253,7 @@ TEST(Verification, VariesSizesThatAreTiedToEachOther) {
                                "");
   ASSERT_OK(exported);
   EXPECT_THAT(exported->verification()->ToString(),
-              AllOf(testing::ContainsRegex("a=6, b=6, c=9 +output.0 +passed"),
+              AllOf(testing::ContainsRegex("a=3, b=5 +output.0 +passed"),
                     Not(Mentions({"at any size but"}))));
 }
 

@@ -70,6 +70,20 @@ TEST(HalfPrecision, LeavesAConstantThatDoesNotFit) {
   EXPECT_EQ(TypesByOperator(*exported).at("Where"), DType::kF32);
 }
 
+TEST(HalfPrecision, MultipliesPositionsInFloat) {
+  const Tensor frequencies = Rand({1, 8});
+  const auto model = [&](const Tensor& positions) {
+    return positions.to(DType::kF32)
+        .unsqueeze(1)
+        .call("matmul", {frequencies})
+        .sin();
+  };
+  const auto exported = Export(model, Inputs(Ints({2}, {3, 8191})), "",
+                               {.precision = Precision::kFp16});
+  ASSERT_OK(exported);
+  EXPECT_EQ(TypesByOperator(*exported).at("MatMul"), DType::kF32);
+}
+
 TEST(HalfPrecision, OverflowIsNeverSilent) {
   const nn::Linear layer(80, 80);
   EXPECT_THAT(ErrorOf(Export(layer, Inputs(Randn({2, 80}) * 1e6), "",

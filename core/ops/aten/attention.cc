@@ -22,7 +22,7 @@ Val Attention(const Call& c, bool grouped) {
   const DType dtype = query.dtype();
   for (const Val& x : {key, value}) {
     if (grouped && x.size(-3) != query.size(-3))
-      b.Require(Eq(Mod(query.size(-3), x.size(-3)), 0),
+      b.Require(Gt(x.size(-3), 0) && Eq(Mod(query.size(-3), x.size(-3)), 0),
                 "the key heads do not divide the query heads");
   }
   std::optional<int64_t> groups =
