@@ -1,6 +1,7 @@
 #include "ferry/runtime/verify/judge.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -12,6 +13,7 @@
 #include "ferry/runtime/verify/profile.h"
 #include "ferry/runtime/verify/rounding.h"
 #include "ferry/runtime/verify/summary.h"
+#include "ferry/runtime/verify/work.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
@@ -86,7 +88,8 @@ absl::Status Judge::OpenDevices() {
 }
 
 Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
-                         const eval::Evaluation& source, Purpose purpose) {
+                         const eval::Evaluation& source, Purpose purpose,
+                         double max_work) {
   Evidence evidence = {source,
                        {pairing_, inputs, source, DType::kUnknown},
                        {pairing_, inputs, source, narrowed_to_}};
@@ -95,8 +98,10 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
        purpose == Purpose::kExample && i < options_.expected.size(); ++i)
     expected.push_back(InTypeOf(source.outputs[i], options_.expected[i]));
   std::vector<Trial> trials, witnessed;
+  double loop_work = 0;
   for (const Device& device : devices_) {
-    const auto actual = Run(device, inputs);
+    const auto actual = Run(device, inputs, max_work, loop_work);
+    if (loop_work > max_work) return {.loop_work = INFINITY};
     trials.push_back(actual.ok() ? CheckAll(source.outputs, *actual, evidence)
                                  : Failed(device, actual.status()));
     if (expected.empty() || !actual.ok()) continue;
@@ -112,7 +117,8 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
   for (size_t i = 0; i < trials.size() && !withdrawn; ++i)
     Record(std::move(trials[i]), label, devices_[i], inputs);
   std::ranges::move(witnessed, std::back_inserter(verification_.trials));
-  return {evidence.own.runs() + evidence.narrowed.runs(), too_uncertain};
+  return {evidence.own.runs() + evidence.narrowed.runs(), too_uncertain,
+          loop_work};
 }
 
 void Judge::Record(Trial trial, const std::string& label, const Device& device,
@@ -165,11 +171,15 @@ Tolerance Judge::ToleranceFor(DType coarsest) const {
 }
 
 absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
-                                                   const Inputs& inputs) {
+                                                   const Inputs& inputs,
+                                                   double max_work,
+                                                   double& loop_work) {
   if (!device.session) return device.refusal;
   runtime::RunReport report;
   runtime::RunOptions run = {.report = &report};
-  const bool evicts = evicts_weights_ && device.options.device == "cpu";
+  // Other devices would have to copy each tensor that is looked at.
+  const bool on_host = device.options.device == "cpu",
+             evicts = evicts_weights_ && on_host;
   if (device.options.device != "onnxruntime") {
     run.observer = [&](const runtime::ExecutedNode& node) {
       thresholds_.SeeExport(node);
@@ -177,7 +187,8 @@ absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
         if (const std::optional<HostTensor> x = node.input(i))
           x->bytes().Evict();
       }
-      return true;
+      if (on_host && node.depth() > 0) loop_work += WorkOf(node);
+      return loop_work <= max_work;
     };
   }
   auto outputs = device.session->Run(pairing_.Feed(inputs), run);

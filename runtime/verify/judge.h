@@ -31,6 +31,7 @@ class Judge {
   struct Result {
     int reruns = 0;              // Of the source.
     bool too_uncertain = false;  // And no output differs.
+    double loop_work = 0;  // In the export. If infinite, nothing is recorded.
   };
 
   // The arguments must outlive the judge.
@@ -40,7 +41,7 @@ class Judge {
   absl::Status OpenDevices();
   void Announce(const std::string& label) const;
   Result Try(const std::string& label, const Inputs& inputs,
-             const eval::Evaluation& source, Purpose purpose);
+             const eval::Evaluation& source, Purpose purpose, double max_work);
   // For inputs on which the source gave no result.
   void Skip(const std::string& label, const std::string& why);
   // For a difference that no input has shown.
@@ -65,8 +66,11 @@ class Judge {
     bool too_uncertain = false;
   };
 
+  // Adds to `loop_work`, and stops once that exceeds `max_work`.
   absl::StatusOr<std::vector<HostTensor>> Run(const Device& device,
-                                              const Inputs& inputs);
+                                              const Inputs& inputs,
+                                              double max_work,
+                                              double& loop_work);
   Trial Failed(const Device& device, const absl::Status& status);
   Trial CheckAll(std::span<const HostTensor> expected,
                  std::span<const HostTensor> actual, Evidence& evidence);

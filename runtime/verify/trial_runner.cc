@@ -137,7 +137,7 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
   } else if (as_given || (run.ok() && !run->undefined)) {
     MarkBranches(example, *run);
     example_is_certain_ =
-        !judge_.Try(label, example, *run, Judge::Purpose::kExample)
+        !judge_.Try(label, example, *run, Judge::Purpose::kExample, INFINITY)
              .too_uncertain;
   } else {
     example_is_finite_ = true;
@@ -239,7 +239,10 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
       result.kind =
           absl::IsResourceExhausted(run.status()) ? kTooCostly : kInvalid;
       result.why = NoResult(run.status());
-      if (absl::IsUnimplemented(run.status())) break;
+      // Other values may end a loop, but they make no operator cheaper.
+      if (absl::IsUnimplemented(run.status()) ||
+          run_work > kOverrun * request.max_work)
+        break;
       continue;
     }
     const bool sound =
@@ -260,11 +263,14 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
   const bool tentative = request.change
                              ? !reached_branch
                              : attempt < kFreshAttempts && example_is_certain_;
-  const auto [reruns, too_uncertain] = judge_.Try(
+  const auto [reruns, too_uncertain, loop_work] = judge_.Try(
       request.label, inputs, *best,
-      tentative ? Judge::Purpose::kTentative : Judge::Purpose::kUsual);
+      tentative ? Judge::Purpose::kTentative : Judge::Purpose::kUsual,
+      kOverrun * request.max_work);
+  if (std::isinf(loop_work))
+    return {kTooCostly, result.work + request.max_work};
   // A run of the source is about half of a trial.
-  const double work = result.work + reruns * run_work / 2;
+  const double work = result.work + loop_work + reruns * run_work / 2;
   if (!tentative || !too_uncertain || request.change) return {kCompared, work};
   result = TryFrom(request, kFreshAttempts);
   result.work += work;

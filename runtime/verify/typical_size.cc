@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace ferry::verify {
@@ -14,6 +15,9 @@ constexpr int kGap = 8;
 constexpr int64_t kLeastSlice = 8;
 // Less than one in this many elements are strays.
 constexpr int64_t kFew = 4;
+// What lies this many powers of two below the peak is zero in exact arithmetic,
+// as the imaginary part of a real signal's mean is. A mask is no peak.
+constexpr int kNoiseDigits = 40, kMaskExponent = 1023 + 60;
 
 // 0 for zero, and the highest for infinity and NaN.
 int ExponentOf(double value) {
@@ -44,8 +48,12 @@ TypicalSizes::TypicalSizes(std::span<const double> values, const Dims& shape)
 void TypicalSizes::GroupByExponent() {
   std::array<int64_t, kExponents> counts = {};
   for (const double value : values_) ++counts[ExponentOf(value)];
+  int peak = kMaskExponent;
+  while (peak > 0 && counts[peak] == 0) --peak;
+  const int least = std::max(peak - kNoiseDigits, 1);
+  const int64_t nonzero = std::reduce(&counts[least], &counts.back());
   bool lowest = true;
-  for (int first = 1; first < kExponents - 1; ++first) {
+  for (int first = least; first < kExponents - 1; ++first) {
     if (counts[first] == 0) continue;
     int last = first;
     int64_t total = 0;
@@ -63,11 +71,13 @@ void TypicalSizes::GroupByExponent() {
     const double typical = PowerOfTwo(std::min(quartile(1) + 2, last));
     std::fill(&by_exponent_[first], &by_exponent_[last + 1], typical);
     if (std::exchange(lowest, false) && last > first) by_exponent_[0] = typical;
-    if (overall_ == 0 && total * kFew >= std::ssize(values_) - counts[0])
+    if (overall_ == 0 && total * kFew >= nonzero)
       overall_ = std::max(typical, PowerOfTwo(quartile(3)));
-    peak_ = PowerOfTwo(last);
     first = last;
   }
+  std::fill(&by_exponent_[1], &by_exponent_[least], by_exponent_[0]);
+  zero_below_ = PowerOfTwo(least);
+  zero_size_ = peak > 0 ? std::min(PowerOfTwo(peak), 1.0) / 100 : 0;
 }
 
 double TypicalSizes::At(int64_t flat) const {
@@ -76,10 +86,9 @@ double TypicalSizes::At(int64_t flat) const {
     typical =
         std::min(typical, axis.peaks[flat / axis.stride % axis.peaks.size()]);
   }
-  // What is zero in exact arithmetic, as the imaginary part of a real signal's
-  // mean is, has no size of its own.
-  const bool is_zero = std::fabs(values_[flat]) <= peak_ * 0x1p-40;
-  return is_zero ? std::max(typical, std::min(peak_, 1.0) / 100) : typical;
+  // A whole row may be zero.
+  return std::fabs(values_[flat]) < zero_below_ ? std::max(typical, zero_size_)
+                                                : typical;
 }
 
 }  // namespace ferry::verify

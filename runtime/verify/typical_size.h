@@ -39,7 +39,7 @@ class TypicalSizes {
 
   std::span<const double> values_;
   std::array<double, kExponents> by_exponent_ = {};
-  double overall_ = 0, peak_ = 0;
+  double overall_ = 0, zero_below_ = 0, zero_size_ = 0;
   std::vector<Axis> axes_;
 };
 

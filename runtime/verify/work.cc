@@ -105,6 +105,11 @@ double WorkOf(const Node& primitive, const Invocation& call) {
   return kCall + kElement * Elements(call.shape) + InnerWork(primitive, call);
 }
 
+double WorkOf(const runtime::ExecutedNode& node) {
+  const std::optional<HostTensor> result = node.output(0);
+  return kCall / 10 + (result ? kElement * Elements(result->shape()) : 0);
+}
+
 double EstimateWork(const Pairing& pairing, std::span<const HostTensor> inputs,
                     double limit, int64_t max_elements,
                     int64_t max_loop_trips) {

@@ -9,12 +9,17 @@
 #include <span>
 
 #include "ferry/core/eval/apply.h"
+#include "ferry/runtime/options.h"
 #include "ferry/runtime/verify/pairing.h"
 
 namespace ferry::verify {
 
 // What the primitive costs in the source and in the export together.
 double WorkOf(const Node& primitive, const eval::Invocation& call);
+
+// What a node in a loop of the export costs. Such a loop may do far more than
+// the source's, which knows its sizes.
+double WorkOf(const runtime::ExecutedNode& node);
 
 // The work of a run, found without computing any large tensor. It is infinite
 // from `limit` on, or if a tensor would have more than `max_elements`. Where
