@@ -72,6 +72,7 @@ Arg RoiAlign(const Invocation& call) {
   std::vector<double> results(Count(call.shape));
   ForEachIndex(
       {call.shape[0], 1, call.shape[2], call.shape[3]}, [&](const Dims& bin) {
+        if (images[bin[0]] < 0) call.Fail("a box names a negative image");
         const int64_t image = call.Position(images[bin[0]], shape[0]);
         const std::vector<double> down = Shares(call, &boxes[4 * bin[0]], 1,
                                                 bin[2]),

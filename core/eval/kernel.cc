@@ -24,12 +24,13 @@ int64_t Invocation::Position(int64_t index, int64_t size) const {
   return 0;
 }
 
-HostTensor Invocation::Result(const std::vector<double>& elements) const {
+HostTensor Invocation::Result(const std::vector<double>& elements,
+                              const Dims& own_shape) const {
   if (!before_rounding || !IsFloat(dtype))
-    return HostTensor::FromDoubles(dtype, shape, elements);
+    return HostTensor::FromDoubles(dtype, own_shape, elements);
   std::vector<double> moved = elements;
   before_rounding(moved);
-  return HostTensor::FromDoubles(dtype, shape, moved);
+  return HostTensor::FromDoubles(dtype, own_shape, moved);
 }
 
 bool Invocation::HasRoomFor(const Dims& scratch) const {

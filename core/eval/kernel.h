@@ -42,7 +42,12 @@ struct Invocation {
   bool HasRoomFor(const Dims& scratch) const;
 
   // The result, from its elements in row-major order.
-  HostTensor Result(const std::vector<double>& elements) const;
+  HostTensor Result(const std::vector<double>& elements) const {
+    return Result(elements, shape);
+  }
+  // A further result of the same type.
+  HostTensor Result(const std::vector<double>& elements,
+                    const Dims& own_shape) const;
   HostTensor Result(const std::vector<int64_t>& elements) const {
     return HostTensor::FromInts(dtype, shape, elements);
   }

@@ -95,9 +95,12 @@ std::vector<Number> MultiplyExactly(const HostTensor& a, const HostTensor& b) {
 HostTensor Multiply(const HostTensor& a, const HostTensor& b) {
   const Dims shape = {a.shape()[0], b.shape()[1]};
   const DType dtype = IsHalf(a.dtype()) ? DType::kF32 : a.dtype();
+  // The other factor may be a large weight, which need not be read.
+  if (a.numel() == 0 || b.numel() == 0)
+    return HostTensor::FromInts(dtype, shape, Dims(Count(shape), 0));
   if (!IsFloat(dtype))
     return HostTensor::FromInts(dtype, shape, MultiplyExactly<int64_t>(a, b));
-  if (dtype == DType::kF64 || a.numel() == 0 || b.numel() == 0)
+  if (dtype == DType::kF64)
     return HostTensor::FromDoubles(dtype, shape, MultiplyExactly<double>(a, b));
   return MultiplyFloats(a, b);
 }

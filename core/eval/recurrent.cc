@@ -73,10 +73,8 @@ Arg Recur(const Invocation& call) {
     }
   }
   const Dims& shape = call.tensor(5).shape();
-  std::vector<Arg> results = {call.Result(all),
-                              HostTensor::FromDoubles(call.dtype, shape, h)};
-  if (call.text(1) == "lstm")
-    results.emplace_back(HostTensor::FromDoubles(call.dtype, shape, c));
+  std::vector<Arg> results = {call.Result(all), call.Result(h, shape)};
+  if (call.text(1) == "lstm") results.emplace_back(call.Result(c, shape));
   return results;
 }
 

@@ -141,7 +141,8 @@ class Plan {
       }
       if (emptied == 2 * kFewSizes && !thorough_) break;
     }
-    if (emptied > 1) TrySizes(space_.Smallest(0), "", usual_);
+    if (emptied > 1 && runner_.example_work() < usual_.work)
+      TrySizes(space_.Smallest(0), "", usual_);
     const Bindings larger = space_.Distinct(std::nullopt);
     if (TrySizes(larger, "", usual_, 0.5).kind == kTooCostly)
       left_out_.push_back(space_.Label(larger));

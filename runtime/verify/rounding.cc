@@ -32,8 +32,8 @@ constexpr std::string_view kInterpolations[] = {
 // The usual formulas of these go through a value near 1, so a small result has
 // the absolute error of that value.
 constexpr std::string_view kSaturating[] = {
-    "aten::hardsigmoid", "aten::hardswish", "aten::sigmoid",
-    "ferry::elu",        "ferry::gelu",     "ferry::softplus"};
+    "aten::hardsigmoid", "aten::hardswish",  "aten::sigmoid",  "ferry::elu",
+    "ferry::gelu",       "ferry::recurrent", "ferry::softplus"};
 
 bool IsIn(std::span<const std::string_view> names, const Node& node) {
   return std::ranges::count(names, node.op) > 0;

@@ -127,6 +127,18 @@ Arg MaxPool(Emitter& e, const Primitive& p) {
         e.Like("Add", {e.Like("Mul", {place, e.Int(stride)}), results[1]});
     rest = e.Like("Div", {rest, size});
   }
+  if (IsFloat(p.input()->dtype())) {
+    // Of several NaNs in a window, ONNX finds the first and PyTorch the last.
+    const Formula positions(
+        e, e.Cast(e.Reshape(e.Range(Product(space)), space), DType::kF64));
+    Value* marks = e.Where(e.Test("IsNaN", {p.input()}), positions.value(),
+                           positions.Number(-1).value());
+    if (added != Dims(2 * n, 0)) marks = PadSpace(e, marks, added, -1);
+    const Formula last(
+        e, e.Op("MaxPool", {marks}, {DType::kF64, p.type().shape}, attributes));
+    results[1] =
+        e.Where((last < 0).value(), results[1], last.To(DType::kI64).value());
+  }
   const auto flat = [&](Value* y) {
     return e.Reshape(y, Joined(SubShape(y->shape(), 0, 2),
                                {Product(SubShape(y->shape(), 2))}));
