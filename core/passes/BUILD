@@ -3,6 +3,7 @@ load("//tools:build_defs.bzl", "ferry_library")
 # These have few users, who name them.
 _SEPARATE = [
     "index_bounds",
+    "needless_squeezes",
     "pin_layouts",
 ]
 
@@ -16,7 +17,10 @@ ferry_library(
         ["*.h"],
         exclude = [name + ".h" for name in _SEPARATE],
     ),
-    implementation_deps = [":pin_layouts"],
+    implementation_deps = [
+        ":needless_squeezes",
+        ":pin_layouts",
+    ],
     visibility = ["//:__subpackages__"],
     deps = [
         "//core/base",

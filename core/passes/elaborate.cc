@@ -13,6 +13,7 @@
 #include "ferry/core/passes/builder_status.h"
 #include "ferry/core/passes/follow.h"
 #include "ferry/core/passes/module_boundaries.h"
+#include "ferry/core/passes/needless_squeezes.h"
 #include "ferry/core/passes/unsupported.h"
 #include "ferry/shapes/parse.h"
 
@@ -28,7 +29,8 @@ class Elaborator {
              const ElaborateOptions& options)
       : builder_(target),
         options_(options),
-        boundaries_(source, options.keep_modules) {}
+        boundaries_(source, options.keep_modules),
+        needless_squeezes_(NeedlessSqueezes(source.graph)) {}
 
   absl::Status Run(const Block& source) {
     std::vector<Arg> inputs;
@@ -160,6 +162,9 @@ class Elaborator {
       keywords.push_back({name, Translate(arg)});
     if (options_.overrides != nullptr && options_.overrides->Handles(node))
       return options_.overrides->Build(builder_, node, args, keywords);
+    if (needless_squeezes_.contains(&node) && args[0].value() != nullptr &&
+        !StaticDims(args[0].value()->shape()))
+      return {args[0]};
     const Arg result = builder_.Apply(node.op, args, keywords);
     // An in-place view, such as squeeze_, changes what its operand stands for.
     const ops::Overloads overloads = ops::FindOperator(node.op);
@@ -225,6 +230,7 @@ class Elaborator {
   ops::Builder builder_;
   const ElaborateOptions& options_;
   ModuleBoundaries boundaries_;
+  absl::flat_hash_set<const Node*> needless_squeezes_;
   const Block* top_ = &builder_.block();
   Meanings meanings_;
   // The new block in which a value got its meaning, unless that is `top_`.

@@ -184,5 +184,21 @@ TEST(Features, IdsStayWithinTheirVocabulary) {
               Mentions({"'id'", "vocabulary"}));
 }
 
+TEST(DynamicShapes, ASqueezeAsksAboutSizesOnlyIfItsRankShows) {
+  const auto error_after = [](const std::string& rest) {
+    return test::ErrorOf(Export(
+        test::Parse("graph(%x: f32[a=2, b=3]) { %y = aten::squeeze(%x) " +
+                    rest + " }"),
+        "", {.backend = "dynamo"}));
+  };
+  EXPECT_EQ(error_after("%z = aten::exp(%y) %r = aten::mean(%z) return %r"),
+            "OK");
+  EXPECT_EQ(error_after("%r = aten::reshape(%y, [-1]) return %r"), "OK");
+  for (const char* shows :
+       {"%z = aten::exp(%y) return %z", "%r = aten::sum(%y, [0]) return %r",
+        "%z = aten::add(%y, %x) %r = aten::sum(%z) return %r"})
+    EXPECT_THAT(error_after(shows), test::Mentions({"a == 1"}));
+}
+
 }  // namespace
 }  // namespace ferry

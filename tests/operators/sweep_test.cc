@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ir/declared_sizes.h"
@@ -49,13 +50,6 @@ bool PointsTowardsTheDefault(const absl::Status& refusal, int opset) {
          (kDefaultOpset <= named && named < opset);
 }
 
-bool WarnsOfLostPrecision(const Exported& exported) {
-  return std::ranges::any_of(
-      exported.warnings(), [](const std::string& warning) {
-        return warning.find("loses precision") != std::string::npos;
-      });
-}
-
 void ExpectSame(std::span<const HostTensor> expected,
                 std::span<const HostTensor> actual,
                 const eval::Evaluation& source, bool narrowed = false) {
@@ -78,7 +72,8 @@ void ExpectRunsAs(const eval::Evaluation& source, Exported& exported,
   SCOPED_TRACE(absl::StrCat(device, " at opset ", exported.onnx().opset));
   const auto outputs = exported.Run(inputs, device);
   ASSERT_TRUE(outputs.ok()) << outputs.status();
-  ExpectSame(source.outputs, *outputs, source, WarnsOfLostPrecision(exported));
+  ExpectSame(source.outputs, *outputs, source,
+             onnx_backend::WarnsOfLostPrecision(exported.warnings()));
 }
 
 // The examples with a size of 0 in place of `length`, if the export declares

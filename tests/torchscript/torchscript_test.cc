@@ -360,6 +360,11 @@ TEST(TorchScript, ASqueezeThatCannotMatterLeavesSizeOneDeclared) {
       Script("return torch.sum(torch.mul(torch.squeeze(x), 2))");
   EXPECT_THAT(RunOn(model, {3}), ElementsAre(6));
   EXPECT_THAT(RunOn(model, {3, 4}), ElementsAre(14));
+  const std::string twice = Script(
+      "y = torch.squeeze(x)\n"
+      "    return torch.add(torch.sum(torch.mul(y, y)), torch.max(y))");
+  EXPECT_THAT(RunOn(twice, {3}), ElementsAre(12));
+  EXPECT_THAT(RunOn(twice, {3, 4}), ElementsAre(29));
 }
 
 }  // namespace

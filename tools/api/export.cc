@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/half_precision.h"
+#include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
@@ -96,11 +96,8 @@ struct Exported::State {
   // The type that the export computes in where the source's is more precise.
   DType LeastPrecision() const {
     if (options.precision == Precision::kFp16) return DType::kF16;
-    const bool lacks_f64 =
-        std::ranges::any_of(onnx.warnings, [](const std::string& warning) {
-          return absl::StrContains(warning, "loses precision");
-        });
-    return lacks_f64 && options.verification.precision == DType::kUnknown
+    return onnx_backend::WarnsOfLostPrecision(onnx.warnings) &&
+                   options.verification.precision == DType::kUnknown
                ? DType::kF32
                : options.verification.precision;
   }

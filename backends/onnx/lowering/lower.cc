@@ -17,6 +17,10 @@
 namespace ferry::onnx_backend {
 namespace {
 
+constexpr std::string_view kLostPrecision =
+    "for lack of a kernel in ONNX Runtime, the export loses precision by "
+    "computing ";
+
 const Lowering* FindLowering(std::string_view primitive) {
   static const absl::NoDestructor table([] {
     absl::flat_hash_map<std::string_view, const Lowering*> rows;
@@ -247,11 +251,15 @@ absl::StatusOr<Program> Lower(const Program& program, int opset,
   FERRY_RETURN_IF_ERROR(lowerer.Run(program.graph, lowered.graph));
   if (const auto& narrowed = lowerer.emitter().narrowed(); !narrowed.empty()) {
     warnings.push_back(
-        absl::StrCat("for lack of a kernel in ONNX Runtime, the export loses "
-                     "precision by computing ",
-                     absl::StrJoin(narrowed, ", ")));
+        absl::StrCat(kLostPrecision, absl::StrJoin(narrowed, ", ")));
   }
   return lowered;
+}
+
+bool WarnsOfLostPrecision(std::span<const std::string> warnings) {
+  return std::ranges::any_of(warnings, [](const std::string& warning) {
+    return warning.starts_with(kLostPrecision);
+  });
 }
 
 bool HasLowering(std::string_view primitive) {

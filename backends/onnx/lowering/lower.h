@@ -1,6 +1,7 @@
 #ifndef FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
 #define FERRY_BACKENDS_ONNX_LOWERING_LOWER_H_
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ namespace ferry::onnx_backend {
 // precision.
 absl::StatusOr<Program> Lower(const Program& program, int opset,
                               std::vector<std::string>& warnings);
+
+// Whether one of these warnings is that of `Lower`.
+bool WarnsOfLostPrecision(std::span<const std::string> warnings);
 
 bool HasLowering(std::string_view primitive);
 

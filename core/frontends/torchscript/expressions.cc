@@ -4,7 +4,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/torchscript/interpreter.h"
 
@@ -12,55 +11,6 @@ namespace ferry::torchscript {
 
 using Kind = Datum::Kind;
 using Syntax = Expression::Kind;
-
-namespace {
-
-// Whether it calls one of these in `torch`, with at most `count` arguments.
-bool Calls(const Expression& call, std::string_view names, size_t count) {
-  if (call.kind != Syntax::kCall || call.operands.size() < 2 ||
-      call.operands.size() > count + 1 || !call.operands[1].keyword.empty()) {
-    return false;
-  }
-  std::string_view name = call.operands[0].name;
-  const auto all = absl::StrSplit(names, ' ');
-  return call.operands[0].kind == Syntax::kGlobal &&
-         absl::ConsumePrefix(&name, "torch.") &&
-         std::find(all.begin(), all.end(), name) != all.end();
-}
-
-bool HasOnlyLiteralOptions(const Expression& call) {
-  return std::ranges::all_of(
-      std::span(call.operands).subspan(2),
-      [](const Expression& option) { return option.kind == Syntax::kLiteral; });
-}
-
-// The rank after `squeeze` depends on the sizes, but a result such as
-// x.squeeze().abs().sum() does not. Gives such a call without its squeeze.
-std::optional<Expression> WithoutNeedlessSqueeze(const Expression& call) {
-  if (!Calls(call, "all any flatten max mean min numel prod ravel sum", 1) &&
-      !Calls(call, "reshape view", 2)) {
-    return std::nullopt;
-  }
-  int depth = 0;
-  const Expression* inner = &call.operands[1];
-  for (; Calls(*inner,
-               "abs add div exp log mul neg pow relu sigmoid sqrt square sub "
-               "tanh",
-               2) &&
-         HasOnlyLiteralOptions(*inner);
-       inner = &inner->operands[1]) {
-    ++depth;
-  }
-  if (!Calls(*inner, "squeeze", 2) || !HasOnlyLiteralOptions(*inner))
-    return std::nullopt;
-  Expression simpler = call;
-  Expression* place = &simpler.operands[1];
-  while (depth-- > 0) place = &place->operands[1];
-  *place = inner->operands[1];
-  return simpler;
-}
-
-}  // namespace
 
 Datum Interpreter::Evaluate(const Expression& expression,
                             std::optional<size_t> unpacked) {
@@ -172,8 +122,6 @@ Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
 Datum Interpreter::EvaluateCall(const Expression& call,
                                 std::optional<size_t> unpacked) {
   if (std::optional<Datum> cast = EvaluateCast(call)) return *std::move(cast);
-  if (const std::optional<Expression> simpler = WithoutNeedlessSqueeze(call))
-    return Evaluate(*simpler, unpacked);
   const Expression& callee = call.operands[0];
   const bool is_method = callee.kind == Syntax::kAttribute;
   const Datum target = Evaluate(is_method ? callee.operands[0] : callee);
