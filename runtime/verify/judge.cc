@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/verify/cut_out.h"
@@ -102,12 +102,19 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
   for (const Device& device : devices_) {
     const auto actual = Run(device, inputs, max_work, loop_work);
     if (loop_work > max_work) return {.loop_work = INFINITY};
+    if (!actual.ok() && purpose == Purpose::kUndeclared && has_run_) {
+      Note("The export fails where a size is 0, which it does not declare.");
+      return {};
+    }
     trials.push_back(actual.ok() ? CheckAll(source.outputs, *actual, evidence)
                                  : Failed(device, actual.status()));
     if (expected.empty() || !actual.ok()) continue;
     Trial& trial =
         witnessed.emplace_back(CheckAll(expected, *actual, evidence));
     trial.inputs = kExpectedTrial;
+    for (OutputCheck& output : trial.outputs)
+      absl::StrReplaceAll({{"the source gives", "the framework gave"}},
+                          &output.detail);
     trial.device = device.name;
   }
   const bool too_uncertain =
@@ -183,10 +190,7 @@ absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
   if (device.options.device != "onnxruntime") {
     run.observer = [&](const runtime::ExecutedNode& node) {
       thresholds_.SeeExport(node);
-      for (size_t i = 0; evicts && i < node.input_names().size(); ++i) {
-        if (const std::optional<HostTensor> x = node.input(i))
-          x->bytes().Evict();
-      }
+      if (evicts) EvictWeights(node);
       if (on_host && node.depth() > 0) loop_work += WorkOf(node);
       return loop_work <= max_work;
     };
@@ -251,10 +255,12 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
   }
   if (!tolerance.by_typical_size) return ends(Outcome::kDiffers, result.detail);
 
-  result = (as_asked ? evidence.narrowed : evidence.own)
-               .Explain(own, expected, actual, tolerance);
+  Uncertainty& uncertainty = as_asked ? evidence.narrowed : evidence.own;
+  result = uncertainty.Explain(own, expected, actual, tolerance);
   if (result.agrees()) {
-    if (IsSmallError(check, expected.dtype(), coarsest)) return check;
+    if (IsSmallError(check, expected.dtype(), coarsest) &&
+        !uncertainty.ShapeVaries(own))
+      return check;
     evidence.too_uncertain = true;
     return ends(Outcome::kNotChecked,
                 evidence.source.undefined

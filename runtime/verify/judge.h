@@ -27,6 +27,8 @@ class Judge {
     kUsual,
     // Is not recorded if the source turns out too uncertain on these inputs.
     kTentative,
+    // At a size that the file has not declared, where it may fail to run.
+    kUndeclared,
   };
   struct Result {
     int reruns = 0;              // Of the source.

@@ -55,6 +55,7 @@ absl::StatusOr<Pairing> Pairing::Of(const Program& source, ModelFile& file) {
   FERRY_ASSIGN_OR_RETURN(pairing.inputs, Match("input", names, file.inputs()));
   FERRY_ASSIGN_OR_RETURN(pairing.outputs,
                          Match("output", OutputNames(source), file.outputs()));
+  pairing.declares_sizes = file.proto().producer_name() == "ferry";
   for (const auto& entry : file.proto().metadata_props())
     pairing.half_precision |=
         entry.key() == kPrecisionKey && entry.value() == "fp16";

@@ -33,6 +33,8 @@ struct Pairing {
   // For each input and each output of the file, the index of the source's.
   std::vector<size_t> inputs, outputs;
   eval::CustomRunner custom;
+  // Only Ferry's own files say which sizes they are for.
+  bool declares_sizes = false;
   bool half_precision = false;  // What the file says of itself.
 };
 

@@ -50,6 +50,7 @@ absl::Status Observe(const ModelFile& file, std::span<const HostTensor> inputs,
     for (size_t i = 0; i < step.output_names.size(); ++i)
       step.outputs.push_back(node.output(i));
     Add(std::move(step), recording);
+    if (options.device == "cpu") EvictWeights(node);
     return true;
   };
   return session->Run(inputs, {.observer = observer}).status();
@@ -90,6 +91,12 @@ absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
 }
 
 }  // namespace
+
+void EvictWeights(const runtime::ExecutedNode& node) {
+  for (size_t i = 0; i < node.input_names().size(); ++i) {
+    if (const std::optional<HostTensor> x = node.input(i)) x->bytes().Evict();
+  }
+}
 
 Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
                         const runtime::SessionOptions& options) {

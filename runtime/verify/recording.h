@@ -40,6 +40,9 @@ struct Recording {
   absl::Status status;
 };
 
+// Takes the mapped weights that a node has read on the CPU out of memory.
+void EvictWeights(const runtime::ExecutedNode& node);
+
 }  // namespace ferry::verify
 
 #endif  // FERRY_RUNTIME_VERIFY_RECORDING_H_

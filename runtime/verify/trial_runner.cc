@@ -134,6 +134,15 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
   }
   if (as_given && !run.ok()) {
     judge_.Skip(label, NoResult(run.status()));
+    // The witness needs no source, as for an operator that the evaluator lacks.
+    eval::Evaluation witness = {.outputs = options_.expected};
+    for (const HostTensor& output : witness.outputs)
+      witness.fidelities.push_back(
+          eval::Fidelity().With({.coarsest = output.dtype()}));
+    if (!witness.outputs.empty()) {
+      judge_.Try(std::string(kExpectedTrial), example, witness,
+                 Judge::Purpose::kUsual, INFINITY);
+    }
   } else if (as_given || (run.ok() && !run->undefined)) {
     MarkBranches(example, *run);
     example_is_certain_ =
@@ -260,13 +269,17 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
   if (request.seeks_branch && !reached_branch) return {kInvalid, result.work};
   // Made-up values can be far worse conditioned than real ones. Then those
   // closer to the example take their place.
-  const bool tentative = request.change
+  const bool undeclared = !pairing_.declares_sizes && IsNewlyEmpty(inputs);
+  const bool tentative = undeclared ? false
+                         : request.change
                              ? !reached_branch
                              : attempt < kFreshAttempts && example_is_certain_;
-  const auto [reruns, too_uncertain, loop_work] = judge_.Try(
-      request.label, inputs, *best,
-      tentative ? Judge::Purpose::kTentative : Judge::Purpose::kUsual,
-      kOverrun * request.max_work);
+  const auto [reruns, too_uncertain, loop_work] =
+      judge_.Try(request.label, inputs, *best,
+                 undeclared  ? Judge::Purpose::kUndeclared
+                 : tentative ? Judge::Purpose::kTentative
+                             : Judge::Purpose::kUsual,
+                 kOverrun * request.max_work);
   if (std::isinf(loop_work))
     return {kTooCostly, result.work + request.max_work};
   // A run of the source is about half of a trial.

@@ -25,6 +25,10 @@ class Uncertainty {
   Comparison Explain(size_t output, const HostTensor& expected,
                      const HostTensor& actual, const Tolerance& tolerance);
 
+  // Whether rounding changed its shape, which excuses all of it.
+  bool ShapeVaries(size_t output) const {
+    return outputs_[output].shape_varies;
+  }
   int runs() const { return runs_; }
 
  private:

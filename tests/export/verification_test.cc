@@ -278,6 +278,29 @@ TEST(Trials, KeepUndeclaredEqualSizesEqual) {
   EXPECT_THAT(verification.ToString(), Mentions({"a=3, b=3, c=0"}));
 }
 
+TEST(Trials, LetAnotherExportersFileFailAtSizeZero) {
+  constexpr std::string_view kText = "graph(%x: f32[n=4]) { $ return %y }";
+  const Program source =
+      Parse(absl::StrReplaceAll(kText, {{"$", "%y = aten::sub(%x, %x)"}}));
+  const auto verified = [&](const std::string& producer) {
+    return Verified(source,
+                    Edited(Written(Parse(absl::StrReplaceAll(
+                               kText, {{"$",
+                                        "%first = aten::select(%x, 0, 0) %zero "
+                                        "= aten::sub(%first, %first) "
+                                        "%y = aten::mul(%x, %zero)"}}))),
+                           [&](onnx::ModelProto& model) {
+                             model.set_producer_name(producer);
+                             model.clear_metadata_props();
+                           }));
+  };
+  EXPECT_THAT(verified("ferry").DescribeDifference(),
+              Mentions({"n=0", "the export fails"}));
+  EXPECT_EQ(verified("pytorch").outcome(), Outcome::kPassed);
+  EXPECT_THAT(verified("pytorch").notes,
+              testing::Contains(Mentions({"a size is 0"})));
+}
+
 TEST(Trials, PadAMaskOfOnesOnEitherSide) {
   constexpr std::string_view kText = R"(
       graph(%x: f32[1, 6], %mask: i64[1, 6]) {
@@ -472,6 +495,20 @@ TEST_F(Flags, ExpectedOutputsAreAWitness) {
   exit = exported({inputs_, "--expected", Saved({"y"}, {x_})});
   EXPECT_EQ(exit.code, 1);
   EXPECT_THAT(exit.err, Mentions({"1 tensor", "gives 2"}));
+}
+
+TEST_F(Flags, ExpectedOutputsNeedNoEvaluator) {
+  const std::string opaque = test::WriteFile(
+      "opaque.txt", "graph(%x: f32[3]) { %y = mylib::wave(%x) return %y }");
+  const std::string path =
+      Written(Parse("graph(%x: f32[3]) { %y = aten::sin(%x) return %y }"));
+  const auto code = [&](const Tensor& expected) {
+    return Ferry({"verify", opaque, path, inputs_, "--expected",
+                  Saved({"output"}, {expected})})
+        .code;
+  };
+  EXPECT_EQ(code(x_.sin()), 0);
+  EXPECT_EQ(code(x_.cos()), 3);
 }
 
 TEST_F(Flags, StrictFailsForWhatWasNotChecked) {

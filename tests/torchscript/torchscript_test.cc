@@ -362,7 +362,7 @@ TEST(TorchScript, ASqueezeThatCannotMatterLeavesSizeOneDeclared) {
   EXPECT_THAT(RunOn(model, {3, 4}), ElementsAre(14));
   const std::string twice = Script(
       "y = torch.squeeze(x)\n"
-      "    return torch.add(torch.sum(torch.mul(y, y)), torch.max(y))");
+      "return torch.add(torch.sum(torch.mul(y, y)), torch.max(y))");
   EXPECT_THAT(RunOn(twice, {3}), ElementsAre(12));
   EXPECT_THAT(RunOn(twice, {3, 4}), ElementsAre(29));
 }

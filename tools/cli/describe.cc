@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "ferry/core/ir/declared_sizes.h"
 
 namespace ferry::cli {
@@ -39,12 +40,13 @@ std::vector<Port> Folded(const std::vector<Port>& ports) {
   return kinds;
 }
 
-std::string CutShort(const std::string& line) {
-  if (line.size() <= kBriefLength) return line;
+void AppendCutShort(std::string* text, std::string_view line) {
   // At a space, so as not to split a name or a character.
-  const size_t space = line.rfind(' ', kBriefLength);
-  if (space == std::string::npos) return line;
-  return absl::StrCat(line.substr(0, space), " ... (--verbose has the rest)");
+  const size_t end = line.size() > kBriefLength ? line.rfind(' ', kBriefLength)
+                                                : std::string::npos;
+  absl::StrAppend(
+      text, line.substr(0, end),
+      end == std::string::npos ? "" : " ... (--verbose has the rest)");
 }
 
 }  // namespace
@@ -55,7 +57,11 @@ std::string Listed(std::string_view prefix, std::span<const std::string> items,
       verbose || items.size() <= kBriefLines ? items.size() : kBriefLines - 1;
   std::string text;
   for (const std::string& item : items.first(shown))
-    absl::StrAppend(&text, prefix, verbose ? item : CutShort(item), "\n");
+    absl::StrAppend(&text, prefix,
+                    verbose ? item
+                            : absl::StrJoin(absl::StrSplit(item, '\n'), "\n",
+                                            AppendCutShort),
+                    "\n");
   if (shown < items.size()) {
     absl::StrAppend(&text, prefix, items.size() - shown,
                     " more, which --verbose lists\n");
