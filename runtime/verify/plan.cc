@@ -5,7 +5,6 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/verify/summary.h"
 #include "ferry/runtime/verify/trial_runner.h"

@@ -20,9 +20,9 @@ using enum TrialResult::Kind;
 // what the example needed.
 constexpr int64_t kTripsFactor = 100, kMinTrips = 10'000;
 // Of one tensor. The evaluator holds several doubles for each element.
-constexpr int64_t kMaxElements = 1 << 24, kBytesPerElement = 128;
+constexpr int64_t kMaxElements = 1 << 26, kBytesPerElement = 128;
 // The inputs together may be this much larger, as those of a cache are.
-constexpr int64_t kInputsFactor = 8;
+constexpr int64_t kInputsFactor = 2;
 // Larger inputs are not made only to estimate the work.
 constexpr int64_t kSmallInputs = 1 << 16;
 // The work of making an input's element, and of comparing an output's.

@@ -352,13 +352,13 @@ TEST(Trials, UseFreshValuesForADummyExample) {
 
 TEST(Trials, SayWhichEndOfARangeIsBeyondTheBudget) {
   constexpr std::string_view kText = R"(
-      size n = 4 min 1 max 17000000
+      size n = 4 min 1 max 900000000
       graph(%x: u8[n]) {
         %y = aten::flip(%x, [0])
         return %y
       })";
   EXPECT_THAT(Verified(Parse(kText), Written(Parse(kText))).NotChecked(),
-              testing::ElementsAre(Mentions({"n=17000000", "--thorough"})));
+              testing::ElementsAre(Mentions({"n=900000000", "--thorough"})));
 }
 
 TEST(Trials, AreLargerIfThorough) {
