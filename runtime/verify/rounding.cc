@@ -12,8 +12,12 @@ namespace {
 
 using eval::Invocation;
 
-// In units of roundoff. A 16-bit result is computed in f32 and rounded once.
-constexpr double kFunctionError = 4, kSumError = 8, kHalfError = 1;
+// In units of roundoff, and three times what is usual: a close decision, such
+// as the choice of an expert, must go the other way here if it can in the
+// export. A 16-bit result is computed in f32 and rounded once.
+constexpr double kExaggeration = 3;
+constexpr double kFunctionError = 4 * kExaggeration,
+                 kSumError = 8 * kExaggeration, kHalfError = kExaggeration;
 // A larger weight is not copied in order to disturb it.
 constexpr int64_t kMaxOperandElements = 1 << 24;
 
@@ -129,7 +133,7 @@ class Disturbance {
     for (const double value : image.ToDoubles())
       mean += std::isfinite(value) ? std::fabs(value) / image.numel() : 0;
     const int64_t side = std::ranges::max(image.shape() | std::views::drop(2));
-    DisturbOperand(call, 0, dtype, mean * side / kSumError);
+    DisturbOperand(call, 0, dtype, mean * side * kExaggeration / kSumError);
   }
 
   // An element's error is as if it were at least `floor` in size. Returns

@@ -14,7 +14,7 @@ double UnitRoundoff(DType dtype);
 double Underflow(DType dtype);
 
 // Makes the evaluator round as another correct implementation might: each
-// inexact result is off by a few units in the last place, sums are those of
+// inexact result is off by some units in the last place, sums are those of
 // operands that are off by as much, and a scatter takes its updates in another
 // order. What is computed exactly stays exact, and equal values stay equal.
 //

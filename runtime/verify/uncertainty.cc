@@ -8,10 +8,10 @@
 namespace ferry::verify {
 namespace {
 
-// An error is explained if some run moved the element by this share of it. The
-// chance that 16 runs all fall short of a normally distributed error of their
-// own size is below one in a billion.
-constexpr double kMargin = 6;
+// An error is explained if it is at most this many times what some run moved
+// the element by. As those runs exaggerate, it is all but impossible that 16 of
+// them fall short of a real rounding error.
+constexpr double kMargin = 3;
 // More runs are made only while nearly all errors have been explained: a close
 // decision, such as the order of two scores, goes the other way in few of them.
 constexpr int kRuns = 16, kMaxRuns = 48, kFewOf = 8;
