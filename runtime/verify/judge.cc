@@ -270,8 +270,12 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
                       "it amplifies rounding");
   }
   // The file may not choose its precision, but such a file is not wrong either.
+  // The evidence is that of products, and a few roundings may follow the last.
+  const Tolerance rounded = {
+      tolerance.relative + 4 * UnitRoundoff(narrowed_to_),
+      Underflow(narrowed_to_)};
   if (narrowed && !as_asked &&
-      evidence.narrowed.Explain(own, expected, actual, tolerance).agrees()) {
+      evidence.narrowed.Explain(own, expected, actual, rounded).agrees()) {
     return ends(
         Outcome::kNotChecked,
         absl::StrCat("the export computes partly in ", narrowed_to_,

@@ -62,7 +62,7 @@ Comparison Uncertainty::Explain(size_t output, const HostTensor& expected,
                                 const Tolerance& tolerance) {
   const Output& known = outputs_[output];
   const eval::Fidelity& fidelity = source_.fidelities[output];
-  const Comparison plain = Compare(expected, actual, tolerance, fidelity);
+  Comparison plain = Compare(expected, actual, tolerance, fidelity);
   if (expected.dtype() != actual.dtype()) return plain;
   const bool aligned = expected.shape() == source_.outputs[output].shape();
   for (;; RunOnce()) {

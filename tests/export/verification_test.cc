@@ -190,7 +190,10 @@ TEST(Evidence, TheFileDoesNotSetItsTolerance) {
 
 TEST(Evidence, HalfPrecisionPassesOnlyIfItIsAskedFor) {
   ManualSeed(0);
-  const nn::Linear layer(96, 96);
+  const nn::Linear linear(96, 96);
+  const auto layer = [&](const Tensor& x) {
+    return linear.forward(x * 4).call("tanh");
+  };
   const Inputs example(Randn({4, 96}));
   const std::string path =
       Written(*Trace(layer, example), {.precision = Precision::kFp16});
