@@ -25,12 +25,6 @@ Traced Fresh(const HostTensor& tensor) {
   return {tensor, Fidelity().With({.coarsest = tensor.dtype()})};
 }
 
-// The order of its axes in memory decides which reshapes of it are views.
-HostTensor CopyInItsOrder(const HostTensor& tensor) {
-  const Dims order = MemoryOrder(tensor);
-  return tensor.Permute(order).Copy().Permute(InversePermutation(order));
-}
-
 absl::StatusOr<bool> Truthy(const Traced& condition, const Node& node) {
   const HostTensor tensor = AsTensor(condition.value);
   if (tensor.numel() == 1 && IsArithmetic(tensor.dtype()))
@@ -117,7 +111,8 @@ class Interpreter {
     const auto [entry, added] = values_.try_emplace(value);
     if (const HostTensor* weight = added ? value->constant() : nullptr)
       entry->second =
-          Fresh(own_weights_ ? CopyInItsOrder(*weight) : weight->ReadOnly());
+          Fresh(own_weights_ ? CopyInOrder(*weight, MemoryOrder(*weight))
+                             : weight->ReadOnly());
     return entry->second;
   }
 

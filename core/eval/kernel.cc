@@ -85,6 +85,10 @@ void Store(const HostTensor& target, const HostTensor& values) {
   });
 }
 
+HostTensor CopyInOrder(const HostTensor& tensor, const Dims& order) {
+  return tensor.Permute(order).Copy().Permute(InversePermutation(order));
+}
+
 Dims MemoryOrder(const HostTensor& tensor) {
   // An axis that is broadcast, or has one element, has no say and stays put.
   Dims order = AxisRange(0, tensor.rank()), places;

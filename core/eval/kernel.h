@@ -151,6 +151,8 @@ void Store(const HostTensor& target, const HostTensor& values);
 
 // The order of axes in which the tensor's strides fall.
 Dims MemoryOrder(const HostTensor& tensor);
+// A copy with that order, which decides which reshapes of it are views.
+HostTensor CopyInOrder(const HostTensor& tensor, const Dims& order);
 
 }  // namespace ferry::eval
 

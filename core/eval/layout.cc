@@ -29,7 +29,7 @@ Arg Copy(const Invocation& call) {
   const HostTensor* like =
       call.args.size() > 2 ? call.args[2].tensor() : nullptr;
   const Dims order = OrderOfFormat(like ? *like : call.tensor(), call.text(1));
-  return call.tensor().Permute(order).Copy().Permute(InversePermutation(order));
+  return CopyInOrder(call.tensor(), order);
 }
 
 Arg Contiguous(const Invocation& call) {

@@ -9,12 +9,6 @@
 namespace ferry::verify {
 namespace {
 
-HostTensor Zeros(DType dtype, const Dims& shape) {
-  HostTensor tensor = HostTensor::Uninitialized(dtype, shape);
-  std::fill_n(tensor.bytes().mutable_data(), tensor.byte_size(), 0);
-  return tensor;
-}
-
 HostTensor Invent(const Program& program, const Value& input,
                   const SizeOfExpr& size_of, std::mt19937_64& bits) {
   if (IsSizeInput(program, input)) {
@@ -22,7 +16,8 @@ HostTensor Invent(const Program& program, const Value& input,
     return HostTensor::FromInts(input.dtype(), {}, {&size, 1});
   }
   const Dims shape = ShapeAt(input, size_of);
-  if (!IsArithmetic(input.dtype())) return Zeros(input.dtype(), shape);
+  if (!IsArithmetic(input.dtype()))
+    return BroadcastZeros(input.dtype(), shape).Copy();
   std::vector<double> values(*CountElements(shape));
   for (double& value : values) {
     value = IsFloat(input.dtype()) ? 4 * Uniform(bits) - 2
@@ -122,6 +117,12 @@ Dims ShapeAt(const Value& input, const SizeOfExpr& size_of) {
   Dims shape;
   for (const Expr& size : input.shape()) shape.push_back(size_of(size));
   return shape;
+}
+
+HostTensor BroadcastZeros(DType dtype, const Dims& shape) {
+  const HostTensor zero = HostTensor::Uninitialized(dtype, {});
+  std::fill_n(zero.bytes().mutable_data(), zero.byte_size(), 0);
+  return zero.Expand(shape);
 }
 
 Inputs InventInputs(const Program& program, const SizeOfExpr& size_of) {

@@ -22,6 +22,9 @@ Inputs InventInputs(const Program& program, const SizeOfExpr& size_of);
 
 Dims ShapeAt(const Value& input, const SizeOfExpr& size_of);
 
+// Zeros that take no memory.
+HostTensor BroadcastZeros(DType dtype, const Dims& shape);
+
 // From 0 to below 1. The standard distributions differ between libraries.
 double Uniform(std::mt19937_64& bits);
 

@@ -27,11 +27,6 @@ bool IsBeyondDevice(const absl::Status& status) {
   return absl::IsUnimplemented(status) || absl::IsResourceExhausted(status);
 }
 
-bool IsCoarser(DType a, DType b) {
-  return a != DType::kUnknown && b != DType::kUnknown &&
-         UnitRoundoff(a) > UnitRoundoff(b);
-}
-
 // With a larger error, an element that is uncertain has hardly been checked.
 bool IsSmallError(const OutputCheck& check, DType dtype, DType coarsest) {
   return IsFloat(dtype) &&
@@ -256,7 +251,7 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
   if (!tolerance.by_typical_size) return ends(Outcome::kDiffers, result.detail);
 
   Uncertainty& uncertainty = as_asked ? evidence.narrowed : evidence.own;
-  result = uncertainty.Explain(own, expected, actual, tolerance);
+  result = uncertainty.Explain(own, expected, actual, tolerance, result);
   if (result.agrees()) {
     if (IsSmallError(check, expected.dtype(), coarsest) &&
         !uncertainty.ShapeVaries(own))
@@ -275,7 +270,10 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
       tolerance.relative + 4 * UnitRoundoff(narrowed_to_),
       Underflow(narrowed_to_)};
   if (narrowed && !as_asked &&
-      evidence.narrowed.Explain(own, expected, actual, rounded).agrees()) {
+      evidence.narrowed
+          .Explain(own, expected, actual, rounded,
+                   Compare(expected, actual, rounded, fidelity))
+          .agrees()) {
     return ends(
         Outcome::kNotChecked,
         absl::StrCat("the export computes partly in ", narrowed_to_,

@@ -101,10 +101,7 @@ class Disturbance {
   Arg Product(const Node& primitive, Invocation& call,
               Arg (*kernel)(const Invocation&)) const {
     const DType stored = call.dtype;
-    const DType dtype = precision_ != DType::kUnknown &&
-                                UnitRoundoff(precision_) > UnitRoundoff(stored)
-                            ? precision_
-                            : stored;
+    const DType dtype = IsCoarser(precision_, stored) ? precision_ : stored;
     if (primitive.Is("ferry::attention")) {
       // This stands for the rounding of its scores and weights.
       for (const size_t operand : {0, 2}) DisturbOperand(call, operand, dtype);
@@ -195,6 +192,11 @@ double UnitRoundoff(DType dtype) {
          : dtype == DType::kF16  ? 0x1p-11
          : dtype == DType::kBF16 ? 0x1p-8
                                  : 0x1p-24;
+}
+
+bool IsCoarser(DType a, DType b) {
+  return a != DType::kUnknown && b != DType::kUnknown &&
+         UnitRoundoff(a) > UnitRoundoff(b);
 }
 
 // Processors may flush the subnormal numbers of f32 and f64 to zero.

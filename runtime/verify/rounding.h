@@ -10,6 +10,8 @@ namespace ferry::verify {
 
 // The largest relative error of rounding to a float type.
 double UnitRoundoff(DType dtype);
+// Whether both types are known, and `a` is the less precise.
+bool IsCoarser(DType a, DType b);
 // The step between the smallest numbers of a float type that can be relied on.
 double Underflow(DType dtype);
 

@@ -239,7 +239,7 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
     Inputs next = Candidate(request, attempt);
     if (request.change && !request.change(At(request.point), next))
       return {kInvalid};
-    if (attempt > 0 && !last.empty() && next == last) continue;
+    if (!last.empty() && next == last) continue;
     last = next;
     run_work = kInputElement * InputElements(request.point);
     auto run = Evaluate(next, kOverrun * request.max_work, run_work);
@@ -269,22 +269,20 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
   if (request.seeks_branch && !reached_branch) return {kInvalid, result.work};
   // Made-up values can be far worse conditioned than real ones. Then those
   // closer to the example take their place.
-  const bool undeclared = !pairing_.declares_sizes && IsNewlyEmpty(inputs);
-  const bool tentative = undeclared ? false
-                         : request.change
-                             ? !reached_branch
-                             : attempt < kFreshAttempts && example_is_certain_;
-  const auto [reruns, too_uncertain, loop_work] =
-      judge_.Try(request.label, inputs, *best,
-                 undeclared  ? Judge::Purpose::kUndeclared
-                 : tentative ? Judge::Purpose::kTentative
-                             : Judge::Purpose::kUsual,
-                 kOverrun * request.max_work);
+  const bool replaceable =
+      request.change ? !reached_branch
+                     : attempt < kFreshAttempts && example_is_certain_;
+  using enum Judge::Purpose;
+  Judge::Purpose purpose = replaceable ? kTentative : kUsual;
+  if (!pairing_.declares_sizes && IsNewlyEmpty(inputs)) purpose = kUndeclared;
+  const auto [reruns, too_uncertain, loop_work] = judge_.Try(
+      request.label, inputs, *best, purpose, kOverrun * request.max_work);
   if (std::isinf(loop_work))
     return {kTooCostly, result.work + request.max_work};
   // A run of the source is about half of a trial.
   const double work = result.work + loop_work + reruns * run_work / 2;
-  if (!tentative || !too_uncertain || request.change) return {kCompared, work};
+  if (purpose != kTentative || !too_uncertain || request.change)
+    return {kCompared, work};
   result = TryFrom(request, kFreshAttempts);
   result.work += work;
   return result;
@@ -293,6 +291,7 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
 bool TrialRunner::MarkBranches(const Inputs& inputs,
                                const eval::Evaluation& run) {
   const size_t before = ran_.size();
+  const bool is_empty = IsNewlyEmpty(inputs);
   for (size_t i = 0; i < ifs_.size(); ++i) {
     const auto counts = run.branches.find(ifs_[i]);
     if (counts == run.branches.end()) continue;
@@ -300,8 +299,7 @@ bool TrialRunner::MarkBranches(const Inputs& inputs,
     branch.reached_then |= counts->second[0] > 0;
     branch.reached_else |= counts->second[1] > 0;
     for (const int side : {0, 1}) {
-      if (counts->second[side] > 0 && !IsNewlyEmpty(inputs))
-        ran_.emplace(ifs_[i], side);
+      if (counts->second[side] > 0 && !is_empty) ran_.emplace(ifs_[i], side);
     }
   }
   return ran_.size() > before;

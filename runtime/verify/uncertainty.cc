@@ -59,10 +59,10 @@ void Uncertainty::RunOnce() {
 
 Comparison Uncertainty::Explain(size_t output, const HostTensor& expected,
                                 const HostTensor& actual,
-                                const Tolerance& tolerance) {
+                                const Tolerance& tolerance,
+                                const Comparison& plain) {
   const Output& known = outputs_[output];
   const eval::Fidelity& fidelity = source_.fidelities[output];
-  Comparison plain = Compare(expected, actual, tolerance, fidelity);
   if (expected.dtype() != actual.dtype()) return plain;
   const bool aligned = expected.shape() == source_.outputs[output].shape();
   for (;; RunOnce()) {

@@ -21,9 +21,11 @@ class Uncertainty {
               const eval::Evaluation& source, DType precision);
 
   // Compares two candidates for an output of the source, and allows each
-  // element its uncertainty. Runs the source as often as that takes.
+  // element its uncertainty. Runs the source as often as that takes. `plain` is
+  // their comparison without it.
   Comparison Explain(size_t output, const HostTensor& expected,
-                     const HostTensor& actual, const Tolerance& tolerance);
+                     const HostTensor& actual, const Tolerance& tolerance,
+                     const Comparison& plain);
 
   // Whether rounding changed its shape, which excuses all of it.
   bool ShapeVaries(size_t output) const {

@@ -5,6 +5,7 @@
 
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
+#include "ferry/runtime/verify/inputs.h"
 
 namespace ferry::verify {
 namespace {
@@ -134,12 +135,6 @@ double EstimateWork(const Pairing& pairing, std::span<const HostTensor> inputs,
                                              .hook = hook,
                                              .max_loop_trips = max_loop_trips});
   return absl::IsResourceExhausted(run.status()) ? INFINITY : work;
-}
-
-HostTensor BroadcastZeros(DType dtype, const Dims& shape) {
-  const HostTensor zero = HostTensor::Uninitialized(dtype, {});
-  std::fill_n(zero.bytes().mutable_data(), zero.byte_size(), 0);
-  return zero.Expand(shape);
 }
 
 }  // namespace ferry::verify

@@ -27,9 +27,6 @@ double WorkOf(const runtime::ExecutedNode& node);
 double EstimateWork(const Pairing& pairing, std::span<const HostTensor> inputs,
                     double limit, int64_t max_elements, int64_t max_loop_trips);
 
-// Zeros that take no memory.
-HostTensor BroadcastZeros(DType dtype, const Dims& shape);
-
 }  // namespace ferry::verify
 
 #endif  // FERRY_RUNTIME_VERIFY_WORK_H_
