@@ -1,19 +1,12 @@
-load("//tools:build_defs.bzl", "ferry_library")
+# The public labels of libraries. Nothing in Ferry but tests and examples uses them.
 
 exports_files(["README.md"])
 
-# The public C++ API: #include "ferry/ferry.h".
-ferry_library(
+# The C++ API: #include "ferry/ferry.h".
+alias(
     name = "ferry",
-    hdrs = ["ferry.h"],
+    actual = "//api:ferry",
     visibility = ["//visibility:public"],
-    deps = [
-        "//core/frontends",
-        "//core/nn",
-        "//core/trace",
-        "//runtime:session",
-        "//tools/api",
-    ],
 )
 
 # For a `ferry` command with a user's extensions: #include "ferry/tools/cli/cli.h".

@@ -18,7 +18,8 @@ STRING_DEFINES = re.compile(r"\bFERRY_[A-Z0-9_]+(?==')")
 @functools.cache
 def direct_includes(file: Path) -> list[Path]:
     names = re.findall(r'^#include "ferry/(.+)"', file.read_text(), re.MULTILINE)
-    return [Path(name) for name in names if Path(name).exists()]
+    paths = [Path(folder, name) for name in names for folder in (".", "api")]
+    return [path for path in paths if path.exists()]
 
 
 def digest(file: Path, settings: str) -> str:
@@ -68,7 +69,9 @@ def main() -> int:
             return True
         command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file)]
         result = subprocess.run(
-            [*command, "--", f"-I{include}", *flags], capture_output=True, text=True
+            [*command, "--", f"-I{include}", f"-I{include}/api", *flags],
+            capture_output=True,
+            text=True,
         )
         if result.returncode == 0:
             stamp.touch()
@@ -78,6 +81,9 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as include:
         Path(include, "ferry").symlink_to(Path.cwd())
+        # Users include api/ferry.h as ferry/ferry.h.
+        Path(include, "api").mkdir()
+        Path(include, "api/ferry").symlink_to(Path.cwd() / "api")
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             results = list(pool.map(lambda file: passes(file, include), options.files))
     return 0 if all(results) else 1

@@ -1,6 +1,6 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
-package(default_visibility = ["//:__subpackages__"])
+package(default_visibility = ["//layers:backend_users"])
 
 ferry_library(
     name = "backend",

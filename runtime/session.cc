@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/onnx_file/model_file.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/runtime/engine.h"
 #include "ferry/runtime/interpreter/engine.h"
 #include "ferry/runtime/onnxruntime/engine.h"

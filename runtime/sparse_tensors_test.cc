@@ -1,7 +1,7 @@
 #include <fstream>
 
-#include "ferry/core/onnx_file/model_file.h"
-#include "ferry/core/onnx_file/tensor_proto.h"
+#include "ferry/core/io/onnx_file.h"
+#include "ferry/core/io/tensor_proto.h"
 #include "ferry/runtime/testing/models.h"
 #include "gmock/gmock.h"
 #include "onnx/onnx_pb.h"

@@ -7,7 +7,7 @@ ferry_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:ir_users"],
     deps = ["//third_party:abseil"],
 )
 

@@ -26,11 +26,9 @@ ferry_test(
         "//tools:ferry",
     ],
     deps = [
-        "//core/frontends/archive:json",
-        "//core/frontends/archive:pickle",
+        "//core/io",
         "//core/ir:analysis",
         "//core/ir:text",
-        "//core/tensor_files",
         "//tests/fuzz:archives",
         "//tests/support",
         "//tests/support:saved_cases",

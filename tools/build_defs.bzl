@@ -5,12 +5,12 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 # Set on each target, so that Ferry also builds in a workspace with another .bazelrc.
 _COPTS = ["-std=c++20"]
 
-def ferry_library(name, copts = [], **kwargs):
+def ferry_library(name, copts = [], include_prefix = None, **kwargs):
     """A library whose headers are included as ferry/PACKAGE/FILE."""
     cc_library(
         name = name,
         copts = _COPTS + copts,
-        include_prefix = ("ferry/" + native.package_name()).rstrip("/"),
+        include_prefix = include_prefix or "ferry/" + native.package_name(),
         linkstatic = True,
         **kwargs
     )

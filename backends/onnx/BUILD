@@ -3,7 +3,7 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "onnx_program",
     hdrs = ["onnx_program.h"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:backend_users"],
     deps = ["//core/ir"],
 )
 
@@ -13,7 +13,7 @@ ferry_library(
         [
             "*.cc",
             "lowering/*.cc",
-            "optimizer/*.cc",
+            "passes/*.cc",
         ],
         exclude = ["**/*_test.cc"],
     ),
@@ -21,14 +21,14 @@ ferry_library(
         [
             "*.h",
             "lowering/*.h",
-            "optimizer/*.h",
+            "passes/*.h",
         ],
         exclude = ["onnx_program.h"],
     ),
     visibility = [
+        "//api:__pkg__",
         "//backends:__subpackages__",
         "//tests/operators:__pkg__",
-        "//tools/api:__pkg__",
     ],
     deps = [
         ":onnx_program",
@@ -50,7 +50,7 @@ ferry_library(
         exclude = ["**/*_test.cc"],
     ),
     hdrs = glob(["writer/*.h"]),
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:backend_users"],
     deps = [
         ":onnx_program",
         "//core/base",

@@ -16,7 +16,7 @@ ferry_library(
         "text.h",
         "version.h",
     ],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:base_users"],
     deps = [
         "//core/tensor",
         "//third_party:abseil",

@@ -8,7 +8,7 @@ ferry_library(
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-pthread"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:ops_users"],
     deps = [
         "//core/base",
         "//core/ir",

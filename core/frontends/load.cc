@@ -6,7 +6,6 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/inputs.h"
 #include "ferry/core/frontends/look_alikes.h"
 #include "ferry/core/frontends/mxnet/reader.h"
@@ -14,6 +13,7 @@
 #include "ferry/core/frontends/pt2/package.h"
 #include "ferry/core/frontends/pt2/reader.h"
 #include "ferry/core/frontends/torchscript/reader.h"
+#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/parser.h"
 
 namespace ferry {

@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "ferry/core/frontends/input_spec.h"
+#include "ferry/core/io/tensor_files.h"
 #include "ferry/core/ir/program.h"
-#include "ferry/core/tensor_files/tensor_files.h"
 
 namespace ferry {
 

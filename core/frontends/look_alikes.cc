@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/mxnet/params.h"
-#include "ferry/core/onnx_file/model_file.h"
+#include "ferry/core/io/onnx_file.h"
 
 namespace ferry {
 namespace {

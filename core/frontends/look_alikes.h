@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "ferry/core/frontends/archive/zip.h"
+#include "ferry/core/io/zip.h"
 
 // Says what a file is, when it is no model, and how to get the right one.
 namespace ferry {

@@ -9,9 +9,9 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/json.h"
-#include "ferry/core/frontends/archive/torch_save.h"
-#include "ferry/core/tensor_files/tensor_files.h"
+#include "ferry/core/io/json.h"
+#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/torch_save.h"
 #include "ferry/core/trace/context.h"
 
 namespace ferry::nn {

@@ -9,7 +9,7 @@ ferry_library(
     hdrs = glob(["**/*.h"]),
     # The rules run once per node, and compile twice as fast this way.
     copts = ["-O1"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:ops_users"],
     deps = [
         "//core/ir",
         "//third_party:abseil",

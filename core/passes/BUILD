@@ -21,7 +21,7 @@ ferry_library(
         ":needless_squeezes",
         ":pin_layouts",
     ],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:ops_users"],
     deps = [
         "//core/base",
         "//core/ir",
@@ -36,7 +36,7 @@ ferry_library(
         name = name,
         srcs = [name + ".cc"],
         hdrs = [name + ".h"],
-        visibility = ["//:__subpackages__"],
+        visibility = ["//layers:ops_users"],
         deps = [
             "//core/ir",
             "//core/ops",

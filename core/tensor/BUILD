@@ -14,7 +14,7 @@ ferry_library(
         exclude = ["widen.h"],
     ),
     implementation_deps = [":widen"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:base_users"],
 )
 
 ferry_library(

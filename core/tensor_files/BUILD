@@ -1,27 +1,12 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
+# The name under which the released examples include core/io/tensor_files.h.
 ferry_library(
     name = "tensor_files",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//core/base",
-        "//core/frontends/archive:json",
-        "//core/frontends/archive:zip",
-        "//core/onnx_file",
-        "//core/tensor",
-        "//third_party:abseil",
-        "//third_party:libdeflate",
-        "//third_party:onnx",
+    hdrs = ["tensor_files.h"],
+    visibility = [
+        "//api:__pkg__",
+        "//examples:__pkg__",
     ],
-)
-
-filegroup(
-    name = "tests",
-    srcs = glob(["*_test.cc"]),
-    visibility = ["//runtime:__pkg__"],
+    deps = ["//core/io"],
 )

@@ -9,7 +9,7 @@ ferry_library(
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
     implementation_deps = ["//core/passes:pin_layouts"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:source_users"],
     deps = [
         "//core/base",
         "//core/eval",

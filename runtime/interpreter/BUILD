@@ -8,7 +8,7 @@ ferry_library(
     visibility = ["//runtime:__pkg__"],
     deps = [
         "//core/base",
-        "//core/onnx_file",
+        "//core/io",
         "//core/tensor",
         "//runtime:engine",
         "//runtime/cpu",

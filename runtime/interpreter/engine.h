@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ferry/core/onnx_file/model_file.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/runtime/engine.h"
 
 namespace ferry::runtime {

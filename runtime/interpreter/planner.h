@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/onnx_file/model_file.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/runtime/interpreter/plan.h"
 #include "ferry/runtime/interpreter/type_rules.h"
 

@@ -8,7 +8,7 @@ ferry_library(
     visibility = ["//runtime:__pkg__"],
     deps = [
         "//core/base",
-        "//core/onnx_file",
+        "//core/io",
         "//runtime:engine",
         "//third_party:abseil",
         "//third_party:onnxruntime_headers",

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "ferry/core/onnx_file/model_file.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/runtime/verify/locate.h"
 #include "ferry/runtime/verify/recording.h"
 

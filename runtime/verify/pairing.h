@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/core/eval/evaluate.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/core/ir/program.h"
-#include "ferry/core/onnx_file/model_file.h"
 
 namespace ferry::verify {
 

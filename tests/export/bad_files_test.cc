@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "ferry/core/frontends/archive/pickle.h"
-#include "ferry/core/tensor_files/tensor_files.h"
+#include "ferry/core/io/pickle.h"
+#include "ferry/core/io/tensor_files.h"
 #include "ferry/tests/fuzz/archives.h"
 #include "ferry/tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/io/json.h"
 #include "ferry/tests/support/support.h"
 
 namespace ferry {

@@ -8,8 +8,7 @@ ferry_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//core/base",
-        "//core/frontends/archive:zip",
-        "//core/tensor_files",
+        "//core/io",
         "//third_party:libdeflate",
     ],
 )

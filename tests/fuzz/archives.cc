@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/files.h"
-#include "ferry/core/frontends/archive/zip.h"
-#include "ferry/core/tensor_files/formats.h"
+#include "ferry/core/io/tensor_formats.h"
+#include "ferry/core/io/zip.h"
 
 namespace ferry::fuzz {
 namespace {

@@ -4,21 +4,21 @@
 #include <filesystem>
 
 #include "absl/base/no_destructor.h"
+#include "ferry/api/export.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/staging_folder.h"
-#include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/input_spec.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/frontends/mxnet/params.h"
 #include "ferry/core/frontends/pt2/srepr.h"
+#include "ferry/core/io/tensor_formats.h"
+#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/parser.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/passes/dynamic_axes.h"
-#include "ferry/core/tensor_files/formats.h"
 #include "ferry/runtime/session.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tests/fuzz/archives.h"
-#include "ferry/tools/api/export.h"
 
 namespace ferry::fuzz {
 namespace {

@@ -43,16 +43,16 @@ ferry_test(
     shard_count = 2,
     deps = [
         ":samples",
+        "//api",
         "//backends/onnx",
         "//core/eval",
+        "//core/io",
         "//core/ir:analysis",
         "//core/ir:text",
-        "//core/onnx_file",
         "//core/ops",
         "//runtime/testing:onnxruntime",
         "//runtime/verify",
         "//third_party:abseil",
         "//third_party:onnx",
-        "//tools/api",
     ],
 )

@@ -1,7 +1,7 @@
 // What the sweep cannot see: which nodes an export has, what is refused, and
 // operators in combination.
 
-#include "ferry/tools/api/export.h"
+#include "ferry/api/export.h"
 
 #include <cmath>
 #include <map>
@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/core/ir/parser.h"
-#include "ferry/core/onnx_file/model_file.h"
 #include "ferry/runtime/testing/onnxruntime.h"
 #include "ferry/tests/operators/samples.h"
 #include "gmock/gmock.h"

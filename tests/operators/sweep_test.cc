@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "ferry/api/export.h"
 #include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/ir/bindings.h"
@@ -18,7 +19,6 @@
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tests/operators/samples.h"
-#include "ferry/tools/api/export.h"
 #include "gtest/gtest.h"
 
 namespace ferry::operator_tests {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/io/tensor_files.h"
 #include "ferry/core/ir/parser.h"
-#include "ferry/core/tensor_files/tensor_files.h"
 #include "ferry/runtime/testing/onnxruntime.h"
 #include "ferry/tools/cli/cli.h"
 

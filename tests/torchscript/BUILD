@@ -18,7 +18,7 @@ ferry_test(
     deps = [
         "//core/frontends",
         "//core/frontends:inputs",
-        "//core/frontends/archive:zip",
+        "//core/io",
         "//core/ir:analysis",
         "//tests/fuzz:archives",
         "//tests/support",

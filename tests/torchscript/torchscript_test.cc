@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/load.h"
+#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/tests/fuzz/archives.h"
 #include "ferry/tests/support/saved_cases.h"

@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "ferry/core/base/version.h"
+#include "ferry/api/tooling.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/suggest.h"
 

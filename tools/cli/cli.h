@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/tools/api/extensions.h"
+#include "ferry/ferry.h"
 
 namespace ferry::cli {
 

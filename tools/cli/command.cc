@@ -10,8 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "ferry/core/base/files.h"
-#include "ferry/core/base/text.h"
+#include "ferry/api/tooling.h"
 #include "ferry/tools/cli/suggest.h"
 
 namespace ferry::cli {

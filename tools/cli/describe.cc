@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "ferry/core/ir/declared_sizes.h"
+#include "ferry/api/tooling.h"
 
 namespace ferry::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ferry/core/ir/program.h"
+#include "ferry/ferry.h"
 
 namespace ferry::cli {
 

@@ -2,12 +2,8 @@
 #include <future>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/backends/onnx/writer/writer.h"
-#include "ferry/core/base/files.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
-#include "ferry/tools/api/export.h"
-#include "ferry/tools/api/extensions.h"
+#include "ferry/api/tooling.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
 #include "ferry/tools/cli/interruption.h"

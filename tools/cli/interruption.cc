@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "ferry/core/base/staging_folder.h"
+#include "ferry/api/tooling.h"
 
 namespace ferry::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <map>
 #include <ostream>
 
-#include "ferry/core/ops/table.h"
+#include "ferry/api/tooling.h"
 #include "ferry/tools/cli/command.h"
 
 namespace ferry::cli {

@@ -6,9 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
-#include "ferry/core/ir/bindings.h"
+#include "ferry/api/tooling.h"
 
 namespace ferry::cli {
 namespace {

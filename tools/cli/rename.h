@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "ferry/core/ir/program.h"
+#include "ferry/ferry.h"
 
 namespace ferry::cli {
 

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
-#include "ferry/tools/report/report.h"
 
 namespace ferry::cli {
 

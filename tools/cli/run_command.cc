@@ -3,11 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ferry/core/base/files.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
-#include "ferry/core/tensor_files/tensor_files.h"
-#include "ferry/runtime/session.h"
+#include "ferry/api/tooling.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/verify_flags.h"
 

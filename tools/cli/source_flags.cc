@@ -2,13 +2,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "ferry/core/base/files.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/frontends/inputs.h"
-#include "ferry/core/frontends/load.h"
-#include "ferry/core/passes/dynamic_axes.h"
-#include "ferry/core/tensor_files/tensor_files.h"
-#include "ferry/tools/api/extensions.h"
+#include "ferry/api/tooling.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/rename.h"
 
 namespace ferry::cli {

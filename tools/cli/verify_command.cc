@@ -2,10 +2,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/runtime/verify/summary.h"
-#include "ferry/tools/api/export.h"
-#include "ferry/tools/api/overrides.h"
+#include "ferry/api/tooling.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/progress.h"
 #include "ferry/tools/cli/report_flags.h"

@@ -8,10 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/tensor_files/tensor_files.h"
-#include "ferry/runtime/session.h"
-#include "ferry/runtime/verify/summary.h"
+#include "ferry/api/tooling.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/describe.h"
 
 namespace ferry::cli {

@@ -4,8 +4,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/ir/program.h"
-#include "ferry/runtime/verify/verification.h"
+#include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
 
 namespace ferry::cli {

@@ -19,7 +19,7 @@ config_setting(
 ferry_library(
     name = "model",
     hdrs = ["model.h"],
-    deps = ["//:ferry"],
+    deps = ["//api:ferry"],
 )
 
 ferry_library(
@@ -28,6 +28,6 @@ ferry_library(
     copts = ["-O0"],
     deps = [
         ":model",
-        "//:cli",
+        "//tools/cli",
     ],
 )

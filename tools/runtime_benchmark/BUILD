@@ -12,7 +12,7 @@ ferry_library(
     ],
     deps = [
         "//core/base",
-        "//core/onnx_file",
+        "//core/io",
         "//core/tensor",
         "//third_party:abseil",
         "//third_party:onnx",

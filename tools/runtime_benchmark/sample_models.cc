@@ -4,7 +4,7 @@
 #include "absl/strings/substitute.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/onnx_file/tensor_proto.h"
+#include "ferry/core/io/tensor_proto.h"
 #include "ferry/tools/runtime_benchmark/timing.h"
 #include "onnx/defs/parser.h"
 

@@ -17,10 +17,8 @@ ferry_library(
         "//core/base",
         "//core/frontends:inputs",
         "//core/frontends:source_builder",
-        "//core/frontends/archive:json",
-        "//core/frontends/archive:zip",
+        "//core/io",
         "//core/ir",
-        "//core/tensor_files",
         "//third_party:abseil",
     ],
 )

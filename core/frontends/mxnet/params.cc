@@ -14,8 +14,8 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/zip.h"
-#include "ferry/core/tensor_files/tensor_files.h"
+#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/zip.h"
 
 namespace ferry::mxnet {
 namespace {

@@ -12,8 +12,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/frontends/archive/json.h"
 #include "ferry/core/frontends/mxnet/json_text.h"
+#include "ferry/core/io/json.h"
 
 namespace ferry::mxnet {
 namespace {

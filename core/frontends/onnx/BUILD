@@ -4,10 +4,10 @@ ferry_library(
     name = "onnx",
     srcs = ["reader.cc"],
     hdrs = ["reader.h"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:source_users"],
     deps = [
+        "//core/io",
         "//core/ir",
-        "//core/onnx_file",
         "//third_party:abseil",
         "//third_party:onnx",
     ],

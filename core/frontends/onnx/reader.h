@@ -2,8 +2,8 @@
 #define FERRY_CORE_FRONTENDS_ONNX_READER_H_
 
 #include "absl/status/statusor.h"
+#include "ferry/core/io/onnx_file.h"
 #include "ferry/core/ir/program.h"
-#include "ferry/core/onnx_file/model_file.h"
 
 namespace ferry {
 

@@ -8,14 +8,12 @@ ferry_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//core:__subpackages__",
+        "//core/frontends:__pkg__",
         "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//core/base",
-        "//core/frontends/archive:json",
-        "//core/frontends/archive:pickle",
-        "//core/frontends/archive:zip",
+        "//core/io",
         "//core/ir",
         "//core/ir:analysis",
         "//core/ops",

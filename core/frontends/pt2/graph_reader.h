@@ -7,9 +7,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "ferry/core/frontends/archive/json.h"
 #include "ferry/core/frontends/pt2/locations.h"
 #include "ferry/core/frontends/pt2/sizes.h"
+#include "ferry/core/io/json.h"
 #include "ferry/core/ir/graph.h"
 #include "ferry/core/ir/unique_names.h"
 

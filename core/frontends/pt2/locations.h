@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/io/json.h"
 #include "ferry/core/ir/graph.h"
 
 namespace ferry::pt2 {

@@ -8,9 +8,9 @@
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/json.h"
-#include "ferry/core/frontends/archive/storage.h"
 #include "ferry/core/frontends/pt2/sizes.h"
+#include "ferry/core/io/json.h"
+#include "ferry/core/io/storage.h"
 
 namespace ferry::pt2 {
 namespace {

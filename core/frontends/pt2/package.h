@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/frontends/archive/torch_save.h"
-#include "ferry/core/frontends/archive/zip.h"
+#include "ferry/core/io/torch_save.h"
+#include "ferry/core/io/zip.h"
 
 namespace ferry::pt2 {
 

@@ -2,7 +2,7 @@
 #define FERRY_CORE_FRONTENDS_PT2_READER_H_
 
 #include "absl/status/statusor.h"
-#include "ferry/core/frontends/archive/zip.h"
+#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::pt2 {

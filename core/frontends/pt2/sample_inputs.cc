@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/torch_save.h"
+#include "ferry/core/io/torch_save.h"
 
 namespace ferry::pt2 {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/io/json.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::pt2 {

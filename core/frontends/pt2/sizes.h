@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "ferry/core/frontends/archive/json.h"
+#include "ferry/core/io/json.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::pt2 {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/frontends/archive/storage.h"
+#include "ferry/core/io/storage.h"
 
 namespace ferry::torchscript {
 namespace {

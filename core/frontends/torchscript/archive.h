@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/frontends/archive/pickle.h"
-#include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/torchscript/source_map.h"
 #include "ferry/core/frontends/torchscript/syntax.h"
+#include "ferry/core/io/pickle.h"
+#include "ferry/core/io/zip.h"
 
 namespace ferry::torchscript {
 

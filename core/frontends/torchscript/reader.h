@@ -2,8 +2,8 @@
 #define FERRY_CORE_FRONTENDS_TORCHSCRIPT_READER_H_
 
 #include "absl/status/statusor.h"
-#include "ferry/core/frontends/archive/zip.h"
 #include "ferry/core/frontends/load_options.h"
+#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::torchscript {

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "ferry/core/frontends/archive/pickle.h"
+#include "ferry/core/io/pickle.h"
 
 namespace ferry::torchscript {
 namespace {

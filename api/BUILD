@@ -1,0 +1,59 @@
+load("//tools:build_defs.bzl", "ferry_library")
+
+ferry_library(
+    name = "api",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "ferry.h",
+            "tooling.h",
+        ],
+    ),
+    copts = ["-O1"],
+    visibility = ["//layers:api_and_tests"],
+    deps = [
+        "//api/report",
+        "//backends",
+        "//backends:backend",
+        "//backends/onnx",
+        "//backends/onnx:writer",
+        "//core/base",
+        "//core/eval",
+        "//core/ir:analysis",
+        "//core/ir:text",
+        "//core/ops",
+        "//core/passes",
+        "//core/trace",
+        "//runtime:session",
+        "//runtime/verify",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)
+
+ferry_library(
+    name = "ferry",
+    hdrs = ["ferry.h"],
+    include_prefix = "ferry",
+    visibility = ["//layers:api_users"],
+    deps = [
+        ":api",
+        "//core/frontends",
+        "//core/nn",
+        "//core/tensor_files",
+        "//core/trace",
+        "//runtime:session",
+    ],
+)
+
+ferry_library(
+    name = "tooling",
+    hdrs = ["tooling.h"],
+    visibility = ["//layers:api_users"],
+    deps = [
+        ":ferry",
+        "//core/frontends:inputs",
+        "//core/frontends/onnx",
+    ],
+)

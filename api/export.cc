@@ -1,0 +1,313 @@
+#include "ferry/api/export.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ferry/api/overrides.h"
+#include "ferry/backends/onnx/lowering/lower.h"
+#include "ferry/backends/onnx/passes/half_precision.h"
+#include "ferry/backends/onnx/writer/writer.h"
+#include "ferry/core/base/lists.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/ir/printer.h"
+#include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/explicit_state.h"
+#include "ferry/core/passes/select_outputs.h"
+#include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/summary.h"
+#include "ferry/runtime/verify/verify.h"
+
+namespace ferry {
+namespace {
+
+std::string TemporaryPath() {
+  std::error_code ignored;
+  return std::filesystem::temp_directory_path(ignored) / "model.onnx";
+}
+
+absl::Status CheckExpected(const Program& source,
+                           const VerifyOptions& options) {
+  const size_t count = source.graph.results.size();
+  if (options.expected.empty() || options.expected.size() == count)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model has ", Counted(count, "output"), ", but ",
+                   options.expected.size(), " are expected"));
+}
+
+}  // namespace
+
+absl::Status CheckOptions(const ExportOptions& options) {
+  const VerifyOptions& given = options.verification;
+  if (!options.verify && (given.rtol || given.atol || !given.cut_out.empty() ||
+                          given.devices != VerifyOptions().devices)) {
+    return absl::InvalidArgumentError(
+        "verification is off, but a device, tolerance or cut-out is given for "
+        "it");
+  }
+  if (!options.verify &&
+      (given.strict || given.thorough || !given.expected.empty())) {
+    return absl::InvalidArgumentError(
+        "verification is off, but it is asked to be strict or thorough, or is "
+        "given expected outputs");
+  }
+  if (!options.dynamic_shapes.empty() && !options.dynamic_axes.empty())
+    return absl::InvalidArgumentError(
+        "dynamic_shapes and dynamic_axes are both given");
+  const Overrides overrides(options.extensions, options.aten_fallback);
+  FERRY_RETURN_IF_ERROR(
+      CheckBackendName(options.backend, overrides.backends()));
+  return CheckOpset(options.backend, options.opset);
+}
+
+struct Exported::State {
+  void Announce(std::string_view stage) const {
+    if (options.progress) options.progress(stage);
+  }
+
+  absl::Status Prepare() {
+    FERRY_RETURN_IF_ERROR(CheckOptions(options));
+    FERRY_RETURN_IF_ERROR(ferry::Verify(source));
+    FERRY_RETURN_IF_ERROR(options.dynamic_shapes.Declare(source));
+    FERRY_RETURN_IF_ERROR(DynamicShapes(options.dynamic_axes).Declare(source));
+    FERRY_RETURN_IF_ERROR(CheckExpected(source, options.verification));
+    if (!options.outputs.empty()) FERRY_RETURN_IF_ERROR(KeepOutputs());
+    if (options.explicit_state)
+      FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
+    return CheckSizeOblivious(source, options.size_oblivious);
+  }
+
+  absl::Status KeepOutputs() {
+    const std::vector<Value*> all = source.graph.results;
+    FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
+    std::vector<HostTensor>& expected = options.verification.expected;
+    const std::vector<HostTensor> given = std::exchange(expected, {});
+    for (const Value* kept : source.graph.results) {
+      const size_t index = std::ranges::find(all, kept) - all.begin();
+      if (index < given.size()) expected.push_back(given[index]);
+    }
+    return absl::OkStatus();
+  }
+
+  // The type that the export computes in where the source's is more precise.
+  DType LeastPrecision() const {
+    if (options.precision == Precision::kFp16) return DType::kF16;
+    return onnx_backend::WarnsOfLostPrecision(onnx.warnings) &&
+                   options.verification.precision == DType::kUnknown
+               ? DType::kF32
+               : options.verification.precision;
+  }
+
+  // Lists the graph in the report. Only running a backend changes that.
+  void Describe() const {
+    if (options.report == nullptr) return;
+    onnx.opset != 0 ? options.report->DescribeExport(onnx)
+                    : options.report->DescribeSource(source, &overrides);
+  }
+
+  // Brings the report up to date with a step that ended so.
+  absl::Status Reported(const absl::Status& status) const {
+    if (options.report == nullptr) return status;
+    Report& report = *options.report;
+    report.attempts = attempts;
+    report.warnings = onnx.warnings;
+    report.verification = verification;
+    return report.Ended(status);
+  }
+
+  absl::StatusOr<Saved> Save(const std::string& path) {
+    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(path));
+    if (options.verify) FERRY_RETURN_IF_ERROR(Check(staged));
+    FERRY_RETURN_IF_ERROR(staged.Publish());
+    return Saved{staged.byte_size(), staged.has_external_data()};
+  }
+
+  absl::Status RunBackend() {
+    Announce("converting");
+    FERRY_ASSIGN_OR_RETURN(
+        OnnxProgram result,
+        ExportWith(options.backend, overrides.backends(), source,
+                   {.opset = options.opset,
+                    .optimize = options.optimize,
+                    .runtime_asserts = options.runtime_asserts,
+                    .keep_modules = options.keep_modules,
+                    .overrides = &overrides},
+                   attempts));
+    // Ferry's own backends verify what they give, and so does each pass.
+    const auto backends = overrides.backends();
+    if (std::ranges::count(backends, options.backend, &Backend::name) > 0) {
+      FERRY_RETURN_IF_ERROR(WithContext(ferry::Verify(result.program),
+                                        "the backend " + options.backend));
+    }
+    if (options.precision == Precision::kFp16) {
+      onnx_backend::ConvertToHalf(result);
+      FERRY_RETURN_IF_ERROR(
+          WithContext(ferry::Verify(result.program), "the fp16 export"));
+    }
+    FERRY_RETURN_IF_ERROR(overrides.Finish(result));
+    onnx = std::move(result);
+    verification.reset();
+    session.reset();
+    scratch.reset();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<StagedModel> Stage(const std::string& path) {
+    FERRY_ASSIGN_OR_RETURN(
+        StagedModel staged,
+        StagedModel::Write(onnx, path,
+                           {.external_data = options.external_data,
+                            .source_locations = options.source_locations,
+                            .infer_shapes = options.infer_shapes,
+                            .progress = [&](double share) {
+                              Announce(absl::StrCat(
+                                  "writing, ", static_cast<int>(share * 100),
+                                  "%"));
+                            }}));
+    if (!staged.warning().empty()) AddOnce(staged.warning(), onnx.warnings);
+    return staged;
+  }
+
+  absl::Status StageScratch() {
+    if (scratch) return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(TemporaryPath()));
+    scratch.emplace(std::move(staged));
+    return absl::OkStatus();
+  }
+
+  absl::Status Check(const StagedModel& staged) {
+    VerifyOptions settings = options.verification;
+    settings.profile |= options.report != nullptr && options.report->detailed;
+    settings.precision = LeastPrecision();
+    if (options.progress)
+      settings.progress = [&](std::string_view inputs) {
+        Announce(absl::StrCat("verifying at ", inputs));
+      };
+    FERRY_ASSIGN_OR_RETURN(verification,
+                           VerifyExport(source, staged.staged_path(), settings,
+                                        overrides.runner()));
+    if (verification->outcome() == Outcome::kDiffers)
+      return absl::DataLossError(verification->DescribeDifference());
+    return settings.strict ? verify::RequireAllChecked(*verification)
+                           : absl::OkStatus();
+  }
+
+  Program source;
+  ExportOptions options;
+  const Overrides overrides{options.extensions, options.aten_fallback};
+  std::vector<Attempt> attempts;
+  OnnxProgram onnx;
+  std::optional<Verification> verification;
+  std::optional<StagedModel> scratch;
+  std::unique_ptr<runtime::Session> session;  // Of `scratch`.
+  std::string session_device;
+};
+
+Exported::Exported(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Exported::Exported(Exported&&) noexcept = default;
+Exported& Exported::operator=(Exported&&) noexcept = default;
+Exported::~Exported() = default;
+
+absl::StatusOr<Exported> Exported::Convert(Program source,
+                                           const ExportOptions& options) {
+  auto state = std::make_unique<State>(State{std::move(source), options});
+  absl::Status status = state->Prepare();
+  if (status.ok()) status = state->RunBackend();
+  state->Describe();
+  FERRY_RETURN_IF_ERROR(state->Reported(status));
+  return Exported(std::move(state));
+}
+
+const std::vector<Attempt>& Exported::attempts() const {
+  return state_->attempts;
+}
+const std::vector<Assumption>& Exported::assumptions() const {
+  return state_->onnx.program.assumptions;
+}
+const std::vector<std::string>& Exported::warnings() const {
+  return state_->onnx.warnings;
+}
+const Verification* Exported::verification() const {
+  return state_->verification ? &*state_->verification : nullptr;
+}
+const Program& Exported::source() const { return state_->source; }
+const OnnxProgram& Exported::onnx() const { return state_->onnx; }
+std::string Exported::ToString() const {
+  return Print(state_->onnx.program, {.locations = false});
+}
+
+// The optimizer works before sizes become nodes, so the backend runs again.
+absl::Status Exported::Optimize() {
+  if (std::exchange(state_->options.optimize, true)) return absl::OkStatus();
+  const std::vector<Attempt> earlier = std::exchange(state_->attempts, {});
+  absl::Status status = state_->RunBackend();
+  if (status.ok()) {
+    state_->Describe();
+  } else {
+    state_->attempts = earlier;
+    state_->options.optimize = false;
+  }
+  return status;
+}
+
+absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
+  absl::StatusOr<Saved> saved = state_->Save(path);
+  FERRY_RETURN_IF_ERROR(state_->Reported(saved.status()));
+  if (state_->options.report != nullptr) state_->options.report->output = path;
+  return saved;
+}
+
+absl::Status Exported::Verify() {
+  const absl::Status staged = state_->StageScratch();
+  return state_->Reported(staged.ok() ? state_->Check(*state_->scratch)
+                                      : staged);
+}
+
+absl::StatusOr<std::vector<HostTensor>> Exported::Run(
+    std::span<const HostTensor> inputs, const std::string& device) {
+  State& state = *state_;
+  FERRY_RETURN_IF_ERROR(state.StageScratch());
+  if (state.session == nullptr || state.session_device != device) {
+    FERRY_ASSIGN_OR_RETURN(
+        state.session,
+        runtime::Session::Open(
+            state.scratch->staged_path(),
+            {.device = device,
+             .onnxruntime_library =
+                 state.options.verification.onnxruntime_library}));
+    state.session_device = device;
+  }
+  return state.session->Run(inputs);
+}
+
+absl::StatusOr<Exported> Export(Program source, const std::string& path,
+                                const ExportOptions& options) {
+  FERRY_ASSIGN_OR_RETURN(Exported exported,
+                         Exported::Convert(std::move(source), options));
+  if (!path.empty()) {
+    FERRY_RETURN_IF_ERROR(exported.Save(path).status());
+  } else if (options.verify) {
+    FERRY_RETURN_IF_ERROR(exported.Verify());
+  }
+  return exported;
+}
+
+absl::StatusOr<Verification> Verify(const Program& source,
+                                    const std::string& path,
+                                    const VerifyOptions& options,
+                                    const Extensions* extensions) {
+  FERRY_RETURN_IF_ERROR(Verify(source));
+  FERRY_RETURN_IF_ERROR(CheckExpected(source, options));
+  FERRY_ASSIGN_OR_RETURN(
+      Verification verification,
+      VerifyExport(source, path, options, Overrides(extensions).runner()));
+  if (options.strict)
+    FERRY_RETURN_IF_ERROR(verify::RequireAllChecked(verification));
+  return verification;
+}
+
+}  // namespace ferry

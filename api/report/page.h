@@ -1,0 +1,11 @@
+#ifndef FERRY_API_REPORT_PAGE_H_
+#define FERRY_API_REPORT_PAGE_H_
+
+namespace ferry {
+
+// page.html with its scripts. The report's JSON takes the place of @REPORT@.
+const char* ReportPage();
+
+}  // namespace ferry
+
+#endif  // FERRY_API_REPORT_PAGE_H_

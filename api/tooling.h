@@ -1,0 +1,27 @@
+#ifndef FERRY_API_TOOLING_H_
+#define FERRY_API_TOOLING_H_
+
+// What Ferry's own command uses besides ferry.h, to read files and describe
+// models. None of this is public: it may change in any release.
+
+// IWYU pragma: begin_exports
+#include "ferry/api/overrides.h"
+#include "ferry/backends/onnx/writer/writer.h"
+#include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
+#include "ferry/core/base/version.h"
+#include "ferry/core/frontends/inputs.h"
+#include "ferry/core/frontends/onnx/reader.h"
+#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/ir/bindings.h"
+#include "ferry/core/ir/declared_sizes.h"
+#include "ferry/core/ir/printer.h"
+#include "ferry/core/ops/table.h"
+#include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/core/passes/unsupported.h"
+#include "ferry/runtime/verify/summary.h"
+// IWYU pragma: end_exports
+
+#endif  // FERRY_API_TOOLING_H_

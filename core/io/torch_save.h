@@ -1,0 +1,25 @@
+#ifndef FERRY_CORE_IO_TORCH_SAVE_H_
+#define FERRY_CORE_IO_TORCH_SAVE_H_
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ferry/core/io/pickle.h"
+
+// Files that torch.save writes: a zip archive with a pickle and its storages.
+namespace ferry {
+
+absl::StatusOr<Pickle> ReadTorchSave(
+    const Bytes& file,
+    std::function<bool(std::string_view)> allows_class = nullptr);
+
+// For a file that holds a dict of tensors by name.
+using TensorsByName = std::map<std::string, HostTensor, std::less<>>;
+absl::StatusOr<TensorsByName> ReadStateDict(const Bytes& file);
+
+}  // namespace ferry
+
+#endif  // FERRY_CORE_IO_TORCH_SAVE_H_
