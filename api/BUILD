@@ -7,6 +7,7 @@ ferry_library(
         ["*.h"],
         exclude = [
             "ferry.h",
+            "rewrite.h",
             "tooling.h",
         ],
     ),
@@ -14,8 +15,10 @@ ferry_library(
     visibility = ["//layers:api_and_tests"],
     deps = [
         "//api/report",
-        "//backends",
         "//backends:backend",
+        "//backends:stages",
+        "//backends/dynamo",
+        "//backends/legacy",
         "//backends/onnx",
         "//backends/onnx:writer",
         "//core/base",
@@ -24,6 +27,7 @@ ferry_library(
         "//core/ir:text",
         "//core/ops",
         "//core/passes",
+        "//core/rewrite",
         "//core/trace",
         "//runtime:session",
         "//runtime/verify",
@@ -34,7 +38,10 @@ ferry_library(
 
 ferry_library(
     name = "ferry",
-    hdrs = ["ferry.h"],
+    hdrs = [
+        "ferry.h",
+        "rewrite.h",
+    ],
     include_prefix = "ferry",
     visibility = ["//layers:api_users"],
     deps = [

@@ -6,18 +6,22 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/api/conversion.h"
 #include "ferry/api/overrides.h"
-#include "ferry/backends/onnx/lowering/lower.h"
-#include "ferry/backends/onnx/passes/half_precision.h"
+#include "ferry/api/pass_replay.h"
+#include "ferry/api/report/describe.h"
+#include "ferry/api/staged_files.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/passes/explicit_state.h"
 #include "ferry/core/passes/select_outputs.h"
 #include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/on_example.h"
 #include "ferry/runtime/verify/summary.h"
 #include "ferry/runtime/verify/verify.h"
 
@@ -41,30 +45,14 @@ absl::Status CheckExpected(const Program& source,
 
 }  // namespace
 
-absl::Status CheckOptions(const ExportOptions& options) {
-  const VerifyOptions& given = options.verification;
-  if (!options.verify && (given.rtol || given.atol || !given.cut_out.empty() ||
-                          given.devices != VerifyOptions().devices)) {
-    return absl::InvalidArgumentError(
-        "verification is off, but a device, tolerance or cut-out is given for "
-        "it");
-  }
-  if (!options.verify &&
-      (given.strict || given.thorough || !given.expected.empty())) {
-    return absl::InvalidArgumentError(
-        "verification is off, but it is asked to be strict or thorough, or is "
-        "given expected outputs");
-  }
-  if (!options.dynamic_shapes.empty() && !options.dynamic_axes.empty())
-    return absl::InvalidArgumentError(
-        "dynamic_shapes and dynamic_axes are both given");
-  const Overrides overrides(options.extensions, options.aten_fallback);
-  FERRY_RETURN_IF_ERROR(
-      CheckBackendName(options.backend, overrides.backends()));
-  return CheckOpset(options.backend, options.opset);
-}
-
 struct Exported::State {
+  // Files that are complete, but not at their path yet.
+  struct StagedExport {
+    std::string path;  // Where they can be read meanwhile.
+    Exported::Saved saved;
+    std::function<absl::Status()> publish;  // It owns them.
+  };
+
   void Announce(std::string_view stage) const {
     if (options.progress) options.progress(stage);
   }
@@ -96,7 +84,7 @@ struct Exported::State {
   // The type that the export computes in where the source's is more precise.
   DType LeastPrecision() const {
     if (options.precision == Precision::kFp16) return DType::kF16;
-    return onnx_backend::WarnsOfLostPrecision(onnx.warnings) &&
+    return onnx.loses_precision &&
                    options.verification.precision == DType::kUnknown
                ? DType::kF32
                : options.verification.precision;
@@ -105,8 +93,9 @@ struct Exported::State {
   // Lists the graph in the report. Only running a backend changes that.
   void Describe() const {
     if (options.report == nullptr) return;
-    onnx.opset != 0 ? options.report->DescribeExport(onnx)
-                    : options.report->DescribeSource(source, &overrides);
+    onnx.program.graph.results.empty()
+        ? DescribeSource(source, &overrides, *options.report)
+        : DescribeExport(onnx, *options.report);
   }
 
   // Brings the report up to date with a step that ended so.
@@ -120,66 +109,68 @@ struct Exported::State {
   }
 
   absl::StatusOr<Saved> Save(const std::string& path) {
-    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(path));
-    if (options.verify) FERRY_RETURN_IF_ERROR(Check(staged));
-    FERRY_RETURN_IF_ERROR(staged.Publish());
-    return Saved{staged.byte_size(), staged.has_external_data()};
+    FERRY_ASSIGN_OR_RETURN(const StagedExport staged, Stage(path));
+    if (options.verify) FERRY_RETURN_IF_ERROR(Check(staged, path));
+    FERRY_RETURN_IF_ERROR(staged.publish());
+    return staged.saved;
   }
 
   absl::Status RunBackend() {
     Announce("converting");
+    PassLog log;
+    if (!options.dump_passes.empty()) {
+      FERRY_ASSIGN_OR_RETURN(
+          log.dump, rewrite::PassDump::Start(options.dump_passes, source));
+    }
     FERRY_ASSIGN_OR_RETURN(
-        OnnxProgram result,
-        ExportWith(options.backend, overrides.backends(), source,
-                   {.opset = options.opset,
-                    .optimize = options.optimize,
-                    .runtime_asserts = options.runtime_asserts,
-                    .keep_modules = options.keep_modules,
-                    .overrides = &overrides},
-                   attempts));
-    // Ferry's own backends verify what they give, and so does each pass.
-    const auto backends = overrides.backends();
-    if (std::ranges::count(backends, options.backend, &Backend::name) > 0) {
-      FERRY_RETURN_IF_ERROR(WithContext(ferry::Verify(result.program),
-                                        "the backend " + options.backend));
-    }
-    if (options.precision == Precision::kFp16) {
-      onnx_backend::ConvertToHalf(result);
-      FERRY_RETURN_IF_ERROR(
-          WithContext(ferry::Verify(result.program), "the fp16 export"));
-    }
-    FERRY_RETURN_IF_ERROR(overrides.Finish(result));
-    onnx = std::move(result);
+        onnx, RunConversion(source, options, overrides, log, attempts));
+    passes = std::move(log);
     verification.reset();
     session.reset();
     scratch.reset();
     return absl::OkStatus();
   }
 
-  absl::StatusOr<StagedModel> Stage(const std::string& path) {
+  const FileBackend* file_backend() const {
+    return overrides.FindFileBackend(options.backend);
+  }
+
+  absl::StatusOr<StagedExport> Stage(const std::string& path) {
+    if (file_backend() != nullptr) {
+      Announce("writing");
+      FERRY_ASSIGN_OR_RETURN(
+          const std::shared_ptr<StagedFiles> files,
+          StagedFiles::Write(*file_backend(), onnx.program, path));
+      return StagedExport{files->staged_path(), {files->byte_size()}, [files] {
+                            return files->Publish();
+                          }};
+    }
+    const auto progress = [&](double share) {
+      Announce(absl::StrCat("writing, ", static_cast<int>(share * 100), "%"));
+    };
     FERRY_ASSIGN_OR_RETURN(
-        StagedModel staged,
+        StagedModel written,
         StagedModel::Write(onnx, path,
                            {.external_data = options.external_data,
                             .source_locations = options.source_locations,
                             .infer_shapes = options.infer_shapes,
-                            .progress = [&](double share) {
-                              Announce(absl::StrCat(
-                                  "writing, ", static_cast<int>(share * 100),
-                                  "%"));
-                            }}));
-    if (!staged.warning().empty()) AddOnce(staged.warning(), onnx.warnings);
-    return staged;
+                            .progress = progress}));
+    if (!written.warning().empty()) AddOnce(written.warning(), onnx.warnings);
+    const auto model = std::make_shared<StagedModel>(std::move(written));
+    return StagedExport{model->staged_path(),
+                        {model->byte_size(), model->has_external_data()},
+                        [model] { return model->Publish(); }};
   }
 
   absl::Status StageScratch() {
     if (scratch) return absl::OkStatus();
-    FERRY_ASSIGN_OR_RETURN(StagedModel staged, Stage(TemporaryPath()));
-    scratch.emplace(std::move(staged));
+    FERRY_ASSIGN_OR_RETURN(scratch, Stage(TemporaryPath()));
     return absl::OkStatus();
   }
 
-  absl::Status Check(const StagedModel& staged) {
+  // `destination` is the path that the files were staged for.
+  absl::Status Check(const StagedExport& staged,
+                     const std::string& destination) {
     VerifyOptions settings = options.verification;
     settings.profile |= options.report != nullptr && options.report->detailed;
     settings.precision = LeastPrecision();
@@ -187,13 +178,56 @@ struct Exported::State {
       settings.progress = [&](std::string_view inputs) {
         Announce(absl::StrCat("verifying at ", inputs));
       };
-    FERRY_ASSIGN_OR_RETURN(verification,
-                           VerifyExport(source, staged.staged_path(), settings,
-                                        overrides.runner()));
+    if (file_backend() != nullptr) {
+      const auto run = [&](std::span<const HostTensor> inputs) {
+        return file_backend()->Run(staged.path, inputs);
+      };
+      verification = verify::CompareOnExample(source, options.backend, run,
+                                              settings, overrides.runner());
+    } else {
+      FERRY_ASSIGN_OR_RETURN(
+          verification,
+          VerifyExport(source, staged.path, settings, overrides.runner()));
+      if (DiffersFromSource())
+        verification->passes_at_fault = Blame(settings, destination);
+    }
     if (verification->outcome() == Outcome::kDiffers)
       return absl::DataLossError(verification->DescribeDifference());
     return settings.strict ? verify::RequireAllChecked(*verification)
                            : absl::OkStatus();
+  }
+
+  // A difference from the expected outputs alone is no pass's fault.
+  bool DiffersFromSource() const {
+    return std::ranges::any_of(verification->trials, [](const Trial& trial) {
+      return trial.outcome == Outcome::kDiffers &&
+             trial.inputs != verify::kExpectedTrial;
+    });
+  }
+
+  std::vector<std::string> Blame(VerifyOptions settings,
+                                 const std::string& destination) const {
+    Announce("looking for the pass at fault");
+    settings.cut_out.clear();
+    settings.expected.clear();
+    settings.profile = false;
+    settings.progress = nullptr;
+    const auto convert = [&](PassLog& log) {
+      std::vector<Attempt> unused;
+      return RunConversion(source, options, overrides, log, unused);
+    };
+    const auto verify =
+        [&](const OnnxProgram& model,
+            const Program& reference) -> absl::StatusOr<Verification> {
+      FERRY_ASSIGN_OR_RETURN(const StagedModel staged,
+                             StagedModel::Write(model, destination));
+      return VerifyExport(reference, staged.staged_path(), settings,
+                          overrides.runner());
+    };
+    return FindPassesAtFault(
+        source, passes,
+        {convert, verify,
+         std::ranges::count(settings.devices, "onnxruntime") > 0});
   }
 
   Program source;
@@ -202,7 +236,8 @@ struct Exported::State {
   std::vector<Attempt> attempts;
   OnnxProgram onnx;
   std::optional<Verification> verification;
-  std::optional<StagedModel> scratch;
+  PassLog passes;
+  std::optional<StagedExport> scratch;
   std::unique_ptr<runtime::Session> session;  // Of `scratch`.
   std::string session_device;
 };
@@ -263,19 +298,21 @@ absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
 
 absl::Status Exported::Verify() {
   const absl::Status staged = state_->StageScratch();
-  return state_->Reported(staged.ok() ? state_->Check(*state_->scratch)
-                                      : staged);
+  return state_->Reported(
+      staged.ok() ? state_->Check(*state_->scratch, TemporaryPath()) : staged);
 }
 
 absl::StatusOr<std::vector<HostTensor>> Exported::Run(
     std::span<const HostTensor> inputs, const std::string& device) {
   State& state = *state_;
   FERRY_RETURN_IF_ERROR(state.StageScratch());
+  if (state.file_backend() != nullptr)
+    return state.file_backend()->Run(state.scratch->path, inputs);
   if (state.session == nullptr || state.session_device != device) {
     FERRY_ASSIGN_OR_RETURN(
         state.session,
         runtime::Session::Open(
-            state.scratch->staged_path(),
+            state.scratch->path,
             {.device = device,
              .onnxruntime_library =
                  state.options.verification.onnxruntime_library}));

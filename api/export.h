@@ -12,8 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/api/report/report.h"
-#include "ferry/backends/choose.h"
-#include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/backends/backend.h"
 #include "ferry/core/trace/dynamic_shapes.h"
 #include "ferry/core/trace/trace.h"
 #include "ferry/runtime/verify/verification.h"
@@ -68,6 +67,11 @@ struct ExportOptions {
   Report* report = nullptr;
   // Told of each stage, such as "writing, 40%"; from any thread, one at a time.
   std::function<void(std::string_view)> progress;
+
+  // "portable", or the name of one in `extensions`.
+  std::string target = "portable";
+  // A folder that gets the graph after each pass, in the text form.
+  std::string dump_passes;
 };
 
 // The error that an export gives for options that are wrong or conflict.
@@ -97,6 +101,7 @@ class Exported {
   // off.
   const Verification* verification() const;
   const Program& source() const;
+  // For a `FileBackend`, this holds its primitives, and the opset 0.
   const OnnxProgram& onnx() const;
   // The ONNX graph in the text form of docs/architecture.md.
   std::string ToString() const;

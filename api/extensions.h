@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ferry/backends/backend.h"
+#include "ferry/api/file_backend.h"
 #include "ferry/core/trace/custom_operator.h"
 
 namespace ferry {
@@ -19,7 +19,7 @@ namespace ferry {
 // Operators are named without their overload: "aten::gelu", "mylib::swish".
 class Extensions {
  public:
-  // Changes an export after its backend has run, and before it is verified.
+  // Changes or refuses an export before it is written and verified.
   using Pass = std::function<absl::Status(OnnxProgram&)>;
   // Traces a model that is written in C++. It is given the value of --params.
   using Model =
@@ -28,6 +28,11 @@ class Extensions {
   void AddBackend(std::shared_ptr<const Backend> backend) {
     backends_.push_back(std::move(backend));
   }
+  void AddBackend(std::shared_ptr<const FileBackend> backend) {
+    file_backends_.push_back(std::move(backend));
+  }
+  // ferry/rewrite.h describes targets.
+  void AddTarget(const onnx_backend::Target& target);
   void AddOperator(const CustomOperator& op) {
     definitions_[op.name] = op.compute;
   }
@@ -35,8 +40,9 @@ class Extensions {
   void ReplaceLowering(const std::string& op, OperatorRule lowering) {
     lowerings_[op] = std::move(lowering);
   }
-  void AddPass(std::string name, Pass pass) {
-    passes_.emplace_back(std::move(name), std::move(pass));
+  // Without a place, it runs after all others.
+  void AddPass(std::string name, Pass pass, PassPlace place = {}) {
+    passes_.push_back({std::move(name), std::move(pass), std::move(place)});
   }
   // The version of a domain that lowerings use, if it is not 1.
   void SetDomainVersion(const std::string& domain, int version) {
@@ -61,7 +67,9 @@ class Extensions {
 
   std::vector<std::shared_ptr<const Backend>> backends_;
   std::map<std::string, OperatorRule> definitions_, lowerings_;
-  std::vector<std::pair<std::string, Pass>> passes_;
+  std::vector<std::shared_ptr<const FileBackend>> file_backends_;
+  std::vector<std::shared_ptr<const onnx_backend::Target>> targets_;
+  std::vector<CustomPass> passes_;
   std::map<std::string, int> domain_versions_;
   std::map<std::string, Model> models_;
   std::map<std::string, std::string> functions_;  // Serialized, by operator.

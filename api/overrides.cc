@@ -8,9 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "ferry/api/foreign_nodes.h"
 #include "ferry/api/text_functions.h"
+#include "ferry/backends/onnx/targets/target.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
-#include "ferry/core/ir/verifier.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/trace/expansion.h"
 
@@ -42,8 +41,33 @@ absl::Status Extensions::AddFunctions(std::string_view text) {
   return absl::OkStatus();
 }
 
+void Extensions::AddTarget(const onnx_backend::Target& target) {
+  targets_.push_back(std::make_shared<const onnx_backend::Target>(target));
+}
+
 Overrides::Overrides(const Extensions* extensions, bool aten_fallback)
     : extensions_(OrNone(extensions)), aten_fallback_(aten_fallback) {}
+
+std::vector<const onnx_backend::Target*> Overrides::targets() const {
+  std::vector<const onnx_backend::Target*> all = {
+      &onnx_backend::PortableTarget()};
+  for (const auto& target : extensions_.targets_) all.push_back(target.get());
+  return all;
+}
+
+const FileBackend* Overrides::FindFileBackend(std::string_view name) const {
+  for (const auto& backend : file_backends()) {
+    if (backend->name() == name) return backend.get();
+  }
+  return nullptr;
+}
+
+const onnx_backend::Target* Overrides::FindTarget(std::string_view name) const {
+  for (const onnx_backend::Target* target : targets()) {
+    if (target->name == name) return target;
+  }
+  return nullptr;
+}
 
 bool Overrides::Handles(const Node& node) const {
   return Find(extensions_.lowerings_, node) ||
@@ -67,7 +91,7 @@ std::vector<Arg> Overrides::Build(ops::Builder& builder, const Node& node,
   return AppendAten(builder, node, args, keywords);
 }
 
-absl::Status Overrides::Finish(OnnxProgram& result) const {
+bool Overrides::DefineCustomNodes(OnnxProgram& result) const {
   std::set<std::string> used, aten;
   std::vector<std::string> pending;
   const auto note = [&](const Node& node) {
@@ -98,12 +122,7 @@ absl::Status Overrides::Finish(OnnxProgram& result) const {
                      "with PyTorch can run: ",
                      absl::StrJoin(aten, ", ")));
   }
-  for (const auto& [name, pass] : extensions_.passes_) {
-    FERRY_RETURN_IF_ERROR(WithContext(pass(result), "the pass " + name));
-    FERRY_RETURN_IF_ERROR(
-        WithContext(Verify(result.program), "after the pass " + name));
-  }
-  return absl::OkStatus();
+  return !used.empty();
 }
 
 eval::CustomRunner Overrides::runner() const {

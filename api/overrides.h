@@ -21,14 +21,24 @@ class Overrides : public OperatorOverrides {
   std::span<const std::shared_ptr<const Backend>> backends() const {
     return extensions_.backends_;
   }
+  std::span<const std::shared_ptr<const FileBackend>> file_backends() const {
+    return extensions_.file_backends_;
+  }
+  const std::vector<CustomPass>& passes() const { return extensions_.passes_; }
+  // Ferry's own, and then the user's.
+  std::vector<const onnx_backend::Target*> targets() const;
+  // Null if there is none of this name.
+  const FileBackend* FindFileBackend(std::string_view name) const;
+  const onnx_backend::Target* FindTarget(std::string_view name) const;
 
   bool Handles(const Node& node) const override;
   std::vector<Arg> Build(ops::Builder& builder, const Node& node,
                          std::span<const Arg> args,
                          std::span<const NamedArg> keywords) const override;
 
-  // Adds what the new nodes need, and runs the passes.
-  absl::Status Finish(OnnxProgram& result) const;
+  // Adds the functions and domains that custom nodes need. Returns whether
+  // there are such nodes.
+  bool DefineCustomNodes(OnnxProgram& result) const;
 
   // Lets the source evaluator run the custom operators. It may outlive this.
   eval::CustomRunner runner() const;

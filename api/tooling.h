@@ -6,6 +6,7 @@
 
 // IWYU pragma: begin_exports
 #include "ferry/api/overrides.h"
+#include "ferry/api/report/describe.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/staging_folder.h"
@@ -14,7 +15,8 @@
 #include "ferry/core/base/version.h"
 #include "ferry/core/frontends/inputs.h"
 #include "ferry/core/frontends/onnx/reader.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/frontends/parse_model.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/printer.h"

@@ -1,26 +1,41 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 package(default_visibility = ["//layers:backend_users"])
 
 ferry_library(
     name = "backend",
-    hdrs = ["backend.h"],
+    hdrs = [
+        "backend.h",
+        "onnx_program.h",
+    ],
     deps = [
-        "//backends/onnx:onnx_program",
+        "//core/ir",
         "//third_party:abseil",
     ],
 )
 
 ferry_library(
-    name = "backends",
-    srcs = ["choose.cc"],
-    hdrs = ["choose.h"],
+    name = "stages",
+    srcs = ["stages.cc"],
+    hdrs = ["stages.h"],
+    copts = ["-O1"],
     deps = [
         ":backend",
+        "//core/base",
+        "//core/ir:analysis",
+        "//core/passes",
+        "//core/rewrite",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_test(
+    name = "backends_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
         "//backends/dynamo",
         "//backends/legacy",
         "//backends/onnx",
-        "//core/base",
-        "//third_party:abseil",
+        "//core/ir:text",
     ],
 )

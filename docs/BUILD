@@ -1,4 +1,7 @@
-exports_files(["operators.md"])
+exports_files([
+    "operators.md",
+    "targets.md",
+])
 
 filegroup(
     name = "pages",

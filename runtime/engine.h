@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/core/tensor/host_value.h"
+#include "ferry/core/tensor/value_info.h"
 #include "ferry/runtime/options.h"
 
 namespace ferry::runtime {

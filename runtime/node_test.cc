@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/testing/devices.h"
 #include "gtest/gtest.h"

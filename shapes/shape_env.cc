@@ -29,6 +29,12 @@ SymbolInfo* ShapeEnv::FindMutable(std::string_view name) {
   return found == index_.end() ? nullptr : &symbols_[found->second];
 }
 
+bool ShapeEnv::DependsOnData(const Condition& cond) const {
+  return std::ranges::any_of(cond.Symbols(), [&](const std::string& name) {
+    return Find(name) == nullptr || Find(name)->data_dependent;
+  });
+}
+
 void ShapeEnv::SetExample(std::string_view name, int64_t value) {
   if (SymbolInfo* info = FindMutable(name)) info->example = value;
 }

@@ -50,6 +50,10 @@ class ShapeEnv {
     return Decide(cond) == Truth::kTrue;
   }
 
+  // Whether the contents of a tensor, not only the inputs' sizes, decide
+  // `cond`.
+  bool DependsOnData(const Condition& cond) const;
+
   // An expression with the same value, given what is known.
   Expr Simplify(const Expr& expr) const;
   Condition Simplify(const Condition& cond) const;

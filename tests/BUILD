@@ -19,6 +19,7 @@ ferry_test(
         "export/*_test.cc",
         "nn/*_test.cc",
         "pt2/*_test.cc",
+        "released/*_test.cc",
     ]),
     data = [
         ":nn_fixtures",

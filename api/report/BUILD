@@ -25,18 +25,19 @@ ferry_library(
     name = "report",
     srcs = glob(["*.cc"]) + [":page"],
     hdrs = [
+        "describe.h",
         "page.h",
         "report.h",
     ],
     copts = ["-O1"],
     visibility = ["//layers:api_and_tests"],
     deps = [
-        "//backends",
+        "//backends:backend",
         "//core/base",
-        "//core/io",
         "//core/ir:analysis",
         "//core/passes",
         "//runtime/verify",
         "//third_party:abseil",
+        "//third_party:nlohmann_json",
     ],
 )

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ferry/backends/choose.h"
+#include "ferry/backends/backend.h"
 #include "ferry/core/ir/program.h"
 #include "ferry/runtime/verify/verification.h"
 
@@ -35,10 +35,7 @@ struct Report {
   std::string ToMarkdown() const;
   std::string ToJson() const;
 
-  // These are for the export to call.
-  void DescribeSource(const Program& program,
-                      const OperatorOverrides* overrides);
-  void DescribeExport(const OnnxProgram& onnx);
+  // Records how the export ended, and gives that back.
   absl::Status Ended(const absl::Status& with);
 
   // Whether to gather the graph and the error at each layer, which takes

@@ -3,12 +3,13 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "dynamo",
     srcs = ["dynamo.cc"],
-    visibility = ["//backends:__pkg__"],
+    hdrs = ["dynamo.h"],
+    copts = ["-O1"],
+    visibility = ["//layers:backend_users"],
     deps = [
-        "//backends:backend",
+        "//backends:stages",
         "//backends/onnx",
         "//core/base",
-        "//core/passes",
         "//third_party:abseil",
     ],
 )

@@ -1,16 +1,24 @@
-// Keeps every dynamic size symbolic. It proves each condition on sizes that an
-// operator's meaning depends on, or refuses.
-
-#include <utility>
+#include "ferry/backends/dynamo/dynamo.h"
 
 #include "absl/base/no_destructor.h"
-#include "ferry/backends/backend.h"
-#include "ferry/backends/onnx/convert.h"
-#include "ferry/core/base/status_macros.h"
-#include "ferry/core/passes/elaborate.h"
+#include "ferry/backends/onnx/pipeline.h"
 
 namespace ferry {
+namespace dynamo {
 namespace {
+
+using backends::Conversion;
+
+absl::StatusOr<bool> ElaborateByProof(Conversion& conversion) {
+  // With asserts, the graph checks at run time what could not be proved.
+  const bool asserts = conversion.options.runtime_asserts;
+  FERRY_ASSIGN_OR_RETURN(
+      conversion.result.program,
+      Elaborate(conversion.source,
+                WithSizeRules(conversion, {.follow_sizes = asserts,
+                                           .check_all = asserts})));
+  return true;
+}
 
 class Dynamo : public Backend {
  public:
@@ -18,22 +26,28 @@ class Dynamo : public Backend {
 
   absl::StatusOr<OnnxProgram> Export(
       const Program& source, const BackendOptions& options) const override {
-    FERRY_RETURN_IF_ERROR(onnx_backend::CheckOpset(
-        name(), onnx_backend::kFirstDynamoOpset, options.opset));
-    FERRY_ASSIGN_OR_RETURN(
-        Program primitives,
-        Elaborate(source, {.rules = {.follow_sizes = options.runtime_asserts,
-                                     .check_all = options.runtime_asserts},
-                           .overrides = options.overrides,
-                           .keep_modules = options.keep_modules}));
-    return onnx_backend::Convert(std::move(primitives), options);
+    FERRY_RETURN_IF_ERROR(
+        onnx_backend::CheckOpset(name(), kFirstOpset, options.opset));
+    return backends::Convert(
+        onnx_backend::ThenToOnnx(Preparation(), options.target), source,
+        options);
   }
 };
 
 }  // namespace
 
+backends::Stages Preparation() {
+  return {
+      {{"elaborate"}, ElaborateByProof},
+      {{"functionalize"}, backends::RemoveWrites},
+      {{"declare-index-bounds"}, backends::DeclareBounds},
+  };
+}
+
+}  // namespace dynamo
+
 const Backend& DynamoBackend() {
-  static const absl::NoDestructor<Dynamo> backend;
+  static const absl::NoDestructor<dynamo::Dynamo> backend;
   return *backend;
 }
 

@@ -3,13 +3,14 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "legacy",
     srcs = ["legacy.cc"],
-    visibility = ["//backends:__pkg__"],
+    hdrs = ["legacy.h"],
+    copts = ["-O1"],
+    visibility = ["//layers:backend_users"],
     deps = [
-        "//backends:backend",
+        "//backends:stages",
         "//backends/onnx",
         "//core/base",
         "//core/eval",
-        "//core/passes",
         "//third_party:abseil",
     ],
 )

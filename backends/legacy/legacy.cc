@@ -1,16 +1,18 @@
-// Takes the example's answer to whatever cannot be proved, and records it.
+#include "ferry/backends/legacy/legacy.h"
 
+#include <map>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "ferry/backends/backend.h"
-#include "ferry/backends/onnx/convert.h"
-#include "ferry/core/base/status_macros.h"
+#include "ferry/backends/onnx/pipeline.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/eval/evaluate.h"
-#include "ferry/core/passes/elaborate.h"
 
 namespace ferry {
+namespace legacy {
 namespace {
+
+using backends::Conversion;
 
 // The sizes that only the data can tell, as the example has them.
 std::map<const Value*, Dims> RunOnExample(const Program& source) {
@@ -29,37 +31,51 @@ std::map<const Value*, Dims> RunOnExample(const Program& source) {
   return seen;
 }
 
+absl::StatusOr<bool> ElaborateByExample(Conversion& conversion) {
+  ElaborateOptions settings = WithSizeRules(
+      conversion, {.follow_sizes = true,
+                   .follow_values = true,
+                   .check_answers = conversion.options.is_fallback,
+                   .check_all = conversion.options.runtime_asserts});
+  absl::StatusOr<Program> primitives = Elaborate(conversion.source, settings);
+  // The sizes of the example's inputs answer most questions, without a run.
+  if (HasCause(primitives.status(), Cause::kSizesLeaveAChoiceOpen) ||
+      HasCause(primitives.status(), Cause::kUnsupportedCall)) {
+    settings.seen_sizes = RunOnExample(conversion.source);
+    primitives = Elaborate(conversion.source, settings);
+  }
+  FERRY_ASSIGN_OR_RETURN(conversion.result.program, std::move(primitives));
+  return true;
+}
+
 class Legacy : public Backend {
  public:
   std::string_view name() const override { return "legacy"; }
 
   absl::StatusOr<OnnxProgram> Export(
       const Program& source, const BackendOptions& options) const override {
-    FERRY_RETURN_IF_ERROR(onnx_backend::CheckOpset(
-        name(), onnx_backend::kFirstOpset, options.opset));
-    ElaborateOptions settings = {
-        .rules = {.follow_sizes = true,
-                  .follow_values = true,
-                  .check_answers = options.is_fallback,
-                  .check_all = options.runtime_asserts},
-        .overrides = options.overrides,
-        .keep_modules = options.keep_modules};
-    absl::StatusOr<Program> primitives = Elaborate(source, settings);
-    // The example's sizes answer most questions, and cost nothing to look up.
-    if (absl::IsAborted(primitives.status()) ||
-        absl::IsUnimplemented(primitives.status())) {
-      settings.seen_sizes = RunOnExample(source);
-      primitives = Elaborate(source, settings);
-    }
-    FERRY_RETURN_IF_ERROR(primitives.status());
-    return onnx_backend::Convert(*std::move(primitives), options);
+    FERRY_RETURN_IF_ERROR(
+        onnx_backend::CheckOpset(name(), kFirstOpset, options.opset));
+    return backends::Convert(
+        onnx_backend::ThenToOnnx(Preparation(), options.target), source,
+        options);
   }
 };
 
 }  // namespace
 
+backends::Stages Preparation() {
+  return {
+      {{"elaborate"}, ElaborateByExample},
+      {{"functionalize"}, backends::RemoveWrites},
+      {{"declare-index-bounds"}, backends::DeclareBounds},
+  };
+}
+
+}  // namespace legacy
+
 const Backend& LegacyBackend() {
-  static const absl::NoDestructor<Legacy> backend;
+  static const absl::NoDestructor<legacy::Legacy> backend;
   return *backend;
 }
 

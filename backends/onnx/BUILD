@@ -1,44 +1,92 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
 ferry_library(
-    name = "onnx_program",
-    hdrs = ["onnx_program.h"],
-    visibility = ["//layers:backend_users"],
-    deps = ["//core/ir"],
+    name = "dialect",
+    srcs = [
+        "decompositions.cc",
+        "emitter.cc",
+    ],
+    hdrs = [
+        "decompositions.h",
+        "dialect.h",
+        "emitter.h",
+        "formula.h",
+        "onnx_ops.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        "//core/base",
+        "//core/ir",
+    ],
+)
+
+# It cannot see the targets, so it writes plain ONNX.
+ferry_library(
+    name = "lowering",
+    srcs = glob(
+        ["lowering/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(["lowering/*.h"]),
+    copts = ["-O1"],
+    deps = [
+        ":dialect",
+        "//core/ir:analysis",
+        "//core/ops",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "passes",
+    srcs = glob(
+        ["passes/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(["passes/*.h"]),
+    deps = [
+        ":dialect",
+        "//backends:backend",
+        "//core/ir:analysis",
+        "//core/rewrite",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
+    name = "targets",
+    srcs = glob(
+        ["targets/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(["targets/*.h"]),
+    copts = ["-O1"],
+    deps = [
+        ":passes",
+        "//third_party:abseil",
+    ],
 )
 
 ferry_library(
     name = "onnx",
-    srcs = glob(
-        [
-            "*.cc",
-            "lowering/*.cc",
-            "passes/*.cc",
-        ],
-        exclude = ["**/*_test.cc"],
-    ),
-    hdrs = glob(
-        [
-            "*.h",
-            "lowering/*.h",
-            "passes/*.h",
-        ],
-        exclude = ["onnx_program.h"],
-    ),
-    visibility = [
-        "//api:__pkg__",
-        "//backends:__subpackages__",
-        "//tests/operators:__pkg__",
+    srcs = [
+        "checks.cc",
+        "materialize.cc",
+        "pipeline.cc",
+        "size_values.cc",
     ],
+    hdrs = [
+        "checks.h",
+        "materialize.h",
+        "pipeline.h",
+        "size_values.h",
+    ],
+    visibility = ["//layers:backend_users"],
     deps = [
-        ":onnx_program",
-        "//backends:backend",
-        "//core/base",
-        "//core/ir",
-        "//core/ir:analysis",
-        "//core/ops",
-        "//core/passes",
-        "//core/passes:index_bounds",
+        ":lowering",
+        ":passes",
+        ":targets",
+        "//backends:stages",
         "//third_party:abseil",
     ],
 )
@@ -52,7 +100,7 @@ ferry_library(
     hdrs = glob(["writer/*.h"]),
     visibility = ["//layers:backend_users"],
     deps = [
-        ":onnx_program",
+        "//backends:backend",
         "//core/base",
         "//core/ir",
         "//core/ir:analysis",

@@ -10,20 +10,20 @@ Value* Checks::Flag(const Condition& cond) {
   if (!cond.is_test()) {
     Value* flag = nullptr;
     for (const Condition& part : cond.parts()) {
-      flag = flag == nullptr
-                 ? Flag(part)
-                 : emitter_.Like(
-                       cond.kind() == Condition::Kind::kAnd ? "And" : "Or",
-                       {flag, Flag(part)});
+      flag =
+          flag == nullptr
+              ? Flag(part)
+              : emitter_.Like(cond.kind() == Condition::Kind::kAnd ? kAnd : kOr,
+                              {flag, Flag(part)});
     }
     return flag;
   }
   Value* size = sizes_.Vector({cond.expr()});
   if (cond.kind() == Condition::Kind::kNonNegative)
-    return emitter_.Test("Greater", {size, emitter_.Ints({-1})});
-  Value* zero = emitter_.Test("Equal", {size, emitter_.Ints({0})});
+    return emitter_.Test(kGreater, {size, emitter_.Ints({-1})});
+  Value* zero = emitter_.Test(kEqual, {size, emitter_.Ints({0})});
   return cond.kind() == Condition::Kind::kZero ? zero
-                                               : emitter_.Like("Not", {zero});
+                                               : emitter_.Like(kNot, {zero});
 }
 
 void Checks::Add(const Node& check) {
@@ -42,27 +42,27 @@ void Checks::Add(const Node& check) {
   emitter_.set_location(nullptr);
   Value* flag =
       check.input() != nullptr ? check.input() : Flag(check.arg(0).cond());
-  Value* index = emitter_.Cast(emitter_.Like("Not", {flag}), DType::kI64);
+  Value* index = emitter_.Cast(emitter_.Like(kNot, {flag}), DType::kI64);
   Value* zero = emitter_.Ints({0});
   name.module = "assert: " + what;
   emitter_.set_location(std::make_shared<const Location>(name));
-  Value* passed = emitter_.Op("Gather", {zero, index}, index->type);
+  Value* passed = emitter_.Op(kGather, {zero, index}, index->type);
   emitter_.set_location(nullptr);
-  zero_ = emitter_.Like("Add", {zero_ != nullptr ? zero_ : zero, passed});
+  zero_ = emitter_.Like(kAdd, {zero_ != nullptr ? zero_ : zero, passed});
 }
 
 Value* Checks::Gate(Value* value) {
   emitter_.set_location(nullptr);
-  Value* shape = emitter_.Op("Shape", {value}, {DType::kI64, {value->rank()}});
+  Value* shape = emitter_.Op(kShape, {value}, {DType::kI64, {value->rank()}});
   if (value->rank() > 0) {
-    return emitter_.Op("Reshape", {value, emitter_.Like("Add", {shape, zero_})},
+    return emitter_.Op(kReshape, {value, emitter_.Like(kAdd, {shape, zero_})},
                        value->type);
   }
   // The shape of a 0-d tensor has no element to add the zero to.
-  Value* one = emitter_.Like("Add", {emitter_.Ints({1}), zero_});
+  Value* one = emitter_.Like(kAdd, {emitter_.Ints({1}), zero_});
   return emitter_.WithAxes(
-      "Squeeze", emitter_.Op("Reshape", {value, one}, {value->dtype(), {1}}),
-      {0}, value->type);
+      kSqueeze, emitter_.Op(kReshape, {value, one}, {value->dtype(), {1}}), {0},
+      value->type);
 }
 
 Value* Checks::Gated(Value* operand) {

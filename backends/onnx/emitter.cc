@@ -2,29 +2,37 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
-#include "ferry/backends/onnx/kernel_types.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "ferry/core/base/lists.h"
 
 namespace ferry::onnx_backend {
-namespace {
 
-// Whether this input holds the operator's data, and not indices, sizes or
-// flags.
-bool IsData(std::string_view op, size_t input) {
-  if (op == "Where") return input > 0;
-  if (op == "Pad" || op == "ScatterElements") return input != 1;
-  if (op == "RoiAlign") return input != 2;
-  if (op == "LSTM" || op == "GRU" || op == "RNN") return input != 4;
-  constexpr std::string_view kOnlyFirst[] = {"CumSum", "Resize", "Tile", "TopK",
-                                             "Trilu"};
-  return input == 0 ||
-         !(op.starts_with("Reduce") || std::ranges::count(kOnlyFirst, op) > 0);
+Attributes WithAttribute(Attributes attributes, std::string name, Arg value) {
+  const auto found = std::ranges::find(attributes, name, &NamedArg::name);
+  if (found != attributes.end()) {
+    found->arg = std::move(value);
+  } else {
+    attributes.push_back({std::move(name), std::move(value)});
+  }
+  std::erase_if(attributes,
+                [](const NamedArg& each) { return each.arg.is_none(); });
+  return attributes;
 }
 
-}  // namespace
+bool Emitter::DeclareNotEmpty(const Shape& sizes) {
+  bool all = true;
+  for (const Expr& size : sizes) {
+    const Condition positive = sizes_.Simplify(Gt(size, 0));
+    if (Knows(positive)) continue;
+    if (sizes_.Example(positive) == false || sizes_.DependsOnData(positive)) {
+      all = false;
+    } else {
+      AddOnce(positive, declared_);
+    }
+  }
+  return all;
+}
 
-Node* Emitter::Append(std::string_view op, std::vector<Arg> inputs,
+Node* Emitter::Append(const OpName& op, std::vector<Arg> inputs,
                       const std::vector<Type>& types, Attributes attributes) {
   while (!inputs.empty() && inputs.back().is_none()) inputs.pop_back();
   Node* node = block_->Append(op, std::move(inputs), types, location_);
@@ -36,45 +44,26 @@ Node* Emitter::Append(std::string_view op, std::vector<Arg> inputs,
   return node;
 }
 
-std::vector<Value*> Emitter::Multi(std::string_view op, std::vector<Arg> inputs,
-                                   std::vector<Type> types,
+std::vector<Value*> Emitter::Multi(const OpName& op, std::vector<Arg> inputs,
+                                   const std::vector<Type>& types,
                                    Attributes attributes) {
-  const DType given = inputs[op == "Where" ? 1 : 0].value()->dtype();
-  const DType used = KernelType(op == kExpandOp ? "Expand" : op, given);
-  for (size_t i = 0; used != given && i < inputs.size(); ++i) {
-    if (inputs[i].value() && IsData(op, i))
-      inputs[i] = Cast(inputs[i].value(), used);
-  }
-  if (used != given && IsFloat(used) && SizeOf(used) <= SizeOf(given))
-    narrowed_.insert(absl::StrCat(op, " on ", given, " in ", used));
-  const std::vector<Type> wanted = types;
-  const bool gives_data = !op.starts_with("Arg") && !op.starts_with("Less") &&
-                          op != "NonZero" && op != "Equal";
-  for (size_t i = 0; i < types.size(); ++i) {
-    const bool indices = i == 1 && (op == "TopK" || op == "MaxPool");
-    if (gives_data && !indices && types[i].dtype == given)
-      types[i].dtype = used;
-  }
-  const Node* node =
-      Append(op, std::move(inputs), types, std::move(attributes));
-  std::vector<Value*> outputs(types.size());
-  for (size_t i = 0; i < types.size(); ++i)
-    outputs[i] = Cast(node->output(i), wanted[i].dtype);
+  std::vector<Value*> outputs;
+  for (const auto& output :
+       Append(op, std::move(inputs), types, std::move(attributes))->outputs)
+    outputs.push_back(output.get());
   return outputs;
 }
 
-Value* Emitter::Op(std::string_view op, Inputs inputs, const Type& type,
+Value* Emitter::Op(const OpName& op, Inputs inputs, const Type& type,
                    Attributes attributes) {
-  return Multi(op, {inputs.begin(), inputs.end()}, {type},
-               std::move(attributes))[0];
+  return Append(op, inputs, {type}, std::move(attributes))->output();
 }
 
-Value* Emitter::Like(std::string_view op, Inputs inputs,
-                     Attributes attributes) {
+Value* Emitter::Like(const OpName& op, Inputs inputs, Attributes attributes) {
   return Op(op, inputs, inputs.begin()->value()->type, std::move(attributes));
 }
 
-Value* Emitter::Test(std::string_view op, Inputs inputs) {
+Value* Emitter::Test(const OpName& op, Inputs inputs) {
   return Op(op, inputs, {DType::kBool, inputs.begin()->value()->shape()});
 }
 
@@ -89,25 +78,22 @@ Shape Emitter::Broadcast(const Shape& a, const Shape& b) const {
   return shape;
 }
 
-Value* Emitter::Zip(std::string_view op, Value* a, Value* b) {
-  const bool compares = op == "Less" || op == "Equal";
+Value* Emitter::Zip(const OpName& op, Value* a, Value* b) {
+  const bool compares = op == kLess || op == kEqual;
   return Op(op, {a, b},
             {compares ? DType::kBool : a->dtype(),
              Broadcast(a->shape(), b->shape())});
 }
 
-Value* Emitter::Extreme(std::string_view op, Value* a, Value* b) {
-  // Integers came with opset 12, and ONNX Runtime orders those of 64 bits
-  // wrongly when they differ in bit 31.
-  if (IsFloat(a->dtype()) ||
-      (opset_ >= 12 && KernelType(op, a->dtype()) == DType::kI32))
-    return Zip(op, a, b);
-  Value* less = Zip("Less", a, b);
-  return op == "Max" ? Where(less, b, a) : Where(less, a, b);
+Value* Emitter::Extreme(const OpName& op, Value* a, Value* b) {
+  // Integers came with opset 12.
+  if (IsFloat(a->dtype()) || opset_ >= 12) return Zip(op, a, b);
+  Value* less = Zip(kLess, a, b);
+  return op == kMax ? Where(less, b, a) : Where(less, a, b);
 }
 
 Value* Emitter::Where(Value* condition, Value* a, Value* b) {
-  return Op("Where", {condition, a, b},
+  return Op(kWhere, {condition, a, b},
             {a->dtype(),
              Broadcast(condition->shape(), Broadcast(a->shape(), b->shape()))});
 }
@@ -140,11 +126,11 @@ Value* Emitter::Ints(const Shape& values) {
       ->output();
 }
 
-Value* Emitter::Apart(Value* x) { return Like("Concat", {x}, {{"axis", 0}}); }
+Value* Emitter::Apart(Value* x) { return Like(kConcat, {x}, {{"axis", 0}}); }
 
 Value* Emitter::Cast(Value* x, DType dtype) {
   if (x->dtype() == dtype) return x;
-  return Append("Cast", {x}, {{dtype, x->shape()}}, {{"to", dtype}})->output();
+  return Append(kCast, {x}, {{dtype, x->shape()}}, {{"to", dtype}})->output();
 }
 
 Value* Emitter::Reshape(Value* x, const Shape& shape) {
@@ -159,7 +145,7 @@ Value* Emitter::Expand(Value* x, const Shape& shape) {
 
 Value* Emitter::Transpose(Value* x, const Dims& order) {
   if (std::ranges::is_sorted(order)) return x;
-  return Op("Transpose", {x}, {x->dtype(), Permuted(x->shape(), order)},
+  return Op(kTranspose, {x}, {x->dtype(), Permuted(x->shape(), order)},
             {{"perm", order}});
 }
 
@@ -173,7 +159,7 @@ Value* Emitter::ReshapeNode(Value* x, const Shape& shape,
                             const std::function<Value*(const Shape&)>& vector) {
   const Type type = {x->dtype(), shape};
   if (opset_ >= 14)
-    return Op("Reshape", {x, vector(shape)}, type, {{"allowzero", 1}});
+    return Op(kReshape, {x, vector(shape)}, type, {{"allowzero", 1}});
   // Before that, a 0 copies the input's size, which is right if that is 0 too.
   Dims open;
   bool copies = true;
@@ -182,36 +168,35 @@ Value* Emitter::ReshapeNode(Value* x, const Shape& shape,
     open.push_back(i);
     copies &= i < x->rank() && DivideExactly(x->shape()[i], shape[i]);
   }
-  if (copies) return Op("Reshape", {x, vector(shape)}, type);
+  if (copies) return Op(kReshape, {x, vector(shape)}, type);
   if (open.size() == 1)
-    return Op("Reshape", {x, vector(WithSize(shape, open[0], -1))}, type);
-  // Otherwise, an empty input first gets a 0 on every axis. ONNX Runtime would
-  // drop an Expand from 1 to 0.
+    return Op(kReshape, {x, vector(WithSize(shape, open[0], -1))}, type);
+  // Otherwise, an empty input first gets a 0 on every axis.
   const Expr count = Product(shape);
   const Shape column(shape.size(), 1),
       zeros(shape.size(), sizes_.Simplify(Min(count, 1)));
-  x = Op("Reshape", {x, vector(WithSize(column, 0, -1))},
+  x = Op(kReshape, {x, vector(WithSize(column, 0, -1))},
          {x->dtype(), WithSize(column, 0, count)});
-  x = Op("Tile", {x, vector(WithSize(zeros, 0, 1))},
+  x = Op(kTile, {x, vector(WithSize(zeros, 0, 1))},
          {x->dtype(), WithSize(zeros, 0, count)});
-  return Op("Reshape", {x, vector(shape)}, type);
+  return Op(kReshape, {x, vector(shape)}, type);
 }
 
 Value* Emitter::Range(const Expr& count, const Expr& step) {
-  return Op("Range", {Int(0), Int(count * step), Int(step)},
+  return Op(kRange, {Int(0), Int(count * step), Int(step)},
             {DType::kI64, {count}});
 }
 
-Value* Emitter::WithAxes(std::string_view op, Value* x, const Dims& axes,
+Value* Emitter::WithAxes(const OpName& op, Value* x, const Dims& axes,
                          const Type& type, Attributes attributes) {
-  if (opset_ >= (op.starts_with("Reduce") && op != "ReduceSum" ? 18 : 13)) {
+  if (opset_ >= (op.starts_with("Reduce") && op != kReduceSum ? 18 : 13)) {
     return Op(op, {x, Ints(ShapeOf(axes))}, type, std::move(attributes));
   }
   attributes.push_back({"axes", axes});
   return Op(op, {x}, type, std::move(attributes));
 }
 
-Value* Emitter::Reduce(std::string_view op, Value* x, const Dims& axes,
+Value* Emitter::Reduce(const OpName& op, Value* x, const Dims& axes,
                        bool keep) {
   Shape shape;
   for (int axis = 0; axis < x->rank(); ++axis) {
@@ -223,10 +208,29 @@ Value* Emitter::Reduce(std::string_view op, Value* x, const Dims& axes,
 
 Value* Emitter::Slice(Value* x, int64_t axis, const Expr& start,
                       const Expr& end, const Expr& step, const Expr& count) {
-  return Op("Slice",
+  return Op(kSlice,
             {x, Ints({start}), Ints({end}), Ints({axis}),
              step == 1 ? nullptr : Ints({step})},
             {x->dtype(), WithSize(x->shape(), axis, count)});
+}
+
+std::vector<Value*> Emitter::Split(Value* x, int64_t axis, const Shape& sizes) {
+  if (sizes.size() == 1) return {x};
+  std::vector<Type> types;
+  types.reserve(sizes.size());
+  for (const Expr& size : sizes)
+    types.push_back({x->dtype(), WithSize(x->shape(), axis, size)});
+  if (opset_ >= 13)
+    return Multi(kSplit, {x, Ints(sizes)}, types, {{"axis", axis}});
+  if (StaticDims(sizes))
+    return Multi(kSplit, {x}, types, {{"axis", axis}, {"split", sizes}});
+  std::vector<Value*> parts;
+  Expr start = 0;
+  for (const Expr& size : sizes) {
+    parts.push_back(Slice(x, axis, start, start + size, 1, size));
+    start = start + size;
+  }
+  return parts;
 }
 
 }  // namespace ferry::onnx_backend

@@ -5,17 +5,19 @@
 #include <initializer_list>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "ferry/core/ir/graph.h"
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/shapes/shape_env.h"
 
 namespace ferry::onnx_backend {
 
 using Attributes = std::vector<NamedArg>;
 using Inputs = std::initializer_list<Arg>;
+
+// A copy in which the attribute `name` is `value`. None leaves it out.
+Attributes WithAttribute(Attributes attributes, std::string name, Arg value);
 
 // Appends typed nodes of the ONNX dialect to a block.
 class Emitter {
@@ -25,32 +27,36 @@ class Emitter {
   int opset() const { return opset_; }
   const ShapeEnv& sizes() const { return sizes_; }
   bool Knows(const Condition& cond) const { return sizes_.Proves(cond); }
-  // "Conv on f64 in f32", for each operator that had to run in a less precise
-  // type.
-  const std::set<std::string>& narrowed() const { return narrowed_; }
+
+  // Has the export declare that none of these sizes is 0. Returns whether it
+  // could: not if the example has a 0 there, or if the data decides the size.
+  bool DeclareNotEmpty(const Shape& sizes);
+  const std::vector<Condition>& declared() const { return declared_; }
+  // Has the export warn of a loss, such as "Conv on f64 in f32".
+  void NoteLostPrecision(std::string what) { losses_.insert(std::move(what)); }
+  const std::set<std::string>& losses() const { return losses_; }
 
   Block& block() const { return *block_; }
   // Returns the block that it replaces.
   Block* SwitchTo(Block* block) { return std::exchange(block_, block); }
   void set_location(LocationPtr location) { location_ = std::move(location); }
 
-  // Appends the node as it is given.
-  Node* Append(std::string_view op, std::vector<Arg> inputs,
+  Node* Append(const OpName& op, std::vector<Arg> inputs,
                const std::vector<Type>& types, Attributes attributes = {});
-  // The same, but with casts around it if runtimes lack a kernel for its type.
-  std::vector<Value*> Multi(std::string_view op, std::vector<Arg> inputs,
-                            std::vector<Type> types,
+  // The same, giving the outputs.
+  std::vector<Value*> Multi(const OpName& op, std::vector<Arg> inputs,
+                            const std::vector<Type>& types,
                             Attributes attributes = {});
-  Value* Op(std::string_view op, Inputs inputs, const Type& type,
+  Value* Op(const OpName& op, Inputs inputs, const Type& type,
             Attributes attributes = {});
   // For an operator whose result has the type of its first input.
-  Value* Like(std::string_view op, Inputs inputs, Attributes attributes = {});
+  Value* Like(const OpName& op, Inputs inputs, Attributes attributes = {});
   // For one whose result has that shape, and is bool.
-  Value* Test(std::string_view op, Inputs inputs);
+  Value* Test(const OpName& op, Inputs inputs);
   // The operands of these three broadcast. `op` is arithmetic, logic, Less or
   // Equal for the first, and Max or Min for the second.
-  Value* Zip(std::string_view op, Value* a, Value* b);
-  Value* Extreme(std::string_view op, Value* a, Value* b);
+  Value* Zip(const OpName& op, Value* a, Value* b);
+  Value* Extreme(const OpName& op, Value* a, Value* b);
   Value* Where(Value* condition, Value* a, Value* b);
   Shape Broadcast(const Shape& a, const Shape& b) const;
 
@@ -74,18 +80,20 @@ class Emitter {
   // 0, step, 2 * step, ...: `count` numbers.
   Value* Range(const Expr& count, const Expr& step = 1);
   // These two pass axes as an input or as an attribute, as the opset requires.
-  Value* Reduce(std::string_view op, Value* x, const Dims& axes, bool keep);
-  Value* WithAxes(std::string_view op, Value* x, const Dims& axes,
+  Value* Reduce(const OpName& op, Value* x, const Dims& axes, bool keep);
+  Value* WithAxes(const OpName& op, Value* x, const Dims& axes,
                   const Type& type, Attributes attributes = {});
   Value* Slice(Value* x, int64_t axis, const Expr& start, const Expr& end,
                const Expr& step, const Expr& count);
+  std::vector<Value*> Split(Value* x, int64_t axis, const Shape& sizes);
 
  private:
   const ShapeEnv& sizes_;
   int opset_;
   Block* block_ = nullptr;
   LocationPtr location_;
-  std::set<std::string> narrowed_;
+  std::vector<Condition> declared_;
+  std::set<std::string> losses_;
 };
 
 }  // namespace ferry::onnx_backend

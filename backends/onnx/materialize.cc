@@ -7,8 +7,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/backends/onnx/checks.h"
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/backends/onnx/size_values.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/dead_code.h"
 
 namespace ferry::onnx_backend {
@@ -85,7 +86,7 @@ class Materializer {
       if (node->Is(kBoundaryOp)) values.SeeFirst(node->output());
       // What a loop collects has the right sizes only once it is reshaped.
       for (const auto& output : node->outputs) {
-        if (!node->Is("Loop")) values.See(output.get());
+        if (!node->Is(kLoop)) values.See(output.get());
       }
       block.nodes.push_back(std::move(node));
     }
@@ -111,23 +112,23 @@ class Materializer {
     for (int64_t axis = -std::ssize(from); axis < 0; ++axis) {
       if (from.end()[axis] == to.end()[axis]) to.end()[axis] = 1;
     }
-    return emitter_.Op("Expand", {node.input(), values.Vector(to)},
+    return emitter_.Op(kExpand, {node.input(), values.Vector(to)},
                        node.output()->type);
   }
 
   Value* Reshape(Value* x, const Type& type, SizeValues& values) {
     const Shape &from = x->shape(), &to = type.shape;
     if (const auto axes = ExtraAxes(to, from))
-      return emitter_.WithAxes("Unsqueeze", x, *axes, type);
+      return emitter_.WithAxes(kUnsqueeze, x, *axes, type);
     if (const auto axes = ExtraAxes(from, to))
-      return emitter_.WithAxes("Squeeze", x, *axes, type);
+      return emitter_.WithAxes(kSqueeze, x, *axes, type);
     if (const std::optional<Dims> codes = ShapeCodes(from, to)) {
-      return emitter_.Op("Reshape", {x, emitter_.Ints(ShapeOf(*codes))}, type);
+      return emitter_.Op(kReshape, {x, emitter_.Ints(ShapeOf(*codes))}, type);
     }
     for (int64_t axis = 0; to.size() == 2 && axis <= x->rank(); ++axis) {
       if (Product(SubShape(from, 0, axis)) == to[0] &&
           Product(SubShape(from, axis)) == to[1]) {
-        return emitter_.Op("Flatten", {x}, type, {{"axis", axis}});
+        return emitter_.Op(kFlatten, {x}, type, {{"axis", axis}});
       }
     }
     return emitter_.ReshapeNode(
@@ -162,16 +163,35 @@ class Materializer {
 
 }  // namespace
 
-absl::Status MaterializeSizes(Program& program, std::span<const Shape> declared,
-                              int opset) {
-  RemoveDeadCode(program.graph, HasEffect);
-  const absl::Status status =
-      Materializer(program.sizes, opset).Run(program.graph, declared);
+// They come after the inputs that are sizes.
+void AddChecks(std::span<const Condition> conditions, Block& graph) {
+  auto place = graph.nodes.begin();
+  for (auto node = place; node != graph.nodes.end(); ++node) {
+    if ((*node)->Is(kDefineOp) && (*node)->input()->producer == nullptr)
+      place = node + 1;
+  }
+  for (const Condition& cond : conditions) {
+    place = graph.nodes.insert(place, std::make_unique<Node>(Node{
+                                          .op = kCheckOp, .args = {cond}})) +
+            1;
+  }
+}
+
+absl::StatusOr<bool> MaterializeSizes(Program& program,
+                                      std::span<const Shape> declared,
+                                      int opset) {
+  constexpr OpName kSymbolic[] = {kCheckOp, kDefineOp, kExpandOp, kReshapeOp,
+                                  kSizesOp};
+  bool any = false;
+  Walk(program.graph,
+       [&](const Node& node) { any |= node.op.IsAnyOf(kSymbolic); });
+  FERRY_RETURN_IF_ERROR(
+      Materializer(program.sizes, opset).Run(program.graph, declared));
   // A function keeps even the inputs that it does not read.
   RemoveDeadCode(program.graph, [](const Node& node) {
     return node.Is(kBoundaryOp) && Boundary::Of(node).is_input;
   });
-  return status;
+  return any;
 }
 
 }  // namespace ferry::onnx_backend

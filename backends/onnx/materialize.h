@@ -3,15 +3,21 @@
 
 #include <span>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry::onnx_backend {
 
-// Replaces the operators of sized_ops.h by ONNX's own, computing each size once
-// from the shapes of tensors, and removes dead code.
-absl::Status MaterializeSizes(Program& program, std::span<const Shape> declared,
-                              int opset);
+// Has the graph check these conditions on its inputs' sizes, before anything
+// else.
+void AddChecks(std::span<const Condition> conditions, Block& graph);
+
+// Replaces checks, and the operators of dialect.h that keep sizes symbolic, by
+// ONNX's own. It computes each size once from the shapes of tensors. Returns
+// whether there were any.
+absl::StatusOr<bool> MaterializeSizes(Program& program,
+                                      std::span<const Shape> declared,
+                                      int opset);
 
 }  // namespace ferry::onnx_backend
 

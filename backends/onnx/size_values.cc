@@ -21,7 +21,7 @@ void SizeValues::See(Value* tensor) {
 void SizeValues::SeeFirst(Value* tensor) {
   vectors_.clear();
   std::erase_if(scalars_, [](const auto& entry) {
-    return entry.second->DefinedBy("Squeeze") != nullptr;
+    return entry.second->DefinedBy(kSqueeze) != nullptr;
   });
   for (const Expr& size : tensor->shape())
     axes_.erase(emitter_.sizes().Simplify(size));
@@ -47,8 +47,7 @@ void SizeValues::Define(const std::string& symbol, Value* tensor,
 
 Value* SizeValues::ShapeOf(Value* tensor, int64_t begin, int64_t end) {
   if (emitter_.opset() < 15) {
-    Value* all =
-        emitter_.Op("Shape", {tensor}, {DType::kI64, {tensor->rank()}});
+    Value* all = emitter_.Op(kShape, {tensor}, {DType::kI64, {tensor->rank()}});
     return end - begin == tensor->rank()
                ? all
                : emitter_.Slice(all, 0, begin, end, 1, end - begin);
@@ -56,12 +55,12 @@ Value* SizeValues::ShapeOf(Value* tensor, int64_t begin, int64_t end) {
   Attributes range;
   if (begin > 0) range.push_back({"start", begin});
   if (end < tensor->rank()) range.push_back({"end", end});
-  return emitter_.Op("Shape", {tensor}, {DType::kI64, {end - begin}}, range);
+  return emitter_.Op(kShape, {tensor}, {DType::kI64, {end - begin}}, range);
 }
 
 Value* SizeValues::Scalar(const Expr& size) {
   if (!scalars_.contains(size)) {
-    Value* scalar = emitter_.Op("Squeeze", {Of(size)}, {DType::kI64});
+    Value* scalar = emitter_.Op(kSqueeze, {Of(size)}, {DType::kI64});
     scalars_[size] = scalar;
   }
   return scalars_[size];
@@ -95,9 +94,8 @@ Value* SizeValues::Vector(const Shape& sizes) {
     }
   }
   if (parts.size() == 1) return parts[0].value();
-  return vectors_[sizes] =
-             emitter_.Multi("Concat", parts, {{DType::kI64, {sizes.size()}}},
-                            {{"axis", 0}})[0];
+  return vectors_[sizes] = emitter_.Multi(
+             kConcat, parts, {{DType::kI64, {sizes.size()}}}, {{"axis", 0}})[0];
 }
 
 Value* SizeValues::Of(const Expr& size) {
@@ -107,7 +105,7 @@ Value* SizeValues::Of(const Expr& size) {
   Value* value = nullptr;
   if (const auto scalar = scalars_.find(size); scalar != scalars_.end()) {
     value =
-        emitter_.WithAxes("Unsqueeze", scalar->second, {0}, {DType::kI64, {1}});
+        emitter_.WithAxes(kUnsqueeze, scalar->second, {0}, {DType::kI64, {1}});
   } else if (const auto axis = axes_.find(size); axis != axes_.end()) {
     value = ShapeOf(axis->second.tensor, axis->second.index,
                     axis->second.index + 1);
@@ -120,19 +118,19 @@ Value* SizeValues::Of(const Expr& size) {
 
 Value* SizeValues::OfPolynomial(const Expr& size) {
   if (size.offset() != 0)
-    return emitter_.Like("Add", {Of(size - size.offset()), Of(size.offset())});
+    return emitter_.Like(kAdd, {Of(size - size.offset()), Of(size.offset())});
   const Term& last = size.terms().back();
   const Expr term = Expr::FromTerms({last});
   if (size.terms().size() > 1) {
     const bool negative = last.coefficient < 0;
-    return emitter_.Like(negative ? "Sub" : "Add",
+    return emitter_.Like(negative ? kSub : kAdd,
                          {Of(size - term), Of(negative ? -term : term)});
   }
   const Expr factor = last.coefficient != 1
                           ? last.coefficient
                           : Expr::FromAtom(last.factors.back());
   return emitter_.Like(
-      "Mul", {Of(DivideExactly(size, factor).value_or(1)), Of(factor)});
+      kMul, {Of(DivideExactly(size, factor).value_or(1)), Of(factor)});
 }
 
 Value* SizeValues::OfAtom(const Atom& atom) {
@@ -143,22 +141,21 @@ Value* SizeValues::OfAtom(const Atom& atom) {
   for (size_t i = 1; i < atom.args.size(); ++i) {
     Value* other = Of(atom.args[i]);
     if (atom.kind == Kind::kBroadcast) {
-      result = emitter_.Where(emitter_.Test("Equal", {result, Of(1)}), other,
-                              result);
+      result =
+          emitter_.Where(emitter_.Test(kEqual, {result, Of(1)}), other, result);
     } else if (atom.kind == Kind::kMod) {
-      result = emitter_.Like("Mod", {result, other});
+      result = emitter_.Like(kMod, {result, other});
     } else if (atom.kind != Kind::kFloorDiv) {
-      const std::string_view op = atom.kind == Kind::kMin ? "Min" : "Max";
-      result = emitter_.opset() >= 12 ? emitter_.Like(op, {result, other})
-                                      : emitter_.Extreme(op, result, other);
+      result = emitter_.Extreme(atom.kind == Kind::kMin ? kMin : kMax, result,
+                                other);
     } else {
       // Div rounds towards zero, so a remainder of the other sign comes off
       // first.
       if (!emitter_.Knows(Ge(atom.args[0], 0) && Ge(atom.args[1], 0))) {
-        result = emitter_.Like("Sub",
-                               {result, emitter_.Like("Mod", {result, other})});
+        result =
+            emitter_.Like(kSub, {result, emitter_.Like(kMod, {result, other})});
       }
-      result = emitter_.Like("Div", {result, other});
+      result = emitter_.Like(kDiv, {result, other});
     }
   }
   return result;
@@ -180,8 +177,8 @@ Value* SizeValues::Solve(const std::string& symbol) {
           });
       if (Expr::FromTerms({term}) != term.coefficient * unknown || !solvable)
         continue;
-      return emitter_.Like("Div", {emitter_.Like("Sub", {Of(size), Of(rest)}),
-                                   Of(term.coefficient)});
+      return emitter_.Like(kDiv, {emitter_.Like(kSub, {Of(size), Of(rest)}),
+                                  Of(term.coefficient)});
     }
   }
   if (missing_.empty()) missing_ = symbol.empty() ? "?" : symbol;

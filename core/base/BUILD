@@ -3,11 +3,13 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "base",
     srcs = [
+        "cause.cc",
         "files.cc",
         "staging_folder.cc",
         "text.cc",
     ],
     hdrs = [
+        "cause.h",
         "errors.h",
         "files.h",
         "lists.h",

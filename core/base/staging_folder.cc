@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 
 namespace ferry {
@@ -45,9 +46,10 @@ void Unlock(int descriptor) {
 
 // The sole right to change Ferry's files in a folder. It locks a file of its
 // own, since the caller's script may hold a lock on the folder.
-class Turn {
+class FolderLock {
  public:
-  explicit Turn(const std::string& folder) : path_(folder + "/.ferry-lock") {
+  explicit FolderLock(const std::string& folder)
+      : path_(folder + "/.ferry-lock") {
     // The holder before us may have removed the file that we waited for.
     struct stat info = {};
     do {
@@ -56,9 +58,9 @@ class Turn {
     } while (descriptor_ >= 0 && fstat(descriptor_, &info) == 0 &&
              info.st_nlink == 0);
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
     unlink(path_.c_str());
     Unlock(descriptor_);
   }
@@ -96,7 +98,7 @@ StagingFolder::StagingFolder(std::string path, std::string parent,
 absl::StatusOr<std::unique_ptr<StagingFolder>> StagingFolder::Beside(
     const std::string& destination) {
   const std::string parent = ParentOf(destination);
-  const Turn turn(parent);
+  const FolderLock lock(parent);
   for (const fs::path& folder : FoldersIn(parent, kPrefix)) {
     std::error_code ignored;
     const int unused = Lock(folder, O_DIRECTORY, LOCK_NB);
@@ -119,7 +121,7 @@ StagingFolder::~StagingFolder() {
 
 void StagingFolder::AbandonBeside(const std::string& destination) {
   const std::string parent = ParentOf(destination);
-  const Turn turn(parent);
+  const FolderLock lock(parent);
   for (const fs::path& folder :
        FoldersIn(parent, absl::StrCat(kPrefix, getpid(), "-"))) {
     std::error_code ignored;
@@ -150,7 +152,7 @@ absl::Status StagingFolder::CheckReplaceable(
 }
 
 absl::Status StagingFolder::Publish(const std::vector<std::string>& names) {
-  const Turn turn(parent_);
+  const FolderLock lock(parent_);
   FERRY_RETURN_IF_ERROR(CheckReplaceable(names));
   const auto target = [&](size_t i) { return fs::path(parent_) / names[i]; };
   const auto backup = [&](size_t i) {
@@ -172,7 +174,7 @@ absl::Status StagingFolder::Publish(const std::vector<std::string>& names) {
 absl::Status StagingFolder::PublishPair(const std::string& file,
                                         const std::string& data,
                                         const std::string& interim) {
-  const Turn turn(parent_);
+  const FolderLock lock(parent_);
   FERRY_RETURN_IF_ERROR(CheckReplaceable({file, data}));
   const fs::path parent = parent_, spare = parent / SpareName(data);
   std::error_code error, ignored;
@@ -192,6 +194,15 @@ absl::Status StagingFolder::PublishPair(const std::string& file,
   if (status.ok()) fs::remove(spare, ignored);
   if (!status.ok() && !replaces) fs::remove(parent / data, ignored);
   return status;
+}
+
+absl::Status WriteWholeFile(const std::string& path, std::string_view content) {
+  const std::string name = fs::path(path).filename();
+  FERRY_ASSIGN_OR_RETURN(const auto folder, StagingFolder::Beside(path));
+  OutputFile file(folder->PathOf(name), path);
+  file.WriteAt(0, content);
+  FERRY_RETURN_IF_ERROR(file.Close());
+  return folder->Publish({name});
 }
 
 }  // namespace ferry

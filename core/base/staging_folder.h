@@ -51,6 +51,9 @@ class StagingFolder {
   int descriptor_;  // Holds the lock that marks the folder as in use.
 };
 
+// Replaces the file at `path` in one step. A failure leaves what was there.
+absl::Status WriteWholeFile(const std::string& path, std::string_view content);
+
 }  // namespace ferry
 
 #endif  // FERRY_CORE_BASE_STAGING_FOLDER_H_

@@ -17,6 +17,10 @@ absl::Status WithContext(const absl::Status& status, std::string_view context);
 
 std::string_view WithoutByteOrderMark(std::string_view text);
 
+// The text of a file, which Windows tools may have saved as UTF-16. That ends
+// where it stops being valid.
+std::string AsUtf8(std::string_view content);
+
 }  // namespace ferry
 
 #endif  // FERRY_CORE_BASE_TEXT_H_

@@ -7,6 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
@@ -240,8 +241,9 @@ class Runner {
     if (!HasRoom(node, call)) return TooLarge();
     if (node.Is("ferry::write")) {
       if (!call.tensor().bytes().writable()) {
-        return Error("the tensor is read-only",
-                     absl::StatusCode::kPermissionDenied);
+        return WithCause(Error("the tensor is read-only",
+                               absl::StatusCode::kPermissionDenied),
+                         Cause::kWriteToReadOnlyTensor);
       }
       effects_.written.push_back(call.tensor());
     } else if (node.Is("ferry::random")) {

@@ -92,11 +92,11 @@ Arg RoiAlign(const Invocation& call) {
   return call.Result(results);
 }
 
-constexpr Kernel kKernels[] = {{"ferry::nms", Suppress},
-                               {"ferry::roi_align", RoiAlign}};
+constexpr Kernel kDetectionKernels[] = {{"ferry::nms", Suppress},
+                                        {"ferry::roi_align", RoiAlign}};
 
 }  // namespace
 
-std::span<const Kernel> DetectionKernels() { return kKernels; }
+std::span<const Kernel> DetectionKernels() { return kDetectionKernels; }
 
 }  // namespace ferry::eval

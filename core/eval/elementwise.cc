@@ -170,7 +170,7 @@ Arg Cast(const Invocation& call) {
                                                  : x.Cast(call.dtype));
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kElementwiseKernels[] = {
     {"aten::acos", Real<std::acos>},
     {"aten::acosh", Real<std::acosh>},
     {"aten::asin", Real<std::asin>},
@@ -265,6 +265,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ElementwiseKernels() { return kKernels; }
+std::span<const Kernel> ElementwiseKernels() { return kElementwiseKernels; }
 
 }  // namespace ferry::eval

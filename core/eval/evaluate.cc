@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/apply.h"
@@ -342,7 +343,8 @@ absl::StatusOr<Evaluation> Evaluate(const Program& program,
   // Few programs change a weight, so the first attempt does not copy any.
   absl::StatusOr<Evaluation> evaluation =
       Interpreter(program, options, /*own_weights=*/false).Run(inputs);
-  if (!absl::IsPermissionDenied(evaluation.status())) return evaluation;
+  if (!HasCause(evaluation.status(), Cause::kWriteToReadOnlyTensor))
+    return evaluation;
   if (options.on_restart) options.on_restart();
   return Interpreter(program, options, /*own_weights=*/true).Run(inputs);
 }

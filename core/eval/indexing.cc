@@ -94,7 +94,7 @@ Arg NonZero(const Invocation& call) {
       .Permute({1, 0});
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kIndexingKernels[] = {
     {"ferry::take",
      [](const Invocation& c) -> Arg {
        return Pick(c.tensor(), c.shape,
@@ -128,6 +128,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> IndexingKernels() { return kKernels; }
+std::span<const Kernel> IndexingKernels() { return kIndexingKernels; }
 
 }  // namespace ferry::eval

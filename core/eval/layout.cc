@@ -165,7 +165,7 @@ Arg Random(const Invocation& call) {
   return call.Result(values);
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kLayoutKernels[] = {
     {"ferry::boundary", [](const Invocation& c) { return c.args[0]; }},
     {"ferry::cat", Cat},
     {"ferry::contiguous", Contiguous},
@@ -205,6 +205,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> LayoutKernels() { return kKernels; }
+std::span<const Kernel> LayoutKernels() { return kLayoutKernels; }
 
 }  // namespace ferry::eval

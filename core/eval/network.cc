@@ -319,7 +319,7 @@ Arg LayerNorm(const Invocation& call) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kNetworkKernels[] = {
     {"ferry::attention", Attend},
     {"ferry::avg_pool", AveragePool},
     {"ferry::batch_norm", BatchNorm},
@@ -338,6 +338,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> NetworkKernels() { return kKernels; }
+std::span<const Kernel> NetworkKernels() { return kNetworkKernels; }
 
 }  // namespace ferry::eval

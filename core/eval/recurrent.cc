@@ -78,10 +78,10 @@ Arg Recur(const Invocation& call) {
   return results;
 }
 
-constexpr Kernel kKernels[] = {{"ferry::recurrent", Recur}};
+constexpr Kernel kRecurrentKernels[] = {{"ferry::recurrent", Recur}};
 
 }  // namespace
 
-std::span<const Kernel> RecurrentKernels() { return kKernels; }
+std::span<const Kernel> RecurrentKernels() { return kRecurrentKernels; }
 
 }  // namespace ferry::eval

@@ -132,7 +132,7 @@ Arg ByType(const Invocation& call) {
   return IsFloat(call.tensor().dtype()) ? kOnFloats(call) : kOnIntegers(call);
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kReductionKernels[] = {
     {"ferry::arg_extreme", ByType<ArgExtreme<double>, ArgExtreme<int64_t>>},
     {"ferry::cumsum", ByType<CumulativeSum<double>, CumulativeSum<int64_t>>},
     {"ferry::order", ByType<Order<double>, Order<int64_t>>},
@@ -142,6 +142,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ReductionKernels() { return kKernels; }
+std::span<const Kernel> ReductionKernels() { return kReductionKernels; }
 
 }  // namespace ferry::eval

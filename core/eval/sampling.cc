@@ -89,7 +89,7 @@ Arg GridSample(const Invocation& call) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kSamplingKernels[] = {
     {"ferry::antialiased",
      [](const Invocation& c) -> Arg { return c.tensor().Copy(); }},
     {"ferry::grid_sample", GridSample},
@@ -98,6 +98,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> SamplingKernels() { return kKernels; }
+std::span<const Kernel> SamplingKernels() { return kSamplingKernels; }
 
 }  // namespace ferry::eval

@@ -89,7 +89,7 @@ Arg Dft(const Invocation& call) {
   return call.Result(results);
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kSignalKernels[] = {
     {"ferry::as_complex", AsComplex},
     {"ferry::as_real",
      [](const Invocation& c) -> Arg { return ops::PartsOf(c.tensor()); }},
@@ -98,6 +98,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> SignalKernels() { return kKernels; }
+std::span<const Kernel> SignalKernels() { return kSignalKernels; }
 
 }  // namespace ferry::eval

@@ -9,6 +9,7 @@ ferry_library(
     hdrs = [
         "load.h",
         "look_alikes.h",
+        "parse_model.h",
     ],
     visibility = ["//layers:source_users"],
     deps = [

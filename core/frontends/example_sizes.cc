@@ -15,21 +15,21 @@ namespace {
 
 constexpr int64_t kLargestTried = 4096;
 
-struct Open {
+struct UnknownSize {
   std::string name;
   bool leading = false;  // Probably the batch, which should stay small.
   int64_t preferred = 0;
 };
 
-std::vector<Open> OpenSizes(const Program& program) {
-  std::vector<Open> open;
+std::vector<UnknownSize> OpenSizes(const Program& program) {
+  std::vector<UnknownSize> open;
   for (const auto& input : program.graph.params) {
     for (int axis = 0; axis < input->rank(); ++axis) {
       std::vector<std::string> names;
       CollectSymbols(input->shape()[axis], names);
       for (const std::string& name : names) {
         if (program.sizes.Find(name)->example ||
-            std::ranges::count(open, name, &Open::name) > 0) {
+            std::ranges::count(open, name, &UnknownSize::name) > 0) {
           continue;
         }
         const bool pixels = input->rank() == 4 && axis >= 2;
@@ -43,7 +43,7 @@ std::vector<Open> OpenSizes(const Program& program) {
 }  // namespace
 
 absl::Status ChooseExampleSizes(const ShapeEnv& needs, Program& program) {
-  const std::vector<Open> open = OpenSizes(program);
+  const std::vector<UnknownSize> open = OpenSizes(program);
   if (open.empty()) return absl::OkStatus();
   std::set<std::string> constrained;
   for (const Condition& fact : needs.facts()) {
@@ -55,7 +55,7 @@ absl::Status ChooseExampleSizes(const ShapeEnv& needs, Program& program) {
   }
   // A trial value of 0 stands for the preferred one.
   const auto fits = [&](int64_t leading, int64_t other) {
-    for (const Open& size : open) {
+    for (const UnknownSize& size : open) {
       const int64_t trial = size.leading ? leading : other;
       const Range range = needs.Find(size.name)->range;
       bindings.values[size.name] =
@@ -74,7 +74,7 @@ absl::Status ChooseExampleSizes(const ShapeEnv& needs, Program& program) {
         !(fits(0, trial) || fits(trial, 0) || fits(trial, trial))) {
       continue;
     }
-    for (const Open& size : open) {
+    for (const UnknownSize& size : open) {
       const Expr value = needs.Simplify(Expr::Symbol(size.name));
       program.sizes.SetExample(
           size.name, bindings.Of(value).value_or(bindings.values[size.name]));

@@ -9,21 +9,22 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/evaluate.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/passes/dynamic_axes.h"
 
 namespace ferry {
 namespace {
 
 // What the options say about one input.
-struct Given {
+struct GivenInput {
   std::string name;
   const InputSpec* spec = nullptr;
   std::optional<HostTensor> example;
 };
 
-absl::StatusOr<std::vector<Given>> Match(const std::vector<std::string>& names,
-                                         const LoadOptions& options) {
-  std::vector<Given> given;
+absl::StatusOr<std::vector<GivenInput>> Match(
+    const std::vector<std::string>& names, const LoadOptions& options) {
+  std::vector<GivenInput> given;
   given.reserve(names.size());
   for (const std::string& name : names) given.push_back({name});
   if (options.examples) {
@@ -39,17 +40,18 @@ absl::StatusOr<std::vector<Given>> Match(const std::vector<std::string>& names,
   for (const bool named : {true, false}) {
     for (const InputSpec& spec : options.inputs) {
       if (spec.name.empty() == named) continue;
-      const auto input = named
-                             ? std::ranges::find(given, spec.name, &Given::name)
-                             : std::ranges::find(given, nullptr, &Given::spec);
+      const auto input =
+          named ? std::ranges::find(given, spec.name, &GivenInput::name)
+                : std::ranges::find(given, nullptr, &GivenInput::spec);
       if (input == given.end()) {
         return Invalid(
             named ? "there is no input named '" + spec.name + "'"
                   : "--input is given too often",
             "; the inputs are: ",
-            absl::StrJoin(given, ", ", [](std::string* out, const Given& each) {
-              *out += each.name;
-            }));
+            absl::StrJoin(given, ", ",
+                          [](std::string* out, const GivenInput& each) {
+                            *out += each.name;
+                          }));
       }
       if (std::exchange(input->spec, &spec) != nullptr) {
         return Invalid("--input is given twice for ", spec.name);
@@ -59,7 +61,7 @@ absl::StatusOr<std::vector<Given>> Match(const std::vector<std::string>& names,
   return given;
 }
 
-absl::Status CheckAgrees(const Given& input, const Type& type,
+absl::Status CheckAgrees(const GivenInput& input, const Type& type,
                          std::string_view origin) {
   const InputSpec& spec = *input.spec;
   bool agrees = (spec.dtype == DType::kUnknown || spec.dtype == type.dtype) &&
@@ -106,7 +108,8 @@ bool IsPossible(const InputSpec& spec) {
 }
 
 // The examples that the user chose take precedence over recorded ones.
-absl::StatusOr<Type> TypeOf(const RecordedInput& recorded, const Given& input,
+absl::StatusOr<Type> TypeOf(const RecordedInput& recorded,
+                            const GivenInput& input,
                             const std::map<std::string, int64_t>& chosen,
                             ShapeEnv& sizes) {
   const Type base = input.example ? Type::Of(*input.example) : recorded.type;
@@ -148,7 +151,7 @@ absl::StatusOr<Type> TypeOf(const RecordedInput& recorded, const Given& input,
 }
 
 absl::Status CheckAllTyped(std::span<const RecordedInput> inputs,
-                           std::span<const Given> given) {
+                           std::span<const GivenInput> given) {
   std::vector<std::string_view> names;
   std::string flags;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -182,7 +185,8 @@ absl::Status AddInputs(std::span<const RecordedInput> inputs,
                        const LoadOptions& options, Program& program) {
   std::vector<std::string> names;
   for (const RecordedInput& input : inputs) names.push_back(input.name);
-  FERRY_ASSIGN_OR_RETURN(const std::vector<Given> given, Match(names, options));
+  FERRY_ASSIGN_OR_RETURN(const std::vector<GivenInput> given,
+                         Match(names, options));
   FERRY_RETURN_IF_ERROR(CheckAllTyped(inputs, given));
   std::map<std::string, int64_t> chosen;
   for (const InputSpec& spec : options.inputs) {
@@ -207,7 +211,8 @@ absl::Status ApplyToInputs(const LoadOptions& options, Program& program) {
   std::vector<std::string> names;
   names.reserve(program.graph.params.size());
   for (const auto& input : program.graph.params) names.push_back(input->name);
-  FERRY_ASSIGN_OR_RETURN(const std::vector<Given> given, Match(names, options));
+  FERRY_ASSIGN_OR_RETURN(const std::vector<GivenInput> given,
+                         Match(names, options));
   if (options.examples) program.examples.clear();
   DeclaredShapes shapes;
   for (size_t i = 0; i < given.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "ferry/core/frontends/look_alikes.h"
 #include "ferry/core/frontends/mxnet/reader.h"
 #include "ferry/core/frontends/mxnet/symbol.h"
+#include "ferry/core/frontends/parse_model.h"
 #include "ferry/core/frontends/pt2/package.h"
 #include "ferry/core/frontends/pt2/reader.h"
 #include "ferry/core/frontends/torchscript/reader.h"

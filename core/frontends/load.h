@@ -14,10 +14,6 @@ namespace ferry {
 // is no model is named for what it is.
 absl::StatusOr<Program> LoadModel(const std::string& path,
                                   const LoadOptions& options = {});
-// The same, for content that is already at hand.
-absl::StatusOr<Program> ParseModel(const Bytes& content,
-                                   const std::string& path,
-                                   const LoadOptions& options = {});
 
 }  // namespace ferry
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "ferry/core/frontends/input_spec.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/tensor_file.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry {

@@ -27,7 +27,7 @@ Value* SourceBuilder::Constant(const HostTensor& tensor, std::string name) {
   return value;
 }
 
-SourceBuilder::Knowledge SourceBuilder::Infer(
+SourceBuilder::InferredValue SourceBuilder::Infer(
     std::string_view op, const std::vector<Arg>& args,
     const std::vector<NamedArg>& keywords) {
   if (ops::FindOperator(op).rows.empty() || ops::IsInternal(op)) {
@@ -127,7 +127,7 @@ void SourceBuilder::SetType(const Value* value, Type type) {
 }
 
 void SourceBuilder::SetLike(const Value* value, const Arg& like) {
-  Knowledge same = {Inferred(like).value_or(Arg()), WhyUnknown(like)};
+  InferredValue same = {Inferred(like).value_or(Arg()), WhyUnknown(like)};
   knowledge_[value] = std::move(same);
 }
 

@@ -59,20 +59,20 @@ class SourceBuilder {
   void set_location(LocationPtr location) { location_ = std::move(location); }
 
  private:
-  struct Knowledge {
+  struct InferredValue {
     Arg inferred;
     absl::Status failure;
   };
 
-  Knowledge Infer(std::string_view op, const std::vector<Arg>& args,
-                  const std::vector<NamedArg>& keywords);
+  InferredValue Infer(std::string_view op, const std::vector<Arg>& args,
+                      const std::vector<NamedArg>& keywords);
   std::optional<Arg> AsLiteral(const Arg& inferred) const;
 
   Program& program_;
   Program typed_;  // Holds the inferred values; it is not a valid graph.
   Block* block_;
   LocationPtr location_;
-  absl::flat_hash_map<const Value*, Knowledge> knowledge_;
+  absl::flat_hash_map<const Value*, InferredValue> knowledge_;
 };
 
 }  // namespace ferry

@@ -13,6 +13,7 @@ ferry_library(
         "//core/tensor",
         "//third_party:abseil",
         "//third_party:libdeflate",
+        "//third_party:nlohmann_json",
         "//third_party:onnx",
         "//third_party:simdjson",
     ],

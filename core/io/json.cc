@@ -2,12 +2,14 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/text.h"
+#include "nlohmann/json.hpp"
 
 namespace ferry {
 
@@ -53,6 +55,25 @@ std::string QuoteBareWords(std::string_view text) {
     text.remove_prefix(std::min(length, text.size()));
   }
   return quoted;
+}
+
+int LineBreaksIn(std::string_view text) {
+  return static_cast<int>(
+      std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r')));
+}
+
+// simdjson is fast, but does not tell where an error is.
+std::string LineOfError(std::string_view text) {
+  try {
+    std::ignore =
+        nlohmann::json::parse(text, [](int, auto, auto&) { return false; });
+  } catch (const nlohmann::json::parse_error& error) {
+    return absl::StrCat("line ",
+                        1 + LineBreaksIn(text.substr(0, error.byte - 1)), ": ");
+  } catch (const nlohmann::json::exception&) {  // NOLINT(bugprone-empty-catch):
+                                                // a number is too large.
+  }
+  return "";
 }
 
 }  // namespace
@@ -113,16 +134,6 @@ std::pair<std::string_view, Json> Json::tagged() const {
   return {object->begin().key(), JsonAccess::Wrap(object->begin().value())};
 }
 
-std::string JsonString(std::string_view text) {
-  std::string valid(text);
-  if (!simdjson::validate_utf8(valid))
-    std::ranges::replace_if(
-        valid, [](unsigned char byte) { return byte > 127; }, '?');
-  simdjson::builder::string_builder quoted(valid.size() + 2);
-  quoted.escape_and_append_with_quotes(std::string_view(valid));
-  return quoted;
-}
-
 absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
   text = WithoutByteOrderMark(text);
   auto storage = std::make_shared<dom::document>();
@@ -133,15 +144,34 @@ absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
   if (error) {
     const std::string quoted = QuoteBareWords(text);
     error = parser.parse_into_document(*storage, quoted).get(root);
-  }
-  if (error) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("not valid JSON: ", simdjson::error_message(error)));
+    if (error) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          error == simdjson::DEPTH_ERROR ? "" : LineOfError(quoted),
+          "not valid JSON: ", simdjson::error_message(error)));
+    }
   }
   JsonDocument document;
   document.storage_ = std::move(storage);
   document.root_ = JsonAccess::Wrap(root);
   return document;
+}
+
+std::vector<int> LinesOfJsonItems(std::string_view text, std::string_view key) {
+  const simdjson::padded_string padded(text);
+  simdjson::ondemand::parser parser;
+  auto document = parser.iterate(padded);
+  std::vector<int> lines;
+  const char* counted = padded.data();
+  simdjson::ondemand::array items;
+  if (document[key].get(items)) return lines;
+  for (auto item : items) {
+    std::string_view token;
+    if (item.raw_json_token().get(token)) break;
+    lines.push_back((lines.empty() ? 1 : lines.back()) +
+                    LineBreaksIn({counted, token.data()}));
+    counted = token.data();
+  }
+  return lines;
 }
 
 }  // namespace ferry

@@ -42,13 +42,10 @@ class Json {
   bool exists_ = false;
 };
 
-// `text` as a JSON string. If it is not UTF-8, its bytes above 127 become `?`.
-std::string JsonString(std::string_view text);
-
 class JsonDocument {
  public:
   // Accepts a byte-order mark. Python's bare NaN, Infinity and -Infinity become
-  // strings.
+  // strings. An error gives the line.
   static absl::StatusOr<JsonDocument> Parse(std::string_view text);
   Json root() const { return root_; }
 
@@ -56,6 +53,10 @@ class JsonDocument {
   std::shared_ptr<const void> storage_;
   Json root_;
 };
+
+// The line on which each item starts, of the array that is the member `key` of
+// the object in `text`.
+std::vector<int> LinesOfJsonItems(std::string_view text, std::string_view key);
 
 }  // namespace ferry
 

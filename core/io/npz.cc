@@ -31,10 +31,10 @@ constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
 
 // What follows `'key':` up to the first of `ends`, without its first character
 // if that `opens` it.
-std::optional<std::string_view> Field(std::string_view dict,
-                                      std::string_view key,
-                                      std::string_view opens,
-                                      std::string_view ends) {
+std::optional<std::string_view> HeaderField(std::string_view dict,
+                                            std::string_view key,
+                                            std::string_view opens,
+                                            std::string_view ends) {
   const size_t at = dict.find(absl::StrCat("'", key, "':"));
   if (at == std::string_view::npos) return std::nullopt;
   std::string_view rest =
@@ -81,9 +81,9 @@ absl::StatusOr<HostTensor> ReadNpy(const Bytes& content) {
   const size_t length = text[6] == 1 ? LoadUnaligned<uint16_t>(&text[8])
                                      : LoadUnaligned<uint32_t>(&text[8]);
   const std::string_view dict = text.substr(start, length);
-  const auto type = Field(dict, "descr", "'", "'"),
-             order = Field(dict, "fortran_order", "", ",}"),
-             sizes = Field(dict, "shape", "(", ")");
+  const auto type = HeaderField(dict, "descr", "'", "'"),
+             order = HeaderField(dict, "fortran_order", "", ",}"),
+             sizes = HeaderField(dict, "shape", "(", ")");
   if (dict.size() != length || !order || !sizes)
     return absl::InvalidArgumentError("its header is damaged");
   const auto* const code =

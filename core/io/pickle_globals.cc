@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/io/storage.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-enum class Meaning : uint8_t {
+enum class GlobalKind : uint8_t {
   kTensor,
   kFirstArgument,
   kEmptyDict,
@@ -21,26 +22,26 @@ enum class Meaning : uint8_t {
   kNoData
 };
 
-constexpr std::pair<std::string_view, Meaning> kFunctions[] = {
-    {"collections.OrderedDict", Meaning::kEmptyDict},
-    {"torch.Size", Meaning::kFirstArgument},
+constexpr std::pair<std::string_view, GlobalKind> kFunctions[] = {
+    {"collections.OrderedDict", GlobalKind::kEmptyDict},
+    {"torch.Size", GlobalKind::kFirstArgument},
     {"torch._export.serde.serialize._reconstruct_fake_tensor",
-     Meaning::kNoData},
-    {"torch._utils._rebuild_meta_tensor_no_storage", Meaning::kNoData},
-    {"torch._utils._rebuild_parameter", Meaning::kFirstArgument},
-    {"torch._utils._rebuild_parameter_with_state", Meaning::kFirstArgument},
-    {"torch._utils._rebuild_tensor_v2", Meaning::kTensor},
-    {"torch._utils._rebuild_tensor_v3", Meaning::kTensor},
-    {"torch.device", Meaning::kIgnored},
-    {"torch.jit._pickle.build_boollist", Meaning::kFirstArgument},
-    {"torch.jit._pickle.build_doublelist", Meaning::kFirstArgument},
-    {"torch.jit._pickle.build_intlist", Meaning::kFirstArgument},
-    {"torch.jit._pickle.build_tensorlist", Meaning::kFirstArgument},
-    {"torch.jit._pickle.restore_type_tag", Meaning::kFirstArgument},
+     GlobalKind::kNoData},
+    {"torch._utils._rebuild_meta_tensor_no_storage", GlobalKind::kNoData},
+    {"torch._utils._rebuild_parameter", GlobalKind::kFirstArgument},
+    {"torch._utils._rebuild_parameter_with_state", GlobalKind::kFirstArgument},
+    {"torch._utils._rebuild_tensor_v2", GlobalKind::kTensor},
+    {"torch._utils._rebuild_tensor_v3", GlobalKind::kTensor},
+    {"torch.device", GlobalKind::kIgnored},
+    {"torch.jit._pickle.build_boollist", GlobalKind::kFirstArgument},
+    {"torch.jit._pickle.build_doublelist", GlobalKind::kFirstArgument},
+    {"torch.jit._pickle.build_intlist", GlobalKind::kFirstArgument},
+    {"torch.jit._pickle.build_tensorlist", GlobalKind::kFirstArgument},
+    {"torch.jit._pickle.restore_type_tag", GlobalKind::kFirstArgument},
     // torch.export.Dim markers and the like are set on a tensor as attributes.
-    {"__builtin__.set", Meaning::kIgnored},
-    {"torch.Tensor", Meaning::kIgnored},
-    {"torch._tensor._rebuild_from_type_v2", Meaning::kIgnored},
+    {"__builtin__.set", GlobalKind::kIgnored},
+    {"torch.Tensor", GlobalKind::kIgnored},
+    {"torch._tensor._rebuild_from_type_v2", GlobalKind::kIgnored},
 };
 
 constexpr std::pair<std::string_view, DType> kElementTypes[] = {
@@ -67,7 +68,7 @@ std::optional<DType> ElementType(std::string_view name) {
   return DTypeFromName(name);
 }
 
-std::optional<Meaning> MeaningOf(std::string_view name) {
+std::optional<GlobalKind> MeaningOf(std::string_view name) {
   for (const auto& [known, meaning] : kFunctions) {
     if (known == name) return meaning;
   }
@@ -130,23 +131,24 @@ absl::Status ApplyGlobal(std::string_view name, const PickleValue& args,
   // A plain tensor with attributes: the function, the class, its arguments,
   // state.
   if (name == "torch._tensor._rebuild_from_type_v2" && items.size() == 4 &&
-      MeaningOf(items[0]->text) == Meaning::kTensor) {
+      MeaningOf(items[0]->text) == GlobalKind::kTensor) {
     return RebuildTensor(items[2]->items, result);
   }
-  switch (MeaningOf(name).value_or(Meaning::kIgnored)) {
-    case Meaning::kTensor:
+  switch (MeaningOf(name).value_or(GlobalKind::kIgnored)) {
+    case GlobalKind::kTensor:
       return RebuildTensor(items, result);
-    case Meaning::kFirstArgument:
+    case GlobalKind::kFirstArgument:
       if (!items.empty()) result = *items[0];
       break;
-    case Meaning::kEmptyDict:
+    case GlobalKind::kEmptyDict:
       result.kind = Kind::kDict;
       break;
-    case Meaning::kIgnored:
+    case GlobalKind::kIgnored:
       result.text = name;
       break;
-    case Meaning::kNoData:
-      return absl::FailedPreconditionError("a tensor has no data");
+    case GlobalKind::kNoData:
+      return WithCause(absl::FailedPreconditionError("a tensor has no data"),
+                       Cause::kTensorHasNoData);
   }
   return absl::OkStatus();
 }

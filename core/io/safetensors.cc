@@ -9,6 +9,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/json.h"
 #include "ferry/core/io/tensor_formats.h"
+#include "nlohmann/json.hpp"
 
 namespace ferry {
 namespace {
@@ -82,7 +83,7 @@ absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content) {
 
 absl::Status WriteSafetensors(std::span<const NamedTensor> tensors,
                               OutputFile& file) {
-  std::string header = "{";
+  auto entries = nlohmann::ordered_json::object();
   int64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const auto* const type =
@@ -92,13 +93,13 @@ absl::Status WriteSafetensors(std::span<const NamedTensor> tensors,
           absl::StrCat("'", name, "' is ", tensor.dtype(),
                        ", which safetensors lacks; write to a folder"));
     }
-    absl::StrAppend(&header, header.size() > 1 ? "," : "", JsonString(name),
-                    R"(:{"dtype":")", type->name, R"(","shape":[)",
-                    absl::StrJoin(tensor.shape(), ","), R"(],"data_offsets":[)",
-                    offset, ",", offset + tensor.byte_size(), "]}");
+    entries[name] = {{"dtype", type->name},
+                     {"shape", tensor.shape()},
+                     {"data_offsets", {offset, offset + tensor.byte_size()}}};
     offset += tensor.byte_size();
   }
-  header += '}';
+  std::string header =
+      entries.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   header.append(-header.size() % kLengthBytes, ' ');  // Aligns the data.
   file.WriteAt(0, LittleEndian(header.size(), kLengthBytes) + header);
   offset = kLengthBytes + header.size();

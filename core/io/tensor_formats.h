@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ferry/core/base/files.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/value_files.h"
 
 namespace ferry {
 

@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 package(default_visibility = ["//layers:ir_users"])
 
@@ -8,6 +8,7 @@ ferry_library(
         "arg.cc",
         "bindings.cc",
         "graph.cc",
+        "op_name.cc",
         "program.cc",
         "type.cc",
     ],
@@ -15,6 +16,7 @@ ferry_library(
         "arg.h",
         "bindings.h",
         "graph.h",
+        "op_name.h",
         "program.h",
         "type.h",
         "unique_names.h",
@@ -59,5 +61,15 @@ ferry_library(
     deps = [
         ":ir",
         "//core/base",
+    ],
+)
+
+ferry_test(
+    name = "ir_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":analysis",
+        ":ir",
+        ":text",
     ],
 )

@@ -108,12 +108,7 @@ std::vector<std::string> DeclaredSizes(const Program& program) {
   }
   std::vector<Condition> others;
   for (const Condition& fact : sizes.facts()) {
-    if (std::ranges::none_of(fact.Symbols(), [&](const std::string& name) {
-          return sizes.Find(name) == nullptr ||
-                 sizes.Find(name)->data_dependent;
-        })) {
-      others.push_back(fact);
-    }
+    if (!sizes.DependsOnData(fact)) others.push_back(fact);
   }
   std::ranges::move(OpenConditions(program), std::back_inserter(others));
   AppendTexts(others, program, conditions);

@@ -36,10 +36,6 @@ std::string Cite(const LocationPtr& location) {
                       location->code.empty() ? "" : "\n    ", location->code);
 }
 
-Node* Value::DefinedBy(std::string_view op) const {
-  return producer != nullptr && producer->Is(op) ? producer : nullptr;
-}
-
 const HostTensor* Value::constant() const {
   return DefinedBy(kConstantOp) ? producer->arg(0).tensor() : nullptr;
 }
@@ -50,7 +46,7 @@ Value* Block::AddParam(Type type, std::string name) {
       .get();
 }
 
-Node* Block::Append(std::string_view op, std::vector<Arg> args,
+Node* Block::Append(const OpName& op, std::vector<Arg> args,
                     const std::vector<Type>& outputs, LocationPtr location) {
   Node* node = nodes.emplace_back(std::make_unique<Node>()).get();
   node->op = op;

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "ferry/core/ir/arg.h"
+#include "ferry/core/ir/op_name.h"
 #include "ferry/core/ir/type.h"
 
 namespace ferry {
 
 // The one operator that every dialect has. Its argument is a tensor.
-inline constexpr std::string_view kConstantOp = "constant";
+inline constexpr OpName kConstantOp = "constant";
 
 // Control flow in the ATen dialect.
 //   If(condition) has two regions without parameters.
@@ -21,17 +22,17 @@ inline constexpr std::string_view kConstantOp = "constant";
 //   which may be None, is reached. The region takes (counter, carried...) and
 //   returns (condition, carried..., collected...). Collected values are
 //   stacked.
-inline constexpr std::string_view kIfOp = "prim::If";
-inline constexpr std::string_view kLoopOp = "prim::Loop";
+inline constexpr OpName kIfOp = "prim::If";
+inline constexpr OpName kLoopOp = "prim::Loop";
 // Assume(condition, answer): the capture followed a plain `if` on this number
 // or tensor, so the rest of the graph is the model only for the same answer.
-inline constexpr std::string_view kAssumeOp = "prim::Assume";
+inline constexpr OpName kAssumeOp = "prim::Assume";
 
 // In an elaborated program:
 //   check(condition) must fail at run time unless its condition on sizes, or
 //   its 0-d bool tensor, is true;
 //   "onnx::DOMAIN::Op" is an ONNX node, to be written as it is.
-inline constexpr std::string_view kCheckOp = "ferry::check";
+inline constexpr OpName kCheckOp = "ferry::check";
 inline constexpr std::string_view kVerbatimPrefix = "onnx::";
 
 // Where in the author's model a node comes from. Any part may be missing.
@@ -59,7 +60,7 @@ struct Value {
   const Shape& shape() const { return type.shape; }
   int rank() const { return type.rank(); }
   // The producer, if it is a node with this operator.
-  Node* DefinedBy(std::string_view op) const;
+  Node* DefinedBy(const auto& op) const;
   // The contents, if the producer is a constant.
   const HostTensor* constant() const;
 
@@ -72,7 +73,7 @@ struct Value {
 // read the values that enclosing blocks define before that node.
 struct Block {
   Value* AddParam(Type type, std::string name = "");
-  Node* Append(std::string_view op, std::vector<Arg> args,
+  Node* Append(const OpName& op, std::vector<Arg> args,
                const std::vector<Type>& outputs,
                LocationPtr location = nullptr);
   Value* AppendConstant(const HostTensor& tensor, std::string name = "");
@@ -85,7 +86,8 @@ struct Block {
 // One operation, of any dialect. ATen nodes have positional and keyword
 // arguments; in ONNX nodes these are the inputs and the attributes.
 struct Node {
-  bool Is(std::string_view name) const { return op == name; }
+  // `name` is an OpName, or any text.
+  bool Is(const auto& name) const { return op == name; }
   Value* output(size_t i = 0) const { return outputs[i].get(); }
   Value* AddOutput(Type type, std::string name = "");
   // None for an argument that is absent.
@@ -98,13 +100,17 @@ struct Node {
   void ForEachOperand(const std::function<void(Value*)>& visit) const;
   void ReplaceOperands(const std::function<Value*(Value*)>& replace);
 
-  std::string op;
+  OpName op;
   std::vector<Arg> args;
   std::vector<NamedArg> attrs;
   std::vector<std::unique_ptr<Value>> outputs;
   std::vector<Block> regions;
   LocationPtr location;
 };
+
+Node* Value::DefinedBy(const auto& op) const {
+  return producer != nullptr && producer->Is(op) ? producer : nullptr;
+}
 
 // Visits the operands of a node, and all that its regions read or return.
 void ForEachRead(const Node& node, const std::function<void(Value*)>& visit);

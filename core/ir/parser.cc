@@ -125,8 +125,9 @@ class Parser {
         node.outputs.emplace_back(ReadDefinition())->producer = &node;
       });
     }
-    node.op = in_.Name();
-    while (in_.Accept("::")) node.op += "::" + in_.Name();
+    std::string op = in_.Name();
+    while (in_.Accept("::")) op += "::" + in_.Name();
+    node.op = op;
     in_.Expect("(");
     in_.List(")", [&] {
       if (std::optional<std::string> keyword = in_.AcceptKeyword()) {

@@ -89,7 +89,7 @@ class Printer {
     const bool bare = std::ranges::all_of(
         node.op, [](char c) { return c == ':' || IsWordCharacter(c); });
     absl::StrAppend(&text, text.empty() ? "" : " = ",
-                    bare ? node.op : Quoted(node.op), "(",
+                    bare ? std::string(node.op) : Quoted(node.op), "(",
                     absl::StrJoin(args, ", "), ")");
     if (options_.locations && node.location) {
       const Location& at = *node.location;

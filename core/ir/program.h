@@ -46,6 +46,16 @@ struct SizeRules {
   bool check_all = false;
 };
 
+// What an example size of 0 or 1 means on an axis that is declared dynamic.
+enum class SizeOblivious : uint8_t {
+  kAuto,  // kOn if there is such an axis, and otherwise kOff.
+  kOff,   // The size is taken as fixed, so the declaration is an error.
+  kOn,    // It stays symbolic, and broadcasts as any other size does.
+  // As kOn, and an optional question (SymBool::Or) that cannot be proved takes
+  // its default answer, which adds no condition on the sizes.
+  kHalf,
+};
+
 // One call of a submodule, as its author wrote it.
 struct ModuleCall {
   std::string path;

@@ -6,16 +6,16 @@ namespace ferry::nn {
 
 Tensor Module::AddParameter(std::string name, Tensor tensor) {
   if (!tensor.defined()) return tensor;
-  tensor.cell()->is_parameter = true;
+  tensor.traced()->is_parameter = true;
   Register(
-      {std::move(name), nullptr, tensor, true, tensor.cell()->name.empty()});
+      {std::move(name), nullptr, tensor, true, tensor.traced()->name.empty()});
   return tensor;
 }
 
 Tensor Module::AddBuffer(std::string name, Tensor tensor) {
   if (!tensor.defined()) return tensor;
   Register(
-      {std::move(name), nullptr, tensor, false, tensor.cell()->name.empty()});
+      {std::move(name), nullptr, tensor, false, tensor.traced()->name.empty()});
   return tensor;
 }
 
@@ -27,7 +27,7 @@ void Module::Rename(const Entry& entry) const {
   if (!entry.owned) return;
   std::string path = path_.empty() ? entry.name : path_ + "." + entry.name;
   if (entry.module == nullptr) {
-    entry.tensor.cell()->name = std::move(path);
+    entry.tensor.traced()->name = std::move(path);
     return;
   }
   entry.module->path_ = std::move(path);

@@ -10,8 +10,8 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/json.h"
-#include "ferry/core/io/tensor_files.h"
 #include "ferry/core/io/torch_save.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/trace/context.h"
 
 namespace ferry::nn {
@@ -90,7 +90,7 @@ absl::Status LoadWeights(const Module& module, const std::string& path,
     });
   };
   std::map<std::string, std::vector<std::string>> problems;
-  std::map<trace::Cell*, HostTensor> loaded;
+  std::map<trace::TracedValue*, HostTensor> loaded;
   for (const auto& [full_name, tensor] : all) {
     if (!full_name.starts_with(options.prefix)) continue;
     const std::string name = full_name.substr(options.prefix.size());
@@ -100,10 +100,11 @@ absl::Status LoadWeights(const Module& module, const std::string& path,
     }
     const Tensor target = state[name];
     FERRY_RETURN_IF_ERROR(target.status());
-    const HostTensor& now = *target.cell()->example.tensor();
+    const HostTensor& now = *target.traced()->example.tensor();
     const bool converts = IsFloat(now.dtype()) && IsFloat(tensor.dtype()) &&
                           IsArithmetic(tensor.dtype());
-    const auto [entry, added] = loaded.try_emplace(target.cell().get(), tensor);
+    const auto [entry, added] =
+        loaded.try_emplace(target.traced().get(), tensor);
     if (now.shape() != tensor.shape() ||
         (now.dtype() != tensor.dtype() && !converts)) {
       problems["misshapen"].push_back(
@@ -115,7 +116,7 @@ absl::Status LoadWeights(const Module& module, const std::string& path,
     }
   }
   for (const auto& [name, tensor] : state) {
-    if (!loaded.contains(tensor.cell().get()) && !ignored(name) &&
+    if (!loaded.contains(tensor.traced().get()) && !ignored(name) &&
         !name.ends_with("num_batches_tracked"))
       problems["missing"].push_back(name);
   }
@@ -125,11 +126,11 @@ absl::Status LoadWeights(const Module& module, const std::string& path,
       absl::StrAppend(&message, "\n  ", kind, ": ", absl::StrJoin(names, "; "));
     return absl::InvalidArgumentError(message);
   }
-  for (const auto& [cell, tensor] : loaded) {
-    const DType dtype = cell->example.tensor()->dtype();
-    cell->example = tensor.dtype() != dtype ? tensor.Cast(dtype)
-                    : cell->is_parameter    ? tensor
-                                            : tensor.Copy();
+  for (const auto& [traced, tensor] : loaded) {
+    const DType dtype = traced->example.tensor()->dtype();
+    traced->example = tensor.dtype() != dtype ? tensor.Cast(dtype)
+                      : traced->is_parameter  ? tensor
+                                              : tensor.Copy();
   }
   return absl::OkStatus();
 }

@@ -14,12 +14,6 @@ constexpr int64_t kMaxResults = 100'000;
 constexpr std::string_view kUndefined =
     "a size is undefined, as after a division by 0 or an overflow";
 
-bool DependsOnData(const ShapeEnv& sizes, const Condition& cond) {
-  return std::ranges::any_of(cond.Symbols(), [&](const std::string& name) {
-    return sizes.Find(name) == nullptr || sizes.Find(name)->data_dependent;
-  });
-}
-
 }  // namespace
 
 Expr Builder::NewSize(std::string_view stem, Range range) {
@@ -116,7 +110,7 @@ Shape Builder::Broadcast(const Shape& a, const Shape& b) {
     if (example && (left.is_constant() || right.is_constant()) &&
         !IsClamped(left) && !IsClamped(right)) {
       Require(*example ? equal : single, problem);
-    } else if (example && !DependsOnData(sizes(), equal)) {
+    } else if (example && !sizes().DependsOnData(equal)) {
       Require(equal || single, problem);
     }
   }

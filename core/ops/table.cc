@@ -113,6 +113,13 @@ Overloads FindOperator(std::string_view name) {
   return {};
 }
 
+const Operator* FindPrimitive(std::string_view name) {
+  for (const Operator* row : FindOperator(name).rows) {
+    if (row->def->infer != nullptr) return row;
+  }
+  return nullptr;
+}
+
 const std::vector<Operator>& AllOperators() { return TheTable().rows(); }
 
 }  // namespace ferry::ops

@@ -31,6 +31,9 @@ Overloads FindOperator(std::string_view name);
 
 const std::vector<Operator>& AllOperators();
 
+// The row of a node of an elaborated program; null if it is no primitive.
+const Operator* FindPrimitive(std::string_view name);
+
 // Whether `name` is that of a primitive that only decompositions call.
 inline bool IsInternal(std::string_view name) {
   return name.starts_with("ferry::");

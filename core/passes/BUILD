@@ -1,26 +1,12 @@
-load("//tools:build_defs.bzl", "ferry_library")
-
-# These have few users, who name them.
-_SEPARATE = [
-    "index_bounds",
-    "needless_squeezes",
-    "pin_layouts",
-]
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 ferry_library(
     name = "passes",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"] + [name + ".cc" for name in _SEPARATE],
+        exclude = ["*_test.cc"],
     ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = [name + ".h" for name in _SEPARATE],
-    ),
-    implementation_deps = [
-        ":needless_squeezes",
-        ":pin_layouts",
-    ],
+    hdrs = glob(["*.h"]),
     visibility = ["//layers:ops_users"],
     deps = [
         "//core/base",
@@ -31,17 +17,11 @@ ferry_library(
     ],
 )
 
-[
-    ferry_library(
-        name = name,
-        srcs = [name + ".cc"],
-        hdrs = [name + ".h"],
-        visibility = ["//layers:ops_users"],
-        deps = [
-            "//core/ir",
-            "//core/ops",
-            "//third_party:abseil",
-        ],
-    )
-    for name in _SEPARATE
-]
+ferry_test(
+    name = "passes_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":passes",
+        "//core/ir:text",
+    ],
+)

@@ -6,11 +6,8 @@
 
 namespace ferry {
 
-// The builder's failure, with its location and remedy, as one of:
-//   kInvalidArgument     PyTorch would raise an error too;
-//   kUnimplemented       Ferry or ONNX cannot express an operator;
-//   kFailedPrecondition  the model contradicts how its sizes were declared;
-//   kAborted             the declared sizes leave a choice open.
+// The builder's failure, with its location and remedy. Unless PyTorch would
+// raise an error too, it has a `Cause`.
 absl::Status StatusOf(const ops::Builder& builder);
 
 }  // namespace ferry

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ir/bindings.h"
@@ -24,7 +25,7 @@ absl::Status RefuseStaticAxis(Program& program, Value& input, int64_t axis,
   const Expr size = std::exchange(input.type.shape[axis], symbol);
   absl::Status trial = Elaborate(program).status();
   input.type.shape[axis] = size;
-  if (absl::IsFailedPrecondition(trial)) return trial;
+  if (HasCause(trial, Cause::kContradictsDeclaredSizes)) return trial;
   const std::string remedy =
       RecordsTypes(program.graph)
           ? absl::StrCat("capture the model again with dynamic_shapes={\"",

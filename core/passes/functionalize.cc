@@ -34,7 +34,7 @@ struct Storage {
   std::optional<PossibleAlias> maybe_changed;  // Through which a write came.
 };
 
-struct Tracked {
+struct TrackedView {
   bool may_be_copy() const { return is_view.AsBool() != true; }
 
   Storage* storage = nullptr;
@@ -177,11 +177,11 @@ class Functionalizer {
                "It depends on whether two tensors share memory; add .clone()",
                Cite(storage.maybe_changed->origin))});
     }
-    const auto stale = Chain(value, [&](const Tracked& view) {
+    const auto stale = Chain(value, [&](const TrackedView& view) {
       return view.version != storage.version;
     });
     for (Value* view : std::views::reverse(stale)) {
-      const Tracked& tracked = tracked_[view];
+      const TrackedView& tracked = tracked_[view];
       Set(view, Choice(tracked.is_view,
                        ViewStep::Of(*view).Replay(
                            builder_.block(), tracked_[tracked.base].current),
@@ -197,7 +197,7 @@ class Functionalizer {
   }
 
   void Set(Value* value, Value* current) {
-    Tracked& tracked = tracked_[value];
+    TrackedView& tracked = tracked_[value];
     tracked.current = current;
     tracked.version = tracked.storage->version;
   }
@@ -209,7 +209,7 @@ class Functionalizer {
     Condition reached;  // The sizes at which the write gets this far.
     while (builder_.ok() && updates.back().first != storage.root) {
       const auto [view, written] = updates.back();
-      const Tracked& tracked = tracked_[view];
+      const TrackedView& tracked = tracked_[view];
       if (!tracked.may_be_copy()) {
         WriteThroughViews(reached, updates);
         continue;
@@ -229,8 +229,8 @@ class Functionalizer {
   // Carries the last update to the root, or to a view that may be a copy.
   void WriteThroughViews(const Condition& reached, Updates& updates) {
     const auto [target, values] = updates.back();
-    std::vector<Value*> chain =
-        Chain(target, [](const Tracked& view) { return !view.may_be_copy(); });
+    std::vector<Value*> chain = Chain(
+        target, [](const TrackedView& view) { return !view.may_be_copy(); });
     if (std::ranges::all_of(chain, [](Value* view) {
           return ViewStep::Of(*view).is_invertible();
         })) {
@@ -296,7 +296,7 @@ class Functionalizer {
   int depth_ = 0;
   std::deque<Storage> storages_;
   std::vector<Storage*> weights_;
-  absl::node_hash_map<const Value*, Tracked> tracked_;
+  absl::node_hash_map<const Value*, TrackedView> tracked_;
 };
 
 }  // namespace

@@ -39,31 +39,33 @@ Expr Largest(const Value* value, int depth = 0) {
   return Expr::Invalid();
 }
 
-void DeclareWithin(const Value* index, const Expr& size, Program& program) {
+bool DeclareWithin(const Value* index, const Expr& size, Program& program) {
   const Expr largest = Largest(index);
-  if (!largest.valid()) return;
+  if (!largest.valid()) return false;
   const Condition fits = Lt(largest, size);
   if (program.sizes.Decide(fits) != Truth::kUnknown ||
       program.sizes.Example(fits) != true) {
-    return;
+    return false;
   }
   ShapeEnv with_indices = program.sizes;
   with_indices.Assume(Ge(largest, 0));
-  if (with_indices.Proves(fits)) return;
+  if (with_indices.Proves(fits)) return false;
   // Where this would fix a dynamic size, the export fails as the model does.
   static_cast<void>(ops::SizePolicy(program).Require(fits));
+  return true;
 }
 
 }  // namespace
 
-void DeclareIndexBounds(Program& program) {
+bool DeclareIndexBounds(Program& program) {
+  bool declared = false;
   // A region may not run, so what it needs is no condition of the whole.
   for (const auto& node : program.graph.nodes) {
     if (node->Is("ferry::take") || node->Is("ferry::gather") ||
         node->Is("ferry::scatter")) {
-      DeclareWithin(node->input(2),
-                    node->input()->shape()[node->arg(1).expr().offset()],
-                    program);
+      declared |= DeclareWithin(
+          node->input(2), node->input()->shape()[node->arg(1).expr().offset()],
+          program);
     }
     if (!node->Is("ferry::gather_nd") && !node->Is("ferry::scatter_nd"))
       continue;
@@ -71,7 +73,8 @@ void DeclareIndexBounds(Program& program) {
     const Node* stack = coordinates->DefinedBy("ferry::cat");
     if (stack == nullptr) {
       if (coordinates->shape().back() == 1)
-        DeclareWithin(coordinates, node->input()->shape()[0], program);
+        declared |=
+            DeclareWithin(coordinates, node->input()->shape()[0], program);
       continue;
     }
     const std::span<const Arg> columns = stack->arg(0).items();
@@ -80,8 +83,10 @@ void DeclareIndexBounds(Program& program) {
       continue;
     }
     for (size_t i = 0; i < columns.size(); ++i)
-      DeclareWithin(columns[i].value(), node->input()->shape()[i], program);
+      declared |=
+          DeclareWithin(columns[i].value(), node->input()->shape()[i], program);
   }
+  return declared;
 }
 
 }  // namespace ferry

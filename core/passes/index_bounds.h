@@ -8,7 +8,8 @@ namespace ferry {
 // Declares that indices which count up to a size stay within their axis: with
 // 64 positions, `positions(arange(past, past + length))` needs
 // past + length <= 64. The program must be elaborated, and have no writes.
-void DeclareIndexBounds(Program& program);
+// Returns whether it found such indices.
+bool DeclareIndexBounds(Program& program);
 
 }  // namespace ferry
 

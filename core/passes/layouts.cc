@@ -12,15 +12,15 @@ namespace ferry {
 namespace {
 
 // Axes that follow each other in memory, and so can be viewed in any shape.
-struct Run {
+struct ContiguousAxes {
   Expr count;
   Expr stride;
 };
 
 // From the last axis to the first.
-std::vector<Run> RunsOf(const ShapeEnv& sizes, const Shape& shape,
-                        const Shape& strides) {
-  std::vector<Run> runs;
+std::vector<ContiguousAxes> RunsOf(const ShapeEnv& sizes, const Shape& shape,
+                                   const Shape& strides) {
+  std::vector<ContiguousAxes> runs;
   for (size_t i = shape.size(); i-- > 0;) {
     const Expr size = sizes.Simplify(shape[i]),
                stride = sizes.Simplify(strides[i]);
@@ -34,7 +34,7 @@ std::vector<Run> RunsOf(const ShapeEnv& sizes, const Shape& shape,
 
 // Nothing if an axis of `shape` would span two runs.
 std::optional<Shape> StridesWithin(const ShapeEnv& sizes,
-                                   const std::vector<Run>& runs,
+                                   const std::vector<ContiguousAxes>& runs,
                                    const Shape& shape) {
   Shape strides(shape.size(), 1);
   size_t run = 0;
@@ -153,7 +153,7 @@ Layouts::Layout Layouts::Dense(const Shape& shape) {
 }
 
 bool Layouts::IsDense(const Shape& shape, const Shape& strides) const {
-  const std::vector<Run> runs = RunsOf(sizes_, shape, strides);
+  const std::vector<ContiguousAxes> runs = RunsOf(sizes_, shape, strides);
   return runs.empty() || (runs.size() == 1 && runs[0].stride == 1);
 }
 

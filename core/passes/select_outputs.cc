@@ -14,7 +14,7 @@ namespace {
 
 using Values = absl::flat_hash_set<const Value*>;
 
-const Value* SelfOf(const Node& node) {
+const Value* FirstTensorOf(const Node& node) {
   if (!node.args.empty()) return node.input();
   return node.attrs.empty() ? nullptr : node.attrs[0].arg.value();
 }
@@ -32,7 +32,7 @@ class Slicer {
             return row->def->is_view;
           });
       for (const auto& output : node.outputs) {
-        if (shares) roots_[output.get()] = RootOf(SelfOf(node));
+        if (shares) roots_[output.get()] = RootOf(FirstTensorOf(node));
       }
     });
   }
@@ -77,7 +77,7 @@ class Slicer {
     bool writes = false;
     const auto note = [&](const Node& each) {
       writes |= ops::FindOperator(each.op).in_place &&
-                read_memory_.contains(RootOf(SelfOf(each)));
+                read_memory_.contains(RootOf(FirstTensorOf(each)));
     };
     note(node);
     for (const Block& region : node.regions) Walk(region, note);
@@ -135,7 +135,7 @@ void InlineInputSizes(Program& source) {
   Values inputs;
   for (const auto& input : source.graph.params) inputs.insert(input.get());
   Walk(source.graph, [&](Node& node) {
-    const Value* input = SelfOf(node);
+    const Value* input = FirstTensorOf(node);
     if (!node.op.starts_with("aten::sym_size") || !inputs.contains(input) ||
         !input->type.known()) {
       return;

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kPlacesShown = 3;
 
-struct Uses {
+struct OperatorUses {
   size_t count = 0;
   std::vector<std::string> places;
 };
@@ -32,10 +32,10 @@ bool IsSupported(const Node& node) {
 
 absl::Status CheckSupported(const Block& graph,
                             const std::function<bool(const Node&)>& handled) {
-  std::map<std::string, Uses> missing;
+  std::map<std::string, OperatorUses> missing;
   Walk(graph, [&](const Node& node) {
     if (IsSupported(node) || (handled && handled(node))) return;
-    Uses& uses = missing[node.op];
+    OperatorUses& uses = missing[node.op];
     ++uses.count;
     const std::string place = Cite(node.location);
     if (uses.places.size() < kPlacesShown &&

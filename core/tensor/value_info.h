@@ -4,11 +4,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ferry/core/tensor/dtype.h"
+#include "ferry/core/tensor/tensor.h"
 
 namespace ferry {
+
+// What an ONNX model takes and gives: an empty optional, a tensor, or a
+// sequence of tensors.
+using HostValue =
+    std::variant<std::monostate, HostTensor, std::vector<HostTensor>>;
 
 struct DeclaredDim {
   std::optional<int64_t> size;  // Nothing for a dynamic axis.

@@ -1,6 +1,6 @@
 load("//tools:build_defs.bzl", "ferry_library")
 
-# The name under which the released examples include core/io/tensor_files.h.
+# The name under which the released examples include core/io/value_files.h.
 ferry_library(
     name = "tensor_files",
     hdrs = ["tensor_files.h"],

@@ -8,7 +8,6 @@ ferry_library(
     ),
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
-    implementation_deps = ["//core/passes:pin_layouts"],
     visibility = ["//layers:source_users"],
     deps = [
         "//core/base",

@@ -9,7 +9,7 @@ namespace {
 
 thread_local const CallSite* innermost = nullptr;
 
-bool IsFerrys(std::string_view file) {
+bool IsFerrySource(std::string_view file) {
   constexpr std::string_view kThisFile = __FILE__;
   constexpr std::string_view kCore =
       kThisFile.substr(0, kThisFile.rfind("trace/"));
@@ -27,9 +27,9 @@ CallSite::CallSite(std::string_view module, Here here)
 CallSite::~CallSite() { innermost = outer_; }
 
 LocationPtr CallSite::Locate(Here here) {
-  for (const CallSite* site = innermost; site != nullptr && IsFerrys(here.file);
-       site = site->outer_) {
-    if (!IsFerrys(site->here_.file)) here = site->here_;
+  for (const CallSite* site = innermost;
+       site != nullptr && IsFerrySource(here.file); site = site->outer_) {
+    if (!IsFerrySource(site->here_.file)) here = site->here_;
   }
   return std::make_shared<const Location>(
       Location{.file = here.file,

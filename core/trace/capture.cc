@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/ops/builder.h"
 #include "ferry/core/passes/elaborate.h"
@@ -10,7 +11,9 @@
 namespace ferry::trace {
 namespace {
 
-bool IsTraced(const CellPtr& cell) { return cell != nullptr && cell->traced(); }
+bool IsTraced(const TracedPtr& traced) {
+  return traced != nullptr && traced->in_graph();
+}
 
 // Sizes of the model's own tensors, and arithmetic on such numbers.
 bool IsStaticNumber(const Invocation& call) {
@@ -20,7 +23,7 @@ bool IsStaticNumber(const Invocation& call) {
 }
 
 // Learns what the declared sizes say about the condition of one node.
-class Probe : public OperatorOverrides {
+class ConditionProbe : public OperatorOverrides {
  public:
   static constexpr std::string_view kOp = "trace::probe";
 
@@ -54,53 +57,56 @@ Capture::~Capture() {
   for (const auto& scope : scopes_) scope->context = nullptr;
 }
 
-CellPtr Capture::Traced(Arg example, Value* value,
-                        const LocationPtr& location) const {
-  return std::make_shared<Cell>(Cell{.example = std::move(example),
-                                     .symbol = value,
-                                     .scope = scope_,
-                                     .location = location});
+TracedPtr Capture::Traced(Arg example, Value* value,
+                          const LocationPtr& location) const {
+  return std::make_shared<TracedValue>(
+      TracedValue{.example = std::move(example),
+                  .symbol = value,
+                  .scope = scope_,
+                  .location = location});
 }
 
-CellPtr Capture::Lift(const CellPtr& cell) {
-  if (cell != nullptr && cell->items) {
-    Cells items;
-    for (const CellPtr& item : *cell->items) items.push_back(Lift(item));
+TracedPtr Capture::AsGraphValue(const TracedPtr& traced) {
+  if (traced != nullptr && traced->items) {
+    TracedValues items;
+    for (const TracedPtr& item : *traced->items)
+      items.push_back(AsGraphValue(item));
     return ListOf(std::move(items));
   }
-  const HostTensor* tensor =
-      cell != nullptr && !cell->traced() ? cell->example.tensor() : nullptr;
-  if (tensor == nullptr) return cell;
-  const auto [entry, added] = lifted_.try_emplace(cell.get());
+  const HostTensor* tensor = traced != nullptr && !traced->in_graph()
+                                 ? traced->example.tensor()
+                                 : nullptr;
+  if (tensor == nullptr) return traced;
+  const auto [entry, added] = captured_.try_emplace(traced.get());
   if (added) {
     // The node of an open region is appended later, so the constant precedes
     // it.
     Value* constant = program_.graph.AppendConstant(
-        *tensor, names_.Take(cell->name.empty() ? "constant" : cell->name));
-    const CellPtr stand_in =
-        Traced(cell->is_parameter ? tensor->ReadOnly() : tensor->Copy(),
-               constant, cell->location);
+        *tensor, names_.Take(traced->name.empty() ? "constant" : traced->name));
+    const TracedPtr stand_in =
+        Traced(traced->is_parameter ? tensor->ReadOnly() : tensor->Copy(),
+               constant, traced->location);
     stand_in->scope = scopes_[0];
-    entry->second = {cell, stand_in};
+    entry->second = {traced, stand_in};
   }
   return entry->second.stand_in;
 }
 
-CellPtr Capture::Temporary(const CellPtr& cell) const {
-  if (cell == nullptr) return nullptr;
-  if (!cell->items) return Traced(cell->example, nullptr, cell->location);
-  Cells items;
-  for (const CellPtr& item : *cell->items) items.push_back(Temporary(item));
+TracedPtr Capture::Temporary(const TracedPtr& traced) const {
+  if (traced == nullptr) return nullptr;
+  if (!traced->items) return Traced(traced->example, nullptr, traced->location);
+  TracedValues items;
+  for (const TracedPtr& item : *traced->items) items.push_back(Temporary(item));
   return ListOf(std::move(items));
 }
 
 // Stand-ins do not share memory as their originals may.
 absl::Status Capture::CheckWrites() const {
-  for (const auto& [cell, lifted] : lifted_) {
+  for (const auto& [traced, lifted] : captured_) {
     if (lifted.written == nullptr) continue;
-    for (const auto& [other, unused] : lifted_) {
-      if (other != cell &&
-          other->example.tensor()->Overlaps(*cell->example.tensor())) {
+    for (const auto& [other, unused] : captured_) {
+      if (other != traced &&
+          other->example.tensor()->Overlaps(*traced->example.tensor())) {
         return ErrorAt(
             lifted.written,
             "this writes to a tensor that shares memory with another one from "
@@ -111,10 +117,10 @@ absl::Status Capture::CheckWrites() const {
   return absl::OkStatus();
 }
 
-Cells Capture::AddOutputs(Node& node, const Cells& results) {
+TracedValues Capture::AddOutputs(Node& node, const TracedValues& results) {
   const std::string stem = node.op.substr(node.op.rfind(':') + 1);
-  Cells outputs;
-  for (const CellPtr& result : results) {
+  TracedValues outputs;
+  for (const TracedPtr& result : results) {
     Value* value = node.AddOutput({}, names_.Take(stem));
     outputs.push_back(result ? Traced(result->example, value, node.location)
                              : nullptr);
@@ -122,39 +128,39 @@ Cells Capture::AddOutputs(Node& node, const Cells& results) {
   return outputs;
 }
 
-absl::StatusOr<CellPtr> Capture::Call(const Invocation& given) {
+absl::StatusOr<TracedPtr> Capture::Call(const Invocation& given) {
   if (IsStaticNumber(given)) return Context::Call(given);
   Invocation call = given;
-  for (CellPtr& arg : call.args) arg = Lift(arg);
-  for (auto& [name, arg] : call.keywords) arg = Lift(arg);
+  for (TracedPtr& arg : call.args) arg = AsGraphValue(arg);
+  for (auto& [name, arg] : call.keywords) arg = AsGraphValue(arg);
   eval::Effects effects;
   ++unrecorded_;
-  const absl::StatusOr<CellPtr> result = Run(call, effects);
+  const absl::StatusOr<TracedPtr> result = Run(call, effects);
   --unrecorded_;
-  if (absl::IsPermissionDenied(result.status()))
+  if (HasCause(result.status(), Cause::kWriteToReadOnlyTensor))
     return ErrorAt(call.location,
                    "this writes to a parameter; only a buffer may change");
   FERRY_RETURN_IF_ERROR(result.status());
   if (unrecorded_ > 0) return Temporary(*result);
   for (const HostTensor& target : effects.written) {
-    for (auto& [cell, lifted] : lifted_) {
+    for (auto& [traced, lifted] : captured_) {
       if (!lifted.written &&
           lifted.stand_in->example.tensor()->Overlaps(target))
         lifted.written = call.location;
     }
   }
 
-  Node* node =
-      block_->Append(call.op, call.Args(&Cell::symbol), {}, call.location);
-  node->attrs = call.Keywords(&Cell::symbol);
+  Node* node = block_->Append(call.op, call.Args(&TracedValue::symbol), {},
+                              call.location);
+  node->attrs = call.Keywords(&TracedValue::symbol);
   if (*result == nullptr) return nullptr;
   if ((*result)->items) return ListOf(AddOutputs(*node, *(*result)->items));
   return AddOutputs(*node, {*result})[0];
 }
 
-bool Capture::Proves(const CellPtr& condition, bool answer) {
-  const Probe probe;
-  block_->Append(Probe::kOp, {condition->symbol}, {});
+bool Capture::Proves(const TracedPtr& condition, bool answer) {
+  const ConditionProbe probe;
+  block_->Append(ConditionProbe::kOp, {condition->symbol}, {});
   const Tree outputs = std::exchange(program_.outputs, {Tree::Kind::kSequence});
   // A failure leaves the question open here, and is the backend's to report.
   Elaborate(program_, {.rules = {.follow_sizes = true, .follow_values = true},
@@ -165,12 +171,12 @@ bool Capture::Proves(const CellPtr& condition, bool answer) {
   return probe.truth == (answer ? Truth::kTrue : Truth::kFalse);
 }
 
-absl::StatusOr<bool> Capture::Branch(const CellPtr& given,
+absl::StatusOr<bool> Capture::Branch(const TracedPtr& given,
                                      std::optional<bool> fallback) {
-  const CellPtr condition = Lift(given);
+  const TracedPtr condition = AsGraphValue(given);
   FERRY_ASSIGN_OR_RETURN(const bool answer,
                          Context::Branch(condition, fallback));
-  if (!condition->traced() || unrecorded_ > 0) return answer;
+  if (!condition->in_graph() || unrecorded_ > 0) return answer;
   if (fallback && policy_ == SizeOblivious::kHalf) {
     const bool proved = answer != *fallback && block_ == &program_.graph &&
                         Proves(condition, answer);
@@ -181,21 +187,22 @@ absl::StatusOr<bool> Capture::Branch(const CellPtr& given,
   return answer;
 }
 
-absl::StatusOr<Arg> Capture::Reveal(const CellPtr& given,
-                                    const LocationPtr& location) {
+absl::StatusOr<Arg> Capture::ReadExample(const TracedPtr& given,
+                                         const LocationPtr& location) {
   // A tensor from outside is a constant, unless the model has written to it.
-  const auto lifted = lifted_.find(given.get());
+  const auto lifted = captured_.find(given.get());
   const bool changed =
-      lifted != lifted_.end() && lifted->second.written != nullptr;
-  const CellPtr cell = changed ? lifted->second.stand_in : given;
-  FERRY_ASSIGN_OR_RETURN(Arg value, Context::Reveal(cell, location));
-  if (!cell->traced() || unrecorded_ > 0) return value;
+      lifted != captured_.end() && lifted->second.written != nullptr;
+  const TracedPtr traced = changed ? lifted->second.stand_in : given;
+  FERRY_ASSIGN_OR_RETURN(Arg value, Context::ReadExample(traced, location));
+  if (!traced->in_graph() || unrecorded_ > 0) return value;
   const HostTensor* tensor = value.tensor();
   FERRY_ASSIGN_OR_RETURN(
-      CellPtr same, Call({tensor ? "aten::eq" : "python::eq",
-                          {cell, CellOf(tensor ? Arg(tensor->Copy()) : value)},
-                          {},
-                          location}));
+      TracedPtr same,
+      Call({tensor ? "aten::eq" : "python::eq",
+            {traced, TracedOf(tensor ? Arg(tensor->Copy()) : value)},
+            {},
+            location}));
   if (tensor != nullptr) {
     FERRY_ASSIGN_OR_RETURN(same, Call({"aten::all", {same}, {}, location}));
   }
@@ -203,37 +210,38 @@ absl::StatusOr<Arg> Capture::Reveal(const CellPtr& given,
   return value;
 }
 
-absl::Status Capture::Return(const Cells& results,
+absl::Status Capture::Return(const TracedValues& results,
                              const LocationPtr& location) {
   FERRY_RETURN_IF_ERROR(CheckOwned(results, location));
-  for (const CellPtr& result : results) {
+  for (const TracedPtr& result : results) {
     if (result == nullptr) return ErrorAt(location, "a condition is None");
-    const CellPtr cell = Lift(result->traced() || result->example.tensor()
-                                  ? result
-                                  : CellOf(eval::AsTensor(result->example)));
-    block_->results.push_back(cell->symbol.value());
+    const TracedPtr traced =
+        AsGraphValue(result->in_graph() || result->example.tensor()
+                         ? result
+                         : TracedOf(eval::AsTensor(result->example)));
+    block_->results.push_back(traced->symbol.value());
   }
   return absl::OkStatus();
 }
 
-absl::Status Capture::Finish(const Cells& results) {
+absl::Status Capture::Finish(const TracedValues& results) {
   FERRY_RETURN_IF_ERROR(status());
   FERRY_RETURN_IF_ERROR(StatusOf(results));
   FERRY_RETURN_IF_ERROR(Return(results, nullptr));
   return CheckWrites();
 }
 
-absl::StatusOr<Cells> Capture::Record(Block& region, const Body& body,
-                                      const std::vector<Arg>& params,
-                                      const LocationPtr& location) {
+absl::StatusOr<TracedValues> Capture::Record(Block& region, const Body& body,
+                                             const std::vector<Arg>& params,
+                                             const LocationPtr& location) {
   Block* outer_block = std::exchange(block_, &region);
   const auto outer_scope = std::exchange(
       scope_, scopes_.emplace_back(std::make_shared<Scope>(Scope{this})));
-  Cells cells;
+  TracedValues traced_values;
   for (const Arg& example : params)
-    cells.push_back(
+    traced_values.push_back(
         Traced(example, region.AddParam({}, names_.Take("carried")), location));
-  absl::StatusOr<Cells> results = body(cells);
+  absl::StatusOr<TracedValues> results = body(traced_values);
   if (results.ok()) {
     if (absl::Status status = Return(*results, location); !status.ok())
       results = status;
@@ -244,41 +252,46 @@ absl::StatusOr<Cells> Capture::Record(Block& region, const Body& body,
   return results;
 }
 
-absl::StatusOr<Cells> Capture::If(const CellPtr& given, const Body& then,
-                                  const Body& otherwise,
-                                  const LocationPtr& location) {
-  const CellPtr condition = Lift(given);
+absl::StatusOr<TracedValues> Capture::If(const TracedPtr& given,
+                                         const Body& then,
+                                         const Body& otherwise,
+                                         const LocationPtr& location) {
+  const TracedPtr condition = AsGraphValue(given);
   if (!IsTraced(condition) || unrecorded_ > 0)
     return Context::If(condition, then, otherwise, location);
   FERRY_ASSIGN_OR_RETURN(const bool first,
                          Context::Branch(condition, std::nullopt));
   std::vector<Block> regions(2);
-  FERRY_ASSIGN_OR_RETURN(const Cells if_true,
+  FERRY_ASSIGN_OR_RETURN(const TracedValues if_true,
                          Record(regions[0], then, {}, location));
-  FERRY_ASSIGN_OR_RETURN(const Cells if_false,
+  FERRY_ASSIGN_OR_RETURN(const TracedValues if_false,
                          Record(regions[1], otherwise, {}, location));
   Node* node = block_->Append(kIfOp, {condition->symbol}, {}, location);
   node->regions = std::move(regions);
-  return AddOutputs(*node, *Lift(ListOf(first ? if_true : if_false))->items);
+  return AddOutputs(*node,
+                    *AsGraphValue(ListOf(first ? if_true : if_false))->items);
 }
 
-absl::StatusOr<Cells> Capture::Loop(const Cells& given, const Body& body,
-                                    const LocationPtr& location) {
-  const Cells args = *Lift(ListOf(given))->items;
+absl::StatusOr<TracedValues> Capture::Loop(const TracedValues& given,
+                                           const Body& body,
+                                           const LocationPtr& location) {
+  const TracedValues args = *AsGraphValue(ListOf(given))->items;
   if (unrecorded_ > 0) return Context::Loop(args, body, location);
   FERRY_RETURN_IF_ERROR(CheckOwned(args, location));
   std::vector<Arg> params = {0};
-  for (const CellPtr& carried : std::span(args).subspan(2))
+  for (const TracedPtr& carried : std::span(args).subspan(2))
     params.emplace_back(eval::AsTensor(carried->example).Copy());
   std::vector<Block> regions(1);
   FERRY_RETURN_IF_ERROR(Record(regions[0], body, params, location).status());
 
   ++unrecorded_;
-  const absl::StatusOr<Cells> results = Context::Loop(args, body, location);
+  const absl::StatusOr<TracedValues> results =
+      Context::Loop(args, body, location);
   --unrecorded_;
   FERRY_RETURN_IF_ERROR(results.status());
   Node* node = block_->Append(
-      kLoopOp, Invocation{.args = args}.Args(&Cell::symbol), {}, location);
+      kLoopOp, Invocation{.args = args}.Args(&TracedValue::symbol), {},
+      location);
   node->regions = std::move(regions);
   return AddOutputs(*node, *results);
 }

@@ -20,48 +20,50 @@ class Capture : public Context {
   Capture(Program& program, SizeOblivious policy);
   ~Capture() override;
 
-  const Cells& inputs() const { return inputs_; }
-  absl::Status Finish(const Cells& results);
+  const TracedValues& inputs() const { return inputs_; }
+  absl::Status Finish(const TracedValues& results);
 
-  absl::StatusOr<CellPtr> Call(const Invocation& call) override;
-  absl::StatusOr<bool> Branch(const CellPtr& condition,
+  absl::StatusOr<TracedPtr> Call(const Invocation& call) override;
+  absl::StatusOr<bool> Branch(const TracedPtr& condition,
                               std::optional<bool> fallback) override;
-  absl::StatusOr<Arg> Reveal(const CellPtr& cell,
-                             const LocationPtr& location) override;
-  absl::StatusOr<Cells> If(const CellPtr& condition, const Body& then,
-                           const Body& otherwise,
-                           const LocationPtr& location) override;
-  absl::StatusOr<Cells> Loop(const Cells& args, const Body& body,
-                             const LocationPtr& location) override;
+  absl::StatusOr<Arg> ReadExample(const TracedPtr& traced,
+                                  const LocationPtr& location) override;
+  absl::StatusOr<TracedValues> If(const TracedPtr& condition, const Body& then,
+                                  const Body& otherwise,
+                                  const LocationPtr& location) override;
+  absl::StatusOr<TracedValues> Loop(const TracedValues& args, const Body& body,
+                                    const LocationPtr& location) override;
 
  private:
   // A tensor from outside the trace, and the constant that stands for it.
-  struct Lifted {
-    CellPtr original, stand_in;
+  struct CapturedTensor {
+    TracedPtr original, stand_in;
     LocationPtr written;  // Where the model first writes to it, if it does.
   };
 
-  CellPtr Traced(Arg example, Value* value, const LocationPtr& location) const;
+  TracedPtr Traced(Arg example, Value* value,
+                   const LocationPtr& location) const;
   // The result of an unrecorded operation, marked so that it is not lifted.
-  CellPtr Temporary(const CellPtr& cell) const;
-  // The same cell, with a stand-in for each tensor from outside.
-  CellPtr Lift(const CellPtr& cell);
+  TracedPtr Temporary(const TracedPtr& traced) const;
+  // The same traced value, with a stand-in for each tensor from outside.
+  TracedPtr AsGraphValue(const TracedPtr& traced);
   absl::Status CheckWrites() const;
-  // Gives `node` an output for each of `results`, and the cells that hold them.
-  Cells AddOutputs(Node& node, const Cells& results);
-  absl::Status Return(const Cells& results, const LocationPtr& location);
-  absl::StatusOr<Cells> Record(Block& region, const Body& body,
-                               const std::vector<Arg>& params,
-                               const LocationPtr& location);
-  bool Proves(const CellPtr& condition, bool answer);
+  // Gives `node` an output for each of `results`, and the traced values that
+  // hold them.
+  TracedValues AddOutputs(Node& node, const TracedValues& results);
+  absl::Status Return(const TracedValues& results, const LocationPtr& location);
+  absl::StatusOr<TracedValues> Record(Block& region, const Body& body,
+                                      const std::vector<Arg>& params,
+                                      const LocationPtr& location);
+  bool Proves(const TracedPtr& condition, bool answer);
 
   Program& program_;
   SizeOblivious policy_;
   Block* block_;
   std::vector<std::shared_ptr<Scope>> scopes_;  // All that there have been.
   std::shared_ptr<Scope> scope_;
-  Cells inputs_;
-  std::map<const Cell*, Lifted> lifted_;
+  TracedValues inputs_;
+  std::map<const TracedValue*, CapturedTensor> captured_;
   UniqueNames names_;
   // While positive, operations run without being recorded.
   int unrecorded_ = 0;

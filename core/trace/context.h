@@ -19,7 +19,7 @@
 namespace ferry::trace {
 
 class Context;
-using Cells = std::vector<CellPtr>;
+using TracedValues = std::vector<TracedPtr>;
 
 // The block in which a value was made.
 struct Scope {
@@ -27,52 +27,54 @@ struct Scope {
   bool open = true;
 };
 
-// A tensor, number, literal or list. A null CellPtr is None.
-struct Cell {
+// A tensor, number, literal or list. A null TracedPtr is None.
+struct TracedValue {
   const Type* type() const {
     return symbol.value() ? &symbol.value()->type : nullptr;
   }
   // Whether a graph that is still being built holds it.
-  bool traced() const { return scope != nullptr && scope->context != nullptr; }
+  bool in_graph() const {
+    return scope != nullptr && scope->context != nullptr;
+  }
 
   Arg example;  // None if it has only a type.
   Arg symbol;   // What it is in that graph.
   std::shared_ptr<const Scope> scope;
-  std::optional<Cells> items;
+  std::optional<TracedValues> items;
   absl::Status status;
   LocationPtr location;
   std::string name;
   bool is_parameter = false;
-  Cells
+  TracedValues
       indexed;  // For the result of advanced indexing: the tensor and indices.
 };
 
-CellPtr CellOf(Arg example, const LocationPtr& location = nullptr);
-CellPtr ListOf(Cells items);
-Cells CellsOf(const Tensors& tensors);
-Tensors TensorsOf(const Cells& cells);
-// The first error among the cells, at any depth.
-absl::Status StatusOf(const Cells& cells);
-// One field of each cell, with lists kept as lists.
-Arg ArgOf(const CellPtr& cell, Arg Cell::* field);
+TracedPtr TracedOf(Arg example, const LocationPtr& location = nullptr);
+TracedPtr ListOf(TracedValues items);
+TracedValues TracedValuesOf(const Tensors& tensors);
+Tensors TensorsOf(const TracedValues& traced_values);
+// The first error among the traced values, at any depth.
+absl::Status StatusOf(const TracedValues& traced_values);
+// One field of each traced value, with lists kept as lists.
+Arg ArgOf(const TracedPtr& traced, Arg TracedValue::* field);
 
 // One call of an operator.
 struct Invocation {
-  Cells all() const;
-  std::vector<Arg> Args(Arg Cell::* field) const;
-  std::vector<NamedArg> Keywords(Arg Cell::* field) const;
+  TracedValues all() const;
+  std::vector<Arg> Args(Arg TracedValue::* field) const;
+  std::vector<NamedArg> Keywords(Arg TracedValue::* field) const;
 
   std::string op;
-  Cells args;
-  std::vector<std::pair<std::string, CellPtr>> keywords;
+  TracedValues args;
+  std::vector<std::pair<std::string, TracedPtr>> keywords;
   LocationPtr location;
   // Set for a custom operator.
-  std::function<absl::StatusOr<Cells>()> compute;
+  std::function<absl::StatusOr<TracedValues>()> compute;
 };
 
 // Takes the parameters of a region of prim::If or prim::Loop; gives its
 // results.
-using Body = std::function<absl::StatusOr<Cells>(const Cells&)>;
+using Body = std::function<absl::StatusOr<TracedValues>(const TracedValues&)>;
 
 // Runs operations at once. Subclasses also, or only, build a graph.
 class Context {
@@ -97,50 +99,54 @@ class Context {
     Context* outer_;
   };
 
-  // Gives a cell, a list of them, or null.
-  virtual absl::StatusOr<CellPtr> Call(const Invocation& call);
+  // Gives a traced value, a list of them, or null.
+  virtual absl::StatusOr<TracedPtr> Call(const Invocation& call);
   // The answer to a plain `if`. `fallback` is that of SymBool::Or.
-  virtual absl::StatusOr<bool> Branch(const CellPtr& condition,
+  virtual absl::StatusOr<bool> Branch(const TracedPtr& condition,
                                       std::optional<bool> fallback);
   // The value of a number or tensor, for the model to compute with in C++.
-  virtual absl::StatusOr<Arg> Reveal(const CellPtr& cell,
-                                     const LocationPtr& location);
-  virtual absl::StatusOr<Cells> If(const CellPtr& condition, const Body& then,
-                                   const Body& otherwise,
-                                   const LocationPtr& location);
+  virtual absl::StatusOr<Arg> ReadExample(const TracedPtr& traced,
+                                          const LocationPtr& location);
+  virtual absl::StatusOr<TracedValues> If(const TracedPtr& condition,
+                                          const Body& then,
+                                          const Body& otherwise,
+                                          const LocationPtr& location);
   // `args` are those of prim::Loop.
-  virtual absl::StatusOr<Cells> Loop(const Cells& args, const Body& body,
-                                     const LocationPtr& location);
+  virtual absl::StatusOr<TracedValues> Loop(const TracedValues& args,
+                                            const Body& body,
+                                            const LocationPtr& location);
 
   // Remembers the first error, since the model may drop the tensor that has it.
   void Report(const absl::Status& status) { status_.Update(status); }
   const absl::Status& status() const { return status_; }
 
  protected:
-  // An error if a cell belongs to the graph of another context.
-  absl::Status CheckOwned(const Cells& cells,
+  // An error if a traced value belongs to the graph of another context.
+  absl::Status CheckOwned(const TracedValues& traced_values,
                           const LocationPtr& location) const;
-  absl::StatusOr<CellPtr> Run(const Invocation& call, eval::Effects& effects);
+  absl::StatusOr<TracedPtr> Run(const Invocation& call, eval::Effects& effects);
 
  private:
   absl::Status status_;
 };
 
-// Calls an operator in the current context. An error becomes a failed cell.
-CellPtr Invoke(std::string_view op, const std::vector<Operand>& args,
-               const std::vector<Keyword>& keywords, Here here,
-               std::function<absl::StatusOr<Cells>()> compute = nullptr);
+// Calls an operator in the current context. An error becomes a failed traced
+// value.
+TracedPtr Invoke(
+    std::string_view op, const std::vector<Operand>& args,
+    const std::vector<Keyword>& keywords, Here here,
+    std::function<absl::StatusOr<TracedValues>()> compute = nullptr);
 
 // What `Invoke` gave, as a list. A failure is repeated many times, since the
 // model goes on to index as many results as it expects.
-Tensors ResultsIn(const CellPtr& result);
+Tensors ResultsIn(const TracedPtr& result);
 
 // The value of a number or tensor in the current context. None after an error,
 // which the context learns of.
-Arg Revealed(const CellPtr& cell, Here here);
+Arg ExampleValueOf(const TracedPtr& traced, Here here);
 
-// A failed cell. The current context learns of the error.
-CellPtr FailedCell(absl::Status status);
+// A failed traced value. The current context learns of the error.
+TracedPtr FailedValue(absl::Status status);
 
 absl::Status ErrorAt(const LocationPtr& location, std::string_view problem);
 

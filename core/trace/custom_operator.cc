@@ -9,11 +9,11 @@
 namespace ferry {
 namespace {
 
-bool IsTensor(const trace::CellPtr& cell) {
-  return cell == nullptr || !cell->status.ok() ||
-         cell->example.tensor() != nullptr ||
-         (cell->example.is_none() && cell->type() != nullptr &&
-          !cell->type()->number);
+bool IsTensor(const trace::TracedPtr& traced) {
+  return traced == nullptr || !traced->status.ok() ||
+         traced->example.tensor() != nullptr ||
+         (traced->example.is_none() && traced->type() != nullptr &&
+          !traced->type()->number);
 }
 
 }  // namespace
@@ -25,8 +25,8 @@ Operand OperatorCall::operand(const Key& key) const {
   return found == keywords_.end() ? Operand() : found->value;
 }
 
-Tensor OperatorCall::Misfit(const Key& key, std::string_view wanted,
-                            Here here) const {
+Tensor OperatorCall::WrongKind(const Key& key, std::string_view wanted,
+                               Here here) const {
   return Fail(absl::StrCat(op_, ": the argument ",
                            key.name.empty() ? absl::StrCat(key.position)
                                             : std::string(key.name),
@@ -35,39 +35,39 @@ Tensor OperatorCall::Misfit(const Key& key, std::string_view wanted,
 }
 
 Tensor OperatorCall::tensor(const Key& key, Here here) const {
-  const trace::CellPtr cell = operand(key).cell();
-  return IsTensor(cell) ? Tensor(cell) : Misfit(key, "a tensor", here);
+  const trace::TracedPtr traced = operand(key).traced();
+  return IsTensor(traced) ? Tensor(traced) : WrongKind(key, "a tensor", here);
 }
 
 Tensors OperatorCall::tensors(const Key& key, Here here) const {
-  const trace::CellPtr cell = operand(key).cell();
-  if (cell != nullptr && cell->items &&
-      std::ranges::all_of(*cell->items, IsTensor))
-    return trace::TensorsOf(*cell->items);
-  return {Misfit(key, "a list of tensors", here)};
+  const trace::TracedPtr traced = operand(key).traced();
+  if (traced != nullptr && traced->items &&
+      std::ranges::all_of(*traced->items, IsTensor))
+    return trace::TensorsOf(*traced->items);
+  return {WrongKind(key, "a list of tensors", here)};
 }
 
 SymInt OperatorCall::size(const Key& key, Here here) const {
-  const trace::CellPtr cell = operand(key).cell();
+  const trace::TracedPtr traced = operand(key).traced();
   const bool fits =
-      cell != nullptr && (cell->example.kind() == Arg::Kind::kInt ||
-                          cell->symbol.kind() == Arg::Kind::kInt);
-  return SymInt(fits ? cell : Misfit(key, "an integer", here).cell());
+      traced != nullptr && (traced->example.kind() == Arg::Kind::kInt ||
+                            traced->symbol.kind() == Arg::Kind::kInt);
+  return SymInt(fits ? traced : WrongKind(key, "an integer", here).traced());
 }
 
 double OperatorCall::number(const Key& key, Here here) const {
-  const trace::CellPtr cell = operand(key).cell();
-  if (cell != nullptr && cell->example.AsDouble())
-    return *cell->example.AsDouble();
-  Misfit(key, "a number that is known at export", here);
+  const trace::TracedPtr traced = operand(key).traced();
+  if (traced != nullptr && traced->example.AsDouble())
+    return *traced->example.AsDouble();
+  WrongKind(key, "a number that is known at export", here);
   return 0;
 }
 
 std::string OperatorCall::text(const Key& key, Here here) const {
-  const trace::CellPtr cell = operand(key).cell();
-  if (cell != nullptr && cell->example.kind() == Arg::Kind::kString)
-    return std::string(cell->example.text());
-  Misfit(key, "a string", here);
+  const trace::TracedPtr traced = operand(key).traced();
+  if (traced != nullptr && traced->example.kind() == Arg::Kind::kString)
+    return std::string(traced->example.text());
+  WrongKind(key, "a string", here);
   return "";
 }
 
@@ -79,12 +79,12 @@ Tensors OperatorCall::builtin(Here here) const {
 Tensors CustomOperator::operator()(const std::vector<Operand>& args,
                                    const std::vector<Keyword>& keywords,
                                    Here here) const {
-  const trace::CellPtr results = trace::Invoke(
-      name, args, keywords, here, [&]() -> absl::StatusOr<trace::Cells> {
-        trace::Cells cells =
-            trace::CellsOf(compute(OperatorCall(name, args, keywords)));
-        FERRY_RETURN_IF_ERROR(trace::StatusOf(cells));
-        return cells;
+  const trace::TracedPtr results = trace::Invoke(
+      name, args, keywords, here, [&]() -> absl::StatusOr<trace::TracedValues> {
+        trace::TracedValues traced_values =
+            trace::TracedValuesOf(compute(OperatorCall(name, args, keywords)));
+        FERRY_RETURN_IF_ERROR(trace::StatusOf(traced_values));
+        return traced_values;
       });
   return trace::ResultsIn(results);
 }

@@ -40,7 +40,7 @@ class OperatorCall {
 
   // None if there is no such argument.
   Operand operand(const Key& key) const;
-  bool has(const Key& key) const { return operand(key).cell() != nullptr; }
+  bool has(const Key& key) const { return operand(key).traced() != nullptr; }
 
   Tensor tensor(const Key& key, Here here = {}) const;  // Undefined for None.
   Tensors tensors(const Key& key, Here here = {}) const;
@@ -59,7 +59,7 @@ class OperatorCall {
   }
 
  private:
-  Tensor Misfit(const Key& key, std::string_view wanted, Here here) const;
+  Tensor WrongKind(const Key& key, std::string_view wanted, Here here) const;
 
   std::string op_;
   std::vector<Operand> args_;

@@ -7,6 +7,7 @@
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry {
@@ -18,18 +19,18 @@ std::string KeyOf(const Tree& parent, size_t child) {
 }
 
 // A subtree, and the index of its first input.
-struct Found {
+struct Subtree {
   const Tree* tree = nullptr;
   size_t first = 0;
 };
 
 // A key may itself hold dots, so each child that starts the path is tried.
-Found Find(const Tree& tree, size_t first, std::string_view path) {
+Subtree Find(const Tree& tree, size_t first, std::string_view path) {
   for (size_t i = 0; i < tree.children.size(); ++i) {
     const std::string key = KeyOf(tree, i);
     if (path == key) return {&tree.children[i], first};
     if (path.starts_with(key + ".")) {
-      const Found deeper =
+      const Subtree deeper =
           Find(tree.children[i], first, path.substr(key.size() + 1));
       if (deeper.tree != nullptr) return deeper;
     }
@@ -143,7 +144,7 @@ absl::Status DynamicShapes::Collect(const Program& program, const Tree& tree,
         keys_.size() == children_.size() ? keys_[i] : KeyOf(tree, i);
     const std::string longer =
         path.empty() ? key : absl::StrCat(path, ".", key);
-    const Found found = Find(tree, first, key);
+    const Subtree found = Find(tree, first, key);
     if (found.tree == nullptr) {
       return Invalid("there is no input named '", longer, "'; the inputs are: ",
                      absl::StrJoin(program.inputs.LeafPaths(), ", "));

@@ -15,10 +15,11 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
-#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/trace/inputs.h"
 
 namespace ferry {
+
+struct DeclaredShapes;
 
 // The size of one axis.
 class Dim {

@@ -18,67 +18,71 @@ class Expansion : public Context {
   explicit Expansion(ops::Builder& builder) : builder_(builder) {}
   ~Expansion() override { scope_->context = nullptr; }
 
-  CellPtr Wrap(const Arg& arg) const {
+  TracedPtr Wrap(const Arg& arg) const {
     if (arg.is_list()) return ListOf(Wrap(arg.items()));
     if (!arg.value() && (!arg.is_number() || arg.AsDouble()))
-      return CellOf(arg);
-    return std::make_shared<Cell>(Cell{.symbol = arg, .scope = scope_});
+      return TracedOf(arg);
+    return std::make_shared<TracedValue>(
+        TracedValue{.symbol = arg, .scope = scope_});
   }
-  Cells Wrap(std::span<const Arg> args) const {
-    Cells cells;
-    for (const Arg& arg : args) cells.push_back(Wrap(arg));
-    return cells;
+  TracedValues Wrap(std::span<const Arg> args) const {
+    TracedValues traced_values;
+    for (const Arg& arg : args) traced_values.push_back(Wrap(arg));
+    return traced_values;
   }
 
-  Arg Unwrap(const CellPtr& cell) const {
-    return ArgOf(cell, &Cell::symbol).MapLeaves([&](const Arg& leaf) {
+  Arg Unwrap(const TracedPtr& traced) const {
+    return ArgOf(traced, &TracedValue::symbol).MapLeaves([&](const Arg& leaf) {
       return leaf.tensor() ? Arg(builder_.Constant(*leaf.tensor())) : leaf;
     });
   }
-  std::vector<Arg> Unwrap(const Cells& cells) const {
+  std::vector<Arg> Unwrap(const TracedValues& traced_values) const {
     std::vector<Arg> args;
-    args.reserve(cells.size());
-    for (const CellPtr& cell : cells) args.push_back(Unwrap(cell));
+    args.reserve(traced_values.size());
+    for (const TracedPtr& traced : traced_values)
+      args.push_back(Unwrap(traced));
     return args;
   }
 
-  absl::StatusOr<CellPtr> Call(const Invocation& call) override {
+  absl::StatusOr<TracedPtr> Call(const Invocation& call) override {
     FERRY_RETURN_IF_ERROR(CheckOwned(call.all(), call.location));
     if (call.compute) return Context::Call(call);
     const std::vector<Arg> args = Unwrap(call.args);
     if (call.op.starts_with(kVerbatimPrefix)) return Verbatim(call, args);
     std::vector<NamedArg> keywords;
     keywords.reserve(call.keywords.size());
-    for (const auto& [name, cell] : call.keywords)
-      keywords.push_back({name, Unwrap(cell)});
+    for (const auto& [name, traced] : call.keywords)
+      keywords.push_back({name, Unwrap(traced)});
     const Arg result = builder_.Apply(call.op, args, keywords);
     FERRY_RETURN_IF_ERROR(ferry::StatusOf(builder_));
     return Wrap(result);
   }
 
-  absl::StatusOr<bool> Branch(const CellPtr& condition,
+  absl::StatusOr<bool> Branch(const TracedPtr& condition,
                               std::optional<bool> fallback) override {
-    if (!condition->traced()) return Context::Branch(condition, fallback);
+    if (!condition->in_graph()) return Context::Branch(condition, fallback);
     if (!condition->symbol.is_number()) return NoValues(condition->location);
     return builder_.Choose(condition->symbol.cond());
   }
 
-  absl::StatusOr<Arg> Reveal(const CellPtr& cell,
-                             const LocationPtr& location) override {
-    if (!cell->traced()) return cell->example;
-    if (!cell->symbol.is_number()) return NoValues(location);
-    return Arg(builder_.Fix(cell->symbol.expr()));
+  absl::StatusOr<Arg> ReadExample(const TracedPtr& traced,
+                                  const LocationPtr& location) override {
+    if (!traced->in_graph()) return traced->example;
+    if (!traced->symbol.is_number()) return NoValues(location);
+    return Arg(builder_.Fix(traced->symbol.expr()));
   }
 
-  absl::StatusOr<Cells> If(const CellPtr& condition, const Body& then,
-                           const Body& otherwise, const LocationPtr&) override {
+  absl::StatusOr<TracedValues> If(const TracedPtr& condition, const Body& then,
+                                  const Body& otherwise,
+                                  const LocationPtr&) override {
     return Checked(
         ops::If(builder_, Unwrap(condition), Region(then), Region(otherwise)));
   }
 
-  absl::StatusOr<Cells> Loop(const Cells& cells, const Body& body,
-                             const LocationPtr&) override {
-    const std::vector<Arg> args = Unwrap(cells);
+  absl::StatusOr<TracedValues> Loop(const TracedValues& traced_values,
+                                    const Body& body,
+                                    const LocationPtr&) override {
+    const std::vector<Arg> args = Unwrap(traced_values);
     return Checked(ops::Loop(builder_, args[0], args[1],
                              {args.begin() + 2, args.end()}, Region(body)));
   }
@@ -90,7 +94,7 @@ class Expansion : public Context {
         "an operator's rule cannot read the values of a tensor; use Cond");
   }
 
-  absl::StatusOr<Cells> Checked(const std::vector<Arg>& results) const {
+  absl::StatusOr<TracedValues> Checked(const std::vector<Arg>& results) const {
     FERRY_RETURN_IF_ERROR(status());
     FERRY_RETURN_IF_ERROR(ferry::StatusOf(builder_));
     return Wrap(std::span(results));
@@ -98,23 +102,24 @@ class Expansion : public Context {
 
   ops::RegionBody Region(const Body& body) {
     return [&](const std::vector<Arg>& params) {
-      const absl::StatusOr<Cells> results = body(Wrap(std::span(params)));
+      const absl::StatusOr<TracedValues> results =
+          body(Wrap(std::span(params)));
       Report(results.status());
-      return Unwrap(results.value_or(Cells()));
+      return Unwrap(results.value_or(TracedValues()));
     };
   }
 
-  absl::StatusOr<CellPtr> Verbatim(const Invocation& call,
-                                   const std::vector<Arg>& args) const {
+  absl::StatusOr<TracedPtr> Verbatim(const Invocation& call,
+                                     const std::vector<Arg>& args) const {
     std::vector<Type> types;
     for (const Arg& like : args[1].items()) {
       if (like.value() == nullptr)
         return ErrorAt(call.location, "`like` holds an undefined tensor");
       types.push_back(like.value()->type);
     }
-    for (const auto& [name, cell] : call.keywords) {
-      bool known = cell != nullptr;
-      ArgOf(cell, &Cell::example).ForEachLeaf([&](const Arg& leaf) {
+    for (const auto& [name, traced] : call.keywords) {
+      bool known = traced != nullptr;
+      ArgOf(traced, &TracedValue::example).ForEachLeaf([&](const Arg& leaf) {
         known &= !leaf.is_none();
       });
       if (!known)
@@ -124,8 +129,8 @@ class Expansion : public Context {
     Node* node = builder_.block().Append(
         call.op, {args[0].items().begin(), args[0].items().end()}, types,
         builder_.location());
-    node->attrs = call.Keywords(&Cell::example);
-    Cells outputs;
+    node->attrs = call.Keywords(&TracedValue::example);
+    TracedValues outputs;
     for (const auto& output : node->outputs)
       outputs.push_back(Wrap(output.get()));
     return ListOf(std::move(outputs));
@@ -174,9 +179,9 @@ std::vector<Arg> Expand(const OperatorRule& rule,
     if (definition) return definition(plain);
     const Arg results = builder.Apply(node.op, args, keywords);
     return ResultsIn(builder.ok() ? expansion.Wrap(results)
-                                  : FailedCell(ferry::StatusOf(builder)));
+                                  : FailedValue(ferry::StatusOf(builder)));
   });
-  const Cells results = CellsOf(rule(call));
+  const TracedValues results = TracedValuesOf(rule(call));
   expansion.Report(StatusOf(results));
   if (expansion.status().ok()) return expansion.Unwrap(results);
   builder.Fail(expansion.status().message());
@@ -188,11 +193,11 @@ absl::StatusOr<Arg> Compute(const OperatorRule& rule, const Node& node,
                             std::span<const NamedArg> keywords) {
   Context plain;
   const Context::Enter entered(plain);
-  const Cells results = CellsOf(rule(CallOf(
-      node, args, keywords, [](const Arg& arg) { return CellOf(arg); })));
+  const TracedValues results = TracedValuesOf(rule(CallOf(
+      node, args, keywords, [](const Arg& arg) { return TracedOf(arg); })));
   FERRY_RETURN_IF_ERROR(plain.status());
   FERRY_RETURN_IF_ERROR(StatusOf(results));
-  return ArgOf(ListOf(results), &Cell::example);
+  return ArgOf(ListOf(results), &TracedValue::example);
 }
 
 }  // namespace ferry::trace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/passes/dynamic_axes.h"
 
 namespace ferry {
 namespace {

@@ -22,7 +22,7 @@ Tensor WrongCount(const Dims& shape, size_t count, Here here) {
 
 Tensor Call(std::string_view op, const std::vector<Operand>& args,
             const std::vector<Keyword>& keywords, Here here) {
-  trace::CellPtr result = trace::Invoke(op, args, keywords, here);
+  trace::TracedPtr result = trace::Invoke(op, args, keywords, here);
   if (result == nullptr || !result->items) return Tensor(std::move(result));
   if (result->items->size() == 1) return Tensor(result->items->front());
   return Fail(absl::StrCat(op, " has several results; use Calls"), here);

@@ -12,7 +12,7 @@ namespace {
 // How many axes of the indexed tensor an entry stands for.
 int64_t AxesOf(const Index& index) {
   if (index.mark) return 0;
-  const Tensor tensor(index.tensor.cell());
+  const Tensor tensor(index.tensor.traced());
   return tensor.dtype() == DType::kBool ? tensor.dim() : 1;
 }
 
@@ -35,7 +35,7 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
   int64_t axis = 0;
   std::vector<Operand> tensors;
   for (const Index& index : indices) {
-    if (index.position.cell() != nullptr) {
+    if (index.position.traced() != nullptr) {
       view = view.call("select", {axis, index.position}, here);
       continue;
     }
@@ -44,7 +44,7 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
       view = view.call("slice", {axis, slice->start, slice->stop, slice->step},
                        here);
     if (!index.mark && !index.slice) {
-      if (index.tensor.cell() == nullptr)
+      if (index.tensor.traced() == nullptr)
         return Fail("an index is an undefined tensor", here);
       tensors.push_back(index.tensor);
       axis += AxesOf(index);
@@ -55,33 +55,33 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
     tensors.resize(tensors.size() + kept);
     axis += kept;
   }
-  while (!tensors.empty() && tensors.back().cell() == nullptr)
+  while (!tensors.empty() && tensors.back().traced() == nullptr)
     tensors.pop_back();
   if (tensors.empty()) return view;
   const Operand list = tensors;
   Tensor result = view.call("index", {list}, here);
-  result.cell_->indexed = {view.cell_, list.cell()};
+  result.traced_->indexed = {view.traced_, list.traced()};
   return result;
 }
 
 void Tensor::UpdateIndexed(std::string_view op, const Operand& other,
                            Here here) const {
   const Tensor updated = call(op, {other}, here);
-  if (defined() && !cell_->indexed.empty())
-    Tensor(cell_->indexed[0])
-        .call("index_put_", {Operand(cell_->indexed[1]), updated}, here);
+  if (defined() && !traced_->indexed.empty())
+    Tensor(traced_->indexed[0])
+        .call("index_put_", {Operand(traced_->indexed[1]), updated}, here);
 }
 
 // NOLINTBEGIN(misc-unconventional-assign-operator)
 void Tensor::operator=(const At<Tensor>& values) && {
-  if (!defined() || cell_->indexed.empty()) {
+  if (!defined() || traced_->indexed.empty()) {
     copy_(values.value, values.here);
   } else {
-    Tensor(cell_->indexed[0])
-        .call(
-            "index_put_",
-            {Operand(cell_->indexed[1]), values.value.to(dtype(), values.here)},
-            values.here);
+    Tensor(traced_->indexed[0])
+        .call("index_put_",
+              {Operand(traced_->indexed[1]),
+               values.value.to(dtype(), values.here)},
+              values.here);
   }
 }
 

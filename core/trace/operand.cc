@@ -4,21 +4,21 @@
 
 namespace ferry {
 
-Operand::Operand(const Tensor& tensor) : cell_(tensor.cell()) {}
-Operand::Operand(const SymInt& size) : cell_(size.cell()) {}
-Operand::Operand(const SymBool& flag) : cell_(flag.cell()) {}
-Operand::Operand(double real) : cell_(trace::CellOf(real)) {}
-Operand::Operand(std::string_view text) : cell_(trace::CellOf(text)) {}
-Operand::Operand(DType dtype) : cell_(trace::CellOf(dtype)) {}
+Operand::Operand(const Tensor& tensor) : traced_(tensor.traced()) {}
+Operand::Operand(const SymInt& size) : traced_(size.traced()) {}
+Operand::Operand(const SymBool& flag) : traced_(flag.traced()) {}
+Operand::Operand(double real) : traced_(trace::TracedOf(real)) {}
+Operand::Operand(std::string_view text) : traced_(trace::TracedOf(text)) {}
+Operand::Operand(DType dtype) : traced_(trace::TracedOf(dtype)) {}
 
 Operand Operand::Integer(int64_t integer, bool is_flag) {
-  return Operand(trace::CellOf(is_flag ? Arg(integer != 0) : Arg(integer)));
+  return Operand(trace::TracedOf(is_flag ? Arg(integer != 0) : Arg(integer)));
 }
 
 Operand Operand::List(const std::vector<Operand>& items) {
-  trace::Cells cells;
-  for (const Operand& item : items) cells.push_back(item.cell());
-  return Operand(trace::ListOf(std::move(cells)));
+  trace::TracedValues traced_values;
+  for (const Operand& item : items) traced_values.push_back(item.traced());
+  return Operand(trace::ListOf(std::move(traced_values)));
 }
 
 }  // namespace ferry

@@ -20,8 +20,8 @@ class SymInt;
 class Tensor;
 
 namespace trace {
-struct Cell;
-using CellPtr = std::shared_ptr<Cell>;
+struct TracedValue;
+using TracedPtr = std::shared_ptr<TracedValue>;
 }  // namespace trace
 
 // NOLINTBEGIN(google-explicit-constructor): model code passes operands bare.
@@ -71,13 +71,13 @@ class Operand {
   static Operand List(const std::vector<Operand>& items);
 
   // For Ferry's own use. Null for None.
-  explicit Operand(trace::CellPtr cell) : cell_(std::move(cell)) {}
-  const trace::CellPtr& cell() const { return cell_; }
+  explicit Operand(trace::TracedPtr traced) : traced_(std::move(traced)) {}
+  const trace::TracedPtr& traced() const { return traced_; }
 
  private:
   static Operand Integer(int64_t integer, bool is_flag);
 
-  trace::CellPtr cell_;
+  trace::TracedPtr traced_;
 };
 
 // An operand that is a number. It promotes as a Python number does.

@@ -5,7 +5,8 @@
 namespace ferry {
 namespace {
 
-bool Ask(const trace::CellPtr& condition, std::optional<bool> fallback) {
+bool DecideCondition(const trace::TracedPtr& condition,
+                     std::optional<bool> fallback) {
   trace::Context& context = trace::Context::Current();
   const absl::StatusOr<bool> answer = condition->status.ok()
                                           ? context.Branch(condition, fallback)
@@ -17,11 +18,15 @@ bool Ask(const trace::CellPtr& condition, std::optional<bool> fallback) {
 }  // namespace
 
 int64_t SymInt::value(Here here) const {
-  return trace::Revealed(cell_, here).AsInt().value_or(0);
+  return trace::ExampleValueOf(traced_, here).AsInt().value_or(0);
 }
 
-SymBool::operator bool() const { return Ask(cell_, std::nullopt); }
-bool SymBool::Or(bool fallback) const { return Ask(cell_, fallback); }
+SymBool::operator bool() const {
+  return DecideCondition(traced_, std::nullopt);
+}
+bool SymBool::Or(bool fallback) const {
+  return DecideCondition(traced_, fallback);
+}
 
 #define FERRY_BINARY(Result, function, Given, op)                      \
   Result function(const At<Given>& a, const At<Given>& b) {            \

@@ -16,17 +16,17 @@ class SymInt {
  public:
   template <std::integral T = int64_t>
   SymInt(T value = 0)  // NOLINT(google-explicit-constructor): a static size.
-      : cell_(Operand(static_cast<int64_t>(value)).cell()) {}
+      : traced_(Operand(static_cast<int64_t>(value)).traced()) {}
 
   // The plain number. An export then needs the size to be static.
   int64_t value(Here here = {}) const;
 
   // For Ferry's own use.
-  explicit SymInt(trace::CellPtr cell) : cell_(std::move(cell)) {}
-  const trace::CellPtr& cell() const { return cell_; }
+  explicit SymInt(trace::TracedPtr traced) : traced_(std::move(traced)) {}
+  const trace::TracedPtr& traced() const { return traced_; }
 
  private:
-  trace::CellPtr cell_;
+  trace::TracedPtr traced_;
 };
 
 using SymInts = std::vector<SymInt>;
@@ -43,11 +43,11 @@ class SymBool {
   bool Or(bool fallback) const;
 
   // For Ferry's own use.
-  explicit SymBool(trace::CellPtr cell) : cell_(std::move(cell)) {}
-  const trace::CellPtr& cell() const { return cell_; }
+  explicit SymBool(trace::TracedPtr traced) : traced_(std::move(traced)) {}
+  const trace::TracedPtr& traced() const { return traced_; }
 
  private:
-  trace::CellPtr cell_;
+  trace::TracedPtr traced_;
 };
 
 SymInt operator+(const At<SymInt>& a, const At<SymInt>& b);

@@ -11,11 +11,12 @@ namespace ferry {
 namespace {
 
 // That of a failed or undefined tensor is not known.
-Type TypeOf(const trace::CellPtr& cell) {
-  if (cell == nullptr) return {};
-  if (const HostTensor* tensor = cell->example.tensor())
+Type TypeOf(const trace::TracedPtr& traced) {
+  if (traced == nullptr) return {};
+  if (const HostTensor* tensor = traced->example.tensor())
     return Type::Of(*tensor);
-  return cell->traced() && cell->type() != nullptr ? *cell->type() : Type();
+  return traced->in_graph() && traced->type() != nullptr ? *traced->type()
+                                                         : Type();
 }
 
 std::vector<Operand> WithFirst(const Tensor& first,
@@ -32,11 +33,11 @@ Tensor Binary(std::string_view op, const Operand& a, const Operand& b,
 
 }  // namespace
 
-Tensor::Tensor(HostTensor data) : cell_(trace::CellOf(std::move(data))) {}
+Tensor::Tensor(HostTensor data) : traced_(trace::TracedOf(std::move(data))) {}
 
-absl::Status Tensor::status() const { return trace::StatusOf({cell_}); }
-DType Tensor::dtype() const { return TypeOf(cell_).dtype; }
-int64_t Tensor::dim() const { return TypeOf(cell_).rank(); }
+absl::Status Tensor::status() const { return trace::StatusOf({traced_}); }
+DType Tensor::dtype() const { return TypeOf(traced_).dtype; }
+int64_t Tensor::dim() const { return TypeOf(traced_).rank(); }
 
 SymInt Tensor::size(int64_t dim, Here here) const {
   return SymInt(trace::Invoke("sym_size", {*this, dim}, {}, here));
@@ -56,13 +57,13 @@ SymInt Tensor::as_size(Here here) const {
   if (status().ok() && !IsInteger(dtype()))
     return SymInt(
         Fail(absl::StrCat("a size must be an integer, not ", dtype()), here)
-            .cell());
+            .traced());
   return SymInt(trace::Invoke("item", {*this}, {}, here));
 }
 
 HostTensor Tensor::data(Here here) const {
   if (!defined()) return {};
-  const Arg value = trace::Revealed(cell_, here);
+  const Arg value = trace::ExampleValueOf(traced_, here);
   return value.tensor() != nullptr ? *value.tensor() : HostTensor();
 }
 
@@ -73,7 +74,7 @@ double Tensor::item(Here here) const {
 }
 
 Tensor::operator bool() const {
-  return defined() && static_cast<bool>(SymBool(cell_));
+  return defined() && static_cast<bool>(SymBool(traced_));
 }
 
 Tensor Tensor::call(std::string_view op, std::initializer_list<Operand> rest,
@@ -134,8 +135,8 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (!tensor.defined()) return out << "None";
   if (!tensor.status().ok())
     return out << "error: " << tensor.status().message();
-  out << TypeOf(tensor.cell()).ToString();
-  const HostTensor* example = tensor.cell()->example.tensor();
+  out << TypeOf(tensor.traced()).ToString();
+  const HostTensor* example = tensor.traced()->example.tensor();
   if (example == nullptr || !IsArithmetic(example->dtype())) return out;
   std::vector<double> elements = example->ToDoubles();
   const bool cut = elements.size() > kShown;

@@ -48,7 +48,7 @@ class Tensor {
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
 
-  bool defined() const { return cell_ != nullptr; }
+  bool defined() const { return traced_ != nullptr; }
   absl::Status status() const;
   DType dtype() const;
   int64_t dim() const;
@@ -298,8 +298,8 @@ class Tensor {
   }
 
   // For Ferry's own use.
-  explicit Tensor(trace::CellPtr cell) : cell_(std::move(cell)) {}
-  const trace::CellPtr& cell() const { return cell_; }
+  explicit Tensor(trace::TracedPtr traced) : traced_(std::move(traced)) {}
+  const trace::TracedPtr& traced() const { return traced_; }
 
  private:
   // Changes this tensor, and also the one that advanced indexing copied it
@@ -307,7 +307,7 @@ class Tensor {
   void UpdateIndexed(std::string_view op, const Operand& other,
                      Here here) const;
 
-  trace::CellPtr cell_;
+  trace::TracedPtr traced_;
 };
 
 #define FERRY_BINARY(function)                               \

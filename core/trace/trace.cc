@@ -7,6 +7,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/verifier.h"
+#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/passes/pin_layouts.h"
 #include "ferry/core/trace/capture.h"
 
@@ -51,7 +52,7 @@ absl::StatusOr<Program> FlatTrace(
     const Context::Enter entered(capture);
     const Flat results = model(TensorsOf(capture.inputs()));
     program.outputs = results.tree;
-    FERRY_RETURN_IF_ERROR(capture.Finish(CellsOf(results.tensors)));
+    FERRY_RETURN_IF_ERROR(capture.Finish(TracedValuesOf(results.tensors)));
   }
   PinLayouts(program, [&](const Value& value) { return layouts[&value]; });
   FERRY_RETURN_IF_ERROR(Verify(program));

@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
-#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/trace/dynamic_shapes.h"
 #include "ferry/core/trace/inputs.h"
 

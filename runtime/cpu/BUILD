@@ -79,5 +79,6 @@ ferry_library(
         "//core/tensor:widen",
         "//runtime/device",
         "//runtime/kernels",
+        "//third_party:eigen",
     ],
 )

@@ -1,25 +1,31 @@
 // The innermost loops of a matrix product, for vector_routines.cc alone. They
-// are written with Eigen's packets, because its own product cannot take an
-// operand that is packed straight from an image, nor one at an odd address.
+// are written with the compiler's vector types, because Eigen's product cannot
+// take an operand that is packed straight from an image, nor one at an odd
+// address.
 #ifndef FERRY_RUNTIME_CPU_MULTIPLIER_H_
 #define FERRY_RUNTIME_CPU_MULTIPLIER_H_
 
 #include <cstdint>
 #include <cstring>
 
-#include "Eigen/Core"
 #include "ferry/runtime/cpu/vector_routines.h"
 
 namespace ferry::runtime::FERRY_ISA {
 
-namespace simd = Eigen::internal;
+#if defined(__AVX512F__)
+inline constexpr int kPacketBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int kPacketBytes = 32;
+#else
+inline constexpr int kPacketBytes = 16;
+#endif
 
 // The sums of kStripRows rows by kPackets packets stay in registers.
 template <typename T, int kPackets>
 class Multiplier {
  public:
-  using Packet = typename simd::packet_traits<T>::type;
-  static constexpr int kLanes = simd::unpacket_traits<Packet>::size;
+  using Packet [[gnu::vector_size(kPacketBytes)]] = T;
+  static constexpr int kLanes = kPacketBytes / sizeof(T);
   static constexpr int kWidth = kPackets * kLanes;
   static_assert(kWidth * sizeof(T) <= kMaxPanelBytes);
 
@@ -33,15 +39,12 @@ class Multiplier {
     for (; columns >= kWidth;
          columns -= kWidth, row += kWidth * sizeof(T), to += depth * kWidth) {
 #pragma GCC unroll 4
-      for (int i = 0; i < kWidth; i += kLanes) {
-        Packet packet;
-        std::memcpy(&packet, row + i * sizeof(T), sizeof packet);
-        simd::pstoreu(to + i, packet);
-      }
+      for (int i = 0; i < kWidth; i += kLanes)
+        Store(to + i, Load(row + i * sizeof(T)));
     }
     if (columns == 0) return;
     // Only the packets that hold a column are read.
-    simd::pstoreu(to + (columns - 1) / kLanes * kLanes, simd::pset1<Packet>(0));
+    Store(to + (columns - 1) / kLanes * kLanes, Packet{});
     std::memcpy(to, row, columns * sizeof(T));
   }
 
@@ -83,7 +86,7 @@ class Multiplier {
     for (int r = 0; r < kRows; ++r) {
       const Packet start =
           block_.row_bias == nullptr
-              ? simd::pset1<Packet>(0)
+              ? Packet{}
               : Broadcast(block_.row_bias + (row + r) * sizeof(T));
 #pragma GCC unroll 4
       for (int p = 0; p < kUsed; ++p) {
@@ -100,14 +103,12 @@ class Multiplier {
       for (; b != end; b += kWidth, a += a_column) {
         Packet line[kUsed];
 #pragma GCC unroll 4
-        for (int p = 0; p < kUsed; ++p)
-          line[p] = simd::ploadu<Packet>(b + p * kLanes);
+        for (int p = 0; p < kUsed; ++p) line[p] = Load(b + p * kLanes);
 #pragma GCC unroll 6
         for (int r = 0; r < kRows; ++r) {
           const Packet factor = Broadcast(a + r * a_row);
 #pragma GCC unroll 4
-          for (int p = 0; p < kUsed; ++p)
-            sums[r][p] = simd::pmadd(factor, line[p], sums[r][p]);
+          for (int p = 0; p < kUsed; ++p) sums[r][p] += factor * line[p];
         }
       }
     }
@@ -123,10 +124,20 @@ class Multiplier {
     }
   }
 
+  [[gnu::always_inline]] static Packet Load(const void* address) {
+    Packet packet;
+    std::memcpy(&packet, address, sizeof packet);
+    return packet;
+  }
+
+  [[gnu::always_inline]] static void Store(T* address, Packet packet) {
+    std::memcpy(address, &packet, sizeof packet);
+  }
+
   [[gnu::always_inline]] static Packet Broadcast(const char* address) {
     T element;
     std::memcpy(&element, address, sizeof element);
-    return simd::pset1<Packet>(element);
+    return element - Packet{};  // Unlike a sum, this keeps -0.
   }
 
   // A few lines at a time, since a burst of requests stalls the core.
@@ -146,11 +157,10 @@ class Multiplier {
   [[gnu::always_inline]] static void Finish(Packet sum, T* out, int64_t count,
                                             bool accumulate) {
     if (count >= kLanes) {
-      return simd::pstoreu(
-          out, accumulate ? simd::padd(sum, simd::ploadu<Packet>(out)) : sum);
+      return Store(out, accumulate ? sum + Load(out) : sum);
     }
     T lanes[kLanes];
-    simd::pstoreu(lanes, sum);
+    Store(lanes, sum);
     for (int64_t i = 0; i < count; ++i)
       out[i] = accumulate ? out[i] + lanes[i] : lanes[i];
   }

@@ -3,12 +3,14 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
+#include <atomic>
+#include <thread>
+
+#include "Eigen/ThreadPool"
 
 namespace ferry::runtime {
 namespace {
 
-constexpr auto kSpinTime = std::chrono::microseconds(200);
 constexpr int64_t kCostOfPiece = 1 << 14;
 constexpr int64_t kPiecesPerThread = 4;
 
@@ -20,30 +22,34 @@ int UsableCores() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
-  if (threads <= 0) threads = UsableCores();
-  for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Work(); });
+ThreadPool::ThreadPool(int threads)
+    : size_(threads > 0 ? threads : UsableCores()) {
+  if (size_ > 1) workers_ = std::make_unique<Eigen::ThreadPool>(size_ - 1);
 }
 
-ThreadPool::~ThreadPool() {
-  stopping_ = true;
-  ++round_;
-  round_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
-}
+ThreadPool::~ThreadPool() = default;
 
+// Eigen's own parallel loop leaves the caller idle, and waits for every worker
+// to wake. Here, one that comes late finds nothing to claim.
 void ThreadPool::For(int64_t count, const std::function<void(int64_t)>& task) {
-  if (count == 1 || workers_.empty()) {
+  if (count <= 1 || size_ == 1) {
     for (int64_t i = 0; i < count; ++i) task(i);
     return;
   }
-  task_ = &task;
-  unfinished_ = count;
-  unclaimed_ = count;
-  ++round_;
-  round_.notify_all();
-  TakeTasks();
-  while (unfinished_ > 0) std::this_thread::yield();
+  struct Counts {
+    std::atomic<int64_t> claimed = 0, finished = 0;
+  };
+  const auto counts = std::make_shared<Counts>();
+  const auto work = [counts, count, &task] {
+    for (int64_t i = counts->claimed++; i < count; i = counts->claimed++) {
+      task(i);
+      ++counts->finished;
+    }
+  };
+  for (int64_t i = 1; i < std::min<int64_t>(count, size_); ++i)
+    workers_->Schedule(work);
+  work();
+  while (counts->finished < count) std::this_thread::yield();
 }
 
 void ThreadPool::ForRanges(int64_t count, int64_t cost,
@@ -53,27 +59,6 @@ void ThreadPool::ForRanges(int64_t count, int64_t cost,
       std::max(least, count / (size() * kPiecesPerThread) + 1);
   For((count + piece - 1) / piece,
       [&](int64_t i) { task(i * piece, std::min((i + 1) * piece, count)); });
-}
-
-// A worker that comes late claims nothing, so the caller never waits for one
-// to wake up.
-void ThreadPool::TakeTasks() {
-  for (int64_t left = unclaimed_; left > 0;) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    (*task_)(left - 1);
-    --unfinished_;
-    left = unclaimed_;
-  }
-}
-
-void ThreadPool::Work() {
-  for (int seen = round_; !stopping_; seen = round_) {
-    TakeTasks();
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    while (round_ == seen && std::chrono::steady_clock::now() < deadline)
-      std::this_thread::yield();
-    round_.wait(seen);
-  }
 }
 
 }  // namespace ferry::runtime

@@ -1,23 +1,24 @@
 #ifndef FERRY_RUNTIME_CPU_THREAD_POOL_H_
 #define FERRY_RUNTIME_CPU_THREAD_POOL_H_
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
-#include <thread>
-#include <vector>
+#include <memory>
+
+namespace Eigen {
+class ThreadPoolInterface;
+}  // namespace Eigen
 
 namespace ferry::runtime {
 
-// Shares loops between the calling thread and some workers. Kernels follow each
-// other within microseconds, so a worker spins briefly before it sleeps.
+// Shares loops between the calling thread and the workers of Eigen's pool.
 class ThreadPool {
  public:
   // Counts the caller; 0 for as many as the process may use.
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return size_; }
 
   // Calls `task` once for each number below `count`, and waits for them.
   void For(int64_t count, const std::function<void(int64_t)>& task);
@@ -27,15 +28,8 @@ class ThreadPool {
                  const std::function<void(int64_t, int64_t)>& task);
 
  private:
-  void Work();
-  void TakeTasks();
-
-  std::vector<std::thread> workers_;
-  const std::function<void(int64_t)>* task_ = nullptr;
-  std::atomic<int64_t> unclaimed_ = 0;
-  std::atomic<int64_t> unfinished_ = 0;
-  std::atomic<int> round_ = 0;
-  std::atomic<bool> stopping_ = false;
+  int size_;
+  std::unique_ptr<Eigen::ThreadPoolInterface> workers_;
 };
 
 }  // namespace ferry::runtime

@@ -32,7 +32,7 @@ absl::Status CheckShapes(std::span<const Value* const> inputs) {
     if (CountElements(others).value_or(INT64_MAX) > kMaxEmptyExtent) {
       return absl::UnimplementedError(
           absl::StrCat("input ", i, " is empty, but the other axes of ",
-                       Piece(*tensor).text, " are too long"));
+                       MessagePart(*tensor).text, " are too long"));
     }
   }
   return absl::OkStatus();

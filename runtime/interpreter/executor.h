@@ -21,7 +21,7 @@ absl::Status StatusOf(const Compute& c);
 // report says `stopped`.
 class Executor {
  public:
-  struct Setting {
+  struct Environment {
     Planner& planner;
     Device& device;
     Device& host;  // The same as `device` on the CPU.
@@ -31,7 +31,7 @@ class Executor {
     RunReport& report;
   };
 
-  explicit Executor(const Setting& setting) : setting_(setting) {}
+  explicit Executor(const Environment& setting) : setting_(setting) {}
 
   absl::StatusOr<Values> RunRoutine(Routine& routine, Values inputs);
 
@@ -51,7 +51,7 @@ class Executor {
   absl::StatusOr<Values> RunLoop(Step& step, Call& c, Frame& frame);
   absl::StatusOr<Values> RunScan(Step& step, Call& c, Frame& frame);
 
-  Setting setting_;
+  Environment setting_;
   int depth_ = -1;
   // The outermost standard function that is running. Its nodes are not the
   // model's, so nobody is told of them.

@@ -87,11 +87,11 @@ Values RunAttention(Call& c) {
 // The kernel never holds the scores, so it cannot output them.
 bool WantsScores(const Node& node) { return node.has_output(3); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", RunAttention, Placement::kDevice, WantsScores}};
 
 }  // namespace
 
-Operators AttentionOperators() { return kOperators; }
+Operators AttentionOperators() { return kAttentionOperators; }
 
 }  // namespace ferry::runtime

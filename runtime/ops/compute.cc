@@ -27,9 +27,9 @@ bool IsEmpty(const kernels::Product& product) { return product.out.bytes == 0; }
 
 }  // namespace
 
-Piece::Piece(const std::string& words) { text = words; }
+MessagePart::MessagePart(const std::string& words) { text = words; }
 
-Piece::Piece(const Dims& numbers) : text("[") {
+MessagePart::MessagePart(const Dims& numbers) : text("[") {
   for (const int64_t number : Part(numbers, 0, kMaxTensorRank)) {
     if (text.size() > 1) text += ',';
     text += std::to_string(number);
@@ -37,12 +37,13 @@ Piece::Piece(const Dims& numbers) : text("[") {
   text += numbers.size() > kMaxTensorRank ? ",...]" : "]";
 }
 
-Piece::Piece(const Tensor& tensor)
-    : text(Piece(tensor.dtype).text + Piece(tensor.shape).text) {}
+MessagePart::MessagePart(const Tensor& tensor)
+    : text(MessagePart(tensor.dtype).text + MessagePart(tensor.shape).text) {}
 
-Failure Compute::Record(std::initializer_list<Piece> pieces, bool unsupported) {
+Failure Compute::Record(std::initializer_list<MessagePart> pieces,
+                        bool unsupported) {
   if (!ok()) return {};
-  for (const Piece& piece : pieces) error_ += piece.text;
+  for (const MessagePart& piece : pieces) error_ += piece.text;
   unsupported_ = unsupported;
   return {};
 }

@@ -16,14 +16,14 @@ namespace ferry::runtime {
 
 // A part of an error message.
 // NOLINTBEGIN(google-explicit-constructor)
-struct Piece {
-  Piece(const char* words) : text(words) {}
-  Piece(std::string_view words) : text(words) {}
-  Piece(const std::string& words);
-  Piece(std::integral auto number) : text(std::to_string(number)) {}
-  Piece(DType dtype) : text(NameOf(dtype)) {}
-  Piece(const Dims& numbers);   // "[2,3]"
-  Piece(const Tensor& tensor);  // "f32[2,3]"
+struct MessagePart {
+  MessagePart(const char* words) : text(words) {}
+  MessagePart(std::string_view words) : text(words) {}
+  MessagePart(const std::string& words);
+  MessagePart(std::integral auto number) : text(std::to_string(number)) {}
+  MessagePart(DType dtype) : text(NameOf(dtype)) {}
+  MessagePart(const Dims& numbers);   // "[2,3]"
+  MessagePart(const Tensor& tensor);  // "f32[2,3]"
 
   std::string text;
 };
@@ -81,7 +81,7 @@ class Compute {
   Dims Axes(const Dims& axes, int rank);
 
  private:
-  Failure Record(std::initializer_list<Piece> pieces, bool unsupported);
+  Failure Record(std::initializer_list<MessagePart> pieces, bool unsupported);
   bool Readable(const Tensor& tensor, bool scalar);
 
   Device& device_;

@@ -114,7 +114,7 @@ Values RunDeformConv(Call& c) {
   return {Cast(c, out, x.dtype).Reshaped(image(w.dim(0)))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"Col2Im", RunCol2Im},
     {"Conv", RunConv},
     {"ConvTranspose", RunConvTranspose},
@@ -138,6 +138,6 @@ Tensor Convolve(Call& c, const Tensor& x, const Tensor& w, const Tensor& bias) {
                        FromPoint(window->places, x.rank() - 2)));
 }
 
-Operators ConvolutionOperators() { return kOperators; }
+Operators ConvolutionOperators() { return kConvolutionOperators; }
 
 }  // namespace ferry::runtime

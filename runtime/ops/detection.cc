@@ -77,11 +77,11 @@ Values RunNonMaxSuppression(Call& c) {
                 1)};
 }
 
-constexpr Operator kOperators[] = {{"NonMaxSuppression", RunNonMaxSuppression},
-                                   {"RoiAlign", RunRoiAlign}};
+constexpr Operator kDetectionOperators[] = {
+    {"NonMaxSuppression", RunNonMaxSuppression}, {"RoiAlign", RunRoiAlign}};
 
 }  // namespace
 
-Operators DetectionOperators() { return kOperators; }
+Operators DetectionOperators() { return kDetectionOperators; }
 
 }  // namespace ferry::runtime

@@ -17,7 +17,7 @@ Values Unary(Call& c) {
 }
 
 // Also for the operators that take any number of inputs.
-Tensor Fold(Call& c, BinaryOp op) {
+Tensor CombineInputs(Call& c, BinaryOp op) {
   Tensor result = c.input(0);
   for (int i = 1; i < c.input_count(); ++i)
     result = Zip(c, op, result, c.input(i));
@@ -26,16 +26,19 @@ Tensor Fold(Call& c, BinaryOp op) {
 
 template <BinaryOp kOp>
 Values Binary(Call& c) {
-  return {Fold(c, kOp)};
+  return {CombineInputs(c, kOp)};
 }
 
 Values RunMean(Call& c) {
-  return {Div(c, Fold(c, kAdd), IntScalar(c.input_count()))};
+  return {Div(c, CombineInputs(c, kAdd), IntScalar(c.input_count()))};
 }
-Values RunMod(Call& c) { return {Fold(c, c.Flag("fmod") ? kFmod : kMod)}; }
+Values RunMod(Call& c) {
+  return {CombineInputs(c, c.Flag("fmod") ? kFmod : kMod)};
+}
 Values RunBitShift(Call& c) {
-  return {Fold(c, c.Choice<bool>("direction", {"LEFT", "RIGHT"}) ? kShiftRight
-                                                                 : kShiftLeft)};
+  return {CombineInputs(c, c.Choice<bool>("direction", {"LEFT", "RIGHT"})
+                               ? kShiftRight
+                               : kShiftLeft)};
 }
 Values RunGelu(Call& c) {
   return {Map(
@@ -80,7 +83,7 @@ Values RunBitCast(Call& c) {
   return {x};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", Unary<kAbs>, kSizesOnHost},
     {"Acos", Unary<kAcos>},
     {"Acosh", Unary<kAcosh>},
@@ -153,6 +156,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ElementwiseOperators() { return kOperators; }
+Operators ElementwiseOperators() { return kElementwiseOperators; }
 
 }  // namespace ferry::runtime

@@ -114,7 +114,7 @@ Values RunDropout(Call& c) {
       kept};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGeneratorsOperators[] = {
     {"Bernoulli", RunBernoulli},
     {"Constant", RunConstant},
     {"ConstantOfShape", RunConstantOfShape},
@@ -129,6 +129,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators GeneratorOperators() { return kOperators; }
+Operators GeneratorOperators() { return kGeneratorsOperators; }
 
 }  // namespace ferry::runtime

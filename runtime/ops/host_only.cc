@@ -151,7 +151,7 @@ Values RunMaxRoiPool(Call& c) {
   return {out};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kHostOnlyOperators[] = {
     {"Det", RunDet, Placement::kHost},
     {"MaxRoiPool", RunMaxRoiPool, Placement::kHost},
     {"MelWeightMatrix", RunMelWeightMatrix, Placement::kHost},
@@ -160,6 +160,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators HostOperators() { return kOperators; }
+Operators HostOperators() { return kHostOnlyOperators; }
 
 }  // namespace ferry::runtime

@@ -123,7 +123,7 @@ Values RunTopK(Call& c) {
   return {Gather(c, x, SelectElements(c, x, indices, axis)), indices};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Compress", RunCompress},
     {"Gather", RunGather, Placement::kSizesOnHost},
     {"GatherElements", RunGatherElements},
@@ -139,6 +139,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators IndexingOperators() { return kOperators; }
+Operators IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace ferry::runtime

@@ -157,11 +157,11 @@ Values RunEinsum(Call& c) {
   return {Cast(c, Arrange(c, result, output), c.input(0).dtype)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatricesOperators[] = {
     {"Einsum", RunEinsum}, {"Gemm", RunGemm}, {"MatMul", RunMatMul}};
 
 }  // namespace
 
-Operators MatrixOperators() { return kOperators; }
+Operators MatrixOperators() { return kMatricesOperators; }
 
 }  // namespace ferry::runtime

@@ -122,7 +122,7 @@ Values RunBatchNormalization(Call& c) {
   return outputs;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", RunBatchNormalization},
     {"Hardmax", RunHardmax},
     {"InstanceNormalization", RunInstanceNormalization},
@@ -134,6 +134,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators NormalizationOperators() { return kOperators; }
+Operators NormalizationOperators() { return kNormalizationOperators; }
 
 }  // namespace ferry::runtime

@@ -117,7 +117,7 @@ Values RunLrn(Call& c) {
                c.input(0).dtype)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", RunAveragePool},
     {"GlobalLpPool", RunLpPool},
     {"LRN", RunLrn},
@@ -128,6 +128,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators PoolingOperators() { return kOperators; }
+Operators PoolingOperators() { return kPoolingOperators; }
 
 }  // namespace ferry::runtime

@@ -130,7 +130,7 @@ Values RunQLinearConv(Call& c) {
       Requantize(c, sums, PerRow(c.input(1)), PerAxis(c, c.input(4), sums, 1))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"ConvInteger", RunConvInteger},
     {"DequantizeLinear", RunDequantizeLinear},
     {"MatMulInteger", RunMatMulInteger},
@@ -141,6 +141,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators QuantizationOperators() { return kOperators; }
+Operators QuantizationOperators() { return kQuantizationOperators; }
 
 }  // namespace ferry::runtime

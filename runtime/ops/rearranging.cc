@@ -202,7 +202,7 @@ Values RunEyeLike(Call& c) {
       c.DTypeAttribute("dtype", x.dtype))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRearrangingOperators[] = {
     {"Concat", RunConcat, Placement::kSizesOnHost},
     {"DepthToSpace", RunDepthToSpace},
     {"Expand", RunExpand},
@@ -218,6 +218,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators RearrangingOperators() { return kOperators; }
+Operators RearrangingOperators() { return kRearrangingOperators; }
 
 }  // namespace ferry::runtime

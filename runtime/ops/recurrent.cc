@@ -228,12 +228,12 @@ Values RunRecurrent(Call& c) {
   return outputs;
 }
 
-constexpr Operator kOperators[] = {{"GRU", RunRecurrent<kGru>},
-                                   {"LSTM", RunRecurrent<kLstm>},
-                                   {"RNN", RunRecurrent<kRnn>}};
+constexpr Operator kRecurrentOperators[] = {{"GRU", RunRecurrent<kGru>},
+                                            {"LSTM", RunRecurrent<kLstm>},
+                                            {"RNN", RunRecurrent<kRnn>}};
 
 }  // namespace
 
-Operators RecurrentOperators() { return kOperators; }
+Operators RecurrentOperators() { return kRecurrentOperators; }
 
 }  // namespace ferry::runtime

@@ -89,7 +89,7 @@ Values RunLpNormalization(Call& c) {
       c.input(0).dtype)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionsOperators[] = {
     {"ArgMax", ArgReduction<true>},
     {"ArgMin", ArgReduction<false>},
     {"CumProd", Cumulative<kMul>},
@@ -111,6 +111,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ReductionOperators() { return kOperators; }
+Operators ReductionOperators() { return kReductionsOperators; }
 
 }  // namespace ferry::runtime

@@ -170,11 +170,11 @@ Values RunGridSample(Call& c) {
   return {out};
 }
 
-constexpr Operator kOperators[] = {{"GridSample", RunGridSample},
-                                   {"Resize", RunResize}};
+constexpr Operator kResizingOperators[] = {{"GridSample", RunGridSample},
+                                           {"Resize", RunResize}};
 
 }  // namespace
 
-Operators ResizingOperators() { return kOperators; }
+Operators ResizingOperators() { return kResizingOperators; }
 
 }  // namespace ferry::runtime

@@ -75,7 +75,7 @@ Values RunOptionalGetElement(Call& c) {
   return {c.value(0)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequencesOperators[] = {
     {"ConcatFromSequence", RunConcatFromSequence},
     {"Identity", RunIdentity},
     {"Optional", RunIdentity},
@@ -92,6 +92,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators SequenceOperators() { return kOperators; }
+Operators SequenceOperators() { return kSequencesOperators; }
 
 }  // namespace ferry::runtime

@@ -69,7 +69,7 @@ Values RunUnsqueeze(Call& c) {
   return {x};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapesOperators[] = {
     {"Flatten", RunFlatten}, {"Reshape", RunReshape},
     {"Shape", RunShape},     {"Size", RunSize},
     {"Squeeze", RunSqueeze}, {"Unsqueeze", RunUnsqueeze},
@@ -77,6 +77,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ShapeOperators() { return kOperators; }
+Operators ShapeOperators() { return kShapesOperators; }
 
 }  // namespace ferry::runtime

@@ -55,10 +55,10 @@ Values RunStft(Call& c) {
                x.dtype)};
 }
 
-constexpr Operator kOperators[] = {{"DFT", RunDft}, {"STFT", RunStft}};
+constexpr Operator kSignalOperators[] = {{"DFT", RunDft}, {"STFT", RunStft}};
 
 }  // namespace
 
-Operators SignalOperators() { return kOperators; }
+Operators SignalOperators() { return kSignalOperators; }
 
 }  // namespace ferry::runtime

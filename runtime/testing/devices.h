@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/core/tensor/host_value.h"
+#include "ferry/core/tensor/value_info.h"
 
 namespace ferry::runtime {
 

@@ -7,8 +7,8 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/io/tensor_files.h"
 #include "ferry/core/io/tensor_proto.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/runtime/verify/onnx_graph.h"
 #include "onnx/onnx_pb.h"
 

@@ -36,18 +36,18 @@ FreshInputs::FreshInputs(const Program& program, Inputs example,
       roles_(std::move(roles)),
       ids_drawn_(example_.size()) {
   for (size_t i = 0; i < example_.size(); ++i)
-    spreads_.push_back(SpreadOf(*program.graph.params[i], example_[i]));
+    spreads_.push_back(DistributionOf(*program.graph.params[i], example_[i]));
 }
 
-FreshInputs::Spread FreshInputs::SpreadOf(const Value& input,
-                                          const HostTensor& x) {
+FreshInputs::ValueDistribution FreshInputs::DistributionOf(
+    const Value& input, const HostTensor& x) {
   constexpr int64_t kLeastRows = 8;
   if (!IsArithmetic(x.dtype()) || x.numel() == 0) return {};
   const std::vector<double> values = x.ToDoubles();
   const auto [lowest, highest] = std::ranges::minmax(values);
   const bool hides =
       lowest <= kHiding && std::ranges::count(values, lowest) > 1;
-  Spread spread = {!hides, lowest, highest};
+  ValueDistribution spread = {!hides, lowest, highest};
   const int64_t features = x.rank() > 1 && input.shape().back().is_constant() &&
                                    x.numel() >= kLeastRows * x.shape().back()
                                ? x.shape().back()

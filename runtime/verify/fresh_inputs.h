@@ -34,14 +34,15 @@ class FreshInputs {
 
  private:
   // How the numbers of an input are spread in the example.
-  struct Spread {
+  struct ValueDistribution {
     bool known = false;  // False if some hide or are infinite, as in a mask.
     double lowest = 0, highest = 0;
     // For each feature of the last axis, or one for all.
     std::vector<double> means, deviations;
   };
 
-  static Spread SpreadOf(const Value& input, const HostTensor& x);
+  static ValueDistribution DistributionOf(const Value& input,
+                                          const HostTensor& x);
   int64_t Limit(size_t input, const SizeOfExpr& size_of) const;
   HostTensor Ids(size_t input, const Dims& shape, int64_t limit);
   HostTensor Mask(size_t input, const Dims& shape, Padding padding);
@@ -50,7 +51,7 @@ class FreshInputs {
   const Program& program_;
   Inputs example_;
   std::vector<InputRole> roles_;
-  std::vector<Spread> spreads_;
+  std::vector<ValueDistribution> spreads_;
   std::vector<int64_t> ids_drawn_;
   int draws_ = 0;
   std::mt19937_64 bits_;  // NOLINT(bugprone-random-generator-seed)

@@ -9,8 +9,8 @@
 namespace ferry::verify {
 namespace {
 
-HostTensor Invent(const Program& program, const Value& input,
-                  const SizeOfExpr& size_of, std::mt19937_64& bits) {
+HostTensor MakeUpInput(const Program& program, const Value& input,
+                       const SizeOfExpr& size_of, std::mt19937_64& bits) {
   if (IsSizeInput(program, input)) {
     const int64_t size = size_of(Expr::Symbol(input.name));
     return HostTensor::FromInts(input.dtype(), {}, {&size, 1});
@@ -48,8 +48,8 @@ bool IsConstant(const std::vector<double>& values) {
 }
 
 // Stays within the example's range. Masks and whole numbers stay as they are.
-HostTensor Blended(const HostTensor& x, const HostTensor& example,
-                   std::mt19937_64& bits) {
+HostTensor MixedWithExample(const HostTensor& x, const HostTensor& example,
+                            std::mt19937_64& bits) {
   constexpr double kMaskSize = 1e4;
   const std::vector<double> pool = example.ToDoubles();
   const auto ordinary = [](double value) {
@@ -125,11 +125,11 @@ HostTensor BroadcastZeros(DType dtype, const Dims& shape) {
   return zero.Expand(shape);
 }
 
-Inputs InventInputs(const Program& program, const SizeOfExpr& size_of) {
+Inputs MakeUpInputs(const Program& program, const SizeOfExpr& size_of) {
   std::mt19937_64 bits;  // NOLINT(bugprone-random-generator-seed)
   Inputs inputs;
   for (const auto& input : program.graph.params)
-    inputs.push_back(Invent(program, *input, size_of, bits));
+    inputs.push_back(MakeUpInput(program, *input, size_of, bits));
   return inputs;
 }
 
@@ -139,12 +139,12 @@ HostTensor Resized(const Program& program, const Inputs& example, size_t input,
   const Dims shape = ShapeAt(param, size_of);
   std::mt19937_64 bits(input + *CountElements(shape));
   if (IsSizeInput(program, param) || example[input].numel() == 0)
-    return Invent(program, param, size_of, bits);
+    return MakeUpInput(program, param, size_of, bits);
   HostTensor x = Stretched(example[input], shape);
   if (IsInteger(x.dtype()) && caution > 0)
     return ClampedToValidIndices(x, ShortestAxis(program, size_of), caution);
   if (IsFloat(x.dtype()) && IsArithmetic(x.dtype()) && caution == 0)
-    return Blended(x, example[input], bits);
+    return MixedWithExample(x, example[input], bits);
   return x;
 }
 

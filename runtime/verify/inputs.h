@@ -18,7 +18,7 @@ using Inputs = std::vector<HostTensor>;
 using SizeOfExpr = std::function<int64_t(const Expr&)>;
 
 // For a program without an example: seeded floats, and integers of 0 and 1.
-Inputs InventInputs(const Program& program, const SizeOfExpr& size_of);
+Inputs MakeUpInputs(const Program& program, const SizeOfExpr& size_of);
 
 Dims ShapeAt(const Value& input, const SizeOfExpr& size_of);
 

@@ -106,10 +106,10 @@ class Plan {
   // Also learns which sizes must stay equal, and a cheap point with no size at
   // 1 or equal to another, from which later trials change one size.
   void TryOtherSizes() {
-    using enum SizeSpace::Ties;
+    using enum SizeSpace::EqualSizes;
     TrialResult result;
     Bindings point;
-    for (const SizeSpace::Ties ties : {kNone, kSameAxis, kAll}) {
+    for (const SizeSpace::EqualSizes ties : {kNone, kSameAxis, kAll}) {
       space_.Tie(ties);
       if (std::exchange(point, space_.Distinct(3)) == point) continue;
       result = TrySizes(point, "", usual_, 1, EssentialWork());
@@ -119,7 +119,7 @@ class Plan {
       }
     }
     // The source may need larger sizes than it declares.
-    for (const SizeSpace::Ties ties : {kNone, kSameAxis, kAll}) {
+    for (const SizeSpace::EqualSizes ties : {kNone, kSameAxis, kAll}) {
       if (result.compared()) break;
       space_.Tie(ties);
       point = space_.Distinct(std::nullopt);
@@ -267,18 +267,18 @@ class Plan {
     const Thresholds& thresholds = runner_.thresholds();
     bool has_deep = false;
     // The nearest number of each comparison comes before the next of any.
-    std::vector<std::pair<size_t, Lead>> leads;
+    std::vector<std::pair<size_t, ComparisonSources>> leads;
     for (size_t i = 0; i < thresholds.size(); ++i) {
       if (!thresholds.HasBothSides(i))
-        leads.emplace_back(i, thresholds.LeadFor(i));
+        leads.emplace_back(i, thresholds.SourcesOf(i));
     }
     for (size_t rank = 0; !leads.empty(); ++rank) {
-      for (const auto& [index, lead] : leads) {
-        has_deep |= lead.is_deep || !lead.inputs.empty();
-        if (rank >= lead.constants.size()) continue;
-        if (lead.reads_sizes) ProbeSizes(index, lead.constants[rank]);
-        for (const size_t input : lead.inputs)
-          ProbeValues(index, input, lead.constants[rank]);
+      for (const auto& [index, sources] : leads) {
+        has_deep |= sources.is_deep || !sources.inputs.empty();
+        if (rank >= sources.constants.size()) continue;
+        if (sources.reads_sizes) ProbeSizes(index, sources.constants[rank]);
+        for (const size_t input : sources.inputs)
+          ProbeValues(index, input, sources.constants[rank]);
       }
       std::erase_if(leads, [&](const auto& entry) {
         return thresholds.HasBothSides(entry.first) ||

@@ -14,13 +14,13 @@ namespace ferry::verify {
 namespace {
 
 // Of a node in a loop, only this many runs are kept.
-constexpr size_t kMaxRuns = 1000;
+constexpr size_t kMaxRecordedRuns = 1000;
 
 void Add(Step step, Recording& recording) {
   const auto is_full = [&](const std::string& name) {
     const auto runs = recording.producers.find(name);
     return !name.empty() && runs != recording.producers.end() &&
-           runs->second.size() >= kMaxRuns;
+           runs->second.size() >= kMaxRecordedRuns;
   };
   if (step.output_names.empty() ||
       std::ranges::any_of(step.output_names, is_full))

@@ -21,27 +21,23 @@ constexpr double kFunctionError = 4 * kExaggeration,
 // A larger weight is not copied in order to disturb it.
 constexpr int64_t kMaxOperandElements = 1 << 24;
 
-constexpr std::string_view kProducts[] = {"ferry::attention", "ferry::conv",
-                                          "ferry::conv_transpose",
-                                          "ferry::linear", "ferry::matmul"};
+constexpr OpName kProducts[] = {"ferry::attention", "ferry::conv",
+                                "ferry::conv_transpose", "ferry::linear",
+                                "ferry::matmul"};
 // These add up elements of their first operand, which the evaluator does in
 // double and every runtime in the operand's own precision.
-constexpr std::string_view kSums[] = {
-    "ferry::avg_pool", "ferry::batch_norm", "ferry::cumsum",
-    "ferry::dft",      "ferry::layer_norm", "ferry::instance_norm",
-    "ferry::recurrent"};
+constexpr OpName kSums[] = {"ferry::avg_pool",   "ferry::batch_norm",
+                            "ferry::cumsum",     "ferry::dft",
+                            "ferry::layer_norm", "ferry::instance_norm",
+                            "ferry::recurrent"};
 // These weigh pixels by a rounded coordinate, whose error grows with the image.
-constexpr std::string_view kInterpolations[] = {
-    "ferry::grid_sample", "ferry::resize", "ferry::roi_align"};
+constexpr OpName kInterpolations[] = {"ferry::grid_sample", "ferry::resize",
+                                      "ferry::roi_align"};
 // The usual formulas of these go through a value near 1, so a small result has
 // the absolute error of that value.
-constexpr std::string_view kSaturating[] = {
+constexpr OpName kSaturating[] = {
     "aten::hardsigmoid", "aten::hardswish",  "aten::sigmoid",  "ferry::elu",
     "ferry::gelu",       "ferry::recurrent", "ferry::softplus"};
-
-bool IsIn(std::span<const std::string_view> names, const Node& node) {
-  return std::ranges::count(names, node.op) > 0;
-}
 
 // From -1 to 1. It depends on the value, so that ties remain ties.
 double Noise(double value, uint64_t seed) {
@@ -74,25 +70,26 @@ class Disturbance {
                  Arg (*kernel)(const Invocation&)) const {
     call.first_update = seed_ * 0x9E3779B1;
     if (!IsFloat(call.dtype) || !IsArithmetic(call.dtype)) return kernel(call);
-    if (IsIn(kProducts, primitive)) return Product(primitive, call, kernel);
+    if (primitive.op.IsAnyOf(kProducts))
+      return Product(primitive, call, kernel);
     // Where a runtime lacks a function in f64, its operand is rounded too.
     const bool narrowed =
         call.dtype == DType::kF64 && precision_ == DType::kF32;
     const DType dtype = narrowed ? DType::kF32 : call.dtype;
-    const bool sums = IsIn(kSums, primitive) ||
+    const bool sums = primitive.op.IsAnyOf(kSums) ||
                       (primitive.Is("ferry::reduce") &&
                        (call.text(1) == "sum" || call.text(1) == "mean"));
     const bool function =
         primitive.op.starts_with("aten::") && call.args.size() == 1;
     if (!IsHalf(dtype) && (sums || (narrowed && function)))
       DisturbOperand(call, 0, dtype);
-    if (!IsHalf(dtype) && IsIn(kInterpolations, primitive))
+    if (!IsHalf(dtype) && primitive.op.IsAnyOf(kInterpolations))
       DisturbInterpolation(primitive, call, dtype);
     if (primitive.Is("ferry::scatter") && call.text(4) == "add" &&
         !IsHalf(dtype))
       DisturbOperand(call, 3, dtype);
     DisturbResult(call, dtype,
-                  IsIn(kSaturating, primitive) ||
+                  primitive.op.IsAnyOf(kSaturating) ||
                       (primitive.Is("ferry::softmax") && call.flag(2)));
     return kernel(call);
   }

@@ -54,14 +54,14 @@ SizeSpace::SizeSpace(const Pairing& pairing,
     for (int axis = 0; axis < input->rank(); ++axis)
       add(input->shape()[axis], axis);
   }
-  Tie(Ties::kNone);
+  Tie(EqualSizes::kNone);
   Bindings admitted = base_;
   for (const std::string& name : leaders_) {
     const int64_t value = admitted.values[name];
     Move(admitted, name, value, value + kMaxSteps);
   }
   base_ = admitted;
-  Tie(Ties::kNone);
+  Tie(EqualSizes::kNone);
 }
 
 // The export's own symbols get a mark, since their names mean nothing here.
@@ -102,11 +102,11 @@ int64_t SizeSpace::Of(const Expr& size, const Bindings& point) const {
 }
 
 SizeSpace::GroupKey SizeSpace::GroupOf(const std::string& symbol) const {
-  return {ties_ == Ties::kNone ? symbol : "", base_.values.at(symbol),
-          ties_ == Ties::kAll ? 0 : axes_.at(symbol)};
+  return {ties_ == EqualSizes::kNone ? symbol : "", base_.values.at(symbol),
+          ties_ == EqualSizes::kAll ? 0 : axes_.at(symbol)};
 }
 
-void SizeSpace::Tie(Ties ties) {
+void SizeSpace::Tie(EqualSizes ties) {
   ties_ = ties;
   groups_.clear();
   leaders_.clear();

@@ -21,13 +21,13 @@ class SizeSpace {
  public:
   // Sizes that are equal in the example may have to be, without saying so.
   // These say which of them move together.
-  enum class Ties : uint8_t { kNone, kSameAxis, kAll };
+  enum class EqualSizes : uint8_t { kNone, kSameAxis, kAll };
 
   SizeSpace(const Pairing& pairing, std::span<const HostTensor> example);
 
   // The example's sizes, as far as the export allows them.
   const Bindings& base() const { return base_; }
-  void Tie(Ties ties);
+  void Tie(EqualSizes ties);
   // One symbol for each group that moves together.
   const std::vector<std::string>& leaders() const { return leaders_; }
 
@@ -66,7 +66,7 @@ class SizeSpace {
   ShapeEnv sizes_;
   Bindings base_;
   std::map<std::string, int> axes_;  // Where each symbol first occurs.
-  Ties ties_ = Ties::kNone;
+  EqualSizes ties_ = EqualSizes::kNone;
   std::map<GroupKey, std::vector<std::string>> groups_;
   std::vector<std::string> leaders_;
 };

@@ -12,21 +12,18 @@
 namespace ferry::verify {
 namespace {
 
-// A lead follows this many values back, and takes the numbers of small tensors.
+// A sources follows this many values back, and takes the numbers of small
+// tensors.
 constexpr size_t kMaxValues = 32, kMaxConstants = 8;
 constexpr int64_t kSmallElements = 8;
 // A loop inside an operator repeats its comparisons.
 constexpr size_t kMaxInNode = 16;
 
-constexpr std::string_view kComparisons[] = {
-    "Equal",       "Greater",  "GreaterOrEqual", "Less",
-    "LessOrEqual", "aten::eq", "aten::le",       "aten::lt"};
-constexpr std::string_view kClamps[] = {
-    "Clip", "Max", "Min", "aten::maximum", "aten::minimum", "ferry::clip"};
-
-bool IsIn(std::span<const std::string_view> names, std::string_view op) {
-  return std::ranges::count(names, op) > 0;
-}
+constexpr OpName kComparisons[] = {"Equal",    "Greater",     "GreaterOrEqual",
+                                   "Less",     "LessOrEqual", "aten::eq",
+                                   "aten::le", "aten::lt"};
+constexpr OpName kClamps[] = {"Clip",          "Max",           "Min",
+                              "aten::maximum", "aten::minimum", "ferry::clip"};
 
 std::optional<double> OnlyNumber(const HostTensor* x) {
   if (x == nullptr || x->numel() != 1 || !IsArithmetic(x->dtype()))
@@ -34,48 +31,50 @@ std::optional<double> OnlyNumber(const HostTensor* x) {
   return x->ToDoubles()[0];
 }
 
-void AddConstant(double value, Lead& lead) {
-  if (std::isfinite(value) && lead.constants.size() < kMaxConstants)
-    AddOnce(value, lead.constants);
+void AddConstant(double value, ComparisonSources& sources) {
+  if (std::isfinite(value) && sources.constants.size() < kMaxConstants)
+    AddOnce(value, sources.constants);
 }
 
-void AddConstants(const HostTensor& x, Lead& lead) {
+void AddConstants(const HostTensor& x, ComparisonSources& sources) {
   if (x.numel() > kSmallElements || !IsArithmetic(x.dtype())) return;
-  for (const double value : x.ToDoubles()) AddConstant(value, lead);
+  for (const double value : x.ToDoubles()) AddConstant(value, sources);
 }
 
 // The numbers in `n > 100` or `n % 7 == 3`.
-void AddConstants(const Expr& size, Lead& lead) {
-  AddConstant(std::fabs(static_cast<double>(size.offset())), lead);
+void AddConstants(const Expr& size, ComparisonSources& sources) {
+  AddConstant(std::fabs(static_cast<double>(size.offset())), sources);
   for (const Term& term : size.terms()) {
     for (const AtomPtr& atom : term.factors) {
-      for (const Expr& inner : atom->args) AddConstants(inner, lead);
+      for (const Expr& inner : atom->args) AddConstants(inner, sources);
     }
   }
 }
 
 // Visits `first` and what `visit` adds to the queue, the nearest first.
 template <typename Key, typename Visitor>
-void GoBack(const Key& first, Lead& lead, const Visitor& visit) {
+void VisitProducers(const Key& first, ComparisonSources& sources,
+                    const Visitor& visit) {
   std::deque<Key> queue = {first};
   std::set<Key> seen;
   for (; !queue.empty() && seen.size() < kMaxValues; queue.pop_front()) {
     if (seen.insert(queue.front()).second) visit(queue.front(), queue);
   }
-  lead.is_deep = !queue.empty();
+  sources.is_deep = !queue.empty();
 }
 
 }  // namespace
 
-Thresholds::Sides Thresholds::Sides::Of(const HostTensor& flags) {
+Thresholds::SeenResults Thresholds::SeenResults::Of(const HostTensor& flags) {
   const HostTensor dense = flags.Dense();
   const std::string_view bytes = dense.bytes().view();
   return {bytes.find_first_not_of('\0') != std::string_view::npos,
           bytes.find('\0') != std::string_view::npos};
 }
 
-Thresholds::Sides Thresholds::Sides::Of(const HostTensor& x, double bound) {
-  Sides sides = {.constant = bound};
+Thresholds::SeenResults Thresholds::SeenResults::Of(const HostTensor& x,
+                                                    double bound) {
+  SeenResults sides = {.constant = bound};
   for (const double value : x.ToDoubles()) {
     sides.above |= value > bound;
     sides.below |= value < bound;
@@ -89,9 +88,9 @@ Thresholds::Thresholds(const Pairing& pairing)
   ForEachNode(pairing.file, [&](const onnx::NodeProto& node) {
     if (node.output().empty()) return;
     for (int i = 0; i < node.input_size(); ++i) {
-      if (IsIn(kClamps, node.op_type())
+      if (OpName(node.op_type()).IsAnyOf(kClamps)
               ? definitions_.Stored(node.input(i)) == nullptr
-              : i > 0 || !IsIn(kComparisons, node.op_type()))
+              : i > 0 || !OpName(node.op_type()).IsAnyOf(kComparisons))
         continue;
       in_export_[{node.output(0), i}] = thresholds_.size();
       thresholds_.push_back({.value = node.output(0)});
@@ -99,8 +98,8 @@ Thresholds::Thresholds(const Pairing& pairing)
   });
 }
 
-void Thresholds::Merge(size_t index, const Sides& sides) {
-  Sides& known = thresholds_[index].sides;
+void Thresholds::Merge(size_t index, const SeenResults& sides) {
+  SeenResults& known = thresholds_[index].sides;
   known.above |= sides.above && counting_;
   known.below |= sides.below && counting_;
   if (sides.constant) known.constant = sides.constant;
@@ -109,15 +108,16 @@ void Thresholds::Merge(size_t index, const Sides& sides) {
 void Thresholds::SeePrimitive(const Node& primitive,
                               const eval::Invocation& call, const Arg& result) {
   if (pending_.size() >= kMaxInNode || result.tensor() == nullptr) return;
-  if (IsIn(kComparisons, primitive.op)) {
-    Sides& sides = pending_.emplace_back(Sides::Of(*result.tensor()));
+  if (primitive.op.IsAnyOf(kComparisons)) {
+    SeenResults& sides =
+        pending_.emplace_back(SeenResults::Of(*result.tensor()));
     for (const Arg& arg : call.args) {
       if (const auto number = OnlyNumber(arg.tensor())) sides.constant = number;
     }
-  } else if (IsIn(kClamps, primitive.op)) {
+  } else if (primitive.op.IsAnyOf(kClamps)) {
     for (size_t i = 1; i < call.args.size(); ++i) {
       if (const auto bound = OnlyNumber(call.args[i].tensor()))
-        pending_.push_back(Sides::Of(call.tensor(), *bound));
+        pending_.push_back(SeenResults::Of(call.tensor(), *bound));
     }
   }
 }
@@ -128,7 +128,7 @@ void Thresholds::SeeNode(const Node& node) {
     if (leaf.kind() == Arg::Kind::kBool && !leaf.AsInt())
       pending_.push_back({});
   });
-  const std::vector<Sides> seen = std::exchange(pending_, {});
+  const std::vector<SeenResults> seen = std::exchange(pending_, {});
   for (size_t i = 0; i < seen.size(); ++i) {
     const auto [entry, added] =
         in_source_.try_emplace({&node, i}, thresholds_.size());
@@ -138,8 +138,8 @@ void Thresholds::SeeNode(const Node& node) {
 }
 
 void Thresholds::SeeExport(const runtime::ExecutedNode& node) {
-  const bool compares = IsIn(kComparisons, node.op_type());
-  if ((!compares && !IsIn(kClamps, node.op_type())) ||
+  const bool compares = OpName(node.op_type()).IsAnyOf(kComparisons);
+  if ((!compares && !OpName(node.op_type()).IsAnyOf(kClamps)) ||
       node.output_names().empty())
     return;
   for (size_t i = 0; i < node.input_names().size(); ++i) {
@@ -149,9 +149,9 @@ void Thresholds::SeeExport(const runtime::ExecutedNode& node) {
                                                      : node.input(i),
                                     x = node.input(i == 0 ? 1 : 0);
     if (compares && first) {
-      Merge(found->second, Sides::Of(*first));
+      Merge(found->second, SeenResults::Of(*first));
     } else if (first && x && OnlyNumber(&*first)) {
-      Merge(found->second, Sides::Of(*x, *OnlyNumber(&*first)));
+      Merge(found->second, SeenResults::Of(*x, *OnlyNumber(&*first)));
     }
   }
 }
@@ -160,69 +160,73 @@ bool Thresholds::HasBothSides(size_t index) const {
   return thresholds_[index].sides.above && thresholds_[index].sides.below;
 }
 
-Lead Thresholds::LeadFor(size_t index) const {
+ComparisonSources Thresholds::SourcesOf(size_t index) const {
   const Threshold& threshold = thresholds_[index];
-  Lead lead = threshold.source != nullptr ? SourceLead(*threshold.source)
-                                          : ExportLead(threshold.value);
+  ComparisonSources sources = threshold.source != nullptr
+                                  ? SourcesInProgram(*threshold.source)
+                                  : SourcesInExport(threshold.value);
   if (const std::optional<double> own = threshold.sides.constant;
       own && std::isfinite(*own)) {
-    std::erase(lead.constants, *own);
-    lead.constants.insert(lead.constants.begin(), *own);
+    std::erase(sources.constants, *own);
+    sources.constants.insert(sources.constants.begin(), *own);
   }
-  return lead;
+  return sources;
 }
 
-Lead Thresholds::SourceLead(const Node& node) const {
+ComparisonSources Thresholds::SourcesInProgram(const Node& node) const {
   const auto& params = pairing_.source.graph.params;
-  Lead lead;
-  GoBack(&node, lead, [&](const Node* each, std::deque<const Node*>& queue) {
-    if (each->op.find("size") != std::string::npos ||
-        each->op.find("numel") != std::string::npos) {
-      lead.reads_sizes = true;
-      return;
-    }
-    each->ForEachLeaf([&](const Arg& leaf) {
-      if (const Value* operand = leaf.value()) {
-        if (operand->producer != nullptr) queue.push_back(operand->producer);
-        const auto input =
-            std::ranges::find(params, operand, &std::unique_ptr<Value>::get);
-        if (input != params.end()) AddOnce(input - params.begin(), lead.inputs);
-      } else if (leaf.tensor() != nullptr) {
-        AddConstants(*leaf.tensor(), lead);
-      } else if (const std::optional<double> number = leaf.AsDouble()) {
-        AddConstant(*number, lead);
-      } else if (leaf.is_number()) {
-        lead.reads_sizes = true;
-        AddConstants(
-            leaf.kind() == Arg::Kind::kBool ? leaf.cond().expr() : leaf.expr(),
-            lead);
-      }
-    });
-  });
-  return lead;
+  ComparisonSources sources;
+  VisitProducers(
+      &node, sources, [&](const Node* each, std::deque<const Node*>& queue) {
+        if (each->op.find("size") != std::string::npos ||
+            each->op.find("numel") != std::string::npos) {
+          sources.reads_sizes = true;
+          return;
+        }
+        each->ForEachLeaf([&](const Arg& leaf) {
+          if (const Value* operand = leaf.value()) {
+            if (operand->producer != nullptr)
+              queue.push_back(operand->producer);
+            const auto input = std::ranges::find(params, operand,
+                                                 &std::unique_ptr<Value>::get);
+            if (input != params.end())
+              AddOnce(input - params.begin(), sources.inputs);
+          } else if (leaf.tensor() != nullptr) {
+            AddConstants(*leaf.tensor(), sources);
+          } else if (const std::optional<double> number = leaf.AsDouble()) {
+            AddConstant(*number, sources);
+          } else if (leaf.is_number()) {
+            sources.reads_sizes = true;
+            AddConstants(leaf.kind() == Arg::Kind::kBool ? leaf.cond().expr()
+                                                         : leaf.expr(),
+                         sources);
+          }
+        });
+      });
+  return sources;
 }
 
-Lead Thresholds::ExportLead(const std::string& value) const {
+ComparisonSources Thresholds::SourcesInExport(const std::string& value) const {
   const std::vector<ValueInfo>& inputs = pairing_.file.inputs();
-  Lead lead;
-  GoBack(value, lead, [&](const std::string& name, auto& queue) {
+  ComparisonSources sources;
+  VisitProducers(value, sources, [&](const std::string& name, auto& queue) {
     const auto node = definitions_.nodes.find(name);
     const auto input = std::ranges::find(inputs, name, &ValueInfo::name);
     if (const onnx::TensorProto* stored = definitions_.Stored(name)) {
       if (const auto x = pairing_.file.Tensor(*stored); x.ok())
-        AddConstants(*x, lead);
+        AddConstants(*x, sources);
     } else if (input != inputs.end()) {
-      AddOnce(pairing_.inputs[input - inputs.begin()], lead.inputs);
+      AddOnce(pairing_.inputs[input - inputs.begin()], sources.inputs);
     } else if (node != definitions_.nodes.end()) {
       const onnx::NodeProto& proto = *node->second;
       const bool is_size =
           proto.op_type() == "Shape" || proto.op_type() == "Size";
-      lead.reads_sizes |= is_size;
+      sources.reads_sizes |= is_size;
       if (!is_size)
         queue.insert(queue.end(), proto.input().begin(), proto.input().end());
     }
   });
-  return lead;
+  return sources;
 }
 
 }  // namespace ferry::verify

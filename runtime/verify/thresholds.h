@@ -17,7 +17,7 @@ namespace ferry::verify {
 
 // What may send a comparison the other way: the numbers and the inputs that its
 // operands are computed from.
-struct Lead {
+struct ComparisonSources {
   std::vector<double> constants;  // The nearest first.
   std::vector<size_t> inputs;     // Of the source.
   bool reads_sizes = false;
@@ -43,13 +43,13 @@ class Thresholds {
   // Grows as runs reach more of the source.
   size_t size() const { return thresholds_.size(); }
   bool HasBothSides(size_t index) const;
-  Lead LeadFor(size_t index) const;
+  ComparisonSources SourcesOf(size_t index) const;
 
  private:
-  struct Sides {
+  struct SeenResults {
     // For the result of a comparison.
-    static Sides Of(const HostTensor& flags);
-    static Sides Of(const HostTensor& x, double bound);
+    static SeenResults Of(const HostTensor& flags);
+    static SeenResults Of(const HostTensor& x, double bound);
 
     bool above = false, below = false;
     std::optional<double> constant;
@@ -57,17 +57,17 @@ class Thresholds {
   struct Threshold {
     const Node* source = nullptr;
     std::string value;  // In the export, if `source` is null.
-    Sides sides;
+    SeenResults sides;
   };
 
-  void Merge(size_t index, const Sides& sides);
-  Lead SourceLead(const Node& node) const;
-  Lead ExportLead(const std::string& value) const;
+  void Merge(size_t index, const SeenResults& sides);
+  ComparisonSources SourcesInProgram(const Node& node) const;
+  ComparisonSources SourcesInExport(const std::string& value) const;
 
   const Pairing& pairing_;
   Definitions definitions_;
   std::vector<Threshold> thresholds_;
-  std::vector<Sides> pending_;
+  std::vector<SeenResults> pending_;
   bool counting_ = true;
   // By node, and by the place in the node.
   std::map<std::pair<const Node*, size_t>, size_t> in_source_;

@@ -111,7 +111,7 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
     return false;
   }
   if (invented) {
-    example = InventInputs(source, At(base));
+    example = MakeUpInputs(source, At(base));
     judge_.Note("The source has no example, so the inputs are made up.");
   } else if (!as_given) {
     example = Resized(source, example, At(base), 0);

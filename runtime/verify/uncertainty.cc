@@ -16,7 +16,7 @@ constexpr double kMargin = 3;
 // decision, such as the order of two scores, goes the other way in few of them.
 constexpr int kRuns = 16, kMaxRuns = 48, kFewOf = 8;
 // A disturbed loop may take longer to converge.
-constexpr int64_t kTripsFactor = 4, kMinTrips = 1000;
+constexpr int64_t kDisturbedTripsFactor = 4, kMinDisturbedTrips = 1000;
 
 void Widen(const HostTensor& usual, const HostTensor& disturbed,
            std::vector<float>& slack) {
@@ -44,9 +44,9 @@ Uncertainty::Uncertainty(const Pairing& pairing,
 
 void Uncertainty::RunOnce() {
   const auto run = pairing_.Evaluate(
-      inputs_,
-      {.hook = DisturbedRounding(++runs_, precision_),
-       .max_loop_trips = source_.loop_trips * kTripsFactor + kMinTrips});
+      inputs_, {.hook = DisturbedRounding(++runs_, precision_),
+                .max_loop_trips = source_.loop_trips * kDisturbedTripsFactor +
+                                  kMinDisturbedTrips});
   for (size_t i = 0; run.ok() && i < outputs_.size(); ++i) {
     const HostTensor &usual = source_.outputs[i], &disturbed = run->outputs[i];
     if (usual.shape() != disturbed.shape()) {

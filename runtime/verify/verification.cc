@@ -140,6 +140,8 @@ std::string Verification::DescribeDifference() const {
   line("result", output == trial->outputs.end()
                      ? trial->detail
                      : absl::StrCat(output->name, ": ", output->detail));
+  line("pass", absl::StrCat(passes_at_fault.size() > 1 ? "one of " : "",
+                            absl::StrJoin(passes_at_fault, ", ")));
   if (!divergence) return text;
   const Location& location = divergence->location;
   const std::string place = location.ToString();

@@ -109,6 +109,9 @@ struct Verification {
   // On the inputs that differ if any do, and else on the first.
   std::vector<LayerError> layers;
   std::string cut_out;  // The folder that was written, if any.
+  // After a difference in an export: the first pass that caused it. Where the
+  // replay cannot tell required passes apart, this lists them.
+  std::vector<std::string> passes_at_fault;
 };
 
 }  // namespace ferry

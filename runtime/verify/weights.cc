@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/tensor/half.h"
 #include "ferry/runtime/verify/compare.h"
@@ -24,11 +25,6 @@ constexpr int64_t kLargeTable = 4096;
 constexpr int kMaxPermutedRank = 4;
 // For a value that the source computes, and the exporter did in its own way.
 constexpr double kComputedError = 1e-3;
-
-bool IsAnyOf(const std::string& op,
-             std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op) > 0;
-}
 
 double ElementAt(const HostTensor& x, int64_t flat) {
   int64_t offset = 0;
@@ -79,11 +75,11 @@ class Counterparts {
     }
   }
 
-  enum class Likeness : uint8_t { kNone, kIfEqual, kSameTensor };
+  enum class Similarity : uint8_t { kNone, kIfEqual, kSameTensor };
 
   // Unrelated masks and ranges share many elements, so one tensor is taken for
   // the other only if they share several different values.
-  Likeness Sampled() const {
+  Similarity Sampled() const {
     constexpr size_t kLeastValues = 4;
     std::set<double> shared;
     int64_t same = 0, other = 0;
@@ -99,8 +95,8 @@ class Counterparts {
       }
     }
     if (shared.size() >= kLeastValues && 2 * same >= other)
-      return Likeness::kSameTensor;
-    return other == 0 ? Likeness::kIfEqual : Likeness::kNone;
+      return Similarity::kSameTensor;
+    return other == 0 ? Similarity::kIfEqual : Similarity::kNone;
   }
 
   // Counts the elements that differ, and describes the first.
@@ -142,7 +138,7 @@ class Counterparts {
     return HostTensor::View(dtype, {count}, {1}, 0, bytes)->ToDoubles();
   }
 
-  // Spread evenly over both rows and columns.
+  // ValueDistribution evenly over both rows and columns.
   int64_t Sample(int64_t i) const {
     const double share = std::fmod(i * 0.6180339887498949, 1);
     return static_cast<int64_t>(share * stored_.numel());
@@ -197,15 +193,15 @@ WeightAudit::WeightAudit(const Pairing& pairing) {
           alias == aliases.end() ? node.input(i) : alias->second;
       const onnx::TensorProto* proto = definitions.Stored(name);
       if (proto == nullptr) continue;
-      if (i == 0 && IsAnyOf(op, {"Cast", "Identity", "Reshape", "Transpose"})) {
+      if (i == 0 && IsOneOf(op, {"Cast", "Identity", "Reshape", "Transpose"})) {
         aliases[node.output(0)] = name;
         continue;
       }
       const bool is_table =
           i == 0 && (op.starts_with("Gather") || op == "Slice");
-      const bool normalized = normalizes && IsAnyOf(op, {"Conv", "Gemm"});
+      const bool normalized = normalizes && IsOneOf(op, {"Conv", "Gemm"});
       // Every trial reads all of these, and exporters change them in part.
-      if (IsAnyOf(op, {"GRU", "LSTM"}) || (normalized && i == 2)) continue;
+      if (IsOneOf(op, {"GRU", "LSTM"}) || (normalized && i == 2)) continue;
       const absl::StatusOr<HostTensor> tensor = pairing.file.Tensor(*proto);
       if (!tensor.ok() || !IsArithmetic(tensor->dtype()) ||
           tensor->numel() < kLeastElements ||
@@ -244,7 +240,7 @@ WeightAudit::WeightAudit(const Pairing& pairing) {
 
 void WeightAudit::Match(Weight& weight, const HostTensor& candidate,
                         bool computed) {
-  using enum Counterparts::Likeness;
+  using enum Counterparts::Similarity;
   const auto matches = [&](const HostTensor& layout, bool scaled) {
     const Counterparts pair(weight.tensor, layout, computed, scaled);
     const auto likeness = pair.Sampled();

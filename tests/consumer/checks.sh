@@ -44,6 +44,7 @@ builds_and_passes_its_tests() {
   test -s bazel-bin/app/digits_for_edge.onnx.data
   grep 'on cuda-emulated' bazel-testlogs/app/scorer_test/test.log
   grep 'on onnxruntime' bazel-testlogs/app/digits_test/test.log
+  grep '^205 20 12$' bazel-testlogs/plugin/perceptron_test/test.log
   cp -f bazel-bin/app/{digits,scorer}.onnx "$scratch"
 }
 

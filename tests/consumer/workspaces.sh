@@ -15,7 +15,8 @@ enter() {
   cp -R "$here/$1" "$scratch/$2" && cd "$scratch/$2" || return
   sed -i "s|/path/to/|$scratch/|; s|COMMIT|$commit|" WORKSPACE MODULE.bazel
   touch WORKSPACE.bzlmod # Keeps Bzlmod from also reading WORKSPACE.
-  cp -R "$here/app" app
+  cp -R "$here/app" "$here/plugin" .
+  cp "$root/examples/c_backend/c_backend.h" plugin
   cp "$root/examples/digits/model.pt2" app/digits.pt2
   cp "$root/tests/nn/fixtures/linear.pt" app/scorer.pt
   if [[ -d vendor ]]; then

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "ferry/core/io/pickle.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/tests/fuzz/archives.h"
 #include "ferry/tests/support/support.h"
 

@@ -10,6 +10,7 @@
 #include "ferry/core/frontends/input_spec.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/frontends/mxnet/params.h"
+#include "ferry/core/frontends/parse_model.h"
 #include "ferry/core/frontends/pt2/srepr.h"
 #include "ferry/core/io/tensor_formats.h"
 #include "ferry/core/io/zip.h"

@@ -9,6 +9,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "ferry/core/frontends/load.h"
+#include "ferry/core/frontends/parse_model.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
 

@@ -13,8 +13,9 @@ ferry_library(
     ],
     copts = ["-O0"],
     deps = [
-        "//backends",
         "//backends:backend",
+        "//backends/dynamo",
+        "//backends/legacy",
         "//core/base",
         "//core/ir",
         "//core/ir:text",
@@ -34,11 +35,12 @@ ferry_binary(
 ferry_test(
     name = "operators_test",
     size = "large",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["skips.h"],
     args = ["--gtest_brief"],
     data = [
         "pytorch_results.txt",
         "//docs:operators.md",
+        "//docs:targets.md",
     ],
     shard_count = 2,
     deps = [

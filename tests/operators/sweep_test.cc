@@ -11,7 +11,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "ferry/api/export.h"
-#include "ferry/backends/onnx/lowering/lower.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ir/declared_sizes.h"
@@ -19,6 +18,7 @@
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tests/operators/samples.h"
+#include "ferry/tests/operators/skips.h"
 #include "gtest/gtest.h"
 
 namespace ferry::operator_tests {
@@ -72,8 +72,7 @@ void ExpectRunsAs(const eval::Evaluation& source, Exported& exported,
   SCOPED_TRACE(absl::StrCat(device, " at opset ", exported.onnx().opset));
   const auto outputs = exported.Run(inputs, device);
   ASSERT_TRUE(outputs.ok()) << outputs.status();
-  ExpectSame(source.outputs, *outputs, source,
-             onnx_backend::WarnsOfLostPrecision(exported.warnings()));
+  ExpectSame(source.outputs, *outputs, source, exported.onnx().loses_precision);
 }
 
 // The examples with a size of 0 in place of `length`, if the export declares
@@ -157,12 +156,15 @@ TEST_P(StaticExport, IsRightAtEveryOpsetOrNamesAnother) {
     if (!exported.ok()) {
       ASSERT_TRUE(PointsTowardsTheDefault(exported.status(), opset))
           << exported.status();
+      Skip(kOpsetLacksIt);
       continue;
     }
     const std::string graph = exported->ToString();
     if (std::exchange(previous, graph) == graph && opset != kDefaultOpset &&
-        opset != kLastOpset)
+        opset != kLastOpset) {
+      Skip(kSameGraph);
       continue;
+    }
     ExpectRunsAs(source_, *exported, inputs_, "cpu");
     ExpectRunsAs(source_, *exported, inputs_, "onnxruntime");
     if (HasFailure()) return;
@@ -176,7 +178,10 @@ TEST_P(DynamicExport, IsRightAtOtherSizes) {
     absl::StatusOr<Exported> exported =
         Convert(sample_.ToProgram(/*dynamic=*/true).value(), opset,
                 /*optimize=*/opset != kFirstOpset);
-    if (PointsTowardsTheDefault(exported.status(), opset)) continue;
+    if (PointsTowardsTheDefault(exported.status(), opset)) {
+      Skip(kOpsetLacksIt);
+      continue;
+    }
     ASSERT_TRUE(exported.ok()) << exported.status();
     ExpectRunsAs(source_, *exported, inputs_, "cpu");
     // The default opset is here for the empty tensors below.
@@ -187,10 +192,15 @@ TEST_P(DynamicExport, IsRightAtOtherSizes) {
     for (const SymbolInfo& size : exported->source().sizes.symbols()) {
       SCOPED_TRACE(size.name + "=0");
       const auto inputs = Emptied(*exported, size.example.value());
-      if (!inputs) continue;
-      // Where the source raises an error, the export may do anything.
+      if (!inputs) {
+        Skip(kSizeNotDeclared);
+        continue;
+      }
       const auto expected = eval::Evaluate(exported->source(), *inputs);
-      if (!expected.ok()) continue;
+      if (!expected.ok()) {
+        SkipFor(expected.status(), kErrorsOnEmptyTensors);
+        continue;
+      }
       ExpectRunsAs(*expected, *exported, *inputs, "cpu");
       ExpectRunsAs(*expected, *exported, *inputs, "onnxruntime");
     }
@@ -205,8 +215,10 @@ TEST_P(RetypedExport, IsRightInOtherFloatTypes) {
         absl::StrReplaceAll(sample_.FullArguments(), {{"f32[", type}})};
     SCOPED_TRACE(type);
     absl::StatusOr<Program> program = other.ToProgram();
-    // Types that do not go together, or that the operator refuses by name.
-    if (!program.ok()) continue;
+    if (!program.ok()) {
+      SkipFor(program.status(), kErrorsInOtherTypes);
+      continue;
+    }
     const std::vector<HostTensor> inputs = program->examples;
     const auto expected = eval::Evaluate(*program, inputs);
     ASSERT_TRUE(expected.ok()) << expected.status();
@@ -224,43 +236,26 @@ std::string NameOfCase(const testing::TestParamInfo<size_t>& info) {
   return absl::StrCat(name, "_", info.param);
 }
 
-auto SamplesThat(bool (*qualify)(const Sample&)) {
+auto SamplesBut(std::initializer_list<Exclusion> exclusions) {
   std::vector<size_t> chosen;
   for (size_t i = 0; i < AllSamples().size(); ++i) {
-    if (qualify(AllSamples()[i])) chosen.push_back(i);
+    if (std::ranges::none_of(exclusions, [&](const Exclusion& each) {
+          return each.applies(AllSamples()[i]);
+        }))
+      chosen.push_back(i);
   }
   return testing::ValuesIn(chosen);
 }
 
-bool AreInPyTorch(const Sample& sample) {
-  return sample.op.starts_with("aten::") || sample.op.starts_with("python::") ||
-         sample.op.starts_with("torchvision::");
-}
-
-// Checks such as _assert_scalar give nothing to export.
-bool GiveResults(const Sample& sample) {
-  return !sample.op.starts_with("aten::_assert") &&
-         !sample.op.starts_with("aten::sym_constrain");
-}
-
-bool TakeTensors(const Sample& sample) {
-  return GiveResults(sample) &&
-         sample.FullArguments().find('{') != std::string::npos;
-}
-
-bool TakeF32(const Sample& sample) {
-  return GiveResults(sample) &&
-         sample.arguments.find("f32[") != std::string::npos;
-}
-
-INSTANTIATE_TEST_SUITE_P(Sweep, Evaluator, SamplesThat(AreInPyTorch),
+INSTANTIATE_TEST_SUITE_P(Sweep, Evaluator, SamplesBut({kNotInPyTorch}),
                          NameOfCase);
-INSTANTIATE_TEST_SUITE_P(Sweep, StaticExport, SamplesThat(GiveResults),
+INSTANTIATE_TEST_SUITE_P(Sweep, StaticExport, SamplesBut({kGivesNothing}),
                          NameOfCase);
-INSTANTIATE_TEST_SUITE_P(Sweep, DynamicExport, SamplesThat(TakeTensors),
+INSTANTIATE_TEST_SUITE_P(Sweep, DynamicExport,
+                         SamplesBut({kGivesNothing, kTakesNoTensor}),
                          NameOfCase);
-INSTANTIATE_TEST_SUITE_P(Sweep, RetypedExport, SamplesThat(TakeF32),
-                         NameOfCase);
+INSTANTIATE_TEST_SUITE_P(Sweep, RetypedExport,
+                         SamplesBut({kGivesNothing, kTakesNoF32}), NameOfCase);
 
 }  // namespace
 }  // namespace ferry::operator_tests

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/ir/parser.h"
 #include "ferry/runtime/testing/onnxruntime.h"
 #include "ferry/tools/cli/cli.h"

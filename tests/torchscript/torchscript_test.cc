@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "ferry/core/frontends/load.h"
+#include "ferry/core/frontends/parse_model.h"
 #include "ferry/core/io/zip.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/tests/fuzz/archives.h"

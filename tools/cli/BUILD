@@ -14,5 +14,6 @@ ferry_library(
     deps = [
         "//api:tooling",
         "//third_party:abseil",
+        "//third_party:cli11",
     ],
 )

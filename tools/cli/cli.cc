@@ -11,9 +11,9 @@
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "ferry/api/tooling.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/parse.h"
 #include "ferry/tools/cli/suggest.h"
 
 namespace ferry::cli {
@@ -26,15 +26,6 @@ std::vector<Command> Commands() {
   };
 }
 
-std::string Overview() {
-  std::string text =
-      "Usage: ferry COMMAND ...\n\nFerry exports neural networks to "
-      "ONNX.\n\nCommands:\n";
-  for (const Command& command : Commands())
-    absl::StrAppendFormat(&text, "  %-9s %s\n", command.name, command.summary);
-  return text + "\n`ferry COMMAND --help` lists the flags of a command.\n";
-}
-
 bool AsksForHelp(const std::string& word) {
   return word == "--help" || word == "-h";
 }
@@ -42,11 +33,12 @@ bool AsksForHelp(const std::string& word) {
 absl::Status Dispatch(const std::vector<std::string>& words,
                       const Extensions& extensions, Console console) {
   if (words.empty())
-    return UsageError(absl::StrCat("no command is given\n", Overview()));
+    return UsageError(
+        absl::StrCat("no command is given\n", Overview(Commands())));
   if (AsksForHelp(words[0]) || words[0] == "help" || words[0] == "--version") {
     console.out << (words[0] == "--version"
                         ? absl::StrCat("ferry ", kVersion, "\n")
-                        : Overview());
+                        : Overview(Commands()));
     return absl::OkStatus();
   }
   const std::vector<Command> commands = Commands();
@@ -57,7 +49,7 @@ absl::Status Dispatch(const std::vector<std::string>& words,
     for (const Command& each : commands) names.emplace_back(each.name);
     return UsageError(absl::StrCat("there is no command '", words[0], "'",
                                    DidYouMean(words[0], names), "\n",
-                                   Overview()));
+                                   Overview(Commands())));
   }
   if (std::ranges::any_of(words, AsksForHelp)) {
     console.out << HelpFor(*command);

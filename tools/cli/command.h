@@ -79,10 +79,6 @@ int ExitCode(const absl::Status& status);
 absl::Status CheckNotAnInput(const Arguments& arguments,
                              const std::string& path);
 
-absl::StatusOr<Arguments> ParseArguments(const Command& command,
-                                         std::span<const std::string> words);
-std::string HelpFor(const Command& command);
-
 }  // namespace ferry::cli
 
 #endif  // FERRY_TOOLS_CLI_COMMAND_H_

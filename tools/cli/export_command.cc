@@ -15,9 +15,10 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kExportFlags[] = {
     {"output", "FILE", "The ONNX file to write.", 'o'},
     {"backend", "NAME", "auto (default), dynamo or legacy."},
+    {"target", "NAME", "The runtimes to write for. Default: portable."},
     {"opset", "N", "From 18 (dynamo) or 11 (legacy) to 25. Default: 20."},
     {.name = "outputs",
      .value = "NAME,...",
@@ -39,6 +40,7 @@ constexpr Flag kFlags[] = {
      .repeats = true},
     {"precision", "fp16", "Converts weights and products to float16."},
     {"no-optimize", "", "Writes the graph as it is lowered."},
+    {"dump-passes", "FOLDER", "Writes the graph after each pass there."},
     {"infer-shapes", "", "Adds what ONNX's own shape inference finds."},
     {"external-data", "", "Puts the weights in FILE.data, even below 2 GiB."},
     {"source-locations", "",
@@ -55,8 +57,8 @@ absl::StatusOr<SizeOblivious> ReadSizeOblivious(const std::string& text) {
       "--size-oblivious must be auto, off, on or half, not '", text, "'"));
 }
 
-absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
-                                          const Extensions& extensions) {
+absl::StatusOr<ExportOptions> ReadExportOptions(const Arguments& arguments,
+                                                const Extensions& extensions) {
   ExportOptions options = {
       .backend = arguments.Get("backend", "auto"),
       .optimize = !arguments.Has("no-optimize"),
@@ -69,7 +71,11 @@ absl::StatusOr<ExportOptions> ReadOptions(const Arguments& arguments,
       .external_data = arguments.Has("external-data"),
       .source_locations = arguments.Has("source-locations"),
       .infer_shapes = arguments.Has("infer-shapes"),
-      .verify = !arguments.Has("no-verify")};
+      .verify = !arguments.Has("no-verify"),
+      .target = arguments.Get("target", "portable"),
+      .dump_passes = arguments.Get("dump-passes")};
+  if (arguments.Has("dump-passes") && options.dump_passes.empty())
+    return UsageError("--dump-passes needs a folder");
   FERRY_ASSIGN_OR_RETURN(options.opset,
                          arguments.Integer("opset", options.opset));
   FERRY_ASSIGN_OR_RETURN(
@@ -103,19 +109,26 @@ std::string Summary(const Exported& exported, const Exported::Saved& saved,
   return absl::StrCat(
       "Wrote ", output,
       saved.has_external_data ? " and " + output + ".data" : "", ": ",
-      DescribeBytes(saved.bytes), ", ", Counted(nodes, "node"), ", opset ",
-      onnx.opset, ", ", exported.backend(), " backend\n",
+      DescribeBytes(saved.bytes), ", ", Counted(nodes, "node"),
+      onnx.opset != 0 ? absl::StrCat(", opset ", onnx.opset) : "", ", ",
+      exported.backend(), " backend\n",
       DescribeSignature(onnx.program, OutputNames(onnx.program), verbose));
 }
 
-absl::Status Run(const Arguments& arguments, Console console, Report* report) {
+absl::Status RunExport(const Arguments& arguments, Console console,
+                       Report* report) {
   const std::string output = arguments.Get("output");
   if (output.empty()) return UsageError("no output is given; add -o OUT.onnx");
   FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output));
   FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output + ".data"));
   Extensions extensions = *arguments.extensions;
   FERRY_ASSIGN_OR_RETURN(ExportOptions options,
-                         ReadOptions(arguments, extensions));
+                         ReadExportOptions(arguments, extensions));
+  if (const FileBackend* backend =
+          Overrides(&extensions).FindFileBackend(options.backend)) {
+    for (const std::string& suffix : backend->companions())
+      FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output + suffix));
+  }
   for (const std::string& path : arguments.All("custom-ops")) {
     FERRY_ASSIGN_OR_RETURN(const Bytes text, MapFile(path));
     FERRY_RETURN_IF_ERROR(
@@ -151,19 +164,19 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
 }  // namespace
 
 Command ExportCommand() {
-  return {
-      .name = "export",
-      .usage = "MODEL -o OUT.onnx [FLAGS]",
-      .summary = "Exports a model to ONNX, and verifies the result.",
-      .operands = 1,
-      .flags = Joined({kFlags, SourceFlags(), VerifyFlags(), ReportFlags()}),
-      .examples =
-          "ferry export model.pt2 -o model.onnx\n"
-          "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
-          "tokens:0=batch",
-      .run = [](const Arguments& arguments, Console console) {
-        return RunReported(arguments, console, Run);
-      }};
+  return {.name = "export",
+          .usage = "MODEL -o OUT.onnx [FLAGS]",
+          .summary = "Exports a model to ONNX, and verifies the result.",
+          .operands = 1,
+          .flags = Joined(
+              {kExportFlags, SourceFlags(), VerifyFlags(), ReportFlags()}),
+          .examples =
+              "ferry export model.pt2 -o model.onnx\n"
+              "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
+              "tokens:0=batch",
+          .run = [](const Arguments& arguments, Console console) {
+            return RunReported(arguments, console, RunExport);
+          }};
 }
 
 }  // namespace ferry::cli

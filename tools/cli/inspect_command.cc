@@ -12,7 +12,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kInspectFlags[] = {
     {"no-graph", "", "Leaves out the graph."},
     {"source-locations", "",
      "Shows the author's file, line and module beside each node."},
@@ -90,7 +90,7 @@ Command InspectCommand() {
       .usage = "MODEL_OR_ONNX [FLAGS]",
       .summary = "Prints the inputs, outputs, operators and graph of a model.",
       .operands = 1,
-      .flags = Joined({kFlags, SourceFlags()}),
+      .flags = Joined({kInspectFlags, SourceFlags()}),
       .examples =
           "ferry inspect model.pt2\nferry inspect model.onnx --no-graph",
       .run = Inspect};

@@ -1,16 +1,34 @@
 #include <map>
 #include <ostream>
+#include <set>
 
+#include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
 #include "ferry/tools/cli/command.h"
 
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
-    {"schemas", "", "Shows the parameters of each form."}};
+constexpr Flag kOpsFlags[] = {
+    {"schemas", "", "Shows the parameters of each form."},
+    {"primitives", "", "Shows the operators that a backend receives instead."}};
+
+void ListPrimitives(Console console) {
+  std::set<std::string> lines;
+  for (const ops::Operator& row : ops::AllOperators()) {
+    if (row.def->infer != nullptr)
+      lines.insert(
+          absl::StrCat(row.schema.names()[0],
+                       row.def->schema.substr(row.def->schema.find('('))));
+  }
+  for (const std::string& line : lines) console.out << line << "\n";
+}
 
 absl::Status ListOperators(const Arguments& arguments, Console console) {
+  if (arguments.Has("primitives")) {
+    ListPrimitives(console);
+    return absl::OkStatus();
+  }
   std::map<std::string, std::vector<std::string_view>> forms;
   for (const ops::Operator& row : ops::AllOperators()) {
     for (const std::string& name : row.schema.names()) {
@@ -39,7 +57,7 @@ Command OpsCommand() {
           .usage = "[FLAGS]",
           .summary =
               "Lists the supported operators. Their in-place forms work too.",
-          .flags = Joined({kFlags}),
+          .flags = Joined({kOpsFlags}),
           .examples = "ferry ops\nferry ops --schemas | grep conv",
           .run = ListOperators};
 }

@@ -7,7 +7,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kReportFlags[] = {
     {"report", "FILE",
      "Writes a report, also on failure: .html, .md or .json."},
     {"verbose", "", "Prints every input, output, trial and warning in full."},
@@ -32,7 +32,7 @@ absl::Status CheckPath(const Arguments& arguments) {
 
 }  // namespace
 
-std::span<const Flag> ReportFlags() { return kFlags; }
+std::span<const Flag> ReportFlags() { return kReportFlags; }
 
 absl::Status RunReported(const Arguments& arguments, Console console,
                          absl::Status (*run)(const Arguments&, Console,

@@ -11,7 +11,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kRunFlags[] = {
     {"inputs", "FILE_OR_FOLDER",
      "An .npz or .safetensors file, or a folder of input_N.pb."},
     {"output", "FILE_OR_FOLDER",
@@ -24,7 +24,7 @@ constexpr Flag kFlags[] = {
      "Stops a model whose loops run longer. Default: 1000000."},
 };
 
-absl::StatusOr<runtime::SessionOptions> ReadOptions(
+absl::StatusOr<runtime::SessionOptions> ReadSessionOptions(
     const Arguments& arguments) {
   runtime::SessionOptions options = {
       .device = arguments.Get("device", "cpu"),
@@ -54,12 +54,12 @@ std::string Describe(const HostValue& value) {
                           : "none";
 }
 
-absl::Status Run(const Arguments& arguments, Console console) {
+absl::Status RunModel(const Arguments& arguments, Console console) {
   const std::string &model = arguments.operands[0],
                     source = arguments.Get("inputs"),
                     target = arguments.Get("output");
   FERRY_ASSIGN_OR_RETURN(const runtime::SessionOptions options,
-                         ReadOptions(arguments));
+                         ReadSessionOptions(arguments));
   // A folder can hold both inputs and outputs.
   const bool to_file =
       target.ends_with(".npz") || target.ends_with(".safetensors");
@@ -105,11 +105,11 @@ Command RunCommand() {
       .usage = "MODEL.onnx --inputs FILE_OR_FOLDER -o FILE_OR_FOLDER [FLAGS]",
       .summary = "Runs an ONNX model and writes its outputs.",
       .operands = 1,
-      .flags = Joined({kFlags}),
+      .flags = Joined({kRunFlags}),
       .examples =
           "ferry run model.onnx --inputs in.npz -o out.npz\n"
           "ferry run model.onnx --inputs test_data_set_0 -o out --device cuda",
-      .run = Run};
+      .run = RunModel};
 }
 
 }  // namespace ferry::cli

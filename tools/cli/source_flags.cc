@@ -9,7 +9,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kSourceFlags[] = {
     {"inputs", "FILE",
      "Example inputs: .npz, .safetensors, or a folder of input_N.pb."},
     {.name = "input",
@@ -54,7 +54,7 @@ absl::StatusOr<DeclaredShapes> ReadShapes(const Arguments& arguments) {
   return shapes;
 }
 
-absl::StatusOr<LoadOptions> ReadOptions(const Arguments& arguments) {
+absl::StatusOr<LoadOptions> ReadLoadOptions(const Arguments& arguments) {
   LoadOptions options = {.method = arguments.Get("method"),
                          .params = arguments.Get("params")};
   for (const std::string& text : arguments.All("input")) {
@@ -73,7 +73,7 @@ using Reader = absl::FunctionRef<absl::StatusOr<Program>(const LoadOptions&)>;
 
 absl::StatusOr<Program> Read(const Arguments& arguments, Reader read) {
   FERRY_ASSIGN_OR_RETURN(const DeclaredShapes shapes, ReadShapes(arguments));
-  FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadOptions(arguments));
+  FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadLoadOptions(arguments));
   absl::Status renamed, declared;
   options.declare = [&](Program& program) {
     renamed = RenameInputs(arguments.All("input-name"), program);
@@ -90,7 +90,7 @@ absl::StatusOr<Program> Read(const Arguments& arguments, Reader read) {
 
 }  // namespace
 
-std::span<const Flag> SourceFlags() { return kFlags; }
+std::span<const Flag> SourceFlags() { return kSourceFlags; }
 
 absl::StatusOr<Program> LoadSource(const Arguments& arguments) {
   const std::string& name = arguments.operands[0];

@@ -13,7 +13,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kVerifyCommandFlags[] = {
     {"precision", "fp16|fp32",
      "A less precise type than the source's that the export may compute in."},
 };
@@ -25,7 +25,8 @@ bool ComparedAnything(const Verification& verification) {
   });
 }
 
-absl::Status Run(const Arguments& arguments, Console console, Report* report) {
+absl::Status RunVerify(const Arguments& arguments, Console console,
+                       Report* report) {
   FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
   options.precision = NamedPrecision(arguments);
   if (arguments.Has("precision") && options.precision != DType::kF16 &&
@@ -48,7 +49,7 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
   progress.End();
   if (report != nullptr) {
     const Overrides overrides(arguments.extensions);
-    report->DescribeSource(source, &overrides);
+    DescribeSource(source, &overrides, *report);
     report->verification = verification;
   }
   if (!ComparedAnything(verification)) {
@@ -64,19 +65,19 @@ absl::Status Run(const Arguments& arguments, Console console, Report* report) {
 }  // namespace
 
 Command VerifyCommand() {
-  return {
-      .name = "verify",
-      .usage = "MODEL OUT.onnx [FLAGS]",
-      .summary = "Compares an export, from any exporter, with its source.",
-      .operands = 2,
-      .flags = Joined({kFlags, SourceFlags(), VerifyFlags(), ReportFlags()}),
-      .examples =
-          "ferry verify model.pt2 model.onnx\n"
-          "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
-          "--cut-out fault",
-      .run = [](const Arguments& arguments, Console console) {
-        return RunReported(arguments, console, Run);
-      }};
+  return {.name = "verify",
+          .usage = "MODEL OUT.onnx [FLAGS]",
+          .summary = "Compares an export, from any exporter, with its source.",
+          .operands = 2,
+          .flags = Joined({kVerifyCommandFlags, SourceFlags(), VerifyFlags(),
+                           ReportFlags()}),
+          .examples =
+              "ferry verify model.pt2 model.onnx\n"
+              "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
+              "--cut-out fault",
+          .run = [](const Arguments& arguments, Console console) {
+            return RunReported(arguments, console, RunVerify);
+          }};
 }
 
 }  // namespace ferry::cli

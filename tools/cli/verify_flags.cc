@@ -15,7 +15,7 @@
 namespace ferry::cli {
 namespace {
 
-constexpr Flag kFlags[] = {
+constexpr Flag kVerifyFlags[] = {
     {.name = "device",
      .value = "D,...",
      .help = "Verifies on cpu (default), cuda, cuda-emulated or onnxruntime.",
@@ -46,7 +46,7 @@ absl::StatusOr<std::optional<double>> ReadTolerance(const Arguments& arguments,
 
 }  // namespace
 
-std::span<const Flag> VerifyFlags() { return kFlags; }
+std::span<const Flag> VerifyFlags() { return kVerifyFlags; }
 
 absl::Status CheckDeviceName(std::string_view name) {
   if (std::ranges::count(runtime::kDeviceNames, name) > 0)

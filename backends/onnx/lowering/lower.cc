@@ -7,27 +7,23 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
-#include "ferry/backends/onnx/sized_ops.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/ir/dead_code.h"
 #include "ferry/core/ops/complex_parts.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
-constexpr std::string_view kLostPrecision =
-    "for lack of a kernel in ONNX Runtime, the export loses precision by "
-    "computing ";
-
-const Lowering* FindLowering(std::string_view primitive) {
+const Lowering* FindLowering(const OpName& primitive) {
   static const absl::NoDestructor table([] {
-    absl::flat_hash_map<std::string_view, const Lowering*> rows;
+    absl::flat_hash_map<OpName, const Lowering*> rows;
     for (const auto family :
-         {AttentionLowerings, DetectionLowerings, ElementwiseLowerings,
-          LayoutLowerings, NetworkLowerings, NormalizationLowerings,
-          RandomLowerings, SelectionLowerings, SignalLowerings}) {
+         {DetectionLowerings, ElementwiseLowerings, LayoutLowerings,
+          NetworkLowerings, SelectionLowerings, SignalLowerings}) {
       for (const Lowering& row : family()) rows[row.primitive] = &row;
     }
     return rows;
@@ -86,8 +82,6 @@ absl::Status CheckTypes(const Block& graph, int opset) {
 class Lowerer {
  public:
   Lowerer(const ShapeEnv& sizes, int opset) : emitter_(sizes, opset) {}
-
-  const Emitter& emitter() const { return emitter_; }
 
   absl::Status Run(const Block& source, Block& target,
                    bool is_loop_body = false) {
@@ -155,7 +149,7 @@ class Lowerer {
     return absl::OkStatus();
   }
 
-  // Runtimes mishandle empty tensors in many ways, and these need no computing.
+  // A tensor that is known to be empty needs no computing.
   bool GivesNothing(const Node& node) const {
     if (node.outputs.size() != 1 || IsComplex(node.output()->dtype()) ||
         Product(node.output()->shape()) != 0) {
@@ -175,7 +169,7 @@ class Lowerer {
     if (const std::optional<Dims> dims = StaticDims(type.shape))
       return emitter_.Constant(HostTensor::Uninitialized(type.dtype, *dims));
     return emitter_.Cast(
-        emitter_.Op("ConstantOfShape", {emitter_.Ints(type.shape)},
+        emitter_.Op(kConstantOfShape, {emitter_.Ints(type.shape)},
                     {DType::kF32, type.shape}),
         type.dtype);
   }
@@ -186,7 +180,7 @@ class Lowerer {
     types.reserve(node.outputs.size());
     for (const auto& output : node.outputs) types.push_back(output->type);
     const Node* copy =
-        emitter_.Append(absl::StripPrefix(node.op, kVerbatimPrefix),
+        emitter_.Append(absl::StripPrefix(node.op.text(), kVerbatimPrefix),
                         std::move(inputs), types, node.attrs);
     for (size_t i = 0; i < types.size(); ++i)
       Adopt(*node.output(i), copy->output(i));
@@ -205,7 +199,7 @@ class Lowerer {
     for (const auto& output : node.outputs)
       types.push_back(InOnnx(output->type));
     emitter_.set_location(node.location);
-    Node* lowered = emitter_.Append(loop ? "Loop" : "If", inputs, types);
+    Node* lowered = emitter_.Append(loop ? kLoop : kIf, inputs, types);
     lowered->regions = std::move(regions);
     for (size_t i = 0; i < types.size(); ++i) {
       Adopt(*node.output(i), lowered->output(i));
@@ -243,23 +237,19 @@ class Lowerer {
 
 }  // namespace
 
-absl::StatusOr<Program> Lower(const Program& program, int opset,
-                              std::vector<std::string>& warnings) {
-  FERRY_RETURN_IF_ERROR(CheckTypes(program.graph, opset));
-  Program lowered = program.WithoutGraph();
-  Lowerer lowerer(lowered.sizes, opset);
-  FERRY_RETURN_IF_ERROR(lowerer.Run(program.graph, lowered.graph));
-  if (const auto& narrowed = lowerer.emitter().narrowed(); !narrowed.empty()) {
-    warnings.push_back(
-        absl::StrCat(kLostPrecision, absl::StrJoin(narrowed, ", ")));
-  }
-  return lowered;
+const Arg& Primitive::arg(std::string_view name) const {
+  const int index = ops::FindPrimitive(node.op)->schema.IndexOf(name);
+  if (index < 0) refusal = absl::StrCat("has no parameter ", name);
+  return args[std::max(index, 0)];
 }
 
-bool WarnsOfLostPrecision(std::span<const std::string> warnings) {
-  return std::ranges::any_of(warnings, [](const std::string& warning) {
-    return warning.starts_with(kLostPrecision);
-  });
+absl::StatusOr<Program> Lower(const Program& program, int opset) {
+  FERRY_RETURN_IF_ERROR(CheckTypes(program.graph, opset));
+  Program lowered = program.WithoutGraph();
+  FERRY_RETURN_IF_ERROR(
+      Lowerer(lowered.sizes, opset).Run(program.graph, lowered.graph));
+  RemoveDeadCode(lowered.graph, HasEffect);
+  return lowered;
 }
 
 bool HasLowering(std::string_view primitive) {

@@ -11,17 +11,23 @@
 
 namespace ferry::onnx_backend {
 
-// One primitive to lower. Its tensor arguments are already ONNX values, and its
-// arguments are in the order of its schema.
+// One primitive to lower. Its arguments have the names of its schema, and the
+// tensors among them are already ONNX values.
 struct Primitive {
-  Value* input(size_t i = 0) const { return args[i].value(); }
-  int64_t integer(size_t i) const { return args[i].AsInt().value_or(0); }
-  bool flag(size_t i) const { return integer(i) != 0; }
+  const Arg& arg(std::string_view name) const;
+  // The first argument, whatever its name.
+  Value* self() const { return args[0].value(); }
+  // Null for None.
+  Value* tensor(std::string_view name) const { return arg(name).value(); }
+  int64_t integer(std::string_view name) const {
+    return arg(name).AsInt().value_or(0);
+  }
+  bool flag(std::string_view name) const { return integer(name) != 0; }
   const Type& type(size_t i = 0) const { return node.output(i)->type; }
   // Records that ONNX cannot express this, and gives a stand-in for the result.
   Value* Refuse(std::string why) const {
     refusal = std::move(why);
-    return input();
+    return self();
   }
   // `variant` ends in a space, if there is one.
   Value* NeedsOpset(int opset, const std::string& variant = "") const {
@@ -36,24 +42,17 @@ struct Primitive {
 
 // A rule gives a value, a list of values, or None.
 struct Lowering {
-  std::string_view primitive;
+  OpName primitive;
   Arg (*rule)(Emitter&, const Primitive&);
 };
 
 // The parts of the table. Each is defined in the file of its name.
-std::span<const Lowering> AttentionLowerings();
 std::span<const Lowering> DetectionLowerings();
 std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> LayoutLowerings();
 std::span<const Lowering> NetworkLowerings();
-std::span<const Lowering> NormalizationLowerings();
-std::span<const Lowering> RandomLowerings();
 std::span<const Lowering> SelectionLowerings();
 std::span<const Lowering> SignalLowerings();
-
-Value* MatMul(Emitter& e, Value* a, Value* b, const Shape& shape);
-// Zeroes one side of a diagonal of the last two axes.
-Value* Triangle(Emitter& e, Value* x, const Expr& diagonal, bool upper);
 
 }  // namespace ferry::onnx_backend
 

@@ -1,8 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ferry/backends/onnx/kernel_types.h"
-#include "ferry/backends/onnx/lowering/formula.h"
+#include "ferry/backends/onnx/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
 namespace ferry::onnx_backend {
@@ -10,12 +9,11 @@ namespace {
 
 // ONNX leaves NaN unspecified in maxima and sorts, where PyTorch makes it win.
 Value* NaNMarks(Emitter& e, Value* x) {
-  return e.Cast(e.Test("IsNaN", {x}), DType::kI32);
+  return e.Cast(e.Test(kIsNaN, {x}), DType::kI32);
 }
 
 Value* HasNaN(Emitter& e, Value* x, const Dims& axes, bool keep) {
-  return e.Cast(e.Reduce("ReduceMax", NaNMarks(e, x), axes, keep),
-                DType::kBool);
+  return e.Cast(e.Reduce(kReduceMax, NaNMarks(e, x), axes, keep), DType::kBool);
 }
 
 Value* Mean(Emitter& e, Value* x, const Dims& axes, bool keep) {
@@ -23,60 +21,44 @@ Value* Mean(Emitter& e, Value* x, const Dims& axes, bool keep) {
   if (!e.Knows(Gt(count, 0))) {
     // The mean of nothing is NaN, which ReduceMean does not promise.
     Value* wide = IsHalf(x->dtype()) ? e.Cast(x, DType::kF32) : x;
-    Value* sum = e.Reduce("ReduceSum", wide, axes, keep);
-    return e.Cast(e.Like("Div", {sum, e.Cast(e.Int(count), wide->dtype())}),
+    Value* sum = e.Reduce(kReduceSum, wide, axes, keep);
+    return e.Cast(e.Like(kDiv, {sum, e.Cast(e.Int(count), wide->dtype())}),
                   x->dtype());
   }
-  if (!keep || x->rank() < 4 || x->dtype() == DType::kF64 ||
-      axes != AxisRange(2, x->rank())) {
-    return e.Reduce("ReduceMean", x, axes, keep);
+  if (!keep || x->rank() < 4 || axes != AxisRange(2, x->rank())) {
+    return e.Reduce(kReduceMean, x, axes, keep);
   }
   return e.Op(
-      "GlobalAveragePool", {x},
+      kGlobalAveragePool, {x},
       {x->dtype(), Joined(SubShape(x->shape(), 0, 2), Shape(axes.size(), 1))});
 }
 
-// ONNX Runtime's ReduceMax and ReduceMin misorder large integers; ArgMax and
-// ArgMin do not.
-Value* ExtremeOfIntegers(Emitter& e, Value* x, const Dims& axes, bool largest) {
-  for (const int64_t axis : axes) {
-    const Shape shape = WithSize(x->shape(), axis, 1);
-    Value* index = e.Op(largest ? "ArgMax" : "ArgMin", {x},
-                        {DType::kI64, shape}, {{"axis", axis}});
-    x = e.Op("GatherElements", {x, index}, {x->dtype(), shape},
-             {{"axis", axis}});
-  }
-  return x;
-}
-
 Arg Reduce(Emitter& e, const Primitive& p) {
-  Value* x = p.input();
-  const std::string_view kind = p.args[1].text();
-  const Dims axes = p.args[2].ints();
-  const bool keep = p.flag(3);
+  Value* x = p.self();
+  const std::string_view kind = p.arg("kind").text();
+  const Dims axes = p.arg("axes").ints();
+  const bool keep = p.flag("keep");
   if (kind == "mean") return Mean(e, x, axes, keep);
   if (kind == "sum" || kind == "prod")
-    return e.Reduce(kind == "sum" ? "ReduceSum" : "ReduceProd", x, axes, keep);
-  if (KernelType("ReduceMax", x->dtype()) == DType::kI64)
-    return e.Reshape(ExtremeOfIntegers(e, x, axes, kind == "max"),
-                     p.type().shape);
+    return e.Reduce(kind == "sum" ? kReduceSum : kReduceProd, x, axes, keep);
   Value* extreme =
-      e.Reduce(kind == "max" ? "ReduceMax" : "ReduceMin", x, axes, keep);
+      e.Reduce(kind == "max" ? kReduceMax : kReduceMin, x, axes, keep);
   if (!IsFloat(x->dtype())) return extreme;
   return e.Where(HasNaN(e, x, axes, keep), e.Scalar(NAN, x->dtype()), extreme);
 }
 
 Arg ArgExtreme(Emitter& e, const Primitive& p) {
-  Value* x = p.input();
-  const Attributes along = {{"axis", p.args[1]}, {"keepdims", 0}};
-  Value* index = e.Op(p.flag(2) ? "ArgMax" : "ArgMin", {x}, p.type(), along);
+  Value* x = p.self();
+  const Attributes along = {{"axis", p.arg("axis")}, {"keepdims", 0}};
+  Value* index =
+      e.Op(p.flag("largest") ? kArgMax : kArgMin, {x}, p.type(), along);
   if (!IsFloat(x->dtype())) return index;
-  return e.Where(HasNaN(e, x, {p.integer(1)}, false),
-                 e.Op("ArgMax", {NaNMarks(e, x)}, p.type(), along), index);
+  return e.Where(HasNaN(e, x, {p.integer("axis")}, false),
+                 e.Op(kArgMax, {NaNMarks(e, x)}, p.type(), along), index);
 }
 
 Arg Order(Emitter& e, const Primitive& p) {
-  Value* keys = p.input();
+  Value* keys = p.self();
   if (IsFloat(keys->dtype())) {
     // Infinity steps down to the largest finite number, and NaN takes its
     // place.
@@ -84,104 +66,81 @@ Arg Order(Emitter& e, const Primitive& p) {
     keys = wide ? keys : e.Cast(keys, DType::kF32);
     const double largest = wide ? std::numeric_limits<double>::max()
                                 : std::numeric_limits<float>::max();
-    keys = e.Where(e.Test("IsNaN", {keys}), e.Scalar(INFINITY, keys->dtype()),
-                   e.Like("Min", {keys, e.Scalar(largest, keys->dtype())}));
+    keys = e.Where(e.Test(kIsNaN, {keys}), e.Scalar(INFINITY, keys->dtype()),
+                   e.Like(kMin, {keys, e.Scalar(largest, keys->dtype())}));
   }
-  // ONNX Runtime's TopK crashes if there are no lanes, so an empty axis gets
-  // one.
-  const int64_t axis = p.integer(1), rank = keys->rank();
-  Shape padded = keys->shape(), pads(2 * rank, 0);
-  for (int64_t i = 0; i < rank; ++i) {
-    if (i == axis || e.Knows(Gt(padded[i], 0))) continue;
-    pads[rank + i] = 1 - Min(padded[i], 1);
-    padded[i] = Max(padded[i], 1);
-  }
-  if (padded != keys->shape())
-    keys = e.Op("Pad", {keys, e.Ints(pads)}, {keys->dtype(), padded});
-  const Shape shape = WithSize(padded, axis, p.type().shape[axis]);
-  Value* order = e.Multi("TopK", {keys, e.Ints({p.args[2].expr()})},
-                         {{keys->dtype(), shape}, {DType::kI64, shape}},
-                         {{"axis", axis}, {"largest", p.args[3]}})[1];
-  if (pads == Shape(2 * rank, 0)) return order;
-  return e.Op("Slice", {order, e.Ints(Shape(rank, 0)), e.Ints(p.type().shape)},
-              p.type());
+  return e.Multi(kTopK, {keys, e.Ints({p.arg("k").expr()})},
+                 {{keys->dtype(), p.type().shape}, p.type()},
+                 {{"axis", p.arg("axis")}, {"largest", p.arg("largest")}})[1];
 }
 
 Arg Scatter(Emitter& e, const Primitive& p) {
-  const std::string_view reduce = p.args[4].text();
+  const std::string_view reduce = p.arg("reduce").text();
   const bool extreme = reduce == "max" || reduce == "min";
   const int needed = extreme ? 18 : reduce == "none" ? 11 : 16;
   if (e.opset() < needed)
     return p.NeedsOpset(needed,
                         "with the reduction '" + std::string(reduce) + "' ");
-  Attributes attributes = {{"axis", p.args[1]}};
+  Attributes attributes = {{"axis", p.arg("axis")}};
   if (reduce != "none") attributes.push_back({"reduction", reduce});
   const auto scatter = [&](Value* x, Value* values) {
-    return e.Like("ScatterElements", {x, p.input(2), values}, attributes);
+    return e.Like(kScatterElements, {x, p.tensor("index"), values}, attributes);
   };
-  Value* result = scatter(p.input(), p.input(3));
+  Value* result = scatter(p.self(), p.tensor("values"));
   if (!extreme || !IsFloat(result->dtype())) return result;
   attributes.back().arg = "max";
-  Value* marks = scatter(NaNMarks(e, p.input()), NaNMarks(e, p.input(3)));
+  Value* marks =
+      scatter(NaNMarks(e, p.self()), NaNMarks(e, p.tensor("values")));
   return e.Where(e.Cast(marks, DType::kBool), e.Scalar(NAN, result->dtype()),
                  result);
 }
 
 // Before opset 13, Softmax normalizes over its axis and all later ones at once.
 Arg Softmax(Emitter& e, const Primitive& p) {
-  if (p.flag(2) && p.type().dtype == DType::kF64) {
-    // ONNX Runtime's own loses a NaN among f64.
-    const Formula x(e, p.input()),
-        shifted = x - x.Reduce("ReduceMax", {p.integer(1)}, true);
-    return (shifted - shifted.Apply("Exp")
-                          .Reduce("ReduceSum", {p.integer(1)}, true)
-                          .Apply("Log"))
-        .value();
-  }
-  const int64_t axis = p.integer(1),
+  const int64_t axis = p.integer("axis"),
                 used = e.opset() >= 13 ? axis : p.type().rank() - 1;
   return e.SwapAxes(
-      e.Like(p.flag(2) ? "LogSoftmax" : "Softmax",
-             {e.SwapAxes(p.input(), axis, used)}, {{"axis", used}}),
+      e.Like(p.flag("log") ? kLogSoftmax : kSoftmax,
+             {e.SwapAxes(p.self(), axis, used)}, {{"axis", used}}),
       axis, used);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSelectionLowerings[] = {
     {"ferry::arg_extreme", ArgExtreme},
     {"ferry::cumsum",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Like("CumSum", {p.input(), e.Int(p.integer(1))});
+       return e.Like(kCumSum, {p.self(), e.Int(p.integer("axis"))});
      }},
     {"ferry::gather",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op("GatherElements", {p.input(), p.input(2)}, p.type(),
-                   {{"axis", p.args[1]}});
+       return e.Op(kGatherElements, {p.self(), p.tensor("index")}, p.type(),
+                   {{"axis", p.arg("axis")}});
      }},
     {"ferry::gather_nd",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op("GatherND", {p.input(), p.input(1)}, p.type());
+       return e.Op(kGatherND, {p.self(), p.tensor("index")}, p.type());
      }},
     {"ferry::nonzero",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op("NonZero", {e.Cast(p.input(), DType::kBool)}, p.type());
+       return e.Op(kNonZero, {e.Cast(p.self(), DType::kBool)}, p.type());
      }},
     {"ferry::order", Order},
     {"ferry::reduce", Reduce},
     {"ferry::scatter", Scatter},
     {"ferry::scatter_nd",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Multi("ScatterND", p.args, {p.type()})[0];
+       return e.Multi(kScatterND, p.args, {p.type()})[0];
      }},
     {"ferry::softmax", Softmax},
     {"ferry::take",
      [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op("Gather", {p.input(), p.input(2)}, p.type(),
-                   {{"axis", p.args[1]}});
+       return e.Op(kGather, {p.self(), p.tensor("index")}, p.type(),
+                   {{"axis", p.arg("axis")}});
      }},
 };
 
 }  // namespace
 
-std::span<const Lowering> SelectionLowerings() { return kLowerings; }
+std::span<const Lowering> SelectionLowerings() { return kSelectionLowerings; }
 
 }  // namespace ferry::onnx_backend

@@ -1,4 +1,3 @@
-#include <bit>
 #include <cstdint>
 
 #include "ferry/backends/onnx/lowering/lowering.h"
@@ -8,26 +7,28 @@ namespace {
 
 Arg Dft(Emitter& e, const Primitive& p) {
   if (e.opset() < 17) return p.NeedsOpset(17, "(a Fourier transform) ");
-  const Shape& shape = p.input()->shape();
-  const int64_t axis = p.input()->rank() - 2;
+  const Shape& shape = p.self()->shape();
+  const int64_t axis = p.self()->rank() - 2;
   const Shape rows = {Product(SubShape(shape, 0, axis)), shape[axis],
                       shape.back()};
-  // At other lengths than powers of two, ONNX Runtime loses four digits.
-  const bool accurate = std::has_single_bit(static_cast<uint64_t>(
-      e.sizes().Simplify(shape[axis]).AsInt().value_or(0)));
-  const DType dtype =
-      accurate && p.type().dtype != DType::kF64 ? DType::kF32 : DType::kF64;
+  const DType dtype = p.type().dtype == DType::kF64 ? DType::kF64 : DType::kF32;
   // The default axis is 1 before opset 20, and -2 from then on.
   Value* spectrum =
-      e.Op("DFT", {e.Cast(e.Reshape(p.input(), rows), dtype)},
-           {dtype, WithSize(rows, 2, 2)}, {{"inverse", p.args[1]}});
+      e.Op(kDFT, {e.Cast(e.Reshape(p.self(), rows), dtype)},
+           {dtype, WithSize(rows, 2, 2)}, {{"inverse", p.arg("inverse")}});
   return e.Reshape(e.Cast(spectrum, p.type().dtype), p.type().shape);
 }
 
-constexpr Lowering kLowerings[] = {{"ferry::dft", Dft}};
+Arg Random(Emitter& e, const Primitive& p) {
+  return e.Like(p.flag("normal") ? kRandomNormalLike : kRandomUniformLike,
+                {e.Expand(e.Scalar(0, DType::kF32), p.type().shape)});
+}
+
+constexpr Lowering kSignalLowerings[] = {{"ferry::dft", Dft},
+                                         {"ferry::random", Random}};
 
 }  // namespace
 
-std::span<const Lowering> SignalLowerings() { return kLowerings; }
+std::span<const Lowering> SignalLowerings() { return kSignalLowerings; }
 
 }  // namespace ferry::onnx_backend

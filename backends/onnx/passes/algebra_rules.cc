@@ -1,24 +1,20 @@
 // Identities of arithmetic, logic and casts.
+
 #include <optional>
 #include <utility>
 
-#include "ferry/backends/onnx/passes/rules.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "absl/base/no_destructor.h"
+#include "ferry/backends/onnx/passes/rule_sets.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
-template <int kNeutral, bool kCommutes>
-Value* DropNeutral(RuleContext& context, const Node& node) {
-  for (int i = kCommutes ? 0 : 1; i < 2; ++i) {
-    if (Filling(node.input(i)) == kNeutral)
-      return context.emitter.Expand(node.input(1 - i), node.output()->shape());
-  }
-  return nullptr;
+Value* JustX(Emitter& e, const Match& m) {
+  return e.Expand(m["x"], m.type().shape);
 }
 
 // Whether every value of `from` survives in `to`.
-bool IsExact(DType from, DType to) {
+bool Widens(DType from, DType to) {
   if (from == DType::kBool) return IsArithmetic(to);
   if (SizeOf(to) <= SizeOf(from) || !IsArithmetic(from) || !IsArithmetic(to))
     return false;
@@ -26,53 +22,35 @@ bool IsExact(DType from, DType to) {
          (IsInteger(from) && (IsUnsigned(from) || !IsUnsigned(to)));
 }
 
-Value* MergeCasts(RuleContext& context, const Node& node) {
-  const Node* inner = node.input()->DefinedBy("Cast");
-  if (inner == nullptr ||
-      !IsExact(inner->input()->dtype(), node.input()->dtype()))
-    return nullptr;
-  return context.emitter.Cast(inner->input(), node.output()->dtype());
+Value* MergeCasts(Emitter& e, const Match& m) {
+  return Widens(m["x"]->dtype(), m["between"]->dtype())
+             ? e.Cast(m["x"], m.type().dtype)
+             : nullptr;
 }
 
-Value* CancelNot(RuleContext&, const Node& node) {
-  const Node* inner = node.input()->DefinedBy("Not");
-  return inner == nullptr ? nullptr : inner->input();
-}
-
-Value* SimplifyWhere(RuleContext& context, const Node& node) {
-  const Type& type = node.output()->type;
-  if (const std::optional<double> known = Filling(node.input())) {
-    return context.emitter.Expand(node.input(*known != 0 ? 1 : 2), type.shape);
-  }
-  const Node* negation = node.input()->DefinedBy("Not");
-  if (negation == nullptr) return nullptr;
-  return context.emitter.Op(
-      "Where", {negation->input(), node.input(2), node.input(1)}, type);
+Value* SwapChoices(Emitter& e, const Match& m) {
+  return e.Op(kWhere, {m["flag"], m["b"], m["a"]}, m.type());
 }
 
 // Asking which of two numbers a Where chose gives back its condition.
-Value* CompareChoice(RuleContext& context, const Node& node) {
-  const Node* where = node.input()->DefinedBy("Where");
-  if (where == nullptr || !IsFloat(node.input()->dtype())) return nullptr;
-  const std::optional<double> first = Filling(where->input(1)),
-                              second = Filling(where->input(2)),
-                              sought = Filling(node.input(1));
-  if (!first || !second || !sought || (first == sought) == (second == sought))
+Value* CompareChoice(Emitter& e, const Match& m) {
+  const std::optional<double> a = Filling(m["a"]), b = Filling(m["b"]),
+                              sought = Filling(m["sought"]);
+  if (!IsFloat(m["a"]->dtype()) || !a || !b || !sought ||
+      (a == sought) == (b == sought))
     return nullptr;
-  Emitter& e = context.emitter;
-  return e.Expand(
-      first == sought ? where->input() : e.Like("Not", {where->input()}),
-      node.output()->shape());
+  return e.Expand(a == sought ? m["flag"] : e.Like(kNot, {m["flag"]}),
+                  m.type().shape);
 }
 
 // An operator that broadcasts needs no Expand along axes that its other
 // operands have.
-Value* BroadcastImplicitly(RuleContext& context, const Node& node) {
-  const Shape& shape = node.output()->shape();
-  for (size_t i = 0; i < node.args.size(); ++i) {
-    const Node* expand = node.input(i)->DefinedBy(kExpandOp);
+Value* BroadcastImplicitly(Emitter& e, const Match& m) {
+  const Shape& shape = m.type().shape;
+  for (size_t i = 0; i < m.root().args.size(); ++i) {
+    const Node* expand = m.root().input(i)->DefinedBy(kExpandOp);
     if (expand == nullptr) continue;
-    std::vector<Arg> inputs = node.args;
+    std::vector<Arg> inputs = m.root().args;
     inputs[i] = expand->input();
     std::vector<bool> covered(shape.size());
     for (const Arg& input : inputs) {
@@ -81,54 +59,32 @@ Value* BroadcastImplicitly(RuleContext& context, const Node& node) {
           covered.end()[axis] = true;
       }
     }
-    if (covered != std::vector<bool>(shape.size(), true)) continue;
-    return context.emitter
-        .Append(node.op, std::move(inputs), {node.output()->type}, node.attrs)
-        ->output();
+    if (covered == std::vector<bool>(shape.size(), true))
+      return e.Multi(m.root().op, std::move(inputs), {m.type()})[0];
   }
   return nullptr;
 }
 
-constexpr Rule kRules[] = {
-    {"Add", DropNeutral<0, true>},
-    {"Sub", DropNeutral<0, false>},
-    {"Or", DropNeutral<0, true>},
-    {"Mul", DropNeutral<1, true>},
-    {"Div", DropNeutral<1, false>},
-    {"And", DropNeutral<1, true>},
-    {"Pow", DropNeutral<1, false>},
-    {"Cast", MergeCasts},
-    {"Not", CancelNot},
-    {"Equal", CompareChoice},
-    {"Where", SimplifyWhere},
-    {"Add", BroadcastImplicitly},
-    {"Sub", BroadcastImplicitly},
-    {"Mul", BroadcastImplicitly},
-    {"Div", BroadcastImplicitly},
-    {"And", BroadcastImplicitly},
-    {"Or", BroadcastImplicitly},
-    {"Where", BroadcastImplicitly},
-};
-
 }  // namespace
 
-std::optional<double> Filling(const Value* value) {
-  if (const Node* expand = value->DefinedBy(kExpandOp)) value = expand->input();
-  const HostTensor* tensor = value->constant();
-  if (tensor == nullptr || tensor->numel() != 1 ||
-      !IsArithmetic(tensor->dtype()))
-    return std::nullopt;
-  return tensor->ToDoubles()[0];
+const Rules& AlgebraRules() {
+  static const absl::NoDestructor rules(Rules{
+      {"add-zero", Op({kAdd, kOr}, {"x", Filled(0)}).Commutative(), JustX},
+      {"subtract-zero", Op(kSub, {"x", Filled(0)}), JustX},
+      {"multiply-by-one", Op({kMul, kAnd}, {"x", Filled(1)}).Commutative(),
+       JustX},
+      {"divide-by-one", Op({kDiv, kPow}, {"x", Filled(1)}), JustX},
+      {"cancel-negations", Op(kNot, {Op(kNot, {"x"})}), JustX},
+      {"choose-first", Op(kWhere, {Filled(1), "x", "other"}), JustX},
+      {"choose-second", Op(kWhere, {Filled(0), "other", "x"}), JustX},
+      {"swap-choices", Op(kWhere, {Op(kNot, {"flag"}), "a", "b"}), SwapChoices},
+      {"compare-choice", Op(kEqual, {Op(kWhere, {"flag", "a", "b"}), "sought"}),
+       CompareChoice},
+      {"merge-casts", Op(kCast, {Op(kCast, {"x"}).As("between")}), MergeCasts},
+      {"broadcast-implicitly", Op({kAdd, kSub, kMul, kDiv, kAnd, kOr, kWhere}),
+       BroadcastImplicitly},
+  });
+  return *rules;
 }
-
-Value* Squared(const Value* value) {
-  if (const Node* power = value->DefinedBy("Pow"))
-    return Filling(power->input(1)) == 2 ? power->input() : nullptr;
-  const Node* product = value->DefinedBy("Mul");
-  return product && product->input(0) == product->input(1) ? product->input()
-                                                           : nullptr;
-}
-
-std::span<const Rule> AlgebraRules() { return kRules; }
 
 }  // namespace ferry::onnx_backend

@@ -3,8 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/backends/onnx/passes/folding.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "ferry/backends/onnx/passes/rules.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -14,40 +15,38 @@ constexpr double kExactLimit = 0x1p52;
 
 using Function = double (*)(double, double, double);
 
-constexpr std::pair<std::string_view, Function> kElementwise[] = {
-    {"Abs", [](double a, double, double) { return std::fabs(a); }},
-    {"Add", [](double a, double b, double) { return a + b; }},
-    {"And", [](double a, double b, double) { return a * b; }},
-    {"Ceil", [](double a, double, double) { return std::ceil(a); }},
-    {"Cos", [](double a, double, double) { return std::cos(a); }},
-    {"Div", [](double a, double b, double) { return a / b; }},
-    {"Equal", [](double a, double b, double) { return a == b ? 1.0 : 0.0; }},
-    {"Exp", [](double a, double, double) { return std::exp(a); }},
-    {"Floor", [](double a, double, double) { return std::floor(a); }},
-    {"IsNaN",
+constexpr std::pair<OpName, Function> kElementwise[] = {
+    {kAbs, [](double a, double, double) { return std::fabs(a); }},
+    {kAdd, [](double a, double b, double) { return a + b; }},
+    {kAnd, [](double a, double b, double) { return a * b; }},
+    {kCeil, [](double a, double, double) { return std::ceil(a); }},
+    {kCos, [](double a, double, double) { return std::cos(a); }},
+    {kDiv, [](double a, double b, double) { return a / b; }},
+    {kEqual, [](double a, double b, double) { return a == b ? 1.0 : 0.0; }},
+    {kExp, [](double a, double, double) { return std::exp(a); }},
+    {kFloor, [](double a, double, double) { return std::floor(a); }},
+    {kIsNaN,
      [](double a, double, double) { return std::isnan(a) ? 1.0 : 0.0; }},
-    {"Less", [](double a, double b, double) { return a < b ? 1.0 : 0.0; }},
-    {"LessOrEqual",
+    {kLess, [](double a, double b, double) { return a < b ? 1.0 : 0.0; }},
+    {kLessOrEqual,
      [](double a, double b, double) { return a <= b ? 1.0 : 0.0; }},
-    {"Log", [](double a, double, double) { return std::log(a); }},
-    {"Max",
+    {kLog, [](double a, double, double) { return std::log(a); }},
+    {kMax,
      [](double a, double b, double) { return a > b || std::isnan(a) ? a : b; }},
-    {"Min",
+    {kMin,
      [](double a, double b, double) { return a < b || std::isnan(a) ? a : b; }},
-    {"Mul", [](double a, double b, double) { return a * b; }},
-    {"Neg", [](double a, double, double) { return -a; }},
-    {"Not", [](double a, double, double) { return 1 - a; }},
-    {"Or", [](double a, double b, double) { return a + b; }},
-    {"Pow", [](double a, double b, double) { return std::pow(a, b); }},
-    {"Reciprocal", [](double a, double, double) { return 1 / a; }},
-    {"Sigmoid",
-     [](double a, double, double) { return 1 / (1 + std::exp(-a)); }},
-    {"Sin", [](double a, double, double) { return std::sin(a); }},
-    {"Sqrt", [](double a, double, double) { return std::sqrt(a); }},
-    {"Sub", [](double a, double b, double) { return a - b; }},
-    {"Tanh", [](double a, double, double) { return std::tanh(a); }},
-    {"Where",
-     [](double flag, double a, double b) { return flag != 0 ? a : b; }},
+    {kMul, [](double a, double b, double) { return a * b; }},
+    {kNeg, [](double a, double, double) { return -a; }},
+    {kNot, [](double a, double, double) { return 1 - a; }},
+    {kOr, [](double a, double b, double) { return a + b; }},
+    {kPow, [](double a, double b, double) { return std::pow(a, b); }},
+    {kReciprocal, [](double a, double, double) { return 1 / a; }},
+    {kSigmoid, [](double a, double, double) { return 1 / (1 + std::exp(-a)); }},
+    {kSin, [](double a, double, double) { return std::sin(a); }},
+    {kSqrt, [](double a, double, double) { return std::sqrt(a); }},
+    {kSub, [](double a, double b, double) { return a - b; }},
+    {kTanh, [](double a, double, double) { return std::tanh(a); }},
+    {kWhere, [](double flag, double a, double b) { return flag != 0 ? a : b; }},
 };
 
 const HostTensor& Operand(const Node& node, size_t i) {
@@ -63,7 +62,10 @@ bool IsExact(DType dtype, const std::vector<double>& values) {
 std::vector<HostTensor> Result(const Node& node, const Dims& shape,
                                const std::vector<double>& values) {
   if (!IsExact(node.output()->dtype(), values)) return {};
-  return {HostTensor::FromDoubles(node.output()->dtype(), shape, values)};
+  const DType dtype = node.output()->dtype();
+  if (IsFloat(dtype)) return {HostTensor::FromDoubles(dtype, shape, values)};
+  // Narrow integers wrap around.
+  return {HostTensor::FromDoubles(DType::kI64, shape, values).Cast(dtype)};
 }
 
 std::vector<HostTensor> Elementwise(const Node& node, const Dims& shape,
@@ -83,8 +85,7 @@ std::vector<HostTensor> Elementwise(const Node& node, const Dims& shape,
 
 std::vector<HostTensor> Sum(const Node& node, const Dims& shape) {
   const HostTensor& x = Operand(node, 0);
-  const Dims summed = node.input(1) != nullptr ? Operand(node, 1).ToInts()
-                                               : node.attr("axes").ints();
+  const Dims summed = ReducedAxes(node);
   Dims order = AxisRange(0, x.rank());
   std::ranges::stable_partition(order, [&](int64_t axis) {
     return std::ranges::count(summed, axis) == 0;
@@ -123,17 +124,15 @@ HostTensor Join(const std::vector<HostTensor>& parts, int64_t axis, DType dtype,
 std::vector<HostTensor> FoldComputation(const Node& node) {
   const Dims shape = StaticDims(node.output()->shape()).value_or(Dims());
   const DType dtype = node.output()->dtype();
-  const int64_t axis = node.attr("axis").AsInt().value_or(0);
-  if (node.input() == nullptr || !IsArithmetic(node.input()->dtype()) ||
-      !IsArithmetic(dtype))
-    return {};
+  const int64_t axis = AxisOf(node);
+  if (!IsArithmetic(node.input()->dtype()) || !IsArithmetic(dtype)) return {};
   for (const auto& [op, function] : kElementwise) {
     if (node.Is(op)) return Elementwise(node, shape, function);
   }
-  if (node.Is("Cast")) return {Operand(node, 0).Cast(dtype)};
+  if (node.Is(kCast)) return {Operand(node, 0).Cast(dtype)};
   if (node.Is(kReshapeOp)) return {Operand(node, 0).Reshape(shape)};
-  if (node.Is("ReduceSum")) return Sum(node, shape);
-  if (node.Is("Range")) {
+  if (node.Is(kReduceSum)) return Sum(node, shape);
+  if (node.Is(kRange)) {
     Dims values = AxisRange(0, shape[0]);
     const int64_t start = Operand(node, 0).ToInts()[0],
                   step = Operand(node, 2).ToInts()[0];
@@ -141,10 +140,10 @@ std::vector<HostTensor> FoldComputation(const Node& node) {
     return {HostTensor::FromInts(dtype, shape, values)};
   }
   std::vector<HostTensor> parts;
-  if (node.Is("Concat")) {
+  if (node.Is(kConcat)) {
     for (size_t i = 0; i < node.args.size(); ++i)
       parts.push_back(Operand(node, i));
-  } else if (node.Is("Gather")) {
+  } else if (node.Is(kGather)) {
     const int64_t size = Operand(node, 0).shape()[axis];
     for (const int64_t index : Operand(node, 1).ToInts()) {
       if (index < -size || index >= size) return {};

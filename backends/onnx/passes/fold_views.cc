@@ -1,22 +1,21 @@
 #include <algorithm>
 
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/backends/onnx/passes/folding.h"
-#include "ferry/backends/onnx/sized_ops.h"
 
 namespace ferry::onnx_backend {
 
 std::vector<HostTensor> FoldView(const Node& node) {
-  if (node.input() == nullptr) return {};
   const HostTensor& x = *node.input()->constant();
   const Dims shape = StaticDims(node.output()->shape()).value_or(Dims());
   const auto ints = [&](size_t i) {
     return node.input(i)->constant()->ToInts();
   };
-  const int64_t axis = node.attr("axis").AsInt().value_or(0);
-  if (node.Is("Transpose")) return {x.Permute(node.attr("perm").ints())};
+  const int64_t axis = AxisOf(node);
+  if (node.Is(kTranspose)) return {x.Permute(node.attr("perm").ints())};
   if (node.Is(kExpandOp)) return {x.Expand(shape)};
   if (node.Is(kReshapeOp) && x.CanViewAs(shape)) return {x.Reshape(shape)};
-  if (node.Is("Slice") && node.input(3) != nullptr &&
+  if (node.Is(kSlice) && node.input(3) != nullptr &&
       node.input(3)->constant()->numel() == 1) {
     const int64_t along = ints(3)[0], size = x.shape()[along],
                   start = ints(1)[0];
@@ -26,13 +25,13 @@ std::vector<HostTensor> FoldView(const Node& node) {
                     std::max<int64_t>(start < 0 ? start + size : start, 0),
                     shape[along], shape[along] > 1 ? step : 1)};
   }
-  if (node.Is("Gather") && node.input(1)->rank() == 0) {
+  if (node.Is(kGather) && node.input(1)->rank() == 0) {
     const int64_t size = x.shape()[axis], index = ints(1)[0];
     if (index < -size || index >= size) return {};
     return {x.Slice(axis, index < 0 ? index + size : index, 1).Reshape(shape)};
   }
   std::vector<HostTensor> parts;
-  if (node.Is("Split")) {
+  if (node.Is(kSplit)) {
     int64_t start = 0;
     for (const auto& part : node.outputs) {
       const int64_t count = part->shape()[axis].offset();

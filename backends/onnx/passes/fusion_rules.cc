@@ -1,111 +1,115 @@
 // Merges neighbouring layers into one.
-#include <cmath>
-#include <utility>
 
-#include "ferry/backends/onnx/onnx_program.h"
-#include "ferry/backends/onnx/passes/rules.h"
+#include <cmath>
+
+#include "absl/base/no_destructor.h"
+#include "ferry/backends/onnx/passes/rule_sets.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
-// The numbers of a constant operand; empty if it is absent or not constant.
-std::vector<double> Numbers(const Value* value) {
-  return value != nullptr && value->constant() ? value->constant()->ToDoubles()
-                                               : std::vector<double>();
+std::vector<double> Numbers(const Value* constant) {
+  return constant->constant()->ToDoubles();
 }
 
-// The layer that gives `value`, if its weight and its bias have one row for
-// each channel.
-const Node* LayerByRows(const Value* value) {
-  const Node* gemm = value->DefinedBy("Gemm");
-  if (gemm == nullptr) return value->DefinedBy("Conv");
-  return gemm->attrs == Attributes{{"transB", 1}} &&
-                 (gemm->input(2) == nullptr || gemm->input(2)->rank() == 1)
-             ? gemm
-             : nullptr;
+// A layer whose weight and bias have one row for each channel.
+Pattern LayerByRows() {
+  const std::vector<Pattern> operands = {"x", Constant("weight").UsedOnce(),
+                                         Constant("bias").Optional()};
+  return OneOf({Op(kConv, operands),
+                Op(kGemm, operands).With("transB", 1).With("beta", {})})
+      .As("layer");
 }
 
-Value* FoldBatchNorm(RuleContext& context, const Node& norm) {
-  const Node* layer = LayerByRows(norm.input());
-  if (layer == nullptr || !context.IsOnlyUse(norm.input()) ||
-      !context.IsOnlyUse(layer->input(1)))
-    return nullptr;
-  const HostTensor* weight = layer->input(1)->constant();
-  if (weight == nullptr || weight->dtype() != DType::kF32) return nullptr;
-  const size_t channels = weight->shape()[0];
-  std::vector<double> factors = Numbers(norm.input(1)),
-                      shifts = Numbers(norm.input(2));
-  const std::vector<double> means = Numbers(norm.input(3)),
-                            variances = Numbers(norm.input(4));
-  const std::vector<double> biases = layer->input(2)
-                                         ? Numbers(layer->input(2))
-                                         : std::vector<double>(channels);
-  for (const size_t count : {factors.size(), shifts.size(), means.size(),
-                             variances.size(), biases.size()}) {
-    if (count != channels) return nullptr;
+Value* FoldBatchNorm(Emitter& e, const Match& m) {
+  const HostTensor& weight = *m["weight"]->constant();
+  const Dims channels = {weight.shape()[0]};
+  if (weight.dtype() != DType::kF32) return nullptr;
+  for (const char* name : {"bias", "scale", "shift", "mean", "variance"}) {
+    if (m[name] != nullptr && m[name]->constant()->shape() != channels)
+      return nullptr;
   }
-  for (size_t i = 0; i < channels; ++i) {
+  std::vector<double> factors = Numbers(m["scale"]),
+                      shifts = Numbers(m["shift"]);
+  const std::vector<double> means = Numbers(m["mean"]),
+                            variances = Numbers(m["variance"]),
+                            biases = m["bias"]
+                                         ? Numbers(m["bias"])
+                                         : std::vector<double>(channels[0]);
+  for (int64_t i = 0; i < channels[0]; ++i) {
     factors[i] /=
-        std::sqrt(variances[i] + norm.attr("epsilon").AsDouble().value_or(0));
+        std::sqrt(variances[i] + m.attr("epsilon").AsDouble().value_or(0));
     shifts[i] += (biases[i] - means[i]) * factors[i];
     if (!std::isfinite(factors[i])) return nullptr;
   }
-  Emitter& e = context.emitter;
-  const Dims shape = {weight->shape()[0]};
   Value* scaled =
-      e.Append(kStreamedConstantOp,
-               {*weight, HostTensor::FromDoubles(DType::kF32, shape, factors)},
-               {layer->input(1)->type})
-          ->output();
-  scaled->name = layer->input(1)->name + ".normalized";
-  Value* bias = e.Constant(HostTensor::FromDoubles(DType::kF32, shape, shifts));
-  return e.Op(layer->op, {layer->input(), scaled, bias}, norm.output()->type,
-              layer->attrs);
+      e.Op(kStreamedConstantOp,
+           {weight, HostTensor::FromDoubles(DType::kF32, channels, factors)},
+           m["weight"]->type);
+  scaled->name = m["weight"]->name + ".normalized";
+  Value* bias =
+      e.Constant(HostTensor::FromDoubles(DType::kF32, channels, shifts));
+  return e.Op(m.node("layer").op, {m["x"], scaled, bias}, m.type(),
+              m.node("layer").attrs);
 }
 
-Value* FoldPadIntoConv(RuleContext& context, const Node& conv) {
-  const Node* pad = conv.input()->DefinedBy("Pad");
-  if (pad == nullptr || pad->attr("mode").text() != "constant" ||
-      Numbers(pad->input(2)) != std::vector{0.0}) {
+Value* FoldPadIntoConv(Emitter& e, const Match& m) {
+  const Dims counts = m["counts"]->constant()->ToInts();
+  const int rank = m["x"]->rank();
+  if (counts[0] + counts[1] + counts[rank] + counts[rank + 1] != 0)
     return nullptr;
-  }
-  const std::vector<double> counts = Numbers(pad->input(1));
-  const int rank = conv.input()->rank();
-  if (counts.empty() ||
-      counts[0] + counts[1] + counts[rank] + counts[rank + 1] != 0)
-    return nullptr;
-  Dims pads = conv.attr("pads").ints();
+  Dims pads = m.attr("pads").ints();
   for (int i = 0; i < 2 * (rank - 2); ++i)
-    pads[i] += static_cast<int64_t>(counts[i + (i < rank - 2 ? 2 : 4)]);
-  Attributes attributes = conv.attrs;
-  for (NamedArg& attribute : attributes) {
-    if (attribute.name == "pads") attribute.arg = pads;
-  }
-  return context.emitter.Op("Conv",
-                            {pad->input(), conv.input(1), conv.input(2)},
-                            conv.output()->type, std::move(attributes));
+    pads[i] += counts[i + (i < rank - 2 ? 2 : 4)];
+  return e.Op(kConv, {m["x"], m["weight"], m["bias"]}, m.type(),
+              WithAttribute(m.root().attrs, "pads", pads));
 }
 
-Value* FuseGemm(RuleContext& context, const Node& add) {
-  const Node* product = add.input()->DefinedBy("MatMul");
-  const Type& type = add.output()->type;
-  if (product == nullptr || type.rank() != 2 || !IsFloat(type.dtype) ||
-      add.input()->type != type || !context.IsOnlyUse(add.input()) ||
-      add.input(1)->shape() != Shape{type.shape[1]}) {
+Value* FuseGemm(Emitter& e, const Match& m) {
+  const Type& type = m.type();
+  if (type.rank() != 2 || !IsFloat(type.dtype) || m["product"]->type != type ||
+      m["bias"]->shape() != Shape{type.shape[1]}) {
     return nullptr;
   }
-  return context.emitter.Op(
-      "Gemm", {product->input(0), product->input(1), add.input(1)}, type);
+  return e.Op(kGemm, {m["a"], m["b"], m["bias"]}, type);
 }
 
-constexpr Rule kRules[] = {
-    {"BatchNormalization", FoldBatchNorm},
-    {"Conv", FoldPadIntoConv},
-    {"Add", FuseGemm},
-};
+Value* FuseL2Norm(Emitter& e, const Match& m) {
+  const Dims axes = ReducedAxes(m.node("sum"));
+  if (m.type().dtype != DType::kF32 || axes.empty() ||
+      m["x"]->type != m["squares"]->type ||
+      !e.Knows(Gt(Product(Permuted(m["x"]->shape(), axes)), 0))) {
+    return nullptr;
+  }
+  return e.Reduce(kReduceL2, m["x"], axes,
+                  m.node("sum").attr("keepdims").AsInt() != 0);
+}
 
 }  // namespace
 
-std::span<const Rule> FusionRules() { return kRules; }
+const Rules& FusionRules() {
+  static const absl::NoDestructor rules(Rules{
+      {"fold-batch-norm",
+       Op(kBatchNormalization,
+          {LayerByRows().UsedOnce(), Constant("scale"), Constant("shift"),
+           Constant("mean"), Constant("variance")}),
+       FoldBatchNorm},
+      {"fold-pad-into-conv",
+       Op(kConv, {Op(kPad, {"x", Constant("counts"), Filled(0)})
+                      .With("mode", "constant"),
+                  "weight", Pattern("bias").Optional()}),
+       FoldPadIntoConv},
+      {"fuse-gemm",
+       Op(kAdd, {Op(kMatMul, {"a", "b"}).As("product").UsedOnce(), "bias"}),
+       FuseGemm},
+      {"fuse-l2-norm",
+       Op(kSqrt, {Op(kReduceSum,
+                     {Squared("x").As("squares"), Pattern("axes").Optional()})
+                      .As("sum")
+                      .UsedOnce()}),
+       FuseL2Norm},
+  });
+  return *rules;
+}
 
 }  // namespace ferry::onnx_backend

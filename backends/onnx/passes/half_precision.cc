@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ferry/backends/onnx/onnx_ops.h"
 #include "ferry/core/ir/dead_code.h"
 #include "ferry/core/ir/declared_sizes.h"
 
@@ -16,30 +17,28 @@ namespace {
 // Smaller constants are examined here; larger ones as the writer rounds them.
 constexpr int64_t kSmallElements = 4096;
 
-constexpr std::string_view kProducts[] = {"Conv", "ConvTranspose", "Gemm",
-                                          "MatMul"};
+constexpr OpName kProducts[] = {kConv, kConvTranspose, kGemm, kMatMul};
 // These lose little in f16, but are not worth a cast.
-constexpr std::string_view kFollowers[] = {
-    "Add",       "AveragePool", "Clip",      "Concat", "DepthToSpace",
-    "Expand",    "Flatten",     "Gather",    "Gelu",   "HardSigmoid",
-    "HardSwish", "Identity",    "LeakyRelu", "Max",    "MaxPool",
-    "Min",       "Mul",         "Neg",       "Pad",    "PRelu",
-    "Relu",      "Reshape",     "Sigmoid",   "Slice",  "Split",
-    "Squeeze",   "Sub",         "Tanh",      "Tile",   "Transpose",
-    "Unsqueeze", "Where"};
+constexpr OpName kFollowers[] = {
+    kAdd,       kAveragePool, kClip,    kConcat,      kDepthToSpace, kExpand,
+    kFlatten,   kGather,      kGelu,    kHardSigmoid, kHardSwish,    kIdentity,
+    kLeakyRelu, kMax,         kMaxPool, kMin,         kMul,          kNeg,
+    kPad,       kPRelu,       kRelu,    kReshape,     kSigmoid,      kSlice,
+    kSplit,     kSqueeze,     kSub,     kTanh,        kTile,         kTranspose,
+    kUnsqueeze, kWhere};
 
-constexpr std::string_view kRearrangements[] = {
-    "Expand", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"};
+constexpr OpName kRearrangements[] = {kExpand,  kReshape,   kSlice,
+                                      kSqueeze, kTranspose, kUnsqueeze};
 
 // Whether it holds integers such as positions, which f16 rounds from 2049 on.
 // A rotary embedding multiplies them into angles that need f32 far earlier.
 bool HoldsCounts(const Value& value) {
   const Node* node = value.producer;
-  while (node != nullptr && std::ranges::count(kRearrangements, node->op) > 0)
+  while (node != nullptr && node->op.IsAnyOf(kRearrangements))
     node = node->input()->producer;
   return node != nullptr &&
-         (node->Is("Range") ||
-          (node->Is("Cast") && IsInteger(node->input()->dtype()) &&
+         (node->Is(kRange) ||
+          (node->Is(kCast) && IsInteger(node->input()->dtype()) &&
            SizeOf(node->input()->dtype()) > 1));
 }
 
@@ -91,10 +90,10 @@ class Converter {
   using Casts = absl::flat_hash_map<const Value*, Value*>;
 
   bool TakesHalf(const Node& node) const {
-    const bool product = std::ranges::count(kProducts, node.op) > 0;
-    if (!product && std::ranges::count(kFollowers, node.op) == 0) return false;
+    const bool product = node.op.IsAnyOf(kProducts);
+    if (!product && !node.op.IsAnyOf(kFollowers)) return false;
     // A square overflows from 256 on.
-    if (node.Is("Mul") && node.input(0) == node.input(1)) return false;
+    if (node.Is(kMul) && node.input(0) == node.input(1)) return false;
     bool suits = true, some_half = false, all_half = true;
     node.ForEachOperand([&](const Value* operand) {
       if (narrowed_.contains(operand) ||
@@ -124,7 +123,7 @@ class Converter {
       cast->name = value->name;
       return cast;
     }
-    Node* node = block.Append("Cast", {value}, {type}, location);
+    Node* node = block.Append(kCast, {value}, {type}, location);
     node->attrs = {{"to", static_cast<int>(type.dtype)}};
     return cast = node->output();
   }

@@ -1,7 +1,7 @@
 #ifndef FERRY_BACKENDS_ONNX_PASSES_HALF_PRECISION_H_
 #define FERRY_BACKENDS_ONNX_PASSES_HALF_PRECISION_H_
 
-#include "ferry/backends/onnx/onnx_program.h"
+#include "ferry/backends/onnx_program.h"
 
 namespace ferry::onnx_backend {
 

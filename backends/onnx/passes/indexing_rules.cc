@@ -1,20 +1,15 @@
 // Reads elements from where they come from, and with the simplest operator.
 
 #include <optional>
-#include <vector>
 
-#include "ferry/backends/onnx/passes/rules.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "absl/base/no_destructor.h"
+#include "ferry/backends/onnx/passes/rule_sets.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
 // Looking through more parts, or further back, would take quadratic time.
 constexpr size_t kMaxSearch = 64;
-
-int64_t AxisOf(const Node& node) {
-  return node.attr("axis").AsInt().value_or(0);
-}
 
 // One position along an axis of a tensor.
 struct Place {
@@ -24,7 +19,7 @@ struct Place {
 
 // Where a Concat or a Slice took that position from, if that is known.
 std::optional<Place> Origin(const Place& place, int64_t axis) {
-  if (const Node* slice = place.tensor->DefinedBy("Slice")) {
+  if (const Node* slice = place.tensor->DefinedBy(kSlice)) {
     const HostTensor* start = slice->input(1)->constant();
     if (slice->args.size() != 4 || Filling(slice->input(3)) != axis ||
         start == nullptr || start->ToInts()[0] < 0 ||
@@ -33,7 +28,7 @@ std::optional<Place> Origin(const Place& place, int64_t axis) {
     }
     return Place{slice->input(), start->ToInts()[0] + place.position};
   }
-  const Node* concat = place.tensor->DefinedBy("Concat");
+  const Node* concat = place.tensor->DefinedBy(kConcat);
   if (concat == nullptr || AxisOf(*concat) != axis ||
       concat->args.size() > kMaxSearch) {
     return std::nullopt;
@@ -48,94 +43,82 @@ std::optional<Place> Origin(const Place& place, int64_t axis) {
   return std::nullopt;
 }
 
-Value* SelectAtOrigin(RuleContext& context, const Node& gather) {
-  const HostTensor* index = gather.input(1)->constant();
-  if (index == nullptr || index->rank() != 0) return nullptr;
-  const int64_t axis = AxisOf(gather);
-  const std::optional<int64_t> size = gather.input()->shape()[axis].AsInt();
-  Place place = {gather.input(), index->ToInts()[0]};
+Value* SelectAtOrigin(Emitter& e, const Match& m) {
+  if (m["index"]->rank() != 0) return nullptr;
+  const int64_t axis = AxisOf(m.root());
+  const std::optional<int64_t> size = m["x"]->shape()[axis].AsInt();
+  Place place = {m["x"], m["index"]->constant()->ToInts()[0]};
   if (place.position < 0) place.position += size.value_or(0);
   if (place.position < 0 || (size && place.position >= *size)) return nullptr;
   for (size_t steps = 0; const auto earlier = Origin(place, axis); ++steps) {
     if (steps == kMaxSearch) return nullptr;
     place = *earlier;
   }
-  Emitter& e = context.emitter;
-  const Type& type = gather.output()->type;
-  if (place.tensor == gather.input()) return nullptr;
+  if (place.tensor == m["x"]) return nullptr;
   if (place.tensor->shape()[axis] == 1)
-    return e.Reshape(place.tensor, type.shape);
-  return e.Op("Gather", {place.tensor, e.Int(place.position)}, type,
-              gather.attrs);
+    return e.Reshape(place.tensor, m.type().shape);
+  return e.Op(kGather, {place.tensor, e.Int(place.position)}, m.type(),
+              m.root().attrs);
 }
 
-// Whether a vector holds 0, 1, 2 and so on.
-bool Counts(const Value* index) {
-  const Node* range = index->DefinedBy("Range");
-  return range != nullptr && Filling(range->input(0)) == 0 &&
-         Filling(range->input(2)) == 1;
+// 0, 1, 2 and so on.
+Pattern Counting() { return Op(kRange, {Filled(0), "count", Filled(1)}); }
+
+Value* DropWholeGather(Emitter&, const Match& m) {
+  return m["x"]->shape() == m.type().shape ? m["x"] : nullptr;
 }
 
-Value* DropWholeGather(RuleContext&, const Node& gather) {
-  return Counts(gather.input(1)) &&
-                 gather.input()->shape() == gather.output()->shape()
-             ? gather.input()
-             : nullptr;
-}
-
-// The vector that `coordinates` repeats along all axes of `grid` but `axis`.
-// `coordinates` has one more axis than the grid, of size 1.
-Value* Coordinate(Value* coordinates, const Shape& grid, int64_t axis) {
-  const Node* reshape = coordinates->DefinedBy(kReshapeOp);
-  const Node* expand =
-      reshape ? reshape->input()->DefinedBy(kExpandOp) : nullptr;
-  if (expand == nullptr || expand->output()->shape() != grid) return nullptr;
-  Value* line = expand->input();
-  if (Joined(Shape(grid.size() - line->rank(), 1), line->shape()) !=
-      WithSize(Shape(grid.size(), 1), axis, grid[axis])) {
-    return nullptr;
-  }
-  if (const Node* inner = line->DefinedBy(kReshapeOp)) line = inner->input();
-  return line;
+// A vector that is spread over a grid, and given one more axis.
+Pattern Spread(const char* grid, const char* line, const Pattern& vector) {
+  return Op(kReshapeOp,
+            {Op(kExpandOp, {OneOf({Op(kReshapeOp, {vector}), vector}).As(line)})
+                 .As(grid)});
 }
 
 // x[arange(n)[:, None], columns] needs no pair of coordinates for each element.
 // The rows must count, so that picking them first makes nothing larger than x.
-Value* GatherByAxes(RuleContext& context, const Node& gather) {
-  const Node* pairs = gather.input(1)->DefinedBy("Concat");
-  const Shape grid =
-      WithoutAxis(gather.input(1)->shape(), gather.input(1)->rank() - 1);
+Value* GatherByAxes(Emitter& e, const Match& m) {
+  const Shape& grid = m["row_grid"]->shape();
   Dims axes;
   for (int64_t axis = 0; axis < std::ssize(grid); ++axis) {
     if (grid[axis] != 1) axes.push_back(axis);
   }
-  if (pairs == nullptr || pairs->args.size() != 2 || axes.size() != 2 ||
-      AxisOf(*pairs) != std::ssize(grid) ||
-      gather.input(1)->shape().back() != 2) {
+  const auto runs_along = [&](const Value* line, int64_t axis) {
+    return Joined(Shape(grid.size() - line->rank(), 1), line->shape()) ==
+           WithSize(Shape(grid.size(), 1), axis, grid[axis]);
+  };
+  if (axes.size() != 2 || m["column_grid"]->shape() != grid ||
+      m["pairs"]->shape() != Joined(grid, {2}) ||
+      AxisOf(m.node("pairs")) != std::ssize(grid) ||
+      !runs_along(m["row_line"], axes[0]) ||
+      !runs_along(m["column_line"], axes[1])) {
     return nullptr;
   }
-  Value* const lines[] = {Coordinate(pairs->input(0), grid, axes[0]),
-                          Coordinate(pairs->input(1), grid, axes[1])};
-  if (lines[0] == nullptr || lines[1] == nullptr || !Counts(lines[0]))
-    return nullptr;
-  Emitter& e = context.emitter;
-  Value* x = gather.input();
+  Value* x = m["x"];
   for (const int64_t i : {0, 1}) {
     const Expr& count = grid[axes[i]];
-    x = e.Op("Gather", {x, e.Reshape(lines[i], {count})},
+    x = e.Op(kGather, {x, e.Reshape(m[i == 0 ? "rows" : "columns"], {count})},
              {x->dtype(), WithSize(x->shape(), i, count)}, {{"axis", i}});
   }
-  return e.Reshape(x, gather.output()->shape());
+  return e.Reshape(x, m.type().shape);
 }
-
-constexpr Rule kRules[] = {
-    {"Gather", SelectAtOrigin},
-    {"Gather", DropWholeGather},
-    {"GatherND", GatherByAxes},
-};
 
 }  // namespace
 
-std::span<const Rule> IndexingRules() { return kRules; }
+const Rules& IndexingRules() {
+  static const absl::NoDestructor rules(Rules{
+      {"select-at-origin", Op(kGather, {"x", Constant("index")}),
+       SelectAtOrigin},
+      {"drop-whole-gather", Op(kGather, {"x", Counting()}), DropWholeGather},
+      {"gather-by-axes",
+       Op(kGatherND,
+          {"x",
+           Op(kConcat, {Spread("row_grid", "row_line", Counting().As("rows")),
+                        Spread("column_grid", "column_line", "columns")})
+               .As("pairs")}),
+       GatherByAxes},
+  });
+  return *rules;
+}
 
 }  // namespace ferry::onnx_backend

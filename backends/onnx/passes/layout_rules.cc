@@ -1,72 +1,66 @@
 // Removes and merges nodes that only move data.
+
 #include <utility>
 
-#include "ferry/backends/onnx/passes/rules.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "absl/base/no_destructor.h"
+#include "ferry/backends/onnx/passes/rule_sets.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
-Value* MergeReshapes(RuleContext& context, const Node& node) {
-  const Node* inner = node.input()->DefinedBy(kReshapeOp);
-  if (inner != nullptr)
-    return context.emitter.Reshape(inner->input(), node.output()->shape());
-  return node.input()->shape() == node.output()->shape() ? node.input()
-                                                         : nullptr;
+Value* SameShape(Emitter&, const Match& m) {
+  return m["x"]->shape() == m.type().shape ? m["x"] : nullptr;
+}
+Value* ReshapeX(Emitter& e, const Match& m) {
+  return e.Reshape(m["x"], m.type().shape);
+}
+Value* ExpandX(Emitter& e, const Match& m) {
+  return e.Expand(m["x"], m.type().shape);
 }
 
-Value* SimplifyExpand(RuleContext& context, const Node& node) {
-  const Shape& shape = node.output()->shape();
-  const Node* inner = node.input()->DefinedBy(kExpandOp);
-  if (inner != nullptr) return context.emitter.Expand(inner->input(), shape);
-  const Shape& from = node.input()->shape();
-  const bool only_adds_axes =
-      Joined(Shape(shape.size() - from.size(), 1), from) == shape;
-  return only_adds_axes ? context.emitter.Reshape(node.input(), shape)
-                        : nullptr;
+Value* OnlyAddAxes(Emitter& e, const Match& m) {
+  const Shape &from = m["x"]->shape(), &to = m.type().shape;
+  return Joined(Shape(to.size() - from.size(), 1), from) == to ? ReshapeX(e, m)
+                                                               : nullptr;
 }
 
-Value* SimplifyTranspose(RuleContext& context, const Node& node) {
-  const Dims order = node.attr("perm").ints();
-  if (const Node* inner = node.input()->DefinedBy("Transpose")) {
-    const Dims first = inner->attr("perm").ints();
-    Dims merged;
-    for (const int64_t axis : order) merged.push_back(first[axis]);
-    return context.emitter.Transpose(inner->input(), merged);
-  }
-  // Moving only axes of size 1 moves no data.
+Value* MergeTransposes(Emitter& e, const Match& m) {
+  const Dims first = m.node("inner").attr("perm").ints();
+  Dims merged;
+  for (const int64_t axis : m.attr("perm").ints())
+    merged.push_back(first[axis]);
+  return e.Transpose(m["x"], merged);
+}
+
+// Moving only axes of size 1 moves no data.
+Value* TransposeByReshaping(Emitter& e, const Match& m) {
   int64_t previous = -1;
-  for (const int64_t axis : order) {
-    if (node.input()->shape()[axis] == 1) continue;
-    if (axis < std::exchange(previous, axis)) return nullptr;
+  for (const int64_t axis : m.attr("perm").ints()) {
+    if (m["x"]->shape()[axis] != 1 && axis < std::exchange(previous, axis))
+      return nullptr;
   }
-  return context.emitter.Reshape(node.input(), node.output()->shape());
+  return ReshapeX(e, m);
 }
 
-Value* DropEmptyParts(RuleContext& context, const Node& node) {
-  const int64_t axis = node.attr("axis").AsInt().value_or(0);
-  std::vector<Arg> parts = node.args;
-  std::erase_if(
-      parts, [&](const Arg& part) { return part.value()->shape()[axis] == 0; });
-  if (parts.size() == node.args.size()) return nullptr;
-  if (parts.size() <= 1) return parts.empty() ? node.input() : parts[0].value();
-  return context.emitter
-      .Append("Concat", parts, {node.output()->type}, node.attrs)
-      ->output();
+Value* DropEmptyParts(Emitter& e, const Match& m) {
+  std::vector<Arg> parts = m.root().args;
+  const auto empty = [&](const Arg& part) {
+    return part.value()->shape()[AxisOf(m.root())] == 0;
+  };
+  if (std::erase_if(parts, empty) == 0) return nullptr;
+  if (parts.size() <= 1)
+    return parts.empty() ? m.root().input() : parts[0].value();
+  return e.Multi(kConcat, parts, {m.type()}, m.root().attrs)[0];
 }
 
 // Stacking rows and then flattening the stack joins them end to end.
-Value* FlattenStack(RuleContext& context, const Node& node) {
-  const Node* stack = node.input()->DefinedBy("Concat");
-  const int64_t last = node.output()->rank() - 1;
-  if (stack == nullptr || stack->attr("axis").AsInt() != last ||
-      !context.IsOnlyUse(node.input())) {
-    return nullptr;
-  }
-  const Shape outer = SubShape(node.output()->shape(), 0, last);
+Value* FlattenStack(Emitter& e, const Match& m) {
+  const int64_t last = m.type().rank() - 1;
+  if (AxisOf(m.node("stack")) != last) return nullptr;
+  const Shape outer = SubShape(m.type().shape, 0, last);
   std::vector<Arg> rows;
   Expr width = 0;
-  for (const Arg& part : stack->args) {
+  for (const Arg& part : m.node("stack").args) {
     const Node* reshape = part.value()->DefinedBy(kReshapeOp);
     const Shape& shape = part.value()->shape();
     const Expr size = Product(SubShape(shape, last));
@@ -77,34 +71,48 @@ Value* FlattenStack(RuleContext& context, const Node& node) {
     rows.emplace_back(reshape->input());
     width = width + size;
   }
-  if (width != node.output()->shape().back()) return nullptr;
-  return context.emitter
-      .Append("Concat", rows, {node.output()->type}, stack->attrs)
-      ->output();
+  if (width != m.type().shape.back()) return nullptr;
+  return e.Multi(kConcat, rows, {m.type()}, {{"axis", last}})[0];
 }
 
-// Without a step, a slice of the same size is the whole.
-Value* DropWholeSlice(RuleContext&, const Node& node) {
-  return node.args.size() <= 4 &&
-                 node.input()->shape() == node.output()->shape()
-             ? node.input()
-             : nullptr;
+// A reshape that only puts back the axes that were reduced.
+Value* KeepAxes(Emitter& e, const Match& m) {
+  const Dims axes = ReducedAxes(m.node("reduced"));
+  Shape kept = m["x"]->shape();
+  for (const int64_t axis : axes) kept[axis] = 1;
+  if (axes.empty() || kept != m.type().shape) return nullptr;
+  return e.Reduce(m.node("reduced").op, m["x"], axes, true);
 }
 
-Value* DropSingleTile(RuleContext&, const Node& node) {
-  return node.input()->shape() == node.output()->shape() ? node.input()
-                                                         : nullptr;
+Pattern Reduced() {
+  return Op({kReduceL2, kReduceMax, kReduceMean, kReduceMin, kReduceProd,
+             kReduceSum},
+            {"x", Pattern("axes").Optional()})
+      .As("reduced");
 }
-
-constexpr Rule kRules[] = {
-    {kReshapeOp, MergeReshapes},      {kExpandOp, SimplifyExpand},
-    {"Transpose", SimplifyTranspose}, {"Concat", DropEmptyParts},
-    {"Slice", DropWholeSlice},        {"Tile", DropSingleTile},
-    {kReshapeOp, FlattenStack},
-};
 
 }  // namespace
 
-std::span<const Rule> LayoutRules() { return kRules; }
+const Rules& LayoutRules() {
+  static const absl::NoDestructor rules(Rules{
+      {"merge-reshapes", Op(kReshapeOp, {Op(kReshapeOp, {"x"})}), ReshapeX},
+      {"drop-idle-reshape", Op(kReshapeOp, {"x"}), SameShape},
+      {"drop-idle-tile", Op(kTile, {"x", "repeats"}), SameShape},
+      // With a step, the slice might reverse.
+      {"drop-whole-slice",
+       Op(kSlice, {"x", "start", "end", Pattern("axis").Optional()}),
+       SameShape},
+      {"merge-expands", Op(kExpandOp, {Op(kExpandOp, {"x"})}), ExpandX},
+      {"expand-by-reshaping", Op(kExpandOp, {"x"}), OnlyAddAxes},
+      {"merge-transposes", Op(kTranspose, {Op(kTranspose, {"x"}).As("inner")}),
+       MergeTransposes},
+      {"transpose-by-reshaping", Op(kTranspose, {"x"}), TransposeByReshaping},
+      {"drop-empty-parts", Op(kConcat), DropEmptyParts},
+      {"flatten-stack", Op(kReshapeOp, {Op(kConcat).As("stack").UsedOnce()}),
+       FlattenStack},
+      {"keep-axes", Op(kReshapeOp, {Reduced().UsedOnce()}), KeepAxes},
+  });
+  return *rules;
+}
 
 }  // namespace ferry::onnx_backend

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "ferry/backends/onnx/sized_ops.h"
+#include "ferry/backends/onnx/dialect.h"
 #include "ferry/core/ir/dead_code.h"
 #include "ferry/core/ir/unique_names.h"
 
@@ -82,7 +82,7 @@ class Extractor {
                          (tensor->rank() == 0 || !IsFloat(tensor->dtype()) ||
                           value->name.empty());
     if (!literal) return AddParam(value, value);
-    Node* constant = block.Append("Constant", {}, {value->type});
+    Node* constant = block.Append(kConstant, {}, {value->type});
     constant->attrs = {{"value", *tensor}};
     return constant->output();
   }
@@ -168,7 +168,7 @@ class Outliner {
 void DropBoundaries(Block& block) {
   Walk(block, [](Node& node) {
     if (!node.Is(kBoundaryOp)) return;
-    node.op = "Identity";
+    node.op = kIdentity;
     node.args.resize(1);
   });
   RemoveDeadCode(block);

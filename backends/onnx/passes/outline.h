@@ -2,7 +2,7 @@
 #define FERRY_BACKENDS_ONNX_PASSES_OUTLINE_H_
 
 #include "absl/status/status.h"
-#include "ferry/backends/onnx/onnx_program.h"
+#include "ferry/backends/onnx_program.h"
 
 namespace ferry::onnx_backend {
 

@@ -1,48 +1,52 @@
 #ifndef FERRY_BACKENDS_ONNX_PASSES_RULES_H_
 #define FERRY_BACKENDS_ONNX_PASSES_RULES_H_
 
+#include <functional>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
 #include "ferry/backends/onnx/emitter.h"
+#include "ferry/backends/onnx_program.h"
+#include "ferry/core/rewrite/rewriter.h"
 
 namespace ferry::onnx_backend {
 
-// What a rule may use besides its node.
-struct RuleContext {
-  // Whether nothing else read the value when this sweep of the graph began.
-  bool IsOnlyUse(const Value* value) const {
-    const auto found = uses.find(value);
-    return found != uses.end() && found->second == 1;
-  }
+using rewrite::AnyOp;
+using rewrite::Constant;
+using rewrite::Match;
+using rewrite::OneOf;
+using rewrite::Op;
+using rewrite::Pattern;
+using rewrite::Replacement;
 
-  Emitter emitter;  // Its nodes go just before the rule's.
-  absl::flat_hash_map<const Value*, int> uses;
-};
-
-// Gives a simpler value for the one output of a node, or else null. The node's
-// operands are already simplified.
+// Replaces what `pattern` matches with what `rewrite` gives. That declines by
+// giving null, and whatever it has emitted is then dropped.
 struct Rule {
-  std::string_view op;
-  Value* (*apply)(RuleContext&, const Node&);
+  std::string_view name;
+  Pattern pattern;
+  std::function<Replacement(Emitter&, const Match&)> rewrite;
 };
+using Rules = std::vector<Rule>;
+
+// Applies the rules until none matches. Returns whether the graph changed.
+absl::StatusOr<bool> ApplyRules(const Rules& rules, OnnxProgram& model);
+// The same for several lists, with the rewriter's options.
+absl::StatusOr<bool> ApplyRules(std::initializer_list<const Rules*> lists,
+                                Emitter& emitter, Block& graph,
+                                const rewrite::RewriteOptions& options);
 
 // The one number that fills `value`, if there is one.
 std::optional<double> Filling(const Value* value);
-// The x of Pow(x, 2) or Mul(x, x), or else null.
-Value* Squared(const Value* value);
+// A value that this number fills.
+Pattern Filled(double number);
+// Pow(x, 2) or Mul(x, x).
+Pattern Squared(const Pattern& x);
 // Empty if they are not known.
 Dims ReducedAxes(const Node& reduce);
-
-// Each is defined in the file of its name.
-std::span<const Rule> AlgebraRules();
-std::span<const Rule> FusionRules();
-std::span<const Rule> IndexingRules();
-std::span<const Rule> LayoutRules();
-std::span<const Rule> ReductionRules();
-std::span<const Rule> TransformerRules();
 
 }  // namespace ferry::onnx_backend
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ferry/backends/onnx/onnx_program.h"
+#include "ferry/backends/onnx_program.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::onnx_backend {

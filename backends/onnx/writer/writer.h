@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/backends/onnx/onnx_program.h"
+#include "ferry/backends/onnx_program.h"
 
 namespace ferry {
 

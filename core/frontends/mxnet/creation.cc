@@ -89,7 +89,7 @@ Results Multinomial(const Call& c) {
                      p.Call("gather", {-1, index}).Call("log").Reshape(shape)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCreationOperators[] = {
     {"_zeros|_zeros_without_dtype", [](const Call& c) { return Filled(c, 0); }},
     {"_ones", [](const Call& c) { return Filled(c, 1); }},
     {"_full", [](const Call& c) { return Filled(c, c.real("value")); }},
@@ -109,6 +109,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> CreationOperators() { return kOperators; }
+std::span<const Operator> CreationOperators() { return kCreationOperators; }
 
 }  // namespace ferry::mxnet

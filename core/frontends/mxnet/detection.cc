@@ -258,7 +258,7 @@ Results RoiPooling(const Call& c) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kDetectionOperators[] = {
     {"_contrib_box_iou", BoxIou},
     {"_contrib_box_decode", BoxDecode},
     {"_contrib_box_nms|_contrib_box_non_maximum_suppression", BoxNms},
@@ -268,6 +268,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> DetectionOperators() { return kOperators; }
+std::span<const Operator> DetectionOperators() { return kDetectionOperators; }
 
 }  // namespace ferry::mxnet

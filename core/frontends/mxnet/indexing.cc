@@ -57,7 +57,7 @@ Results Where(const Call& c) {
   return condition.To(DType::kBool).Where(c[1], c[2]);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Embedding|_contrib_SparseEmbedding",
      [](const Call& c) -> Results {
        return c[1].Call("embedding", {Indices(c, c[0], c[1].size(0))});
@@ -71,6 +71,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> IndexingOperators() { return kOperators; }
+std::span<const Operator> IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace ferry::mxnet

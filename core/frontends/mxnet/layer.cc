@@ -105,7 +105,7 @@ Results SoftmaxActivation(const Call& c) {
   return c[0].Call("softmax", {mode == "channel" ? 1 : -1});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"FullyConnected", FullyConnected},
     {"BatchNorm|BatchNorm_v1|CuDNNBatchNorm|_contrib_SyncBatchNorm|"
      "_contrib_BatchNormWithReLU",
@@ -122,6 +122,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LayerOperators() { return kOperators; }
+std::span<const Operator> LayerOperators() { return kLayerOperators; }
 
 }  // namespace ferry::mxnet

@@ -127,7 +127,7 @@ Results Repeat(const Call& c) {
       .Reshape(WithSize(x.shape(), axis, x.size(axis) * times));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayoutOperators[] = {
     {"transpose", Transpose},
     {"SwapAxis|swapaxes",
      [](const Call& c) -> Results {
@@ -164,6 +164,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LayoutOperators() { return kOperators; }
+std::span<const Operator> LayoutOperators() { return kLayoutOperators; }
 
 }  // namespace ferry::mxnet

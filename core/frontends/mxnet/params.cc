@@ -14,7 +14,7 @@
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
-#include "ferry/core/io/tensor_files.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/io/zip.h"
 
 namespace ferry::mxnet {

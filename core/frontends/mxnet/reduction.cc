@@ -109,7 +109,7 @@ Results BatchedProduct(const Call& c) {
   return c.count() > 2 ? product + Scaled(c[2], c.real("beta", 1)) : product;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"sum|sum_axis",
      [](const Call& c) -> Results { return Reduce(c, c[0], "sum"); }},
     {"mean|prod|nansum",
@@ -138,6 +138,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReductionOperators() { return kOperators; }
+std::span<const Operator> ReductionOperators() { return kReductionOperators; }
 
 }  // namespace ferry::mxnet

@@ -168,7 +168,7 @@ Results SpaceToDepth(const Call& c) {
       .Reshape({x.size(0), x.size(1) * block * block, height, width});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReshapeOperators[] = {
     {"Reshape|reshape", Reshape},
     {"_npx_reshape",
      [](const Call& c) -> Results {
@@ -195,6 +195,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReshapeOperators() { return kOperators; }
+std::span<const Operator> ReshapeOperators() { return kReshapeOperators; }
 
 }  // namespace ferry::mxnet

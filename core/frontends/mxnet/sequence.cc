@@ -155,7 +155,7 @@ Array Attended(const Call& c, const Array& values) {
           {c[1].size(1), c[0].size(1), values.size(2) * c.integer("heads")});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"RNN", Recurrent},
     {"SequenceMask", SequenceMask},
     {"SequenceLast", SequenceLast},
@@ -182,6 +182,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SequenceOperators() { return kOperators; }
+std::span<const Operator> SequenceOperators() { return kSequenceOperators; }
 
 }  // namespace ferry::mxnet

@@ -208,7 +208,7 @@ Results BilinearResize(const Call& c) {
                    {size, c.flag("align_corners", true), Arg()});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSpatialOperators[] = {
     {"Convolution|Convolution_v1", Convolution},
     {"Deconvolution", Deconvolution},
     {"Pooling|Pooling_v1", Pooling},
@@ -223,6 +223,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SpatialOperators() { return kOperators; }
+std::span<const Operator> SpatialOperators() { return kSpatialOperators; }
 
 }  // namespace ferry::mxnet

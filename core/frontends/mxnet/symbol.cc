@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/frontends/mxnet/json_text.h"
+#include "ferry/core/base/text.h"
 #include "ferry/core/io/json.h"
 
 namespace ferry::mxnet {
@@ -115,18 +115,14 @@ bool LooksLikeSymbol(std::string_view content) {
 absl::StatusOr<Symbol> ParseSymbol(std::string_view content,
                                    const std::string& file) {
   const std::string text = AsUtf8(content);
-  const JsonLines lines = FindLines(text);
-  const absl::StatusOr<JsonDocument> document = JsonDocument::Parse(text);
-  if (!document.ok()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("line ", lines.end, ": ", document.status().message()));
-  }
-  const Json root = document->root();
+  FERRY_ASSIGN_OR_RETURN(const JsonDocument document,
+                         JsonDocument::Parse(text));
+  const std::vector<int> lines = LinesOfJsonItems(text, "nodes");
+  const Json root = document.root();
   Symbol symbol;
   for (const Json& json : root["nodes"].items()) {
     const size_t index = symbol.nodes.size();
-    const int line =
-        index < lines.nodes.size() ? lines.nodes[index] : lines.end;
+    const int line = index < lines.size() ? lines[index] : 0;
     FERRY_ASSIGN_OR_RETURN(Symbol::Node node,
                            ReadNode(json, index, {file, line}));
     symbol.nodes.push_back(std::move(node));

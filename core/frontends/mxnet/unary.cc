@@ -93,7 +93,7 @@ Results AddAll(const Call& c) {
   return total;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUnaryOperators[] = {
     {"_copy|identity|_copyto|_np_copy|BlockGrad|stop_gradient|MakeLoss|"
      "make_loss|IdentityAttachKLSparseReg|LinearRegressionOutput|"
      "MAERegressionOutput|SVMOutput|_identity_with_attr_like_rhs|"
@@ -148,6 +148,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> UnaryOperators() { return kOperators; }
+std::span<const Operator> UnaryOperators() { return kUnaryOperators; }
 
 }  // namespace ferry::mxnet

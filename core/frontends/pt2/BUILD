@@ -18,7 +18,6 @@ ferry_library(
         "//core/ir:analysis",
         "//core/ops",
         "//core/passes",
-        "//core/passes:pin_layouts",
         "//third_party:abseil",
     ],
 )

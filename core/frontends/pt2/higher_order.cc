@@ -62,7 +62,7 @@ void GraphReader::ReadWrapper(const Json& node, const Arguments& args,
 }
 
 Node GraphReader::ReadCond(const Arguments& args) {
-  Node node = {.op = std::string(kIfOp), .args = {ReadArg(args[0])}};
+  Node node = {.op = kIfOp, .args = {ReadArg(args[0])}};
   for (const Json& graph : {args[1], args[2]}) {
     Block& branch = node.regions.emplace_back();
     Return(Inline(graph, ListOf(args[3]), branch), branch);
@@ -85,7 +85,7 @@ Node GraphReader::ReadWhile(const Arguments& args) {
     return results;
   };
   const std::vector<Arg> enters = condition(initial, block_);
-  Node node = {.op = std::string(kLoopOp),
+  Node node = {.op = kLoopOp,
                .args = Concatenated(Concatenated({Arg()}, enters), initial)};
   Block& body = node.regions.emplace_back();
   const std::vector<Arg> next =
@@ -101,8 +101,7 @@ Node GraphReader::ReadScan(const Json& graph, const std::vector<Arg>& initial,
   Value* length =
       block_.Append("aten::sym_size", {first, 0}, {Type()}, location_)
           ->output();
-  Node node = {.op = std::string(kLoopOp),
-               .args = Concatenated({length, Arg()}, initial)};
+  Node node = {.op = kLoopOp, .args = Concatenated({length, Arg()}, initial)};
   Block& body = node.regions.emplace_back();
   std::vector<Arg> inputs = AddLoopParams(body, initial);
   for (const Arg& sequence : sequences) {

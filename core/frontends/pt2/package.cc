@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/pt2/sizes.h"
@@ -30,7 +31,7 @@ absl::Status AddPickled(ZipArchive& archive, const std::string& entry,
   FERRY_ASSIGN_OR_RETURN(const Bytes file, archive.ReadNested(entry));
   if (file.size() == 0) return absl::OkStatus();
   absl::StatusOr<TensorsByName> more = ReadStateDict(file);
-  if (absl::IsFailedPrecondition(more.status())) return NoData(entry);
+  if (HasCause(more.status(), Cause::kTensorHasNoData)) return NoData(entry);
   if (!more.ok()) return WithContext(more.status(), entry);
   tensors.merge(*more);
   return absl::OkStatus();

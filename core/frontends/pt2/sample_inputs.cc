@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/torch_save.h"
 
@@ -40,7 +41,7 @@ absl::Status ReadSampleInputs(const Bytes& file, bool takes_records,
   if (file.size() == 0) return absl::OkStatus();
   const absl::StatusOr<Pickle> pickle =
       ReadTorchSave(file, [&](std::string_view) { return takes_records; });
-  if (absl::IsFailedPrecondition(pickle.status()))
+  if (HasCause(pickle.status(), Cause::kTensorHasNoData))
     return absl::OkStatus();  // Fake tensors.
   if (!pickle.ok()) return WithContext(pickle.status(), "the sample inputs");
   const std::vector<HostTensor> tensors = TensorsIn(*pickle);

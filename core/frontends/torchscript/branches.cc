@@ -128,7 +128,7 @@ class Branches {
     }
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
     Entries joined = {.keys = a.keys};
-    for (size_t i = 0; i < a.items.size() && machine_.Spend(1); ++i) {
+    for (size_t i = 0; i < a.items.size() && machine_.CountSteps(1); ++i) {
       joined.items.push_back(JoinData({a.items[i], b.items[i]}, depth));
     }
     return joined;

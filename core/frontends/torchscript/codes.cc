@@ -6,13 +6,14 @@
 namespace ferry::torchscript {
 namespace {
 
-using enum DType;
-
 constexpr std::pair<int64_t, DType> kDTypes[] = {
-    {0, kU8},        {1, kI8},    {2, kI16},     {3, kI32},     {4, kI64},
-    {5, kF16},       {6, kF32},   {7, kF64},     {9, kC64},     {10, kC128},
-    {11, kBool},     {15, kBF16}, {23, kF8E5M2}, {24, kF8E4M3}, {25, kF8E5M2Uz},
-    {26, kF8E4M3Uz}, {27, kU16},  {28, kU32},    {29, kU64}};
+    {0, DType::kU8},        {1, DType::kI8},      {2, DType::kI16},
+    {3, DType::kI32},       {4, DType::kI64},     {5, DType::kF16},
+    {6, DType::kF32},       {7, DType::kF64},     {9, DType::kC64},
+    {10, DType::kC128},     {11, DType::kBool},   {15, DType::kBF16},
+    {23, DType::kF8E5M2},   {24, DType::kF8E4M3}, {25, DType::kF8E5M2Uz},
+    {26, DType::kF8E4M3Uz}, {27, DType::kU16},    {28, DType::kU32},
+    {29, DType::kU64}};
 
 }  // namespace
 

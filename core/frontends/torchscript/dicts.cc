@@ -12,7 +12,9 @@ namespace {
 
 using Kind = Datum::Kind;
 
-const Entries& EntriesOf(const Datum& dict) { return dict.container->entries; }
+const Entries& DictEntries(const Datum& dict) {
+  return dict.container->entries;
+}
 
 Datum KeyOf(Machine& machine, const Datum& key) {
   if (key.is_tensor() || key.container != nullptr)
@@ -27,10 +29,10 @@ Datum KeyOf(Machine& machine, const Datum& key) {
 }
 
 // Which text is which key may depend on sizes; the backend has to settle that.
-int64_t IndexOf(Machine& machine, const Datum& dict, const Datum& key) {
-  const std::vector<Datum>& keys = EntriesOf(dict).keys;
-  machine.Spend(std::ssize(keys) / 16);
-  if (!key.is_text()) return EntriesOf(dict).Find(key);
+int64_t IndexOfKey(Machine& machine, const Datum& dict, const Datum& key) {
+  const std::vector<Datum>& keys = DictEntries(dict).keys;
+  machine.CountSteps(std::ssize(keys) / 16);
+  if (!key.is_text()) return DictEntries(dict).Find(key);
   for (int64_t i = 0; i < std::ssize(keys) && machine.ok(); ++i) {
     if (!keys[i].is_text()) continue;
     const Arg equal = TextsEqual(machine, keys[i], key);
@@ -42,12 +44,12 @@ int64_t IndexOf(Machine& machine, const Datum& dict, const Datum& key) {
 }
 
 int64_t Find(Machine& machine, const Arguments& args) {
-  return IndexOf(machine, args[0], KeyOf(machine, args[1]));
+  return IndexOfKey(machine, args[0], KeyOf(machine, args[1]));
 }
 
 Datum Lookup(Machine& machine, const Arguments& args) {
   const int64_t at = Find(machine, args);
-  if (at >= 0) return EntriesOf(args[0]).items[at];
+  if (at >= 0) return DictEntries(args[0]).items[at];
   return args.size() > 2
              ? args[2]
              : machine.Raise("KeyError: " + ForMessage(machine, args[1]));
@@ -59,7 +61,7 @@ Datum Get(Machine& machine, const Arguments& args) {
 
 Datum Store(Machine& machine, const Arguments& args) {
   const Datum key = KeyOf(machine, args[1]);
-  const int64_t at = IndexOf(machine, args[0], key);
+  const int64_t at = IndexOfKey(machine, args[0], key);
   Entries& entries = machine.Edit(args[0]);
   if (at >= 0) {
     entries.items[at] = args[2];
@@ -82,15 +84,15 @@ Datum Remove(Machine& machine, const Arguments& args) {
 
 Datum Update(Machine& machine, const Arguments& args) {
   if (args[1].kind != Kind::kDict) return machine.Fail("a dict is needed");
-  const Entries added = EntriesOf(args[1]);
-  for (size_t i = 0; i < added.keys.size() && machine.Spend(1); ++i) {
+  const Entries added = DictEntries(args[1]);
+  for (size_t i = 0; i < added.keys.size() && machine.CountSteps(1); ++i) {
     Store(machine, {{args[0], added.keys[i], added.items[i]}});
   }
   return args[0];
 }
 
 Datum Pairs(Machine& machine, const Arguments& args) {
-  const Entries& entries = EntriesOf(args[0]);
+  const Entries& entries = DictEntries(args[0]);
   std::vector<Datum> pairs;
   pairs.reserve(entries.keys.size());
   for (size_t i = 0; i < entries.keys.size(); ++i) {
@@ -117,7 +119,7 @@ constexpr Method kDictMethods[] = {
     {"get", Get},
     {"len",
      [](Machine&, const Arguments& args) {
-       return Datum::Number(EntriesOf(args[0]).keys.size());
+       return Datum::Number(DictEntries(args[0]).keys.size());
      }},
     {"_set_item", Store},
     {"pop", Remove},
@@ -128,11 +130,11 @@ constexpr Method kDictMethods[] = {
     {"copy", MakeDict},
     {"keys",
      [](Machine& m, const Arguments& args) {
-       return m.New(Kind::kList, EntriesOf(args[0]).keys);
+       return m.New(Kind::kList, DictEntries(args[0]).keys);
      }},
     {"values",
      [](Machine& m, const Arguments& args) {
-       return m.New(Kind::kList, EntriesOf(args[0]).items);
+       return m.New(Kind::kList, DictEntries(args[0]).items);
      }},
     {"__contains__",
      [](Machine& m, const Arguments& args) {

@@ -15,7 +15,7 @@ using Syntax = Expression::Kind;
 Datum Interpreter::Evaluate(const Expression& expression,
                             std::optional<size_t> unpacked) {
   const Nested nested(*this);
-  if (!machine_.Spend(1)) return {};
+  if (!machine_.CountSteps(1)) return {};
   const std::vector<Expression>& operands = expression.operands;
   switch (expression.kind) {
     case Syntax::kLiteral:
@@ -99,7 +99,7 @@ Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
     return machine_.Unsupported("a name that is only known at run time");
   if (object.kind == Kind::kObject) {
     const Entries& entries = object.container->entries;
-    machine_.Spend(std::ssize(entries.keys) / 16);
+    machine_.CountSteps(std::ssize(entries.keys) / 16);
     if (const int64_t at = entries.Find(name); at >= 0)
       return entries.items[at];
   }
@@ -178,7 +178,7 @@ std::optional<Datum> Interpreter::EvaluateCast(const Expression& call) {
 
 bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
   const Nested nested(*this);
-  if (!machine_.Spend(1)) return false;
+  if (!machine_.CountSteps(1)) return false;
   const bool generic = type.kind == Syntax::kSubscript;
   const std::string& name = generic ? type.operands[0].name : type.name;
   const auto parts = std::span(type.operands).subspan(generic ? 1 : 0);

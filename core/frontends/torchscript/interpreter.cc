@@ -128,7 +128,7 @@ Datum Interpreter::CallMethod(const Datum& object, std::string_view name,
 Datum Interpreter::CallGlobal(const std::string& name, const Arguments& args) {
   if (!name.starts_with("__torch__.")) return CallBuiltin(machine_, name, args);
   if (name.ends_with(".__new__")) {
-    machine_.Spend(std::ssize(name) / 64);  // Each object has a copy.
+    machine_.CountSteps(std::ssize(name) / 64);  // Each object has a copy.
     return machine_.heap().New(Kind::kObject, {},
                                name.substr(0, name.rfind('.')));
   }
@@ -202,7 +202,7 @@ void Interpreter::Locate(size_t offset) {
 void Interpreter::Execute(const std::vector<Statement>& block) {
   const Nested nested(*this);
   for (const Statement& statement : block) {
-    if (machine_.Spend(1)) Execute(statement);
+    if (machine_.CountSteps(1)) Execute(statement);
   }
 }
 
@@ -275,14 +275,14 @@ void Interpreter::ExecuteLoop(const Statement& loop) {
         machine_.heap().Edit(frame_.variables).items;
     std::fill(variables.begin() + loop.first_slot,
               variables.begin() + loop.end_slot, Datum{Kind::kUndefined});
-    machine_.Spend((loop.end_slot - loop.first_slot) / 16);
+    machine_.CountSteps((loop.end_slot - loop.first_slot) / 16);
     return again;
   });
 }
 
 void Interpreter::EndScope(const Statement& statement) {
   std::vector<Datum>& variables = machine_.heap().Edit(frame_.variables).items;
-  machine_.Spend((statement.end_slot - statement.first_slot) / 16);
+  machine_.CountSteps((statement.end_slot - statement.first_slot) / 16);
   for (size_t slot = statement.first_slot; slot < statement.end_slot; ++slot) {
     if (frame_.function->last_uses[slot] < statement.end_offset) {
       variables[slot] = {Kind::kUndefined};
@@ -324,7 +324,7 @@ void Interpreter::SetAttribute(const Datum& object, const Datum& name,
     machine_.Fail(absl::StrCat(object.Describe(), " has no attributes to set"));
     return;
   }
-  machine_.Spend(std::ssize(object.container->entries.keys) / 16);
+  machine_.CountSteps(std::ssize(object.container->entries.keys) / 16);
   Entries& entries = machine_.Edit(object);
   if (object.container->serial < loaded_containers_) {
     const int64_t at = entries.Find(name);

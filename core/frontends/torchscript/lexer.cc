@@ -8,7 +8,7 @@
 namespace ferry::torchscript {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 bool IsWordCharacter(char c) {
   return absl::ascii_isalnum(c) || c == '_' ||
@@ -35,20 +35,21 @@ size_t StringLength(std::string_view text) {
 
 Token NextToken(std::string_view code, size_t offset) {
   const std::string_view rest = code.substr(offset);
-  const auto token = [&](Kind kind, size_t length) {
+  const auto token = [&](TokenKind kind, size_t length) {
     return Token{kind, rest.substr(0, length), offset};
   };
   if (absl::ascii_isdigit(rest[0])) {
-    return token(Kind::kNumber, NumberLength(rest));
+    return token(TokenKind::kNumber, NumberLength(rest));
   }
   if (IsWordCharacter(rest[0])) {
-    return token(Kind::kName, std::ranges::find_if_not(rest, IsWordCharacter) -
-                                  rest.begin());
+    return token(
+        TokenKind::kName,
+        std::ranges::find_if_not(rest, IsWordCharacter) - rest.begin());
   }
   if (rest[0] == '"' || rest[0] == '\'') {
-    return token(Kind::kString, StringLength(rest));
+    return token(TokenKind::kString, StringLength(rest));
   }
-  return token(Kind::kSymbol, rest.starts_with("->") ? 2 : 1);
+  return token(TokenKind::kSymbol, rest.starts_with("->") ? 2 : 1);
 }
 
 }  // namespace
@@ -59,19 +60,20 @@ std::vector<Token> Tokenize(std::string_view code) {
   size_t at = 0, line_start = 0;
   int64_t brackets = 0;
   bool in_line = false;
-  const auto mark = [&](Kind kind) { tokens.push_back({kind, {}, at}); };
+  const auto mark = [&](TokenKind kind) { tokens.push_back({kind, {}, at}); };
   const auto indent_to = [&](size_t column) {
-    for (; column < indents.back(); indents.pop_back()) mark(Kind::kDedent);
+    for (; column < indents.back(); indents.pop_back())
+      mark(TokenKind::kDedent);
     if (column == indents.back()) return;
     indents.push_back(column);
-    mark(Kind::kIndent);
+    mark(TokenKind::kIndent);
   };
   while (at < code.size()) {
     const char c = code[at];
     if (c == '#') {
       at = std::min(code.find('\n', at), code.size());
     } else if (c == '\n' && brackets == 0) {
-      if (in_line) mark(Kind::kNewline);
+      if (in_line) mark(TokenKind::kNewline);
       in_line = false;
       line_start = ++at;
     } else if (absl::ascii_isspace(c)) {
@@ -84,9 +86,9 @@ std::vector<Token> Tokenize(std::string_view code) {
       at += tokens.emplace_back(NextToken(code, at)).text.size();
     }
   }
-  if (in_line) mark(Kind::kNewline);
+  if (in_line) mark(TokenKind::kNewline);
   indent_to(0);
-  mark(Kind::kEnd);
+  mark(TokenKind::kEnd);
   return tokens;
 }
 

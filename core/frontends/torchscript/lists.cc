@@ -25,7 +25,7 @@ Arg RunOf(Machine& machine, const Datum& run) {
 }
 
 // Joins flags with `and` or `or`, which literals decide where they can.
-Arg Joined(Machine& machine, bool all, const Arg& a, const Arg& b) {
+Arg AllOrAnyOfTwo(Machine& machine, bool all, const Arg& a, const Arg& b) {
   if (a.AsInt()) return (a.AsInt() != 0) == all ? b : a;
   if (b.AsInt()) return (b.AsInt() != 0) == all ? a : b;
   return machine.Emit(all ? "python::and_" : "python::or_", {a, b});
@@ -47,8 +47,8 @@ Arg Equal(Machine& machine, const Datum& a, const Datum& b, int depth = 0) {
   Arg equal = left.size() == right.size();
   for (size_t i = 0; i < left.size() && equal != Arg(false) && machine.ok();
        ++i) {
-    equal = Joined(machine, true, equal,
-                   Equal(machine, left[i], right[i], depth + 1));
+    equal = AllOrAnyOfTwo(machine, true, equal,
+                          Equal(machine, left[i], right[i], depth + 1));
   }
   return equal;
 }
@@ -105,7 +105,7 @@ Datum ItemAt(Machine& machine, const Arguments& args) {
   const std::vector<Datum>& items = EntriesOf(args[0]).items;
   const auto run = std::ranges::find_if(items, IsRun);
   const std::optional<int64_t> index = args[1].arg.AsInt();
-  machine.Spend(std::ssize(items) / 16);
+  machine.CountSteps(std::ssize(items) / 16);
   if (index >= 0 && index < run - items.begin()) return items[*index];
   if (run != items.end()) {
     CheckAlike(machine, args[0], /*in_shape=*/true);
@@ -124,7 +124,7 @@ Datum ItemAt(Machine& machine, const Arguments& args) {
 
 Datum Length(Machine& machine, const Arguments& args) {
   const std::vector<Datum>& items = EntriesOf(args[0]).items;
-  machine.Spend(std::ssize(items) / 16);
+  machine.CountSteps(std::ssize(items) / 16);
   Arg length = std::ssize(items) - std::ranges::count_if(items, IsRun);
   for (const Datum& item : items) {
     if (!IsRun(item)) continue;
@@ -166,7 +166,7 @@ Datum Extend(Machine& machine, const Datum& list, const Datum& more) {
   for (const Datum& item : added) {
     if (IsRun(item)) RunOf(machine, item);
   }
-  if (!machine.Spend(std::ssize(added))) return {};
+  if (!machine.CountSteps(std::ssize(added))) return {};
   std::vector<Datum>& items = machine.Edit(list).items;
   items.insert(items.end(), added.begin(), added.end());
   if (items.empty() && list.container->item_type == DType::kUnknown)
@@ -180,7 +180,8 @@ Datum Copy(Machine& machine, const Arguments& args) {
 
 Datum Repeat(Machine& machine, const Arguments& args) {
   Datum list = machine.New(Kind::kList, {});
-  for (int64_t i = machine.Fixed(args[1]); i > 0 && machine.Spend(1); --i) {
+  for (int64_t i = machine.Fixed(args[1]); i > 0 && machine.CountSteps(1);
+       --i) {
     Extend(machine, list, args[0]);
   }
   return list;
@@ -215,7 +216,7 @@ Datum SetItem(Machine& machine, const Arguments& args) {
 Datum Contains(Machine& machine, const Arguments& args) {
   Arg found = false;
   for (const Datum& item : machine.Items(args[0])) {
-    found = Joined(machine, false, found, Equal(machine, item, args[1]));
+    found = AllOrAnyOfTwo(machine, false, found, Equal(machine, item, args[1]));
   }
   return Datum::Number(found);
 }
@@ -235,7 +236,7 @@ template <bool kAll>
 Datum AllOrAny(Machine& machine, const Arguments& args) {
   Arg result = kAll;
   for (const Datum& item : machine.Items(args[0])) {
-    result = Joined(machine, kAll, result, machine.Truth(item).arg);
+    result = AllOrAnyOfTwo(machine, kAll, result, machine.Truth(item).arg);
   }
   return Datum::Number(result);
 }

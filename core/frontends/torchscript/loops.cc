@@ -42,7 +42,7 @@ class LoopBuilder {
                           ? absl::UnimplementedError(outcome.status.message())
                           : outcome.status);
       bool again = machine_.ok() && Discover(outcome.changes);
-      again |= machine_.ok() && Loosen(region);
+      again |= machine_.ok() && WidenCarriedTypes(region);
       again |= machine_.ok() && FindOuterResults(region);
       // The body has written to a tensor whose contents it took for known.
       again |= machine_.recorder().FollowedUpTo(start) < followed;
@@ -75,7 +75,7 @@ class LoopBuilder {
     if (datum.kind == Kind::kText) return Datum::UnknownText();
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
     if (datum.container == nullptr ||
-        !machine_.Spend(1 + std::ssize(datum.container->entries.items))) {
+        !machine_.CountSteps(1 + std::ssize(datum.container->entries.items))) {
       return datum;
     }
     Entries entries = datum.container->entries;
@@ -93,7 +93,7 @@ class LoopBuilder {
               int depth = 0) {
     const bool unset = datum.kind == Kind::kUninitialized;
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
-    if (!machine_.Spend(1)) return;
+    if (!machine_.CountSteps(1)) return;
     if (IsLeaf(like) && (unset || datum.kind == like.kind)) {
       const Arg value = unset ? Placeholder(machine_, like.arg) : datum.arg;
       region.results.push_back(machine_.AsValue(value, region));
@@ -227,7 +227,8 @@ class LoopBuilder {
       }
       if (after.items.size() > before.items.size())
         lists_.push_back(change.container);
-      for (size_t i = 0; i < before.items.size() && machine_.Spend(1); ++i) {
+      for (size_t i = 0; i < before.items.size() && machine_.CountSteps(1);
+           ++i) {
         if (before.items[i] != after.items[i])
           Carry(change.container, i, after.items[i]);
       }
@@ -236,7 +237,7 @@ class LoopBuilder {
   }
 
   void Carry(Container* container, size_t index, const Datum& changed) {
-    machine_.Spend(std::ssize(places_));
+    machine_.CountSteps(std::ssize(places_));
     if (std::ranges::any_of(places_, [&](const Place& place) {
           return place.container == container && place.index == index;
         })) {
@@ -259,7 +260,7 @@ class LoopBuilder {
   // Returns whether there are new ones.
   bool FindOuterResults(const Block& region) {
     const ValueSet inside = DefinedIn(region);
-    machine_.Spend(std::ssize(inside));
+    machine_.CountSteps(std::ssize(inside));
     const size_t known = outer_results_.size();
     for (size_t i = 1; i < given_.size(); ++i) {
       if (given_[i].number) continue;
@@ -274,7 +275,7 @@ class LoopBuilder {
   }
 
   // Frees the sizes that the body changes. Returns whether there were any.
-  bool Loosen(const Block& region) {
+  bool WidenCarriedTypes(const Block& region) {
     bool changed = false;
     for (size_t i = 1; i < given_.size(); ++i) {
       Carried& carried = carried_[i - 1];
@@ -386,7 +387,7 @@ void RunLoop(Machine& machine, const Arg& trips, Arg condition, LoopBody body) {
       !machine.builder().program().static_sizes_are_literals;
   Arg limit = trips;
   bool refused = false;
-  for (int64_t trip = 0; machine.Spend(1); ++trip) {
+  for (int64_t trip = 0; machine.CountSteps(1); ++trip) {
     if (condition.AsInt() == 0 || trip >= limit.AsInt().value_or(INT64_MAX))
       return;
     if (limit.value() && machine.Emit("python::le", {limit, trip}) == Arg(true))

@@ -31,8 +31,11 @@ Datum Machine::Unsupported(std::string_view what) {
 }
 
 Datum Machine::Raise(std::string_view message) {
-  return Fail(absl::StatusCode::kOutOfRange,
-              absl::StrCat("for these inputs, the model raises: ", message));
+  if (!ok()) return {};
+  Fail(absl::StatusCode::kOutOfRange,
+       absl::StrCat("for these inputs, the model raises: ", message));
+  status_ = WithCause(status_, Cause::kModelRaised);
+  return {};
 }
 
 absl::Status Machine::Catch() {
@@ -40,7 +43,7 @@ absl::Status Machine::Catch() {
                                             : std::exchange(status_, {});
 }
 
-bool Machine::Spend(int64_t steps) {
+bool Machine::CountSteps(int64_t steps) {
   steps_ += std::min(steps, kMaxSteps + 1);
   if (steps_ + heap_.saved() + std::ssize(heap_) * kStepsPerContainer +
           recorder_.node_count() * kStepsPerNode >
@@ -55,12 +58,12 @@ Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
                   std::vector<NamedArg> keywords, std::optional<size_t> count) {
   for (const Arg& arg : args) CheckShapeKnown(arg);
   for (const NamedArg& keyword : keywords) CheckShapeKnown(keyword.arg);
-  if (!Spend(10)) return {};
+  if (!CountSteps(10)) return {};
   absl::StatusOr<Arg> result =
       recorder_.Call(op, std::move(args), std::move(keywords), count);
   status_.Update(result.status());
   // Each of many results takes about as much memory as a node.
-  if (result.ok()) Spend(kStepsPerNode * std::ssize(result->items()));
+  if (result.ok()) CountSteps(kStepsPerNode * std::ssize(result->items()));
   return std::move(result).value_or(Arg());
 }
 
@@ -139,7 +142,7 @@ int64_t Machine::Fixed(const Datum& number) {
 }
 
 Datum Machine::New(Kind kind, std::vector<Datum> items) {
-  Spend(std::ssize(items));
+  CountSteps(std::ssize(items));
   return heap_.New(kind, {.items = std::move(items)});
 }
 
@@ -196,7 +199,7 @@ std::vector<Datum> Machine::Items(const Datum& sequence) {
       items.push_back(item);
     }
   }
-  Spend(std::ssize(items));
+  CountSteps(std::ssize(items));
   return items;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/frontends/torchscript/heap.h"
 #include "ferry/core/frontends/torchscript/recorder.h"
 
@@ -39,13 +40,13 @@ class Machine {
   // For an exception of the model's own.
   Datum Raise(std::string_view message);
   static bool IsRaised(const absl::Status& status) {
-    return absl::IsOutOfRange(status);
+    return HasCause(status, Cause::kModelRaised);
   }
   void Update(const absl::Status& status) { status_.Update(status); }
   // Clears and gives the error, unless it is that a limit has been reached.
   absl::Status Catch();
   // Counts work against the limits. Returns `ok()`.
-  bool Spend(int64_t steps);
+  bool CountSteps(int64_t steps);
 
   // Calls an operator by its name in the graph.
   Arg Emit(std::string_view op, std::vector<Arg> args,

@@ -8,39 +8,39 @@
 namespace ferry::torchscript {
 namespace {
 
-struct Spelling {
+struct NumberOperator {
   std::string_view name;
   size_t operands;
   std::string_view op;
 };
 
-constexpr Spelling kSpellings[] = {{"add", 2, "add"},
-                                   {"sub", 2, "sub"},
-                                   {"mul", 2, "mul"},
-                                   {"div", 2, "truediv"},
-                                   {"floordiv", 2, "floordiv"},
-                                   {"remainder", 2, "mod"},
-                                   {"eq", 2, "eq"},
-                                   {"ne", 2, "ne"},
-                                   {"lt", 2, "lt"},
-                                   {"le", 2, "le"},
-                                   {"gt", 2, "gt"},
-                                   {"ge", 2, "ge"},
-                                   {"min", 2, "sym_min"},
-                                   {"max", 2, "sym_max"},
-                                   {"__and__", 2, "and_"},
-                                   {"__or__", 2, "or_"},
-                                   {"__lshift__", 2, "lshift"},
-                                   {"__rshift__", 2, "rshift"},
-                                   {"__not__", 1, "not_"},
-                                   {"neg", 1, "neg"},
-                                   {"floor", 1, "floor"},
-                                   {"ceil", 1, "ceil"},
-                                   {"sqrt", 1, "sqrt"},
-                                   {"int", 1, "trunc"},
-                                   {"Int", 1, "trunc"},
-                                   {"float", 1, "sym_float"},
-                                   {"Float", 1, "sym_float"}};
+constexpr NumberOperator kSpellings[] = {{"add", 2, "add"},
+                                         {"sub", 2, "sub"},
+                                         {"mul", 2, "mul"},
+                                         {"div", 2, "truediv"},
+                                         {"floordiv", 2, "floordiv"},
+                                         {"remainder", 2, "mod"},
+                                         {"eq", 2, "eq"},
+                                         {"ne", 2, "ne"},
+                                         {"lt", 2, "lt"},
+                                         {"le", 2, "le"},
+                                         {"gt", 2, "gt"},
+                                         {"ge", 2, "ge"},
+                                         {"min", 2, "sym_min"},
+                                         {"max", 2, "sym_max"},
+                                         {"__and__", 2, "and_"},
+                                         {"__or__", 2, "or_"},
+                                         {"__lshift__", 2, "lshift"},
+                                         {"__rshift__", 2, "rshift"},
+                                         {"__not__", 1, "not_"},
+                                         {"neg", 1, "neg"},
+                                         {"floor", 1, "floor"},
+                                         {"ceil", 1, "ceil"},
+                                         {"sqrt", 1, "sqrt"},
+                                         {"int", 1, "trunc"},
+                                         {"Int", 1, "trunc"},
+                                         {"float", 1, "sym_float"},
+                                         {"Float", 1, "sym_float"}};
 
 // Computed by the operator of the same name, on a 0-d f64 tensor. In
 // TorchScript these give a float even for integers.
@@ -83,7 +83,7 @@ std::optional<Arg> Compute(Machine& machine, std::string_view name,
         "python::sym_ite",
         {first, machine.Emit("python::sym_float", {x[0]}), x[1]});
   }
-  for (const Spelling& spelling : kSpellings) {
+  for (const NumberOperator& spelling : kSpellings) {
     if (spelling.name == name && spelling.operands == x.size()) {
       return machine.Emit(absl::StrCat("python::", spelling.op), x);
     }

@@ -96,7 +96,8 @@ void NameScales(Call& call) {
 }
 
 // Operators that only a trace or an older PyTorch writes.
-void Respell(Machine& machine, Call& call, const Arguments& given) {
+void RenameLegacyOperator(Machine& machine, Call& call,
+                          const Arguments& given) {
   constexpr std::pair<std::string_view, DType> kCasts[] = {
       {"_cast_Byte", DType::kU8},   {"_cast_Char", DType::kI8},
       {"_cast_Short", DType::kI16}, {"_cast_Int", DType::kI32},
@@ -194,7 +195,7 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
   }
   if (call.op == "aten::to") NormalizeTo(machine, call, args);
   if (absl::StrContains(call.op, "upsample_")) NameScales(call);
-  Respell(machine, call, args);
+  RenameLegacyOperator(machine, call, args);
   Upgrade(machine, call, args);
   RestoreNumbers(machine, call);
   Resolve(machine, call);

@@ -74,9 +74,9 @@ Value* WorkOnCopy(Block& region, Value* replaced, Value* source,
   return copy;
 }
 
-class Mover {
+class WriteHoister {
  public:
-  Mover(const Block& graph, SharedMemory& memory) : memory_(memory) {
+  WriteHoister(const Block& graph, SharedMemory& memory) : memory_(memory) {
     const auto count_results = [&](const Block& block) {
       for (const Value* result : block.results) ++uses_[result];
     };
@@ -177,7 +177,7 @@ class Mover {
 }  // namespace
 
 void MoveWritesOutOfRegions(Block& graph, SharedMemory& memory) {
-  Mover(graph, memory).Run(graph);
+  WriteHoister(graph, memory).Run(graph);
 }
 
 }  // namespace ferry::torchscript

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
@@ -49,11 +50,6 @@ constexpr std::string_view kMayGiveOperand[] = {"adjoint",
                                                 "resolve_neg",
                                                 "to",
                                                 "type_as"};
-
-bool IsOneOf(std::string_view name,
-             std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
 
 const Arg& Keyword(const std::vector<NamedArg>& keywords, std::string_view name,
                    const Arg& fallback) {

@@ -12,7 +12,7 @@ Outcome RunInRegion(Machine& machine, Block& block,
   const ShapeEnv sizes = builder.sizes();
   const LocationPtr location = builder.location();
   Block* outer = builder.SwitchTo(&block);
-  machine.Spend(100 + 10 * std::ssize(sizes.symbols()));
+  machine.CountSteps(100 + 10 * std::ssize(sizes.symbols()));
   machine.heap().Begin();
   code();
   Outcome outcome = {machine.heap().Undo(), machine.Catch()};

@@ -116,7 +116,8 @@ void SavedValues::Fill(const PickleValue& value, const Datum& datum) {
   Entries& entries = datum.container->entries;
   const std::vector<PickleValue*>& items = source->items;
   const size_t step = source->kind == Saved::kDict ? 2 : 1;
-  for (size_t i = 0; i + step <= items.size() && machine_.Spend(4); i += step) {
+  for (size_t i = 0; i + step <= items.size() && machine_.CountSteps(4);
+       i += step) {
     const bool named = step == 2 && items[i]->kind == Saved::kString;
     const std::string name = named ? items[i]->text.substr(0, kMaxPathLength)
                                    : absl::StrCat(i / step);
@@ -124,7 +125,7 @@ void SavedValues::Fill(const PickleValue& value, const Datum& datum) {
     entries.items.push_back(Start(*items[i + step - 1], Child(path, name)));
     if (const Datum& item = entries.items.back();
         type != nullptr && item.kind == Kind::kList &&
-        machine_.Spend(std::ssize(type->fields) / 16)) {
+        machine_.CountSteps(std::ssize(type->fields) / 16)) {
       const auto field =
           std::ranges::find(type->fields, name, &Function::Parameter::name);
       if (field != type->fields.end())

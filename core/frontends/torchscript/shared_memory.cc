@@ -13,7 +13,7 @@ namespace ferry::torchscript {
 namespace {
 
 // Whether the sets have a value in common, or weights that overlap.
-bool Meet(const ValueSet& a, const ValueSet& b) {
+bool Overlap(const ValueSet& a, const ValueSet& b) {
   return Intersect(a, b) || std::ranges::any_of(a, [&](const Value* x) {
            return x->constant() && std::ranges::any_of(b, [&](const Value* y) {
                     return y->constant() &&
@@ -90,7 +90,7 @@ const ValueSet& SharedMemory::Origins(const Value* value) {
 }
 
 bool SharedMemory::MayShare(const Value* a, const Value* b) {
-  return Meet(Origins(a), Origins(b));
+  return Overlap(Origins(a), Origins(b));
 }
 
 // They cannot if each trip collects memory that it has allocated itself.
@@ -109,8 +109,8 @@ absl::Status SharedMemory::CheckCopy(const Value& copy, size_t made,
     return Origins(value).contains(&copy);
   };
   const auto is_original = [&](const Value* value) {
-    return Meet(is_copy(value) ? Search(value, &copy) : Origins(value),
-                Origins(&copy));
+    return Overlap(is_copy(value) ? Search(value, &copy) : Origins(value),
+                   Origins(&copy));
   };
   // Of the writes to each side, the first is seen by the most reads.
   const Access *to_original = nullptr, *to_copy = nullptr;

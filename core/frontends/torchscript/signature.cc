@@ -241,7 +241,8 @@ Datum Make(Machine& machine, const Argument& argument, size_t& next_input) {
 
 Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
              int depth) {
-  if (result.is_none() || !machine.Spend(100)) return {Tree::Kind::kAbsent};
+  if (result.is_none() || !machine.CountSteps(100))
+    return {Tree::Kind::kAbsent};
   if (result.is_tensor() || result.is_number()) {
     Block& graph = machine.builder().program().graph;
     graph.results.push_back(machine.AsValue(result.arg, graph));

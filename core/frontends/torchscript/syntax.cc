@@ -13,7 +13,7 @@
 namespace ferry::torchscript {
 namespace {
 
-using Kind = Expression::Kind;
+using ExpressionKind = Expression::Kind;
 using enum Token::Kind;
 
 // An `elif` chain nests once for each case.
@@ -64,7 +64,8 @@ class Parser {
 
   void ParseMember(Class& type) {
     const Expression target = ParseExpression();
-    if (target.kind == Kind::kSubscript && target.operands.size() == 2) {
+    if (target.kind == ExpressionKind::kSubscript &&
+        target.operands.size() == 2) {
       // __annotations__["0"] = Type, for a name that is no identifier.
       Expect("=");
       type.fields.push_back(
@@ -173,7 +174,8 @@ class Parser {
       Expect(")");
       statement.kind = Statement::Kind::kAssign;
       statement.value = ParseBody(block);
-      statement.target = Assigned({.kind = Kind::kGlobal, .name = name});
+      statement.target =
+          Assigned({.kind = ExpressionKind::kGlobal, .name = name});
     } else {
       ParseSimple(statement);
     }
@@ -198,15 +200,16 @@ class Parser {
 
   // Makes each new name in `target` a local variable.
   Expression Assigned(Expression target) {
-    if (target.kind == Kind::kTuple) {
+    if (target.kind == ExpressionKind::kTuple) {
       for (Expression& item : target.operands) item = Assigned(std::move(item));
-    } else if (target.kind == Kind::kGlobal) {
+    } else if (target.kind == ExpressionKind::kGlobal) {
       const auto [entry, added] =
           slots_.try_emplace(target.name, last_uses_.size());
       if (added) last_uses_.push_back(0);
-      target.kind = Kind::kLocal;
+      target.kind = ExpressionKind::kLocal;
       target.slot = entry->second;
-    } else if (target.kind != Kind::kLocal && target.kind != Kind::kAttribute) {
+    } else if (target.kind != ExpressionKind::kLocal &&
+               target.kind != ExpressionKind::kAttribute) {
       Fail("an assignment to this target", target.offset);
     }
     return target;
@@ -216,7 +219,7 @@ class Parser {
   Expression ParseExpressions() {
     Expression first = ParseExpression();
     if (Peek().text != ",") return first;
-    Expression tuple = {.kind = Kind::kTuple, .offset = first.offset};
+    Expression tuple = {.kind = ExpressionKind::kTuple, .offset = first.offset};
     tuple.operands.push_back(std::move(first));
     while (Accept(",") && Peek().text != "=" && Peek().kind != kNewline) {
       tuple.operands.push_back(ParseExpression());
@@ -228,7 +231,7 @@ class Parser {
     Descend();
     Expression result = ParseAtom();
     int suffixes = 0;
-    const auto wrap = [&](Kind kind) {
+    const auto wrap = [&](ExpressionKind kind) {
       if (++suffixes > kMaxSuffixes) Fail("a chain this long", Peek().offset);
       Expression wrapper = {.kind = kind, .offset = result.offset};
       wrapper.operands.push_back(std::move(result));
@@ -236,13 +239,14 @@ class Parser {
     };
     while (true) {
       if (Accept(".")) {
-        if (result.kind != Kind::kGlobal) wrap(Kind::kAttribute);
+        if (result.kind != ExpressionKind::kGlobal)
+          wrap(ExpressionKind::kAttribute);
         absl::StrAppend(&result.name, result.name.empty() ? "" : ".", Name());
       } else if (Accept("[")) {
-        wrap(Kind::kSubscript);
+        wrap(ExpressionKind::kSubscript);
         ParseItems("]", [&] { result.operands.push_back(ParseExpression()); });
       } else if (Accept("(")) {
-        wrap(Kind::kCall);
+        wrap(ExpressionKind::kCall);
         ParseItems(")", [&] { result.operands.push_back(ParseArgument()); });
       } else {
         --depth_;
@@ -266,7 +270,7 @@ class Parser {
     Expression atom = {.offset = Peek().offset};
     const auto add = [&] { atom.operands.push_back(ParseExpression()); };
     if (Accept("(")) {
-      atom.kind = Kind::kTuple;
+      atom.kind = ExpressionKind::kTuple;
       const bool comma = ParseItems(")", add);
       if (atom.operands.size() != 1 || comma) return atom;
       // The call that follows starts at the bracket.
@@ -274,10 +278,10 @@ class Parser {
       return std::move(atom.operands[0]);
     }
     if (Accept("[")) {
-      atom.kind = Kind::kList;
+      atom.kind = ExpressionKind::kList;
       ParseItems("]", add);
     } else if (Accept("{")) {
-      atom.kind = Kind::kDict;
+      atom.kind = ExpressionKind::kDict;
       ParseItems("}", [&] {
         add();
         Expect(":");
@@ -288,7 +292,8 @@ class Parser {
     } else {
       atom.name = Name();
       const auto local = slots_.find(atom.name);
-      atom.kind = local == slots_.end() ? Kind::kGlobal : Kind::kLocal;
+      atom.kind = local == slots_.end() ? ExpressionKind::kGlobal
+                                        : ExpressionKind::kLocal;
       if (local != slots_.end()) {
         atom.slot = local->second;
         last_uses_[atom.slot] = atom.offset;

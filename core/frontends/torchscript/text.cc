@@ -40,7 +40,7 @@ class TextBuilder {
   explicit TextBuilder(Machine& machine) : machine_(machine) {}
 
   void Add(std::string_view text) {
-    if (machine_.Spend(1 + std::ssize(text))) literal_ += text;
+    if (machine_.CountSteps(1 + std::ssize(text))) literal_ += text;
   }
 
   void Add(const Datum& datum, int depth = 0) {
@@ -82,7 +82,7 @@ class TextBuilder {
  private:
   void AddPiece(const Arg& piece) {
     if (piece.kind() == Arg::Kind::kString) return Add(piece.text());
-    if (!machine_.Spend(10)) return;
+    if (!machine_.CountSteps(10)) return;
     pieces_.emplace_back(std::exchange(literal_, {}));
     pieces_.push_back(piece);
   }
@@ -125,8 +125,8 @@ Datum PercentFormat(Machine& machine, const Arguments& args) {
   return std::move(text).Finish();
 }
 
-Datum Joined(Machine& machine, const std::vector<Datum>& items,
-             const Datum& separator) {
+Datum JoinTexts(Machine& machine, const std::vector<Datum>& items,
+                const Datum& separator) {
   TextBuilder text(machine);
   text.AddAll(items, separator);
   return std::move(text).Finish();
@@ -135,7 +135,7 @@ Datum Joined(Machine& machine, const std::vector<Datum>& items,
 std::optional<Datum> CallOnLiterals(Machine& machine, std::string_view name,
                                     const Arguments& args) {
   const std::string_view text = args[0].arg.text(), other = args[1].arg.text();
-  machine.Spend((std::ssize(text) + std::ssize(other)) / 8);
+  machine.CountSteps((std::ssize(text) + std::ssize(other)) / 8);
   if (name == "len") return Datum::Number(text.size());
   if (name == "lower") return Datum::String(absl::AsciiStrToLower(text));
   if (name == "upper") return Datum::String(absl::AsciiStrToUpper(text));
@@ -166,7 +166,7 @@ std::optional<std::vector<Arg>> Tokens(Machine& machine, const Datum& text) {
       after_digit = true;
     }
     for (std::string_view rest = piece.text();
-         !rest.empty() && machine.Spend(1);) {
+         !rest.empty() && machine.CountSteps(1);) {
       const bool digit = absl::ascii_isdigit(rest[0]);
       if (digit && after_digit) return std::nullopt;
       const auto end = std::ranges::find_if(
@@ -187,7 +187,7 @@ std::optional<std::vector<Arg>> Tokens(Machine& machine, const Datum& text) {
 }  // namespace
 
 Datum ToText(Machine& machine, const Datum& datum) {
-  return Joined(machine, {datum}, {});
+  return JoinTexts(machine, {datum}, {});
 }
 
 std::string ForMessage(Machine& machine, const Datum& datum) {
@@ -223,8 +223,10 @@ std::optional<Datum> CallOnText(Machine& machine, std::string_view name,
   if (name == "mul" && args[1].is_text()) return Datum::UnknownText();
   if (!args[0].is_text()) return std::nullopt;
   if (name == "format") return Format(machine, args);
-  if (name == "add") return Joined(machine, args.positional, Datum::String(""));
-  if (name == "join") return Joined(machine, machine.Items(args[1]), args[0]);
+  if (name == "add")
+    return JoinTexts(machine, args.positional, Datum::String(""));
+  if (name == "join")
+    return JoinTexts(machine, machine.Items(args[1]), args[0]);
   if (args[0].kind == Kind::kString) {
     if (name == "percentFormat") return PercentFormat(machine, args);
     if (std::optional<Datum> result = CallOnLiterals(machine, name, args))

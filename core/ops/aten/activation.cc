@@ -41,7 +41,7 @@ Val SafeSoftmax(const Call& c) {
 
 constexpr std::string_view kWide = "f32[6]{-30,-2,-0.25,0,1,30}";
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kActivationOps[] = {
     Composite("silu(Tensor self)", "f32[2,3]; f16[3]",
               [](const Call& c) { return c.self() * Sigmoid(c.self()); }),
     Composite("gelu(Tensor self, *, str approximate='none')",
@@ -161,6 +161,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ActivationOps() { return kOps; }
+std::span<const OpDef> ActivationOps() { return kActivationOps; }
 
 }  // namespace ferry::ops

@@ -125,7 +125,7 @@ Val Gcd(const Call& c) {
       .To(c.self().dtype());
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kArithmeticOps[] = {
     Composite("add(Tensor self, Tensor other, Scalar alpha=1)",
               "f32[2,3], f32[3]; i64[3], f32[3], alpha=2.5; bool[4], bool[4]; "
               "f16[3], bf16[3]; i32[3], 1; u8[3], 255; c64[2,3], f64[3]",
@@ -225,6 +225,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ArithmeticOps() { return kOps; }
+std::span<const OpDef> ArithmeticOps() { return kArithmeticOps; }
 
 }  // namespace ferry::ops

@@ -131,7 +131,7 @@ Val EncoderLayer(const Call& c) {
   });
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kAttentionOps[] = {
     Composite(
         "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
         "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, "
@@ -175,6 +175,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> AttentionOps() { return kOps; }
+std::span<const OpDef> AttentionOps() { return kAttentionOps; }
 
 }  // namespace ferry::ops

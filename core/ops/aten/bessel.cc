@@ -15,7 +15,7 @@ using std::numbers::pi;
 constexpr int kNearTerms = 32;
 constexpr int kFarTerms = 20;
 // Where the two series are equally good, with errors of about 1e-11.
-constexpr double kFar = 13;
+constexpr double kAsymptoticFrom = 13;
 
 double Harmonic(int k) { return k == 0 ? 0 : Harmonic(k - 1) + 1.0 / k; }
 
@@ -67,23 +67,23 @@ template <int kOrder>
 Val BesselJ(const Val& x) {
   const Val a = Abs(x);
   return WithParity<kOrder>(
-      x, Where(a < kFar, Near(a, kOrder, -1), Wave(a, kOrder, 0)));
+      x, Where(a < kAsymptoticFrom, Near(a, kOrder, -1), Wave(a, kOrder, 0)));
 }
 
 template <int kOrder>
 Val BesselY(const Val& x) {
   const Val near = (NearSingular(x, kOrder, -1) - kOrder / x) * (2 / pi);
   return Where(Equal(x, 0), -kInfinity,
-               Where(x < kFar, near, Wave(x, kOrder, pi / 2)));
+               Where(x < kAsymptoticFrom, near, Wave(x, kOrder, pi / 2)));
 }
 
 // I times exp(-|x|).
 template <int kOrder>
 Val ScaledI(const Val& x) {
   const Val a = Abs(x);
-  return WithParity<kOrder>(x,
-                            Where(a < kFar, Near(a, kOrder, 1) * Exp(-a),
-                                  Hankel(-1 / a, kOrder) / Sqrt(2 * pi * a)));
+  return WithParity<kOrder>(
+      x, Where(a < kAsymptoticFrom, Near(a, kOrder, 1) * Exp(-a),
+               Hankel(-1 / a, kOrder) / Sqrt(2 * pi * a)));
 }
 
 template <int kOrder>
@@ -131,29 +131,34 @@ Val Airy(const Val& x) {
                Where(x > 5.7, right, Where(x < -7, left, near)));
 }
 
-constexpr std::string_view kLine =
+constexpr std::string_view kBesselSamples =
     "f32[8]{-20,-1.5,0,0.01,3,9,14,nan}; f64[4]{0.3,1.9,2.1,30}; i64[2]{1,2}";
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kBesselOps[] = {
     SpecialFunction<BesselI<0>>(
-        "i0|special_i0|special_modified_bessel_i0(Tensor self)", kLine),
+        "i0|special_i0|special_modified_bessel_i0(Tensor self)",
+        kBesselSamples),
     SpecialFunction<BesselI<1>>(
-        "special_i1|special_modified_bessel_i1(Tensor self)", kLine),
-    SpecialFunction<ScaledI<0>>("special_i0e(Tensor self)", kLine),
-    SpecialFunction<ScaledI<1>>("special_i1e(Tensor self)", kLine),
-    SpecialFunction<BesselJ<0>>("special_bessel_j0(Tensor self)", kLine),
-    SpecialFunction<BesselJ<1>>("special_bessel_j1(Tensor self)", kLine),
-    SpecialFunction<BesselY<0>>("special_bessel_y0(Tensor self)", kLine),
-    SpecialFunction<BesselY<1>>("special_bessel_y1(Tensor self)", kLine),
+        "special_i1|special_modified_bessel_i1(Tensor self)", kBesselSamples),
+    SpecialFunction<ScaledI<0>>("special_i0e(Tensor self)", kBesselSamples),
+    SpecialFunction<ScaledI<1>>("special_i1e(Tensor self)", kBesselSamples),
+    SpecialFunction<BesselJ<0>>("special_bessel_j0(Tensor self)",
+                                kBesselSamples),
+    SpecialFunction<BesselJ<1>>("special_bessel_j1(Tensor self)",
+                                kBesselSamples),
+    SpecialFunction<BesselY<0>>("special_bessel_y0(Tensor self)",
+                                kBesselSamples),
+    SpecialFunction<BesselY<1>>("special_bessel_y1(Tensor self)",
+                                kBesselSamples),
     SpecialFunction<BesselK<0>>("special_modified_bessel_k0(Tensor self)",
-                                kLine),
+                                kBesselSamples),
     SpecialFunction<BesselK<1>>("special_modified_bessel_k1(Tensor self)",
-                                kLine),
+                                kBesselSamples),
     SpecialFunction<ScaledK<0>>("special_scaled_modified_bessel_k0(Tensor x)",
-                                kLine),
+                                kBesselSamples),
     SpecialFunction<ScaledK<1>>("special_scaled_modified_bessel_k1(Tensor x)",
-                                kLine),
-    SpecialFunction<Airy>("special_airy_ai(Tensor x)", kLine),
+                                kBesselSamples),
+    SpecialFunction<Airy>("special_airy_ai(Tensor x)", kBesselSamples),
     Arithmetic(Promote::kFloat, "special_spherical_bessel_j0(Tensor x)",
                "f32[4]{0,-2,inf,9}",
                [](const Call& c) {
@@ -165,6 +170,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> BesselOps() { return kOps; }
+std::span<const OpDef> BesselOps() { return kBesselOps; }
 
 }  // namespace ferry::ops

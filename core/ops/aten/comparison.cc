@@ -8,7 +8,7 @@ namespace {
 
 using enum Promote;
 
-Val Truth(const Call& c, size_t i) { return c.tensor(i).To(DType::kBool); }
+Val AsFlags(const Call& c, size_t i) { return c.tensor(i).To(DType::kBool); }
 
 Val TestFloats(const Call& c, std::string_view op) {
   const Val x = c.self();
@@ -70,7 +70,7 @@ Val AreEqual(const Call& c) {
   return equal.Call("ferry::number");
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kComparisonOps[] = {
     Composite("ne|not_equal(Tensor self, Tensor other)", kPair,
               [](const Call& c) { return ~Equal(c.self(), c.arg(1)); }),
     Composite("gt|greater(Tensor self, Tensor other)", kPair,
@@ -78,14 +78,14 @@ constexpr OpDef kOps[] = {
     Composite("ge|greater_equal(Tensor self, Tensor other)", kPair,
               [](const Call& c) { return c.self() >= c.arg(1); }),
     Composite("logical_not(Tensor self)", "f32[3]{0,1,nan}",
-              [](const Call& c) { return ~Truth(c, 0); }),
+              [](const Call& c) { return ~AsFlags(c, 0); }),
     Composite("logical_and(Tensor self, Tensor other)", "i64[5], bool[5]",
-              [](const Call& c) { return Truth(c, 0) & Truth(c, 1); }),
+              [](const Call& c) { return AsFlags(c, 0) & AsFlags(c, 1); }),
     Composite("logical_or(Tensor self, Tensor other)", "bool[5], bool[5]",
-              [](const Call& c) { return Truth(c, 0) | Truth(c, 1); }),
+              [](const Call& c) { return AsFlags(c, 0) | AsFlags(c, 1); }),
     Composite("logical_xor(Tensor self, Tensor other)", "bool[5], f32[5]",
               [](const Call& c) {
-                return Truth(c, 0).Call("bitwise_xor", {Truth(c, 1)});
+                return AsFlags(c, 0).Call("bitwise_xor", {AsFlags(c, 1)});
               }),
     Composite("masked_fill(Tensor self, Tensor mask, Tensor value)",
               "f32[2,3], bool[3], -inf; i64[3], bool[2,3], f32[]; "
@@ -154,6 +154,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ComparisonOps() { return kOps; }
+std::span<const OpDef> ComparisonOps() { return kComparisonOps; }
 
 }  // namespace ferry::ops

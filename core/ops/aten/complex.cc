@@ -27,7 +27,7 @@ Val IsReal(const Call& c) {
                               : c.builder().Full(z.shape(), true, DType::kBool);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kComplexOps[] = {
     View("view_as_real(Tensor self)", "c64[2,3]",
          [](const Call& c) { return Parts(c.self()); }),
     View("view_as_complex(Tensor self)", "f32[3,2]; f64[2]",
@@ -50,6 +50,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ComplexOps() { return kOps; }
+std::span<const OpDef> ComplexOps() { return kComplexOps; }
 
 }  // namespace ferry::ops

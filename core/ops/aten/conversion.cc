@@ -32,7 +32,7 @@ Val Assigned(const Val& target, Val source) {
   return source.To(target.dtype()).Expand(target.shape());
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kConversionOps[] = {
     View("to(Tensor self, ScalarType dtype, bool non_blocking=False, "
          "bool copy=False, Any memory_format=None)",
          "f32[4], i64; i64[4], bool; f32[3], f16; f64[3], bf16; f32[3], bool",
@@ -73,6 +73,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ConversionOps() { return kOps; }
+std::span<const OpDef> ConversionOps() { return kConversionOps; }
 
 }  // namespace ferry::ops

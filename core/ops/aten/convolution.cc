@@ -79,7 +79,7 @@ Val Fold(const Call& c) {
       .Call("constant_pad_nd", {Dims{-pad[1], -pad[1], -pad[0], -pad[0]}});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kConvolutionOps[] = {
     Composite(
         "conv1d|conv2d|conv3d(Tensor input, Tensor weight, Tensor? bias=None, "
         "int[1] stride=1, int[1] padding=0, int[1] dilation=1, int groups=1)",
@@ -118,6 +118,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ConvolutionOps() { return kOps; }
+std::span<const OpDef> ConvolutionOps() { return kConvolutionOps; }
 
 }  // namespace ferry::ops

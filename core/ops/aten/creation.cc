@@ -114,7 +114,7 @@ Val TriangleIndices(const Call& c, bool upper) {
 }
 
 // `shape` gives the window at places from -1 to 1.
-Val Window(const Call& c, const std::function<Val(const Val&)>& shape) {
+Val WindowFunction(const Call& c, const std::function<Val(const Val&)>& shape) {
   const Expr length = c.size("window_length");
   const Expr period = Max(c.flag("periodic") ? length : length - 1, 1);
   const Val window =
@@ -124,7 +124,7 @@ Val Window(const Call& c, const std::function<Val(const Val&)>& shape) {
 }
 
 Val CosineWindow(const Call& c, double alpha, double beta, double gamma = 0) {
-  return Window(c, [=](const Val& x) {
+  return WindowFunction(c, [=](const Val& x) {
     const Val angle = x * std::numbers::pi,
               y = alpha + beta * angle.Call("cos");
     return gamma == 0 ? y : y + gamma * (2 * angle).Call("cos");
@@ -133,12 +133,12 @@ Val CosineWindow(const Call& c, double alpha, double beta, double gamma = 0) {
 
 Val KaiserWindow(const Call& c) {
   const Val beta = c.builder().Tensor(c.arg("beta"), DType::kF64);
-  return Window(c, [&](const Val& x) {
+  return WindowFunction(c, [&](const Val& x) {
     return (beta * Sqrt(1 - x * x)).Call("i0") / beta.Call("i0");
   });
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kCreationOps[] = {
     Composite("zeros|empty(int[] size, *, ScalarType? dtype=None, ...)",
               "[2,3]; [0], dtype=bool", Zeros),
     Composite("ones(int[] size, *, ScalarType? dtype=None, ...)",
@@ -200,7 +200,8 @@ constexpr OpDef kOps[] = {
               "ScalarType? dtype=None, ...)",
               "5, False",
               [](const Call& c) {
-                return Window(c, [](const Val& x) { return 1 - Abs(x); });
+                return WindowFunction(c,
+                                      [](const Val& x) { return 1 - Abs(x); });
               }),
     Composite("kaiser_window(int window_length, bool periodic=True, "
               "float beta=12.0, *, ScalarType? dtype=None, ...)",
@@ -226,6 +227,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> CreationOps() { return kOps; }
+std::span<const OpDef> CreationOps() { return kCreationOps; }
 
 }  // namespace ferry::ops

@@ -9,14 +9,14 @@ namespace {
 using enum Promote;
 
 // The input in the type of a total: integers and booleans add up in i64.
-Val Summands(const Call& c) {
+Val RunningTerms(const Call& c) {
   const DType own = c.self().dtype();
   return c.self().To(
       c.dtype(IsFloat(own) || IsComplex(own) ? own : DType::kI64));
 }
 
 Val Cumsum(const Call& c) {
-  const Val x = Summands(c);
+  const Val x = RunningTerms(c);
   return x.rank() == 0 ? x : x.Call("ferry::cumsum", {c.axis()});
 }
 
@@ -46,7 +46,7 @@ Arg RunningExtreme(const Call& c, bool largest) {
 }
 
 Val Vandermonde(const Call& c) {
-  const Val x = Summands(c).Call("atleast_1d");
+  const Val x = RunningTerms(c).Call("atleast_1d");
   const Val powers =
       Power(x.Unsqueeze(-1), c.builder().Iota(c.size("N", x.size(-1))));
   return !c.has("increasing") || c.flag("increasing") ? powers
@@ -127,13 +127,13 @@ Val RunningIntegral(const Call& c) {
   return Trapezoids(c).Call("cumsum", {c.axis()});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kCumulativeOps[] = {
     Composite("cumsum(Tensor self, int dim, *, ScalarType? dtype=None)",
               "f32[2,3], 0; bool[4], -1; i32[3], 0, dtype=i32; c64[3], 0",
               Cumsum),
     Composite("cumprod(Tensor self, int dim, *, ScalarType? dtype=None)",
               "f32[5,2], 0; i32[4], -1; f32[], 0; f16[3], 0",
-              [](const Call& c) { return Running(c, Summands(c), "mul"); }),
+              [](const Call& c) { return Running(c, RunningTerms(c), "mul"); }),
     Arithmetic(kFloat, "logcumsumexp|_logcumsumexp(Tensor self, int dim)",
                "f32[2,5], 1; f32[4]{-inf,-inf,200,inf}, 0",
                [](const Call& c) { return Running(c, c.self(), "logaddexp"); }),
@@ -167,6 +167,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> CumulativeOps() { return kOps; }
+std::span<const OpDef> CumulativeOps() { return kCumulativeOps; }
 
 }  // namespace ferry::ops

@@ -35,7 +35,8 @@ bool Has(const std::string& labels, char label) {
 }
 
 // The labels that `other` has too, or those that it lacks.
-std::string Filter(std::string labels, const std::string& other, bool shared) {
+std::string FilterLabels(std::string labels, const std::string& other,
+                         bool shared) {
   std::erase_if(labels,
                 [&](char label) { return Has(other, label) != shared; });
   return labels;
@@ -67,19 +68,19 @@ void TakeDiagonals(Labelled& x) {
 
 Labelled SumAllBut(const Labelled& x, const std::string& needed) {
   Dims axes;
-  for (const char label : Filter(x.labels, needed, false))
+  for (const char label : FilterLabels(x.labels, needed, false))
     axes.push_back(x.AxisOf(label));
-  return {x.tensor.Sum(axes), Filter(x.labels, needed, true)};
+  return {x.tensor.Sum(axes), FilterLabels(x.labels, needed, true)};
 }
 
-Labelled Contract(Labelled a, Labelled b, const std::string& needed) {
+Labelled ContractPair(Labelled a, Labelled b, const std::string& needed) {
   a = SumAllBut(a, needed + b.labels);
   b = SumAllBut(b, needed + a.labels);
-  const std::string shared = Filter(a.labels, b.labels, true);
-  const std::string batch = Filter(shared, needed, true),
-                    inner = Filter(shared, needed, false);
-  const std::string rows = Filter(a.labels, shared, false);
-  const std::string columns = Filter(b.labels, shared, false);
+  const std::string shared = FilterLabels(a.labels, b.labels, true);
+  const std::string batch = FilterLabels(shared, needed, true),
+                    inner = FilterLabels(shared, needed, false);
+  const std::string rows = FilterLabels(a.labels, shared, false);
+  const std::string columns = FilterLabels(b.labels, shared, false);
   const Shape summed =
       a.tensor.builder().Broadcast(a.SizesOf(inner), b.SizesOf(inner));
   const Val left = a.Ordered(batch + rows + inner)
@@ -125,7 +126,7 @@ Val Einsum(std::string_view equation, const std::vector<Val>& operands) {
     if (std::ranges::count(all, label) == 1) output += label;
   }
   output = ExpandEllipsis(b, output, widest);
-  if (!Filter(output, all, false).empty())
+  if (!FilterLabels(output, all, false).empty())
     return b.Fail("an output subscript is new");
 
   Labelled result = inputs[0];
@@ -133,7 +134,7 @@ Val Einsum(std::string_view equation, const std::vector<Val>& operands) {
     std::string needed = output;
     for (size_t later = i + 1; later < inputs.size(); ++later)
       needed += inputs[later].labels;
-    result = Contract(result, inputs[i], needed);
+    result = ContractPair(result, inputs[i], needed);
   }
   return SumAllBut(result, output).Ordered(output);
 }

@@ -64,13 +64,13 @@ Val Ndtri(const Val& p) {
   return (p - 0.5).Call("sign") * sqrt2 * InverseTail(2 * Minimum(p, 1 - p));
 }
 
-constexpr std::string_view kLine =
+constexpr std::string_view kErfSamples =
     "f32[8]{-inf,-3,-0.2,0,1,8,inf,nan}; f64[4]{-1.5,1e-9,0.7,20}; i64[2]";
 
-constexpr OpDef kOps[] = {
-    SpecialFunction<Erfc>("erfc|special_erfc(Tensor self)", kLine),
-    SpecialFunction<Erfcx>("special_erfcx(Tensor self)", kLine),
-    SpecialFunction<LogNdtr>("special_log_ndtr(Tensor self)", kLine),
+constexpr OpDef kErrorFunctionOps[] = {
+    SpecialFunction<Erfc>("erfc|special_erfc(Tensor self)", kErfSamples),
+    SpecialFunction<Erfcx>("special_erfcx(Tensor self)", kErfSamples),
+    SpecialFunction<LogNdtr>("special_log_ndtr(Tensor self)", kErfSamples),
     SpecialFunction<Erfinv>(
         "erfinv|special_erfinv(Tensor self)",
         "f32[6]{-1,-0.999,0,0.3,1,2}; f64[4]{1e-9,0.002,0.5,0.9999999}"),
@@ -81,6 +81,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ErrorFunctionOps() { return kOps; }
+std::span<const OpDef> ErrorFunctionOps() { return kErrorFunctionOps; }
 
 }  // namespace ferry::ops

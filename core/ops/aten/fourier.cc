@@ -10,10 +10,10 @@ namespace {
 
 // The spectrum of a real signal mirrors itself, so the last axis holds only
 // half of it: in the result of kToHalf, and in the input of kFromHalf.
-enum class Kind : uint8_t { kWhole, kToHalf, kFromHalf };
+enum class TransformKind : uint8_t { kWhole, kToHalf, kFromHalf };
 
 struct Plan {
-  Kind kind = Kind::kWhole;
+  TransformKind kind = TransformKind::kWhole;
   bool inverse = false;
   Dims axes;
   Shape lengths;
@@ -52,16 +52,18 @@ Val Transform(const Val& x, const Plan& plan) {
                   : x.To(PartType(ComplexType(x.dtype()))).Unsqueeze(-1);
   for (int64_t step = 0; step < count; ++step) {
     // The halved axis comes first or last, where the signal is real.
-    const int64_t i = plan.kind == Kind::kFromHalf ? step : count - 1 - step;
-    const Kind kind = i == count - 1 ? plan.kind : Kind::kWhole;
+    const int64_t i =
+        plan.kind == TransformKind::kFromHalf ? step : count - 1 - step;
+    const TransformKind kind =
+        i == count - 1 ? plan.kind : TransformKind::kWhole;
     const Expr length = plan.lengths[i];
     b.Require(Gt(length, 0), "an axis is empty");
     parts = parts.MoveAxis(plan.axes[i], -2);
-    parts = kind == Kind::kFromHalf
+    parts = kind == TransformKind::kFromHalf
                 ? Mirrored(WithLength(parts, parts.rank() - 1, 2), length)
                 : WithLength(parts, parts.rank() - 2, length);
     parts = parts.Call("ferry::dft", {plan.inverse});
-    if (kind == Kind::kToHalf)
+    if (kind == TransformKind::kToHalf)
       parts = parts.Slice(-2, 0, FloorDiv(length, 2) + 1);
     parts = parts.MoveAxis(-2, plan.axes[i]);
   }
@@ -70,11 +72,12 @@ Val Transform(const Val& x, const Plan& plan) {
     parts = parts * Power(b.Tensor(Product(plan.lengths), parts.dtype()),
                           static_cast<double>(power) / 2);
   }
-  return plan.kind == Kind::kFromHalf ? parts.Select(-1, 0) : FromParts(parts);
+  return plan.kind == TransformKind::kFromHalf ? parts.Select(-1, 0)
+                                               : FromParts(parts);
 }
 
 // `kAxes` is how many of the last axes are the default; 0 for all.
-template <Kind kKind, bool kInverse, int kAxes>
+template <TransformKind kKind, bool kInverse, int kAxes>
 Val Fft(const Call& c) {
   const Val x = c.self();
   Plan plan = {kKind, kInverse, {}, c.sizes(kAxes == 1 ? "n" : "s")};
@@ -85,7 +88,8 @@ Val Fft(const Call& c) {
   if (plan.lengths.empty()) plan.lengths.assign(plan.axes.size(), -1);
   for (size_t i = 0; i < plan.axes.size() && i < plan.lengths.size(); ++i) {
     const Expr size = x.size(plan.axes[i] = x.Axis(plan.axes[i]));
-    const bool halved = kKind == Kind::kFromHalf && i + 1 == plan.axes.size();
+    const bool halved =
+        kKind == TransformKind::kFromHalf && i + 1 == plan.axes.size();
     if (plan.lengths[i] == -1) plan.lengths[i] = halved ? 2 * (size - 1) : size;
   }
   const std::string_view norm = c.has("norm") ? c.text("norm") : "backward";
@@ -98,7 +102,7 @@ Val Fft(const Call& c) {
 }
 
 // The forms that the others decompose to.
-Val CoreFft(const Call& c, Kind kind, bool inverse) {
+Val CoreFft(const Call& c, TransformKind kind, bool inverse) {
   Plan plan = {kind, inverse, c.axes(), {}, c.integer("normalization")};
   plan.lengths = Permuted(c.self().shape(), plan.axes);
   if (plan.normalization < 0 || plan.normalization > 2)
@@ -124,7 +128,7 @@ Val Frequencies(const Call& c, bool halved) {
 }
 
 // In the middle of a frame.
-Val Window(const Call& c, DType dtype) {
+Val FrameWindow(const Call& c, DType dtype) {
   const Expr frame = c.size("n_fft"), length = c.size("win_length", frame);
   const Val window = c.has("window") ? c.tensor("window")
                                      : c.builder().Full({length}, 1, dtype);
@@ -145,11 +149,12 @@ Val Stft(const Call& c) {
   Val x = c.self();
   if (c.flag("center"))
     x = x.Call("pad", {Shape{half, half}, c.arg("pad_mode")});
-  const Val frames =
-      x.Call("unfold", {-1, frame, Hop(c)}) * Window(c, PartType(x.dtype()));
+  const Val frames = x.Call("unfold", {-1, frame, Hop(c)}) *
+                     FrameWindow(c, PartType(x.dtype()));
   const bool complex = IsComplex(frames.dtype());
   const bool halved = c.has("onesided") ? c.flag("onesided") : !complex;
-  const Val spectrum = Transform(frames, {halved ? Kind::kToHalf : Kind::kWhole,
+  const Val spectrum = Transform(frames, {halved ? TransformKind::kToHalf
+                                                 : TransformKind::kWhole,
                                           false,
                                           {frames.rank() - 1},
                                           {frame},
@@ -175,16 +180,17 @@ Val InverseStft(const Call& c) {
   Builder& b = c.builder();
   const Val spectrum = c.self().Transpose(-2, -1);
   const Expr frame = c.size("n_fft");
-  const Val window = Window(c, PartType(spectrum.dtype()));
+  const Val window = FrameWindow(c, PartType(spectrum.dtype()));
   if (IsComplex(window.dtype())) return b.Unsupported("a complex window");
   b.Require(Gt(spectrum.size(-2), 0), "there are no frames");
   const Val frames =
-      window * Transform(spectrum, {c.flag("return_complex") ? Kind::kWhole
-                                                             : Kind::kFromHalf,
-                                    true,
-                                    {spectrum.rank() - 1},
-                                    {frame},
-                                    c.flag("normalized") ? 1 : 2});
+      window *
+      Transform(spectrum, {c.flag("return_complex") ? TransformKind::kWhole
+                                                    : TransformKind::kFromHalf,
+                           true,
+                           {spectrum.rank() - 1},
+                           {frame},
+                           c.flag("normalized") ? 1 : 2});
   const Val envelope =
       OverlapAdd((window * window).Expand({spectrum.size(-2), frame}), Hop(c));
   const Expr margin = c.flag("center") ? FloorDiv(frame, 2) : 0;
@@ -197,16 +203,16 @@ Val InverseStft(const Call& c) {
 #define FERRY_FFT(name, kind, inverse, type)                               \
   Composite(name "(Tensor self, int? n=None, int dim=-1, str? norm=None)", \
             type "[2,4]; " type "[3,2], 5, 0, \"ortho\"; f64[4], 3",       \
-            Fft<Kind::kind, inverse, 1>),                                  \
+            Fft<TransformKind::kind, inverse, 1>),                         \
       Composite(name                                                       \
                 "2(Tensor self, int[1]? s=None, int[1]? dim=None, "        \
                 "str? norm=None)",                                         \
-                type "[1,3,3]", Fft<Kind::kind, inverse, 2>),              \
+                type "[1,3,3]", Fft<TransformKind::kind, inverse, 2>),     \
       Composite(name                                                       \
                 "n(Tensor self, int[1]? s=None, int[1]? dim=None, "        \
                 "str? norm=None)",                                         \
                 type "[2,3]; " type "[3,1,2], [-1,4], [2,0], \"forward\"", \
-                Fft<Kind::kind, inverse, 0>)
+                Fft<TransformKind::kind, inverse, 0>)
 
 #define FERRY_STFT(middle)                                                    \
   "stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, " \
@@ -214,7 +220,7 @@ Val InverseStft(const Call& c) {
   "bool normalized=False, bool? onesided=None, "                              \
   "bool? return_complex=None, bool? align_to_window=None)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kFourierOps[] = {
     FERRY_FFT("fft_fft", kWhole, false, "c64"),
     FERRY_FFT("fft_ifft", kWhole, true, "c64"),
     FERRY_FFT("fft_rfft", kToHalf, false, "f32"),
@@ -225,19 +231,23 @@ constexpr OpDef kOps[] = {
         "_fft_c2c(Tensor self, int[] dim, int normalization, bool forward)",
         "c64[2,3], [1], 1, False",
         [](const Call& c) {
-          return CoreFft(c, Kind::kWhole, !c.flag("forward"));
+          return CoreFft(c, TransformKind::kWhole, !c.flag("forward"));
         }),
     Composite(
         "_fft_r2c(Tensor self, int[] dim, int normalization, bool onesided)",
         "f32[2,4], [0,1], 0, True; f32[3], [0], 2, False",
         [](const Call& c) {
-          return CoreFft(c, c.flag("onesided") ? Kind::kToHalf : Kind::kWhole,
+          return CoreFft(c,
+                         c.flag("onesided") ? TransformKind::kToHalf
+                                            : TransformKind::kWhole,
                          false);
         }),
     Composite("_fft_c2r(Tensor self, int[] dim, int normalization, "
               "int last_dim_size)",
               "c64[2,3], [1], 2, 5",
-              [](const Call& c) { return CoreFft(c, Kind::kFromHalf, true); }),
+              [](const Call& c) {
+                return CoreFft(c, TransformKind::kFromHalf, true);
+              }),
     Composite("fft_fftshift(Tensor self, int[1]? dim=None)",
               "f32[3,4]; c64[5], [0]",
               [](const Call& c) { return Shift(c, false); }),
@@ -270,6 +280,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> FourierOps() { return kOps; }
+std::span<const OpDef> FourierOps() { return kFourierOps; }
 
 }  // namespace ferry::ops

@@ -138,16 +138,17 @@ Val IncompleteGamma(const Call& c, bool upper) {
       .To(c.self().dtype());
 }
 
-constexpr std::string_view kLine =
+constexpr std::string_view kGammaSamples =
     "f32[8]{-2.5,-1,0,1e-3,1,30,inf,nan}; f64[3]{-0.3,0.4,7.5}; i64[2]{3,4}";
 constexpr std::string_view kPairs =
     "f32[7]{0.5,3,3,0,2,-1,inf}, f32[7]{2,1,9,1,0,1,2}; f64[2]{2,4.5}, "
     "f64[2]{2.5,7}";
 
-constexpr OpDef kOps[] = {
-    SpecialFunction<LogGamma>("lgamma|special_gammaln(Tensor self)", kLine),
+constexpr OpDef kGammaOps[] = {
+    SpecialFunction<LogGamma>("lgamma|special_gammaln(Tensor self)",
+                              kGammaSamples),
     SpecialFunction<Digamma>("digamma|special_digamma|special_psi(Tensor self)",
-                             kLine),
+                             kGammaSamples),
     Arithmetic(kFloat, "polygamma|special_polygamma(int n, Tensor self)",
                "0, f32[3]; 1, f32[4]{-2.5,0,0.2,9}; 2, f32[4]{-7.3,-1,0.2,9}; "
                "3, f64[3]",
@@ -174,6 +175,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> GammaOps() { return kOps; }
+std::span<const OpDef> GammaOps() { return kGammaOps; }
 
 }  // namespace ferry::ops

@@ -179,7 +179,7 @@ Val SegmentReduce(const Call& c) {
 #define FERRY_HISTOGRAM(head) \
   head ", float[]? range=None, Tensor? weight=None, bool density=False)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kGroupingOps[] = {
     Composite(
         "_unique(Tensor self, bool sorted=True, bool return_inverse=False)",
         "i64[2,3], True, True", Distinct),
@@ -228,6 +228,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> GroupingOps() { return kOps; }
+std::span<const OpDef> GroupingOps() { return kGroupingOps; }
 
 }  // namespace ferry::ops

@@ -110,7 +110,7 @@ Val MaskedAccumulate(const Call& c) {
       .Written(Where(c.tensor("mask"), c.tensor("values"), 0), true);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kIndexingOps[] = {
     Composite("index|_unsafe_index(Tensor self, Tensor?[] indices)",
               "f32[3,2], [i64[2]{-1,0}]; f32[2,3], [bool[2,3]]; "
               "f32[2,3,2], [i64[2]{1,0}, None, i64[2,1]{0,-1}]; "
@@ -189,6 +189,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> IndexingOps() { return kOps; }
+std::span<const OpDef> IndexingOps() { return kIndexingOps; }
 
 }  // namespace ferry::ops

@@ -212,7 +212,7 @@ Val ChunkCat(const Call& c) {
   return Cat(parts, -1);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kJoiningOps[] = {
     Composite(
         "cat|concat|concatenate(Tensor[] tensors, int dim=0)",
         "[f32[2,1], f32[2,2]], -1; [f32[0], i64[2,2]], 1; [bool[2], i32[1]]",
@@ -327,6 +327,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> JoiningOps() { return kOps; }
+std::span<const OpDef> JoiningOps() { return kJoiningOps; }
 
 }  // namespace ferry::ops

@@ -14,7 +14,7 @@ Val Wide(const Call& c, size_t i = 0) {
   return c.tensor(i).To(DType::kF64);
 }
 
-Val Narrow(const Call& c, const Val& x) { return x.To(c.self().dtype()); }
+Val InOwnType(const Call& c, const Val& x) { return x.To(c.self().dtype()); }
 
 Val Square(const Call& c, size_t i = 0) {
   const Val a = Wide(c, i);
@@ -83,13 +83,13 @@ Arg SolveWithInfo(const Call& c) {
        }));
   const Lu lu = FactorLu(a);
   const Val x = Solve(lu, vectors ? b.Unsqueeze(-1) : b, c.flag("left"));
-  return Tuple({Narrow(c, vectors ? x.Squeeze(-1) : x), Singularity(lu)});
+  return Tuple({InOwnType(c, vectors ? x.Squeeze(-1) : x), Singularity(lu)});
 }
 
 Arg InverseWithInfo(const Call& c) {
   const Lu lu = FactorLu(Square(c));
   return Tuple(
-      {Narrow(c, Solve(lu, IdentityLike(lu.packed))), Singularity(lu)});
+      {InOwnType(c, Solve(lu, IdentityLike(lu.packed))), Singularity(lu)});
 }
 
 // Numbers whose product is the determinant.
@@ -101,8 +101,8 @@ Val DeterminantFactors(const Call& c) {
 
 Arg SignAndLogarithm(const Call& c) {
   const Val factors = DeterminantFactors(c);
-  return Tuple({Narrow(c, factors.Call("sign").Reduce("prod", {-1})),
-                Narrow(c, Log(Abs(factors)).Sum({-1}))});
+  return Tuple({InOwnType(c, factors.Call("sign").Reduce("prod", {-1})),
+                InOwnType(c, Log(Abs(factors)).Sum({-1}))});
 }
 
 Lu Pivoted(const Call& c) {
@@ -112,8 +112,8 @@ Lu Pivoted(const Call& c) {
 
 Arg PackedLu(const Call& c) {
   const Lu lu = Pivoted(c);
-  return Tuple(
-      {Narrow(c, lu.packed), (lu.pivots + 1).To(DType::kI32), Singularity(lu)});
+  return Tuple({InOwnType(c, lu.packed), (lu.pivots + 1).To(DType::kI32),
+                Singularity(lu)});
 }
 
 Arg Unpacked(const Call& c, const Lu& lu, bool data, bool pivots) {
@@ -123,27 +123,27 @@ Arg Unpacked(const Call& c, const Lu& lu, bool data, bool pivots) {
   const Val lower = a.Slice(-1, 0, count).Call("tril", {-1}) +
                     Identity(c.builder(), a.size(-2), count);
   return Tuple(
-      {Narrow(c, pivots ? Permutation(lu) : nothing),
-       Narrow(c, data ? lower : nothing),
-       Narrow(c, data ? a.Slice(-2, 0, count).Call("triu") : nothing)});
+      {InOwnType(c, pivots ? Permutation(lu) : nothing),
+       InOwnType(c, data ? lower : nothing),
+       InOwnType(c, data ? a.Slice(-2, 0, count).Call("triu") : nothing)});
 }
 
 Arg CholeskyWithInfo(const Call& c) {
   const Val l = FactorCholesky(Turned(Square(c), c.flag("upper")));
-  return Tuple({Narrow(c, Turned(l, c.flag("upper"))),
+  return Tuple({InOwnType(c, Turned(l, c.flag("upper"))),
                 FirstFault(~(DiagonalOf(l) > 0))});
 }
 
 Val SolveByCholesky(const Call& c, const Val& factor, const Val& b) {
   const Val l = Turned(factor, c.flag("upper"));
-  return Narrow(
+  return InOwnType(
       c, SolveTriangular(Turned(l), SolveTriangular(l, b, false, false), true,
                          false));
 }
 
 Val TriangularSolution(const Call& c) {
   const bool right = !c.flag("left");
-  return Narrow(
+  return InOwnType(
       c,
       Turned(SolveTriangular(Turned(Wide(c), right), Turned(Wide(c, 1), right),
                              c.flag("upper") != right, c.flag("unitriangular")),
@@ -157,8 +157,8 @@ Arg OlderTriangularSolution(const Call& c) {
       SolveTriangular(Turned(a, turned), Wide(c), c.flag("upper") != turned,
                       c.flag("unitriangular"));
   return Tuple(
-      {Narrow(c, x),
-       Narrow(c, a.Expand(Joined(BatchOf(x), {a.size(-2), a.size(-1)})))});
+      {InOwnType(c, x),
+       InOwnType(c, a.Expand(Joined(BatchOf(x), {a.size(-2), a.size(-1)})))});
 }
 
 Arg QAndR(const Call& c, std::string_view mode) {
@@ -171,16 +171,16 @@ Arg QAndR(const Call& c, std::string_view mode) {
   const Val q =
       mode == "r" ? c.builder().Full({0}, 0, a.dtype())
                   : ApplyQ(qr, Identity(c.builder(), a.size(-2), count), false);
-  return Tuple(
-      {Narrow(c, q), Narrow(c, qr.packed.Slice(-2, 0, count).Call("triu"))});
+  return Tuple({InOwnType(c, q),
+                InOwnType(c, qr.packed.Slice(-2, 0, count).Call("triu"))});
 }
 
 Val TimesQ(const Call& c) {
   const bool right = !c.flag("left");
-  return Narrow(c,
-                Turned(ApplyQ({Wide(c), Wide(c, 1)}, Turned(Wide(c, 2), right),
-                              c.flag("transpose") != right),
-                       right));
+  return InOwnType(
+      c, Turned(ApplyQ({Wide(c), Wide(c, 1)}, Turned(Wide(c, 2), right),
+                       c.flag("transpose") != right),
+                right));
 }
 
 Val TensorInverse(const Call& c) {
@@ -214,7 +214,7 @@ Arg Unchecked(const Call& c) {
 #define FERRY_POSITIVE "f32[2,2,2]{4,1,1,3,2,-1,-1,5}"
 #define FERRY_PACKED_LU "f32[3,3]{3,1,-1,0.5,2,1,-0.3,0.2,4}, i32[3]{3,3,3}"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kLinearSystemOps[] = {
     Composite("linalg_inv(Tensor A)", "f32[2,3,3]; f64[0,0]",
               Unchecked<InverseWithInfo>),
     Composite("inverse(Tensor self)", "f64[2,2]", Unchecked<InverseWithInfo>),
@@ -229,7 +229,7 @@ constexpr OpDef kOps[] = {
               "f32[3,3], f32[3]", SolveWithInfo),
     Composite("linalg_det(Tensor A)", "f32[2,3,3]; f32[2,2]{1,2,2,4}; f32[0,0]",
               [](const Call& c) {
-                return Narrow(c, DeterminantFactors(c).Reduce("prod", {-1}));
+                return InOwnType(c, DeterminantFactors(c).Reduce("prod", {-1}));
               }),
     Composite("det(Tensor self)", "f64[2,2]",
               [](const Call& c) { return c.self().Call("linalg_det"); }),
@@ -263,14 +263,15 @@ constexpr OpDef kOps[] = {
               "bool left=True, bool adjoint=False)",
               FERRY_PACKED_LU ", f32[3,2], adjoint=True",
               [](const Call& c) {
-                return Narrow(c, Solve(Given(c.self(), c.tensor(1)), Wide(c, 2),
+                return InOwnType(c,
+                                 Solve(Given(c.self(), c.tensor(1)), Wide(c, 2),
                                        c.flag("left"), c.flag("adjoint")));
               }),
     Composite("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots)",
               "f32[2,3,1], " FERRY_PACKED_LU,
               [](const Call& c) {
-                return Narrow(c,
-                              Solve(Given(c.tensor(1), c.tensor(2)), Wide(c)));
+                return InOwnType(
+                    c, Solve(Given(c.tensor(1), c.tensor(2)), Wide(c)));
               }),
     Composite("linalg_cholesky|cholesky(Tensor self, bool upper=False)",
               FERRY_POSITIVE, Unchecked<CholeskyWithInfo>),
@@ -305,13 +306,14 @@ constexpr OpDef kOps[] = {
     Composite("geqrf(Tensor self)", "f32[3,2]",
               [](const Call& c) {
                 const Qr qr = FactorQr(Wide(c));
-                return Tuple({Narrow(c, qr.packed), Narrow(c, qr.scales)});
+                return Tuple(
+                    {InOwnType(c, qr.packed), InOwnType(c, qr.scales)});
               }),
     Composite("linalg_householder_product(Tensor input, Tensor tau)",
               "f32[2,3,2], f32[2,2]",
               [](const Call& c) {
                 const Val a = Wide(c);
-                return Narrow(
+                return InOwnType(
                     c, ApplyQ({a, Wide(c, 1)},
                               Identity(c.builder(), a.size(-2), a.size(-1)),
                               false));
@@ -331,6 +333,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> LinearSystemOps() { return kOps; }
+std::span<const OpDef> LinearSystemOps() { return kLinearSystemOps; }
 
 }  // namespace ferry::ops

@@ -11,7 +11,7 @@ namespace {
 using enum Promote;
 
 // `reduction` is 0 for none, 1 for the mean and 2 for the sum.
-Val Reduced(const Call& c, const Val& losses) {
+Val ReduceLosses(const Call& c, const Val& losses) {
   const int64_t reduction = c.integer("reduction");
   return reduction == 0
              ? losses
@@ -19,7 +19,8 @@ Val Reduced(const Call& c, const Val& losses) {
 }
 
 Val Weighted(const Call& c, const Val& losses) {
-  return Reduced(c, c.has("weight") ? losses * c.tensor("weight") : losses);
+  return ReduceLosses(c,
+                      c.has("weight") ? losses * c.tensor("weight") : losses);
 }
 
 Val Error(const Call& c) { return Abs(c.self() - c.tensor("target")); }
@@ -63,7 +64,7 @@ Arg NegativeLogLikelihood(const Call& c, const Val& log_probabilities) {
   const Val total = own.Call("sum");
   const int64_t reduction = c.integer("reduction");
   return Tuple(
-      {reduction == 1 ? losses.Call("sum") / total : Reduced(c, losses),
+      {reduction == 1 ? losses.Call("sum") / total : ReduceLosses(c, losses),
        reduction == 0 ? Arg() : total});
 }
 
@@ -78,14 +79,14 @@ Val CrossEntropy(const Call& c) {
                    c.builder().Tensor(smoothing, x.dtype()) / x.size(axis));
   if (c.has("weight"))
     terms = terms * c.tensor("weight").WithTrailingAxes(x.rank() - 2);
-  return Reduced(c, -terms.Sum({axis}));
+  return ReduceLosses(c, -terms.Sum({axis}));
 }
 
 Val KlDivergence(const Call& c) {
   const Val x = c.self(), target = c.tensor("target");
-  return Reduced(c, c.flag("log_target")
-                        ? Exp(target) * (target - x)
-                        : target.Call("xlogy", {target}) - target * x);
+  return ReduceLosses(c, c.flag("log_target")
+                             ? Exp(target) * (target - x)
+                             : target.Call("xlogy", {target}) - target * x);
 }
 
 Val Hinge(const Val& x) { return Clamp(x, 0, {}); }
@@ -95,8 +96,9 @@ Val Excess(const Val& x) { return Where(x > 0, x, 0); }
 
 Val HingeEmbedding(const Call& c) {
   const Val x = c.self(), target = c.tensor("target");
-  return Reduced(c, Where(Equal(target, 1), 0, Hinge(c.arg("margin") - x)) +
-                        Where(Equal(target, -1), 0, x));
+  return ReduceLosses(c,
+                      Where(Equal(target, 1), 0, Hinge(c.arg("margin") - x)) +
+                          Where(Equal(target, -1), 0, x));
 }
 
 Val CosineEmbedding(const Call& c) {
@@ -104,7 +106,7 @@ Val CosineEmbedding(const Call& c) {
             target = c.tensor("target");
   const Val cosine = (a * b).Sum({-1}) / Sqrt(((a * a).Sum({-1}) + 1e-12) *
                                               ((b * b).Sum({-1}) + 1e-12));
-  return Reduced(
+  return ReduceLosses(
       c, Where(Equal(target, 1), 1 - cosine,
                Where(Equal(target, -1), Hinge(cosine - c.arg("margin")), 0)));
 }
@@ -115,19 +117,19 @@ Val Triplet(const Call& c) {
                             {c.tensor(j), c.arg("p"), c.arg("eps")});
   };
   const Val near = distance(0, 1), far = distance(0, 2);
-  return Reduced(c,
-                 Hinge(c.arg("margin") + near -
-                       (c.flag("swap") ? Minimum(far, distance(1, 2)) : far)));
+  return ReduceLosses(
+      c, Hinge(c.arg("margin") + near -
+               (c.flag("swap") ? Minimum(far, distance(1, 2)) : far)));
 }
 
 Val Poisson(const Call& c) {
   const Val x = c.self(), target = c.tensor("target");
   const Val losses = c.flag("log_input") ? Exp(x) - target * x
                                          : x - target * Log(x + c.arg("eps"));
-  if (!c.flag("full")) return Reduced(c, losses);
+  if (!c.flag("full")) return ReduceLosses(c, losses);
   const Val stirling =
       target * Log(target) - target + 0.5 * Log(2 * std::numbers::pi * target);
-  return Reduced(c, losses + Where(target <= 1, 0, stirling));
+  return ReduceLosses(c, losses + Where(target <= 1, 0, stirling));
 }
 
 Val MultiMargin(const Call& c) {
@@ -138,7 +140,7 @@ Val MultiMargin(const Call& c) {
   if (c.has("weight")) terms = terms * c.tensor("weight").Take(0, target);
   const Val losses =
       Where(Equal(c.builder().Iota(x.size(1)), target), 0, terms).Mean({1});
-  return Reduced(c, losses.View(c.tensor("target").shape()));
+  return ReduceLosses(c, losses.View(c.tensor("target").shape()));
 }
 
 // A row of targets lists classes, up to its first negative number.
@@ -151,7 +153,7 @@ Val MultilabelMargin(const Call& c) {
           .Any({-2}, true);
   const Val terms = Excess(1 - x.Gather(-1, Maximum(target, 0)).Unsqueeze(-1) +
                            x.Unsqueeze(-2));
-  return Reduced(
+  return ReduceLosses(
       c, Where(listed & ~is_target, terms, 0).Sum({-2, -1}) / x.size(-1));
 }
 
@@ -203,33 +205,34 @@ Val ConnectionistTemporal(const Call& c) {
   if (c.flag("zero_infinity")) losses = Where(IsInf(losses), 0, losses);
   if (c.integer("reduction") == 1)
     losses = losses / Maximum(counts.Squeeze(1), 1);
-  return Reduced(c, c.self().rank() == 2 ? losses.Squeeze(0) : losses);
+  return ReduceLosses(c, c.self().rank() == 2 ? losses.Squeeze(0) : losses);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kLossOps[] = {
     Arithmetic(kFloat, "mse_loss(Tensor self, Tensor target, int reduction=1)",
                "f32[2,3], f32[2,3]",
                [](const Call& c) {
-                 return Reduced(c,
-                                (c.self() - c.tensor("target")).Call("square"));
+                 return ReduceLosses(
+                     c, (c.self() - c.tensor("target")).Call("square"));
                }),
     Arithmetic(kFloat, "l1_loss(Tensor self, Tensor target, int reduction=1)",
                "f32[3], f32[3], 2",
-               [](const Call& c) { return Reduced(c, Error(c)); }),
-    Arithmetic(
-        kFloat,
-        "huber_loss(Tensor self, Tensor target, int reduction=1, "
-        "float delta=1.0)",
-        "f32[5], f32[5], 0, 1.5",
-        [](const Call& c) { return Reduced(c, Huber(c, c.real("delta"))); }),
+               [](const Call& c) { return ReduceLosses(c, Error(c)); }),
+    Arithmetic(kFloat,
+               "huber_loss(Tensor self, Tensor target, int reduction=1, "
+               "float delta=1.0)",
+               "f32[5], f32[5], 0, 1.5",
+               [](const Call& c) {
+                 return ReduceLosses(c, Huber(c, c.real("delta")));
+               }),
     Arithmetic(kFloat,
                "smooth_l1_loss(Tensor self, Tensor target, int reduction=1, "
                "float beta=1.0)",
                "f32[5], f32[5], 1, 1.5; f32[2], f32[2], 0, 0.0",
                [](const Call& c) {
                  const double beta = c.real("beta");
-                 return Reduced(c,
-                                beta == 0 ? Error(c) : Huber(c, beta) / beta);
+                 return ReduceLosses(
+                     c, beta == 0 ? Error(c) : Huber(c, beta) / beta);
                }),
     Arithmetic(kFloat,
                "binary_cross_entropy(Tensor self, Tensor target, "
@@ -264,16 +267,16 @@ constexpr OpDef kOps[] = {
         kFloat, "soft_margin_loss(Tensor self, Tensor target, int reduction=1)",
         "f32[3], f32[3]{1,-1,1}",
         [](const Call& c) {
-          return Reduced(c, -(c.self() * c.tensor(1)).Call("log_sigmoid"));
+          return ReduceLosses(c, -(c.self() * c.tensor(1)).Call("log_sigmoid"));
         }),
     Arithmetic(kFloat,
                "margin_ranking_loss(Tensor input1, Tensor input2, "
                "Tensor target, float margin=0.0, int reduction=1)",
                "f32[4], f32[4], f32[4]{1,-1,1,-1}, 0.5, 0",
                [](const Call& c) {
-                 return Reduced(c,
-                                Hinge(c.tensor(2) * (c.tensor(1) - c.self()) +
-                                      c.arg("margin")));
+                 return ReduceLosses(
+                     c, Hinge(c.tensor(2) * (c.tensor(1) - c.self()) +
+                              c.arg("margin")));
                }),
     Composite("hinge_embedding_loss(Tensor self, Tensor target, "
               "float margin=1.0, int reduction=1)",
@@ -309,6 +312,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> LossOps() { return kOps; }
+std::span<const OpDef> LossOps() { return kLossOps; }
 
 }  // namespace ferry::ops

@@ -112,7 +112,7 @@ Val GroupedProduct(const Call& c) {
 
 #define FERRY_SCALED(head) head ", *, Scalar beta=1, Scalar alpha=1)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kMatrixOps[] = {
     Composite("matmul|linalg_matmul|vdot(Tensor self, Tensor other)",
               "f32[2,1,2,3], f32[2,3,2]; f32[3], f32[2,3,2]; f32[3], f32[3]; "
               "i64[2,3], i64[3]; f32[2,0], f32[0,2]; bf16[2,2], bf16[2,2]",
@@ -199,6 +199,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> MatrixOps() { return kOps; }
+std::span<const OpDef> MatrixOps() { return kMatrixOps; }
 
 }  // namespace ferry::ops

@@ -10,7 +10,7 @@
 namespace ferry::ops {
 namespace {
 
-Val Wide(const Call& c) {
+Val SelfInF64(const Call& c) {
   c.Check(IsFloat(c.self().dtype()), "it is only defined for floats");
   return c.self().To(DType::kF64);
 }
@@ -21,13 +21,15 @@ Val Symmetric(const Val& a, bool upper = false) {
   return lower.Call("tril") + lower.Call("tril", {-1}).Transpose(-2, -1);
 }
 
-Val Lengths(const Val& columns) { return Sqrt((columns * columns).Sum({-2})); }
+Val ColumnNorms(const Val& columns) {
+  return Sqrt((columns * columns).Sum({-2}));
+}
 
 // From the largest to the smallest.
 Val SingularValues(const Val& a) {
   const Expr count = Min(a.size(-2), a.size(-1));
   const bool wide = a.builder().Knows(Lt(a.size(-2), a.size(-1)));
-  return Lengths(Orthogonalize(wide ? a.Transpose(-2, -1) : a).columns)
+  return ColumnNorms(Orthogonalize(wide ? a.Transpose(-2, -1) : a).columns)
       .Call("topk", {count});
 }
 
@@ -35,7 +37,7 @@ Val SingularValues(const Val& a) {
 // values.
 Val Eigenvalues(const Call& c) {
   const Val a =
-      Symmetric(Wide(c), c.text("UPLO") == "U" || c.text("UPLO") == "u");
+      Symmetric(SelfInF64(c), c.text("UPLO") == "U" || c.text("UPLO") == "u");
   const Val shift = Sqrt((a * a).Sum({-2, -1}, true));
   const Val shifted = a + shift * Identity(c.builder(), a.size(-1), a.size(-1));
   return (SingularValues(shifted).Call("flip", {Dims{-1}}) - shift.Squeeze(-1))
@@ -71,7 +73,7 @@ Val Significant(const Call& c, const Val& values) {
 }
 
 Val Operand(const Call& c) {
-  return c.flag("hermitian") ? Symmetric(Wide(c)) : Wide(c);
+  return c.flag("hermitian") ? Symmetric(SelfInF64(c)) : SelfInF64(c);
 }
 
 Val PseudoInverse(const Call& c) {
@@ -79,7 +81,7 @@ Val PseudoInverse(const Call& c) {
   const bool wide = c.builder().Knows(Lt(a.size(-2), a.size(-1)));
   const auto [columns, rotation] =
       Orthogonalize(wide ? a.Transpose(-2, -1) : a);
-  const Val values = Lengths(columns);
+  const Val values = ColumnNorms(columns);
   const Val scales = Where(Significant(c, values), 1 / (values * values), 0);
   const Val inverse =
       MatMul(rotation * scales.Unsqueeze(-2), columns.Transpose(-2, -1));
@@ -126,7 +128,7 @@ Val AnyNorm(const Call& c) {
 }
 
 Val ConditionNumber(const Call& c) {
-  const Val a = Wide(c);
+  const Val a = SelfInF64(c);
   const double p = c.has("p") ? c.arg("p").AsDouble().value_or(0) : 2;
   if (a.size(-2) * a.size(-1) == 0)
     return c.builder().Full(BatchOf(a), 0, c.self().dtype());
@@ -156,7 +158,7 @@ Val MatrixPower(const Call& c) {
 // for each halving.
 Val MatrixExponential(const Call& c) {
   constexpr int kTerms = 18, kMaxHalvings = 1024;
-  const Val a = Wide(c);
+  const Val a = SelfInF64(c);
   const Val one =
       Identity(c.builder(), a.size(-1), a.size(-1)).Expand(a.shape());
   const Val needed = Abs(a).Sum({-2, -1}, true).Call("log2").Call("ceil");
@@ -188,11 +190,11 @@ Val Chain(const Call& c) {
 #define FERRY_TOLERANT(head) \
   head ", *, Tensor? atol=None, Tensor? rtol=None, bool hermitian=False)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kMatrixFunctionOps[] = {
     Composite("linalg_svdvals(Tensor A, *, str? driver=None)",
               "f32[2,4,3]; f64[2,5]; f32[2,2]{1,1,1,1}",
               [](const Call& c) {
-                return SingularValues(Wide(c)).To(c.self().dtype());
+                return SingularValues(SelfInF64(c)).To(c.self().dtype());
               }),
     Composite("linalg_eigvalsh(Tensor self, str UPLO='L')",
               "f32[2,3,3]; f64[2,2]{0,1,5,0}, \"U\"", Eigenvalues),
@@ -236,6 +238,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> MatrixFunctionOps() { return kOps; }
+std::span<const OpDef> MatrixFunctionOps() { return kMatrixFunctionOps; }
 
 }  // namespace ferry::ops

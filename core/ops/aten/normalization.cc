@@ -16,7 +16,8 @@ Val Input(const Call& c) {
 }
 
 // The argument `name`, or else `fill` in this shape.
-Val Parameter(const Call& c, const char* name, const Shape& shape, int fill) {
+Val ParameterTensor(const Call& c, const char* name, const Shape& shape,
+                    int fill) {
   return c.builder().Full(shape, c.has(name) ? c.arg(name) : fill,
                           Input(c).dtype());
 }
@@ -50,10 +51,10 @@ Val BatchNorm(const Call& c, bool training) {
             "it needs running statistics");
     return x
         .Call("ferry::batch_norm",
-              {Parameter(c, "weight", channels, 1),
-               Parameter(c, "bias", channels, 0),
-               Parameter(c, "running_mean", channels, 0),
-               Parameter(c, "running_var", channels, 1), c.real("eps")})
+              {ParameterTensor(c, "weight", channels, 1),
+               ParameterTensor(c, "bias", channels, 0),
+               ParameterTensor(c, "running_mean", channels, 0),
+               ParameterTensor(c, "running_var", channels, 1), c.real("eps")})
         .To(c.self().dtype());
   }
   Dims axes = AxisRange(2, x.rank());
@@ -70,8 +71,8 @@ Val InstanceNorm(const Call& c) {
   Track(c, AxisRange(2, x.rank()));
   return x
       .Call("ferry::instance_norm",
-            {Parameter(c, "weight", {x.size(1)}, 1),
-             Parameter(c, "bias", {x.size(1)}, 0), c.real("eps")})
+            {ParameterTensor(c, "weight", {x.size(1)}, 1),
+             ParameterTensor(c, "bias", {x.size(1)}, 0), c.real("eps")})
       .To(c.self().dtype());
 }
 
@@ -100,11 +101,12 @@ int64_t FirstNormalizedAxis(const Call& c) {
 
 Val LayerNorm(const Call& c) {
   const Shape shape = c.sizes("normalized_shape");
-  const Arg bias = c.has("bias") ? Arg(Parameter(c, "bias", shape, 0)) : Arg();
+  const Arg bias =
+      c.has("bias") ? Arg(ParameterTensor(c, "bias", shape, 0)) : Arg();
   return Input(c)
       .Call("ferry::layer_norm",
-            {FirstNormalizedAxis(c), Parameter(c, "weight", shape, 1), bias,
-             c.real("eps")})
+            {FirstNormalizedAxis(c), ParameterTensor(c, "weight", shape, 1),
+             bias, c.real("eps")})
       .To(c.self().dtype());
 }
 
@@ -158,7 +160,7 @@ Arg GroupNormWithStatistics(const Call& c) {
                 (x.Call("var", {2, false}) + c.arg("eps")).Call("rsqrt")});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kNormalizationOps[] = {
     Composite(
         "batch_norm(Tensor input, Tensor? weight, Tensor? bias, "
         "Tensor? running_mean, Tensor? running_var, bool training, "
@@ -228,6 +230,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> NormalizationOps() { return kOps; }
+std::span<const OpDef> NormalizationOps() { return kNormalizationOps; }
 
 }  // namespace ferry::ops

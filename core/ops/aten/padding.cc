@@ -49,7 +49,7 @@ Val Pad(const Call& c, std::string_view counts_name, std::string_view mode) {
   return x.View(shape);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kPaddingOps[] = {
     Composite(
         "pad(Tensor self, int[] pad, str mode='constant', float? value=None)",
         "f32[2,3], [1,-1,0,1], \"constant\", 2.0; "
@@ -77,6 +77,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> PaddingOps() { return kOps; }
+std::span<const OpDef> PaddingOps() { return kPaddingOps; }
 
 }  // namespace ferry::ops

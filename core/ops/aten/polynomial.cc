@@ -66,7 +66,7 @@ Val Legendre(const Call& c) {
   Arithmetic(Promote::kFloat, "special_" name "(Tensor x, Tensor n)", \
              "f32[5], f32[5]{-1,0,1,2.5,7}; f64[2], 3", __VA_ARGS__)
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kPolynomialOps[] = {
     FERRY_POLYNOMIAL("chebyshev_polynomial_t", Chebyshev<1, 0, false>),
     FERRY_POLYNOMIAL("chebyshev_polynomial_u", Chebyshev<2, 0, false>),
     FERRY_POLYNOMIAL("chebyshev_polynomial_v", Chebyshev<2, -1, false>),
@@ -85,6 +85,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> PolynomialOps() { return kOps; }
+std::span<const OpDef> PolynomialOps() { return kPolynomialOps; }
 
 }  // namespace ferry::ops

@@ -214,7 +214,7 @@ Val MaxUnpool(const Call& c) {
       "bool ceil_mode=False, bool count_include_pad=True, int? "               \
       "divisor_override=None)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kPoolingOps[] = {
     Composite(FERRY_MAX_POOL("max_pool1d"),
               "f32[2,7], [2], [3], [1], [2], True", MaxPool<1, false>),
     Composite(
@@ -288,6 +288,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> PoolingOps() { return kOps; }
+std::span<const OpDef> PoolingOps() { return kPoolingOps; }
 
 }  // namespace ferry::ops

@@ -6,8 +6,10 @@
 namespace ferry::ops {
 namespace {
 
-bool IsReal(const Arg& number) { return IsFloat(NumberType(number)); }
-bool HasReal(const Call& c) { return IsReal(c.arg(0)) || IsReal(c.arg(1)); }
+bool IsFloatNumber(const Arg& number) { return IsFloat(NumberType(number)); }
+bool HasReal(const Call& c) {
+  return IsFloatNumber(c.arg(0)) || IsFloatNumber(c.arg(1));
+}
 
 Expr IntegerOf(const Call& c, size_t i) {
   const Arg& arg = c.arg(i);
@@ -60,7 +62,7 @@ Arg Logical(const Call& c,
 }
 
 Arg Rounded(const Call& c, std::string_view op) {
-  if (!IsReal(c.arg(0))) return IntegerOf(c, 0);
+  if (!IsFloatNumber(c.arg(0))) return IntegerOf(c, 0);
   return c.builder().SizeFrom(c.self().Call(op), "rounded");
 }
 
@@ -82,7 +84,7 @@ Arg Constrain(const Call& c, const Expr& default_min) {
 // ONNX has no assertions, and an export need not be right where one fails.
 Arg Ignore(const Call&) { return {}; }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kPythonOps[] = {
     Composite("sym_size|size(Tensor self, int dim)", "f32[2,3], -1",
               [](const Call& c) -> Arg {
                 return c.self().size(
@@ -202,6 +204,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> PythonOps() { return kOps; }
+std::span<const OpDef> PythonOps() { return kPythonOps; }
 
 }  // namespace ferry::ops

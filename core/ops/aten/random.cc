@@ -103,7 +103,7 @@ Val Multinomial(const Call& c) {
       .Call("sum", {-1});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kRandomOps[] = {
     Composite("rand(int[] size, *, ScalarType? dtype=None, ...)",
               "[2,3]; [2], dtype=f16", Uniform),
     Composite("rand_like(Tensor self, *, ScalarType? dtype=None, ...)",
@@ -221,6 +221,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> RandomOps() { return kOps; }
+std::span<const OpDef> RandomOps() { return kRandomOps; }
 
 }  // namespace ferry::ops

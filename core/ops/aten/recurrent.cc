@@ -152,7 +152,7 @@ Val GruCell(const Call& c) {
        " hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, " \
        "Tensor? b_hh=None)"
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kRecurrentOps[] = {
     Composite(
         FERRY_LAYERS("lstm", "Tensor[]"),
         "f32[2,3,1], [f32[2,2,2], f32[2,2,2]], [f32[8,1], f32[8,2], f32[8], "
@@ -218,6 +218,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> RecurrentOps() { return kOps; }
+std::span<const OpDef> RecurrentOps() { return kRecurrentOps; }
 
 }  // namespace ferry::ops

@@ -66,7 +66,7 @@ Val SumToSize(const Call& c) {
   return axes.empty() ? x : Summands(c).Sum(axes, true).View(size);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kReductionOps[] = {
     Composite("sum(Tensor self, int[1]? dim=None, bool keepdim=False, *, "
               "ScalarType? dtype=None)",
               "f32[2,3]; i32[2,3], [-1], True; bool[4]; f32[0,2], [0]; "
@@ -156,6 +156,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ReductionOps() { return kOps; }
+std::span<const OpDef> ReductionOps() { return kReductionOps; }
 
 }  // namespace ferry::ops

@@ -64,7 +64,7 @@ Val FakeQuantize(const Call& c) {
   return ((levels - zero) * scale).To(c.self().dtype());
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kRepresentationOps[] = {
     Composite("frexp(Tensor self)",
               "f32[6]{0,-1,0.99,8,1e-40,inf}; f64[2]{1e308,3}", Frexp),
     Arithmetic(kFloat, "ldexp(Tensor self, Tensor other)",
@@ -85,6 +85,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> RepresentationOps() { return kOps; }
+std::span<const OpDef> RepresentationOps() { return kRepresentationOps; }
 
 }  // namespace ferry::ops

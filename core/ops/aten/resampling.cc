@@ -18,7 +18,7 @@ enum class Filter : uint8_t {
 };
 
 // How one axis changes. `factor` is 0 unless the caller gave one.
-struct Stretch {
+struct AxisScale {
   Expr from;
   Expr to;
   double factor = 0;
@@ -39,11 +39,11 @@ Expr Scaled(Builder& b, const Expr& size, double factor) {
                     Range::AtLeast(1));
 }
 
-std::vector<Stretch> StretchesOf(const Call& c) {
+std::vector<AxisScale> StretchesOf(const Call& c) {
   const int64_t n = c.self().rank() - 2;
   const Shape sizes = c.sizes("output_size");
   const std::span<const Arg> factors = c.arg("scale_factors").items();
-  std::vector<Stretch> stretches;
+  std::vector<AxisScale> stretches;
   if (!c.Check(n >= 1 && n <= 3 && (sizes.empty() || factors.empty()) &&
                    std::ssize(sizes) + std::ssize(factors) == n,
                "each spatial axis needs a size or a scale")) {
@@ -66,7 +66,7 @@ std::vector<Stretch> StretchesOf(const Call& c) {
 }
 
 // Whether the factor, if any, is just the ratio of the sizes.
-bool IsRatio(const Stretch& s) {
+bool IsRatio(const AxisScale& s) {
   constexpr int kUnit = 1024;
   if (s.factor == 0) return true;
   const double units = s.factor * kUnit;
@@ -75,7 +75,7 @@ bool IsRatio(const Stretch& s) {
 }
 
 // The distance in the input between two neighbours in the output.
-Val Step(Builder& b, const Stretch& s, bool align_corners, DType dtype) {
+Val Step(Builder& b, const AxisScale& s, bool align_corners, DType dtype) {
   if (align_corners)
     return b.Tensor((s.from - 1) * Min(s.to - 1, 1), dtype) / Max(s.to - 1, 1);
   return s.factor > 0 ? b.Tensor(1 / s.factor, dtype)
@@ -90,7 +90,7 @@ Val Cubic(const Val& distance, double a) {
 
 Val Tent(const Val& distance) { return Clamp(1 - Abs(distance), 0, {}); }
 
-Val ResampleAxis(const Val& x, int64_t axis, const Stretch& s, Filter filter,
+Val ResampleAxis(const Val& x, int64_t axis, const AxisScale& s, Filter filter,
                  bool align_corners) {
   using enum Filter;
   Builder& b = x.builder();
@@ -136,7 +136,7 @@ template <Filter kFilter>
 Val Resample(const Call& c) {
   constexpr bool kCopies =
       kFilter == Filter::kNearest || kFilter == Filter::kNearestExact;
-  const std::vector<Stretch> stretches = StretchesOf(c);
+  const std::vector<AxisScale> stretches = StretchesOf(c);
   const bool align_corners = c.flag("align_corners");
   Val x = c.self();
   if (!kCopies && !IsFloat(x.dtype()))
@@ -145,7 +145,7 @@ Val Resample(const Call& c) {
   bool whole = (kCopies || kFilter == Filter::kLinear) &&
                (x.dtype() == DType::kF32 || IsHalf(x.dtype()));
   Shape sizes;
-  for (const Stretch& s : stretches) {
+  for (const AxisScale& s : stretches) {
     const Expr ratio = FloorDiv(s.to, s.from);
     whole &= (align_corners || IsRatio(s)) &&
              (!kCopies || (ratio.is_constant() && ratio * s.from == s.to));
@@ -233,7 +233,7 @@ Val AffineGrid(const Call& c) {
           "float? scales_d=None, float? scales_h=None, float? scales_w=None)", \
           by_axis, Resample<Filter::filter>)
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kResamplingOps[] = {
     FERRY_UPSAMPLE("upsample_nearest1d|upsample_nearest2d|upsample_nearest3d",
                    "", kNearest,
                    "f32[1,1,5], None, [1.7]; "
@@ -280,6 +280,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ResamplingOps() { return kOps; }
+std::span<const OpDef> ResamplingOps() { return kResamplingOps; }
 
 }  // namespace ferry::ops

@@ -134,7 +134,7 @@ Val FillDiagonal(const Call& c) {
   return x.Call("masked_fill", {diagonal, c.arg("fill_value")});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kScatterOps[] = {
     Composite("index_put|_unsafe_index_put|_index_put_impl(Tensor self, "
               "Tensor?[] indices, Tensor values, bool accumulate=False, "
               "bool unsafe=False)",
@@ -211,6 +211,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ScatterOps() { return kOps; }
+std::span<const OpDef> ScatterOps() { return kScatterOps; }
 
 }  // namespace ferry::ops

@@ -68,7 +68,7 @@ Val PadSequences(const Call& c) {
   return Stack(sequences, c.flag("batch_first") ? 0 : 1);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kSequenceOps[] = {
     Composite(
         "_pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first)",
         "f32[4,3,2], i64[3]{3,3,1}, False; i64[2,3], i64[2]{3,2}, True", Pack),
@@ -85,6 +85,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> SequenceOps() { return kOps; }
+std::span<const OpDef> SequenceOps() { return kSequenceOps; }
 
 }  // namespace ferry::ops

@@ -101,7 +101,7 @@ Val Search(const Call& c, Val boundaries, const Val& values) {
   return c.flag("out_int32") ? count.To(DType::kI32) : count;
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kSortingOps[] = {
     Composite("sort(Tensor self, int dim=-1, bool descending=False, *, "
               "bool? stable=None)",
               "f32[5]{2,nan,-inf,inf,2}; "
@@ -163,6 +163,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> SortingOps() { return kOps; }
+std::span<const OpDef> SortingOps() { return kSortingOps; }
 
 }  // namespace ferry::ops

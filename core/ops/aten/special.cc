@@ -59,13 +59,13 @@ constexpr OpDef Unary(std::string_view schema, Decomposition rule) {
                     rule);
 }
 
-constexpr OpDef Binary(std::string_view schema, Decomposition rule) {
+constexpr OpDef SpecialOfTwo(std::string_view schema, Decomposition rule) {
   return Arithmetic(
       kFloat, schema,
       "f32[2,4], f32[4]; f32[5]{0,0,-inf,1,inf}, f32[5]{0,-1,-inf,0,2}", rule);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kSpecialOps[] = {
     Unary("log1p|special_log1p(Tensor self)",
           [](const Call& c) { return Log1p(c.self()); }),
     Unary("expm1|special_expm1(Tensor self)",
@@ -96,27 +96,28 @@ constexpr OpDef kOps[] = {
           }),
     Arithmetic(kFloat, "logit|special_logit(Tensor self, float? eps=None)",
                "f32[3]{0.2,0,2}; f32[4], 0.1", Logit),
-    Binary("atan2|arctan2(Tensor self, Tensor other)", Atan2),
-    Binary("hypot(Tensor self, Tensor other)", Hypot),
-    Binary("logaddexp(Tensor self, Tensor other)",
-           [](const Call& c) { return LogAddExp(c.self(), c.tensor(1)); }),
-    Binary("logaddexp2(Tensor self, Tensor other)",
-           [](const Call& c) {
-             using std::numbers::ln2;
-             return LogAddExp(c.self() * ln2, c.tensor(1) * ln2) / ln2;
-           }),
-    Binary("xlogy|special_xlogy(Tensor self, Tensor other)",
-           [](const Call& c) {
-             return TimesLog(c.self(), c.tensor(1), Log(c.tensor(1)));
-           }),
-    Binary("special_xlog1py(Tensor self, Tensor other)",
-           [](const Call& c) {
-             return TimesLog(c.self(), c.tensor(1), Log1p(c.tensor(1)));
-           }),
+    SpecialOfTwo("atan2|arctan2(Tensor self, Tensor other)", Atan2),
+    SpecialOfTwo("hypot(Tensor self, Tensor other)", Hypot),
+    SpecialOfTwo(
+        "logaddexp(Tensor self, Tensor other)",
+        [](const Call& c) { return LogAddExp(c.self(), c.tensor(1)); }),
+    SpecialOfTwo("logaddexp2(Tensor self, Tensor other)",
+                 [](const Call& c) {
+                   using std::numbers::ln2;
+                   return LogAddExp(c.self() * ln2, c.tensor(1) * ln2) / ln2;
+                 }),
+    SpecialOfTwo("xlogy|special_xlogy(Tensor self, Tensor other)",
+                 [](const Call& c) {
+                   return TimesLog(c.self(), c.tensor(1), Log(c.tensor(1)));
+                 }),
+    SpecialOfTwo("special_xlog1py(Tensor self, Tensor other)",
+                 [](const Call& c) {
+                   return TimesLog(c.self(), c.tensor(1), Log1p(c.tensor(1)));
+                 }),
 };
 
 }  // namespace
 
-std::span<const OpDef> SpecialOps() { return kOps; }
+std::span<const OpDef> SpecialOps() { return kSpecialOps; }
 
 }  // namespace ferry::ops

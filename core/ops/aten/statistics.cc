@@ -120,7 +120,7 @@ Val PairDistances(const Call& c) {
       Arithmetic(kFloat, name "(Tensor self, bool unbiased)",               \
                  "f32[2,3], True", rule)
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kStatisticsOps[] = {
     FERRY_SPREAD("var", Variance),
     FERRY_SPREAD("std", Deviation),
     FERRY_SPREAD("var_mean", WithMean<Variance>),
@@ -184,6 +184,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> StatisticsOps() { return kOps; }
+std::span<const OpDef> StatisticsOps() { return kStatisticsOps; }
 
 }  // namespace ferry::ops

@@ -260,7 +260,7 @@ Arg SplitByTensor(const Call& c) {
   return c.self().Apply("tensor_split", {cuts, c.arg("dim")});
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kViewOps[] = {
     View("alias|detach|lift_fresh|positive|resolve_conj|resolve_neg("
          "Tensor self)",
          "f32[2]", [](const Call& c) { return c.self(); }),
@@ -392,6 +392,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> ViewOps() { return kOps; }
+std::span<const OpDef> ViewOps() { return kViewOps; }
 
 }  // namespace ferry::ops

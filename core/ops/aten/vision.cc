@@ -20,7 +20,7 @@ Val RoiAlign(const Call& c) {
        std::max<int64_t>(c.integer("sampling_ratio"), 0), c.flag("aligned")});
 }
 
-Taps Linear(const Val& points) {
+Taps LinearTaps(const Val& points) {
   const Val at = points.Unsqueeze(-1);
   const Val places = Floor(at) + points.builder().Iota(2, points.dtype());
   return {places, 1 - Abs(places - at)};
@@ -43,8 +43,9 @@ Val DeformableConvolution(const Call& c) {
     const Val tap = b.Iota(kernel[axis]) * c.size("dilation" + suffix);
     const Val start =
         b.Iota(out[axis]) * c.size("stride" + suffix) - c.size("pad" + suffix);
-    return Linear(shifts.Select(3, axis) + (tap.WithTrailingAxes(3 - axis) +
-                                            start.WithTrailingAxes(1 - axis)));
+    return LinearTaps(
+        shifts.Select(3, axis) +
+        (tap.WithTrailingAxes(3 - axis) + start.WithTrailingAxes(1 - axis)));
   };
   const Val planes = x.View(
       {batch * fields, FloorDiv(x.size(1), fields), x.size(2), x.size(3)});
@@ -60,7 +61,7 @@ Val DeformableConvolution(const Call& c) {
          c.tensor("bias").WithTrailingAxes(2);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kVisionOps[] = {
     Composite(
         "torchvision::nms(Tensor dets, Tensor scores, float iou_threshold)",
         "f32[4,4]{0,0,4,4,1,1,4,4,5,5,8,8,0,0,4,2}, f32[4]{0.5,0.4,0.9,-1}, "
@@ -91,6 +92,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> VisionOps() { return kOps; }
+std::span<const OpDef> VisionOps() { return kVisionOps; }
 
 }  // namespace ferry::ops

@@ -40,7 +40,7 @@ std::vector<Type> Floats(const Call& c) {
   return Same(c);
 }
 
-std::vector<Type> Selected(const Call& c) {
+std::vector<Type> WhereType(const Call& c) {
   const DType condition = c.self().dtype();
   c.Check(condition == DType::kBool || condition == DType::kU8,
           "the condition must be bool");
@@ -74,7 +74,7 @@ constexpr OpDef Bitwise(std::string_view schema) {
   return Pointwise(schema, "bool[2,3], bool[3]; i32[4], 6", Bits);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kElementwisePrimitives[] = {
     Function("exp(Tensor self)"),
     Function("log(Tensor self)"),
     Function("sqrt(Tensor self)"),
@@ -153,11 +153,13 @@ constexpr OpDef kOps[] = {
     Pointwise(
         "where(Tensor condition, Tensor self, Tensor other)",
         "bool[2,3], f32[3], -inf; bool[4], bool[4], bool[4]; bool[3], 1, 0.5",
-        Selected),
+        WhereType),
 };
 
 }  // namespace
 
-std::span<const OpDef> ElementwisePrimitives() { return kOps; }
+std::span<const OpDef> ElementwisePrimitives() {
+  return kElementwisePrimitives;
+}
 
 }  // namespace ferry::ops

@@ -9,7 +9,7 @@ namespace ferry::ops {
 namespace {
 
 // The argument `axis`, which must exist even in a 0-d tensor.
-int64_t AxisOf(const Call& c, const Val& x) {
+int64_t AxisOfTensor(const Call& c, const Val& x) {
   return c.builder().Axis(c.integer("axis"), x.rank());
 }
 
@@ -19,7 +19,7 @@ std::vector<Type> Like(const Call& c, Shape shape) {
   return {{c.self().dtype(), std::move(shape)}};
 }
 
-std::vector<Type> Same(const Call& c) {
+std::vector<Type> SameType(const Call& c) {
   return {{c.self().dtype(), c.self().shape()}};
 }
 
@@ -43,7 +43,7 @@ std::vector<Type> Permuted(const Call& c) {
 
 std::vector<Type> Sliced(const Call& c) {
   const Val x = c.self();
-  const int64_t axis = AxisOf(c, x);
+  const int64_t axis = AxisOfTensor(c, x);
   c.builder().Require(Gt(c.size("step"), 0), "the step must be positive");
   const SliceExtent extent =
       ExtentOfSlice(c.builder().sizes(), x.size(axis), c.size("start"),
@@ -53,7 +53,7 @@ std::vector<Type> Sliced(const Call& c) {
 
 std::vector<Type> Selected(const Call& c) {
   const Val x = c.self();
-  const int64_t axis = AxisOf(c, x);
+  const int64_t axis = AxisOfTensor(c, x);
   const Expr index = c.size("index");
   c.builder().Require(Ge(index, -x.size(axis)) && Lt(index, x.size(axis)),
                       "the index is out of range");
@@ -80,7 +80,7 @@ std::vector<Type> Expanded(const Call& c) {
 
 std::vector<Type> Split(const Call& c) {
   const Val x = c.self();
-  const int64_t axis = AxisOf(c, x);
+  const int64_t axis = AxisOfTensor(c, x);
   std::vector<Type> parts;
   Expr total = 0;
   for (const Expr& size : c.sizes("sizes")) {
@@ -95,7 +95,7 @@ std::vector<Type> Split(const Call& c) {
 
 std::vector<Type> Windows(const Call& c) {
   const Val x = c.self();
-  const int64_t axis = AxisOf(c, x);
+  const int64_t axis = AxisOfTensor(c, x);
   const Expr size = c.size("size"), step = c.size("step");
   c.builder().Require(Gt(step, 0), "the step must be positive");
   c.builder().Require(Ge(x.size(axis), size),
@@ -122,7 +122,7 @@ std::vector<Type> Strided(const Call& c) {
 std::vector<Type> Concatenated(const Call& c) {
   const std::vector<Val> parts = c.tensors("parts");
   if (!c.Check(!parts.empty(), "there are no tensors")) return {};
-  const int64_t axis = AxisOf(c, parts[0]);
+  const int64_t axis = AxisOfTensor(c, parts[0]);
   Expr total = 0;
   for (const Val& part : parts) {
     c.builder().RequireEqual(WithSize(parts[0].shape(), axis, part.size(axis)),
@@ -158,7 +158,7 @@ std::vector<Type> Padded(const Call& c) {
   return Like(c, shape);
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kLayoutPrimitives[] = {
     // A symbolic size as a 0-d tensor.
     Primitive("ferry::size(int size)",
               [](const Call&) -> std::vector<Type> { return {{DType::kI64}}; }),
@@ -192,7 +192,7 @@ constexpr OpDef kOps[] = {
     // unknown for any other strides. `like` has the strides to preserve.
     Primitive(
         "ferry::copy(Tensor self, str format='preserve', Tensor? like=None)",
-        Same),
+        SameType),
     // The only primitive that mutates: it stores `values` in `self`.
     Primitive("ferry::write(Tensor self, Tensor values)",
               [](const Call& c) -> std::vector<Type> {
@@ -210,9 +210,9 @@ constexpr OpDef kOps[] = {
     ViewPrimitive(
         "ferry::boundary(Tensor self, str module, int call, bool input, "
         "int index)",
-        Same),
+        SameType),
     // `self` if it is already in this memory format, and otherwise a copy.
-    ViewPrimitive("ferry::contiguous(Tensor self, str format)", Same),
+    ViewPrimitive("ferry::contiguous(Tensor self, str format)", SameType),
     ViewPrimitive("ferry::permute(Tensor self, int[] order)", Permuted),
     // The bounds are Python's: negative ones count from the end, and all clamp.
     ViewPrimitive(
@@ -237,7 +237,7 @@ constexpr OpDef kOps[] = {
 
     Primitive("ferry::cat(Tensor[] parts, int axis)", Concatenated,
               Promote::kCommon),
-    Primitive("ferry::flip(Tensor self, int[] axes)", Same),
+    Primitive("ferry::flip(Tensor self, int[] axes)", SameType),
     Primitive("ferry::tile(Tensor self, int[] repeats)", Tiled),
     // `pads` has all the leading counts, then the trailing ones; none is
     // negative. `mode` is constant, reflect or edge.
@@ -248,12 +248,12 @@ constexpr OpDef kOps[] = {
     Primitive("ferry::triangle(Tensor self, int diagonal, bool upper)",
               [](const Call& c) {
                 c.Check(c.self().rank() >= 2, "it needs at least two axes");
-                return Same(c);
+                return SameType(c);
               }),
 };
 
 }  // namespace
 
-std::span<const OpDef> LayoutPrimitives() { return kOps; }
+std::span<const OpDef> LayoutPrimitives() { return kLayoutPrimitives; }
 
 }  // namespace ferry::ops

@@ -73,7 +73,7 @@ Shape Slide(const Call& c, const Shape& kernel, bool transposed) {
   return sizes;
 }
 
-std::vector<Type> Convolved(const Call& c) {
+std::vector<Type> ConvolutionType(const Call& c) {
   const Val x = c.self(), weight = c.tensor("weight");
   const int64_t groups = c.integer("groups");
   const bool transposed = c.has("extra");
@@ -92,7 +92,7 @@ std::vector<Type> Convolved(const Call& c) {
                   Slide(c, SubShape(weight.shape(), 2), transposed))}};
 }
 
-std::vector<Type> Pooled(const Call& c) {
+std::vector<Type> PoolTypes(const Call& c) {
   const Val x = c.self();
   const Shape shape =
       Joined(SubShape(x.shape(), 0, 2), Slide(c, c.sizes("kernel"), false));
@@ -115,7 +115,7 @@ std::vector<Type> PerLayer(const Call& c) {
   return {{CommonDType(c), c.self().shape()}};
 }
 
-std::vector<Type> Sampled(const Call& c) {
+std::vector<Type> GridSampleType(const Call& c) {
   const Val x = c.self(), grid = c.tensor("grid");
   const Shape places = SubShape(grid.shape(), 1, x.rank() - 1);
   c.Check(x.rank() == 4 || x.rank() == 5, "the input needs 4 or 5 axes");
@@ -124,7 +124,7 @@ std::vector<Type> Sampled(const Call& c) {
   return {{CommonDType(c), Joined(SubShape(x.shape(), 0, 2), places)}};
 }
 
-std::vector<Type> Attended(const Call& c) {
+std::vector<Type> AttentionType(const Call& c) {
   Builder& b = c.builder();
   const Val query = c.self(), key = c.tensor("key"), value = c.tensor("value");
   if (!c.Check(query.rank() >= 2 && key.rank() >= 2 && value.rank() >= 2,
@@ -148,7 +148,7 @@ std::vector<Type> Attended(const Call& c) {
   return {{CommonDType(c), shape}};
 }
 
-std::vector<Type> Recurred(const Call& c) {
+std::vector<Type> RecurrentTypes(const Call& c) {
   const Val x = c.self(), h = c.tensor("h");
   const bool lstm = c.text("cell") == "lstm";
   const Expr directions = h.size(0), hidden = h.size(2);
@@ -167,7 +167,7 @@ std::vector<Type> Recurred(const Call& c) {
 }
 
 // `pads` has the leading counts of all spatial axes, then the trailing ones.
-constexpr OpDef kOps[] = {
+constexpr OpDef kNetworkPrimitives[] = {
     Primitive("ferry::matmul(Tensor self, Tensor other)", MatrixProduct),
     // Of a matrix: self times the transpose of weight, plus bias.
     Primitive("ferry::linear(Tensor self, Tensor weight, Tensor? bias)",
@@ -175,20 +175,20 @@ constexpr OpDef kOps[] = {
     Primitive(
         "ferry::conv(Tensor self, Tensor weight, Tensor? bias, int[] stride, "
         "int[] pads, int[] dilation, int groups)",
-        Convolved),
+        ConvolutionType),
     Primitive(
         "ferry::conv_transpose(Tensor self, Tensor weight, Tensor? bias, "
         "int[] stride, int[] pads, int[] dilation, int groups, int[] extra)",
-        Convolved),
+        ConvolutionType),
     // An index counts through the spatial axes of one channel.
     Primitive(
         "ferry::max_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
         "int[] dilation, bool indices)",
-        Pooled),
+        PoolTypes),
     Primitive(
         "ferry::avg_pool(Tensor self, int[] kernel, int[] stride, int[] pads, "
         "bool count_pads, int[1] dilation=1)",
-        Pooled),
+        PoolTypes),
     Primitive("ferry::batch_norm(Tensor self, Tensor weight, Tensor bias, "
               "Tensor mean, Tensor variance, float eps)",
               PerChannel),
@@ -216,23 +216,23 @@ constexpr OpDef kOps[] = {
     Primitive(
         "ferry::grid_sample(Tensor self, Tensor grid, str mode, str padding, "
         "bool align_corners)",
-        Sampled),
+        GridSampleType),
     // The mask, which excludes `causal`, is added to the scores, and a query
     // that sees no key has an unspecified result. Each head of the keys serves
     // `groups` query heads.
     Primitive("ferry::attention(Tensor query, Tensor key, Tensor value, "
               "Tensor? mask, bool causal, float? scale, int groups)",
-              Attended),
+              AttentionType),
     // One layer, with ONNX's layouts and order of gates. `cell` is lstm, gru,
     // tanh or relu. Gives all hidden states, which are 0 past a sequence's
     // length, then the last h and c.
     Primitive("ferry::recurrent(Tensor self, str cell, Tensor w, Tensor r, "
               "Tensor? bias, Tensor h, Tensor? c, Tensor? lengths)",
-              Recurred),
+              RecurrentTypes),
 };
 
 }  // namespace
 
-std::span<const OpDef> NetworkPrimitives() { return kOps; }
+std::span<const OpDef> NetworkPrimitives() { return kNetworkPrimitives; }
 
 }  // namespace ferry::ops

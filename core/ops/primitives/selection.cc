@@ -77,7 +77,7 @@ std::vector<Type> AlongAxis(const Call& c) {
   return {{c.self().dtype(), c.self().shape()}};
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kSelectionPrimitives[] = {
     Primitive("ferry::take(Tensor self, int axis, Tensor index)", Taken),
     Primitive("ferry::gather(Tensor self, int axis, Tensor index)", Gathered),
     // The last axis of `index` holds coordinates in the first axes of `self`.
@@ -126,6 +126,6 @@ constexpr OpDef kOps[] = {
 
 }  // namespace
 
-std::span<const OpDef> SelectionPrimitives() { return kOps; }
+std::span<const OpDef> SelectionPrimitives() { return kSelectionPrimitives; }
 
 }  // namespace ferry::ops

@@ -20,7 +20,7 @@ std::vector<Type> AsComplex(const Call& c) {
   return {{ComplexType(x.dtype()), WithoutAxis(x.shape(), x.rank() - 1)}};
 }
 
-std::vector<Type> Suppressed(const Call& c) {
+std::vector<Type> NmsType(const Call& c) {
   const Val boxes = c.self(), scores = c.tensor("scores");
   c.builder().RequireEqual(boxes.shape(), Joined(scores.shape(), {4}),
                            "the boxes do not fit the scores");
@@ -31,7 +31,7 @@ std::vector<Type> Suppressed(const Call& c) {
   return {{DType::kI64, {c.builder().NewSize("kept")}}};
 }
 
-std::vector<Type> Aligned(const Call& c) {
+std::vector<Type> RoiAlignType(const Call& c) {
   const Val x = c.self(), boxes = c.tensor("boxes");
   c.Check(x.rank() == 4 && IsFloat(x.dtype()) && boxes.dtype() == x.dtype(),
           "it needs images and boxes of one float type");
@@ -42,7 +42,7 @@ std::vector<Type> Aligned(const Call& c) {
            {boxes.size(0), x.size(1), c.size("height"), c.size("width")}}};
 }
 
-constexpr OpDef kOps[] = {
+constexpr OpDef kSignalPrimitives[] = {
     // The last axis of the real tensor holds the two parts.
     ViewPrimitive("ferry::as_real(Tensor self)", AsReal),
     ViewPrimitive("ferry::as_complex(Tensor self)", AsComplex),
@@ -55,16 +55,15 @@ constexpr OpDef kOps[] = {
               }),
     // By falling score, the boxes whose intersection over union with each one
     // kept before is at most `overlap`.
-    Primitive("ferry::nms(Tensor self, Tensor scores, float overlap)",
-              Suppressed),
+    Primitive("ferry::nms(Tensor self, Tensor scores, float overlap)", NmsType),
     // With 0 `samples`, a bin has one for each pixel that it spans.
     Primitive("ferry::roi_align(Tensor self, Tensor boxes, Tensor images, "
               "float scale, int height, int width, int samples, bool aligned)",
-              Aligned),
+              RoiAlignType),
 };
 
 }  // namespace
 
-std::span<const OpDef> SignalPrimitives() { return kOps; }
+std::span<const OpDef> SignalPrimitives() { return kSignalPrimitives; }
 
 }  // namespace ferry::ops

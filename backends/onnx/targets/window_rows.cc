@@ -1,0 +1,150 @@
+// Pooling and convolutions that ONNX Runtime refuses or gets wrong.
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "ferry/backends/onnx/formula.h"
+#include "ferry/backends/onnx/targets/portable_rows.h"
+
+namespace ferry::onnx_backend {
+namespace {
+
+// Pads the spatial axes, with `pads` in the order of Conv's.
+Value* PadSpace(Emitter& e, Value* x, const Dims& pads, double fill) {
+  const int64_t n = x->rank() - 2;
+  Shape all(2 * x->rank(), 0), shape = x->shape();
+  for (int64_t i = 0; i < n; ++i) {
+    all[2 + i] = pads[i];
+    all[4 + n + i] = pads[n + i];
+    shape[2 + i] = shape[2 + i] + pads[i] + pads[n + i];
+  }
+  return e.Op(kPad, {x, e.Ints(all), e.Scalar(fill, x->dtype())},
+              {x->dtype(), shape});
+}
+
+bool PadsByAStride(const Emitter&, const Match& m) {
+  return !std::ranges::equal(m.attr("output_padding").ints(),
+                             m.attr("strides").ints(), std::less());
+}
+
+// Zeros after the input give the same output, with some to spare.
+Value* PadTheInput(Emitter& e, const Match& m) {
+  const Dims extra = m.attr("output_padding").ints(),
+             strides = m.attr("strides").ints();
+  const int64_t n = std::ssize(extra);
+  Dims zeros(2 * n, 0), pads = m.attr("pads").ints();
+  for (int64_t i = 0; i < n; ++i) {
+    zeros[n + i] = (extra[i] + strides[i] - 1) / strides[i];
+    pads[n + i] += zeros[n + i] * strides[i] - extra[i];
+  }
+  return e.Op(kConvTranspose,
+              {PadSpace(e, m["x"], zeros, 0), m["weight"], m["bias"]}, m.type(),
+              WithAttribute(WithAttribute(m.root().attrs, "output_padding", {}),
+                            "pads", pads));
+}
+
+bool CountsUnequalPads(const Emitter& e, const Match& m) {
+  const Dims pads = m.attr("pads").ints();
+  return e.opset() >= 19 && m.attr("count_include_pad").AsInt() == 1 &&
+         pads != Dims(pads.size(), pads[0]);
+}
+
+Value* AverageByConvolving(Emitter& e, const Match& m) {
+  const auto planes = [](const Shape& shape) {
+    return Joined({shape[0] * shape[1], 1}, SubShape(shape, 2));
+  };
+  const Shape window = Joined({1, 1}, m.attr("kernel_shape").exprs());
+  const Formula x =
+      Formula(e, e.Reshape(m["x"], planes(m["x"]->shape()))).Widened();
+  Value* share =
+      x.Number(1 / static_cast<double>(Product(window).offset())).value();
+  Value* means = e.Op(kConv, {x.value(), e.Expand(share, window)},
+                      {share->dtype(), planes(m.type().shape)},
+                      WithAttribute(m.root().attrs, "count_include_pad", {}));
+  return e.Reshape(e.Cast(means, m.type().dtype), m.type().shape);
+}
+
+// The pads that are no smaller than the kernel, and 0 for the others.
+Dims LargePads(const Match& m) {
+  const Dims kernel = m.attr("kernel_shape").ints();
+  Dims pads = m.attr("pads").ints();
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (pads[i] < kernel[i % kernel.size()]) pads[i] = 0;
+  }
+  return pads;
+}
+
+bool HasLargePads(const Emitter&, const Match& m) {
+  return std::ranges::max(LargePads(m)) > 0;
+}
+
+// Turns indices into all of `padded` into indices into all of `x`.
+Value* Unpadded(Emitter& e, Value* indices, const Shape& padded, const Shape& x,
+                const Dims& pads) {
+  Formula rest(e, indices), sum = rest.Number(0);
+  Expr stride = 1;
+  for (int64_t axis = std::ssize(x) - 1; axis >= 2;
+       stride = stride * x[axis--]) {
+    const Formula size(e, e.Int(padded[axis]));
+    sum = (rest.Apply(kMod, size) - Formula(e, e.Int(pads[axis - 2]))) *
+              Formula(e, e.Int(stride)) +
+          sum;
+    rest = rest / size;
+  }
+  return (rest * Formula(e, e.Int(stride)) + sum).value();
+}
+
+Replacement PadBeforePooling(Emitter& e, const Match& m) {
+  const Dims large = LargePads(m);
+  Dims pads = m.attr("pads").ints();
+  for (size_t i = 0; i < pads.size(); ++i) pads[i] -= large[i];
+  Value* x = PadSpace(
+      e, IsFloat(m.type().dtype) ? m["x"] : e.Cast(m["x"], DType::kF64), large,
+      -INFINITY);
+  std::vector<Type> types = {{x->dtype(), m.type().shape}};
+  if (m.root().outputs.size() > 1) types.push_back(m.type(1));
+  std::vector<Value*> results = e.Multi(
+      kMaxPool, {x}, types, WithAttribute(m.root().attrs, "pads", pads));
+  results[0] = e.Cast(results[0], m.type().dtype);
+  if (results.size() > 1)
+    results[1] = Unpadded(e, results[1], x->shape(), m["x"]->shape(), large);
+  return results;
+}
+
+}  // namespace
+
+Rows WindowRows() {
+  return {
+      {.name = "large-output-padding",
+       .reason = "ConvTranspose refuses an output_padding that is no smaller "
+                 "than its stride",
+       .seen_in = kInBoth,
+       .pattern =
+           Op(kConvTranspose, {"x", "weight", Pattern("bias").Optional()}),
+       .when = PadsByAStride,
+       .rewrite = PadTheInput},
+      {.name = "unequal-pads",
+       .reason = "AveragePool with count_include_pad miscounts unequal pads "
+                 "from opset 19",
+       .seen_in = kIn124,
+       .pattern = Op(kAveragePool, {"x"}),
+       .when = CountsUnequalPads,
+       .rewrite = AverageByConvolving},
+      {.name = "large-pool-padding",
+       .reason = "MaxPool refuses padding that is no smaller than its kernel, "
+                 "even if that is dilated",
+       .seen_in = kInBoth,
+       .pattern = Op(kMaxPool, {"x"}),
+       .when = HasLargePads,
+       .rewrite = PadBeforePooling},
+      {.name = "roi-align-from-opset-22",
+       .reason =
+           "RoiAlign has no later kernel, so it needs opset 21 or earlier",
+       .seen_in = kInBoth,
+       .pattern = Op(kRoiAlign),
+       .when = [](const Emitter& e, const Match&) { return e.opset() >= 22; }},
+  };
+}
+
+}  // namespace ferry::onnx_backend

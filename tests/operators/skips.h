@@ -1,0 +1,73 @@
+#ifndef FERRY_TESTS_OPERATORS_SKIPS_H_
+#define FERRY_TESTS_OPERATORS_SKIPS_H_
+
+// Everything that the sweep leaves out, and why. Any other error fails it.
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "ferry/tests/operators/samples.h"
+#include "gtest/gtest.h"
+
+namespace ferry::operator_tests {
+
+// Samples that a whole test leaves out.
+struct Exclusion {
+  std::string_view reason;
+  bool (*applies)(const Sample&);
+};
+
+inline constexpr Exclusion kNotInPyTorch = {
+    "neither PyTorch nor torchvision has the operator, so there is no result "
+    "to compare with",
+    [](const Sample& s) {
+      return !s.op.starts_with("aten::") && !s.op.starts_with("python::") &&
+             !s.op.starts_with("torchvision::");
+    }};
+inline constexpr Exclusion kGivesNothing = {
+    "a check has no result to export", [](const Sample& s) {
+      return s.op.starts_with("aten::_assert") ||
+             s.op.starts_with("aten::sym_constrain");
+    }};
+inline constexpr Exclusion kTakesNoTensor = {
+    "without a tensor, no size can be dynamic",
+    [](const Sample& s) { return !absl::StrContains(s.FullArguments(), '{'); }};
+inline constexpr Exclusion kTakesNoF32 = {
+    "there is no f32 tensor to give another type",
+    [](const Sample& s) { return !absl::StrContains(s.arguments, "f32["); }};
+
+// Runs that one test leaves out.
+inline constexpr std::string_view kOpsetLacksIt =
+    "the refusal names an opset nearer the default";
+inline constexpr std::string_view kSameGraph =
+    "the opset before gave the same graph, which was run";
+inline constexpr std::string_view kSizeNotDeclared =
+    "the export declares that this size is not 0";
+
+// An error of the source, by a part of its message, and why it is the right
+// answer.
+struct ExpectedError {
+  std::string_view message, reason;
+};
+
+inline constexpr ExpectedError kErrorsOnEmptyTensors[] = {{"@@", ""}};
+inline constexpr ExpectedError kErrorsInOtherTypes[] = {{"@@", ""}};
+
+// The reason goes into the test's XML report.
+inline void Skip(std::string_view reason) {
+  testing::Test::RecordProperty("skipped_in_part", std::string(reason));
+}
+
+inline void SkipFor(const absl::Status& error,
+                    std::span<const ExpectedError> expected) {
+  for (const auto& [message, reason] : expected) {
+    if (absl::StrContains(error.message(), message)) return Skip(reason);
+  }
+  ADD_FAILURE() << "skips.h has no reason for: " << error;
+}
+
+}  // namespace ferry::operator_tests
+
+#endif  // FERRY_TESTS_OPERATORS_SKIPS_H_
