@@ -89,9 +89,9 @@ absl::Status CheckPlaces(const Overrides& overrides) {
   for (const auto& [name, run, place] : passes) {
     if (!place.before.empty() && !place.after.empty())
       return Invalid("the pass ", name, " names two places");
-    if (place.before == names.front())
-      return Invalid("the pass ", name, " cannot run before ", names.front(),
-                     ", which makes the graph");
+    if (place.before == "elaborate")
+      return Invalid("the pass ", name,
+                     " cannot run before elaborate, which makes the graph");
     const std::string neighbour = place.before + place.after;
     if (std::ranges::count(names, name) == 0 ||
         (!neighbour.empty() && std::ranges::count(names, neighbour) == 0)) {

@@ -1,7 +1,8 @@
 #ifndef FERRY_API_FERRY_H_
 #define FERRY_API_FERRY_H_
 
-// Ferry's public C++ API. Other headers may change in any release.
+// Ferry's public C++ API, which docs/api.md lists. Other headers may change in
+// any release.
 
 // IWYU pragma: begin_exports
 #include "ferry/api/export.h"

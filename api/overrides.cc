@@ -49,8 +49,7 @@ Overrides::Overrides(const Extensions* extensions, bool aten_fallback)
     : extensions_(OrNone(extensions)), aten_fallback_(aten_fallback) {}
 
 std::vector<const onnx_backend::Target*> Overrides::targets() const {
-  std::vector<const onnx_backend::Target*> all = {
-      &onnx_backend::PortableTarget()};
+  std::vector<const onnx_backend::Target*> all = onnx_backend::BuiltInTargets();
   for (const auto& target : extensions_.targets_) all.push_back(target.get());
   return all;
 }

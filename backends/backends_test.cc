@@ -4,12 +4,14 @@
 #include "ferry/backends/onnx/targets/target.h"
 #include "ferry/core/base/cause.h"
 #include "ferry/core/ir/parser.h"
+#include "ferry/core/rewrite/pipeline.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace ferry::onnx_backend {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ferry/shapes/atoms.h"
+
 namespace ferry {
 
 Condition Condition::Test(Kind kind, const Expr& expr) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/shape_env.h"
 
 namespace ferry {

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "ferry/shapes/atoms.h"
+
 namespace ferry {
 namespace {
 

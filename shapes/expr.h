@@ -4,7 +4,6 @@
 #include <compare>
 #include <concepts>
 #include <cstdint>
-#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -93,7 +92,6 @@ struct Atom {
   int64_t weight = 1;  // The size of the tree, which bounds the work on it.
 };
 
-std::strong_ordering Compare(const Atom& a, const Atom& b);
 std::ostream& operator<<(std::ostream& out, const Expr& expr);
 
 Expr operator+(const Expr& a, const Expr& b);
@@ -111,20 +109,10 @@ Expr Pow(const Expr& base, const Expr& exponent);
 // The size that two sizes broadcast to: whichever is not 1. Undefined where
 // they differ and neither is 1.
 Expr Broadcast(const Expr& a, const Expr& b);
-// The function of an atom of this kind, on other arguments.
-Expr Apply(Atom::Kind kind, std::span<const Expr> args);
 
 // The quotient, if `b` divides `a` as a polynomial.
 std::optional<Expr> DivideExactly(const Expr& a, const Expr& b);
-// The greatest common divisor of the coefficients, without the offset.
-int64_t CommonCoefficient(const Expr& expr);
 
-// Rebuilds `expr` with each outermost atom replaced by `replace(atom)`.
-Expr MapAtoms(const Expr& expr,
-              const std::function<Expr(const AtomPtr&)>& replace);
-// Replaces each symbol, at any depth, for which `lookup` has an answer.
-using SymbolLookup = std::function<std::optional<Expr>(const std::string&)>;
-Expr Substitute(const Expr& expr, const SymbolLookup& lookup);
 // Appends the symbols of `expr` that `names` does not hold yet.
 void CollectSymbols(const Expr& expr, std::vector<std::string>& names);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/expr.h"
 
 namespace ferry {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "ferry/shapes/atoms.h"
 
 namespace ferry {
 namespace {

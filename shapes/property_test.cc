@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/shapes/shape_env.h"
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "ferry/shapes/atoms.h"
+
 namespace ferry {
 namespace {
 

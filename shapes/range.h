@@ -29,8 +29,6 @@ struct Range {
 
 Range operator+(Range a, Range b);
 Range operator*(Range a, Range b);
-// The range of an atom of this kind, given the ranges of its arguments.
-Range RangeOfFunction(Atom::Kind kind, std::span<const Range> args);
 
 }  // namespace ferry
 

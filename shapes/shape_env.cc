@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ferry/shapes/atoms.h"
+
 namespace ferry {
 
 Expr ShapeEnv::AddSymbol(SymbolInfo info) {

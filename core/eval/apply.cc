@@ -14,6 +14,7 @@
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/builder_status.h"
+#include "ferry/shapes/atoms.h"
 
 namespace ferry::eval {
 namespace {
@@ -284,7 +285,7 @@ absl::StatusOr<Arg> Apply(std::string_view op, std::span<const Arg> args,
                           std::span<const NamedArg> keywords, Effects& effects,
                           const LocationPtr& location, const KernelHook& hook) {
   // Their shape rules trust the decompositions that call them.
-  if (ops::IsInternal(op)) {
+  if (ops::IsInternal(op) && !effects.may_call_primitives) {
     return absl::UnimplementedError(
         absl::StrCat("unsupported operator: ", op, Cite(location)));
   }

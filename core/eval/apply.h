@@ -29,6 +29,7 @@ struct Effects {
   // values to one place.
   bool undefined = false;
   std::vector<HostTensor> written;
+  bool may_call_primitives = false;  // Given: see `Program::is_elaborated`.
 };
 
 // Runs one operator at once, as eager PyTorch would. Arguments and results are

@@ -163,7 +163,8 @@ class Interpreter {
 
   Results RunOperator(const Node& node, std::span<const Arg> args,
                       std::span<const NamedArg> keywords, Fidelity fidelity) {
-    Effects effects = {.seed = seed_};
+    Effects effects = {.seed = seed_,
+                       .may_call_primitives = program_.is_elaborated};
     const ops::Overloads overloads = ops::FindOperator(node.op);
     std::optional<absl::StatusOr<Arg>> given;
     if (options_.custom) given = options_.custom(node, args, keywords);

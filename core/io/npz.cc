@@ -14,6 +14,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/tensor_formats.h"
 #include "ferry/core/io/zip.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry {
 namespace {

@@ -9,6 +9,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/json.h"
 #include "ferry/core/io/tensor_formats.h"
+#include "ferry/core/tensor/unaligned.h"
 #include "nlohmann/json.hpp"
 
 namespace ferry {

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry {
 namespace {

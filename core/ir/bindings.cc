@@ -1,6 +1,7 @@
 #include "ferry/core/ir/bindings.h"
 
 #include "absl/strings/str_join.h"
+#include "ferry/shapes/atoms.h"
 
 namespace ferry {
 

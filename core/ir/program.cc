@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "absl/strings/str_cat.h"
+
 namespace ferry {
 namespace {
 
@@ -33,7 +35,8 @@ Program Program::WithoutGraph() const {
           .unread_guards = unread_guards,
           .static_sizes_are_literals = static_sizes_are_literals,
           .rules = rules,
-          .assumptions = assumptions};
+          .assumptions = assumptions,
+          .is_elaborated = is_elaborated};
 }
 
 std::vector<std::string> OutputNames(const Program& program) {
@@ -46,6 +49,18 @@ std::vector<std::string> OutputNames(const Program& program) {
     while (!taken.insert(name).second) name += "_out";
   }
   return names;
+}
+
+std::vector<std::string> AxesOfSizeZeroOrOne(const Program& program) {
+  std::vector<std::string> axes;
+  for (const auto& input : program.graph.params) {
+    for (int axis = 0; axis < input->rank(); ++axis) {
+      const Expr size = program.sizes.Simplify(input->shape()[axis]);
+      if (!size.is_constant() && program.sizes.Example(size).value_or(2) < 2)
+        axes.push_back(absl::StrCat(input->name, ":", axis));
+    }
+  }
+  return axes;
 }
 
 }  // namespace ferry

@@ -89,11 +89,17 @@ struct Program {
 
   SizeRules rules;
   std::vector<Assumption> assumptions;
+  // Set by elaboration. Only such a program may call `ferry::` primitives,
+  // which trust their arguments.
+  bool is_elaborated = false;
 };
 
 // Unique names for the graph's outputs, none of which is an input's: the key
 // path where there is one, and otherwise "output" or "output.0".
 std::vector<std::string> OutputNames(const Program& program);
+
+// The dynamic axes whose example size is 0 or 1, as "x:0".
+std::vector<std::string> AxesOfSizeZeroOrOne(const Program& program);
 
 }  // namespace ferry
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry::ops {

@@ -14,6 +14,7 @@
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/passes/elaborate.h"
 #include "ferry/core/passes/recorded_types.h"
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry {
@@ -198,18 +199,6 @@ absl::Status DeclareDynamic(const DeclaredShapes& shapes, Program& program) {
     if (range.min <= 1) AdmitSizeOne(Expr::Symbol(name), program);
   }
   return absl::OkStatus();
-}
-
-std::vector<std::string> AxesOfSizeZeroOrOne(const Program& program) {
-  std::vector<std::string> axes;
-  for (const auto& input : program.graph.params) {
-    for (int axis = 0; axis < input->rank(); ++axis) {
-      const Expr size = program.sizes.Simplify(input->shape()[axis]);
-      if (!size.is_constant() && program.sizes.Example(size).value_or(2) < 2)
-        axes.push_back(absl::StrCat(input->name, ":", axis));
-    }
-  }
-  return axes;
 }
 
 absl::Status CheckSizeOblivious(const Program& program, SizeOblivious policy) {

@@ -44,9 +44,6 @@ struct DeclaredShapes {
 // An axis that the capture has already fixed is an error (kFailedPrecondition).
 absl::Status DeclareDynamic(const DeclaredShapes& shapes, Program& program);
 
-// The dynamic axes whose example size is 0 or 1, as "x:0".
-std::vector<std::string> AxesOfSizeZeroOrOne(const Program& program);
-
 // An error under kOff if there are such axes.
 absl::Status CheckSizeOblivious(const Program& program, SizeOblivious policy);
 

@@ -248,6 +248,7 @@ absl::StatusOr<Program> Elaborate(const Program& source,
   }));
   Program target = source.WithoutGraph();
   target.rules = options.rules;
+  target.is_elaborated = true;
   FERRY_RETURN_IF_ERROR(Elaborator(source, target, options).Run(source.graph));
   return target;
 }

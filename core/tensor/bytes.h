@@ -43,14 +43,6 @@ class Bytes {
   bool read_only_ = false;
 };
 
-// Reads a little-endian value from any alignment.
-template <typename T>
-T LoadUnaligned(const char* at) {
-  T value;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
-
 }  // namespace ferry
 
 #endif  // FERRY_CORE_TENSOR_BYTES_H_

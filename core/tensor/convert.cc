@@ -6,6 +6,7 @@
 
 #include "ferry/core/tensor/half.h"
 #include "ferry/core/tensor/tensor.h"
+#include "ferry/core/tensor/unaligned.h"
 #include "ferry/core/tensor/widen.h"
 
 namespace ferry {

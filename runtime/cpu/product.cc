@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "ferry/core/tensor/bytes.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry::runtime {
 namespace {

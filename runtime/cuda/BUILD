@@ -29,6 +29,8 @@ ferry_library(
         "fiber.cc",
         ":native" if CUDA_ROOT else "absent.cc",
     ],
+    # fiber.cc must come before any header.
+    files_per_unit = 1,
     visibility = [
         "//runtime:__subpackages__",
         "//tools/runtime_benchmark:__pkg__",

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "ferry/core/tensor/unaligned.h"
 #include "ferry/runtime/cuda/devices.h"
 #include "ferry/runtime/testing/kernel_cases.h"
 #include "gmock/gmock.h"

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/runtime/verify/summary.h"
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/parse.h"
 #include "onnx/onnx_pb.h"
 

@@ -74,7 +74,7 @@ TEST_F(OtherFormat, GetsPrimitivesWithSymbolicShapesAndNoWrites) {
       {"--json"});
   ASSERT_EQ(exit.code, 0) << exit.err;
   EXPECT_EQ(ReadFile(path_),
-            "ferry::cat f32[2 * n, 3]\naten::relu f32[2 * n, 3]\n");
+            "ferry::cat f32[2*n, 3]\naten::relu f32[2*n, 3]\n");
   EXPECT_EQ(ReadFile(path_ + ".extra"), "of model");
   EXPECT_THAT(exit.out, Mentions({R"("backend":"listing","opset":null)",
                                   "cannot run what it writes"}));

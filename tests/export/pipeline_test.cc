@@ -15,7 +15,9 @@ using test::Ferry;
 using test::Mentions;
 using test::NewPath;
 using test::ReadFile;
+using testing::AllOf;
 using testing::ElementsAre;
+using testing::Not;
 
 constexpr char kCnn[] = "tests/pt2/fixtures/2.13/cnn.pt2";
 

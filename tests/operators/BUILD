@@ -10,6 +10,7 @@ ferry_library(
     hdrs = [
         "operator_list.h",
         "samples.h",
+        "skips.h",
     ],
     copts = ["-O0"],
     deps = [
@@ -35,7 +36,7 @@ ferry_binary(
 ferry_test(
     name = "operators_test",
     size = "large",
-    srcs = glob(["*_test.cc"]) + ["skips.h"],
+    srcs = glob(["*_test.cc"]),
     args = ["--gtest_brief"],
     data = [
         "pytorch_results.txt",

@@ -52,8 +52,28 @@ struct ExpectedError {
   std::string_view message, reason;
 };
 
-inline constexpr ExpectedError kErrorsOnEmptyTensors[] = {{"@@", ""}};
-inline constexpr ExpectedError kErrorsInOtherTypes[] = {{"@@", ""}};
+inline constexpr ExpectedError kErrorsOnEmptyTensors[] = {
+    {"is out of range for size 0",
+     "the call picks an element, by its indices or as a median does, and there "
+     "is none"},
+    {"the range does not fit the axis", "the sample's range needs elements"},
+    {"aten::embedding_bag: the index",
+     "the sample's offsets name bags or indices that are gone"},
+    {"aten::masked_scatter: the index",
+     "the source has fewer elements than the mask selects"},
+    {"results, but the graph expects",
+     "an empty tensor has another number of chunks than the sample"},
+    {"the data gives the size",
+     "the sample's mask or offsets count elements that are gone"},
+    {"aten::lstm: the shapes", "the sample's states no longer fit its input"}};
+inline constexpr ExpectedError kErrorsInOtherTypes[] = {
+    {"a transform of 16-bit floats",
+     "Ferry refuses it, since the result would be a complex type of 16-bit "
+     "parts"},
+    {"a complex type other than c64 and c128",
+     "Ferry has no complex type of 16-bit parts"},
+    {"aten::nextafter: a type other than f32 and f64",
+     "Ferry refuses nextafter of 16-bit floats"}};
 
 // The reason goes into the test's XML report.
 inline void Skip(std::string_view reason) {

@@ -82,16 +82,20 @@ std::vector<Witness> Witnesses() {
       {"attention-mask", heads + ", %m: f32[1,3]",
        "%y = aten::scaled_dot_product_attention(%q, %k, %k, %m)",
        values + ", f32[1,3]{0,-5,2}", 23},
-      {"merged-reshapes", "%x: f32[n=2,m=3]",
-       "%a = aten::view(%x, [m, n, 1]) %y = aten::view(%a, [m, n, 1])",
-       "f32[2,3]{1,2,3,4,5,6}"},
-      unary("large-output-padding", "f32[1,1,2]", "{1,2}",
-            "conv_transpose1d(%x, %x, output_padding=[1], dilation=[2])"),
+      // A run-time assert reshapes %x to a computed shape.
+      {"merged-reshapes", "%x: f32[2,3], %z: f32[n=2]",
+       "%one = aten::select(%z, 0, 1) %y = aten::view(%x, [6])",
+       "f32[2,3]{1,2,3,4,5,6}, f32[2]{1,2}"},
+      unary("large-output-padding", "f32[1,1,2,2]", "{1,2,3,4}",
+            "conv_transpose2d(%x, %x, output_padding=[1, 1], dilation=[2, 2])"),
       unary("unequal-pads", "f32[1,1,2,3]", "{1,2,3,4,5,6}",
-            "avg_pool2d(%x, [2, 3], [1, 1], [0, 1])"),
+            "avg_pool2d(%x, [3, 3], [1, 1], [1, 0])"),
       {"large-pool-padding", "%x: f32[2,1,6]",
        "%v, %y = aten::max_pool1d_with_indices(%x, [2], [3], [1], [3], True)",
        "f32[2,1,6]{1,7,3,9,5,2,4,0,8,1,6,3}"},
+      {"zeros-before-pooling", "%x: f32[1,1,2]",
+       "%p = aten::pad(%x, [1, 1]) %y = aten::max_pool1d(%p, [2])",
+       "f32[1,1,2]{-1,-2}"},
       {"roi-align-from-opset-22", "%x: f32[1,1,2,2], %b: f32[1,5]",
        "%y = torchvision::roi_align(%x, %b, 1.0, 1, 1, 1, False)",
        "f32[1,1,2,2]{1,2,3,4}, f32[1,5]{0,0,0,1,1}", 22},
@@ -120,10 +124,10 @@ std::vector<Witness> Witnesses() {
       unary("types-of-functions", "bf16[2]", "{1,2}", "exp(%x)"),
       unary("types-without-f16", "f16[2]", "{1,inf}", "isinf(%x)", 18),
       unary("types-of-arithmetic", "i16[2]", "{1,2}", "argmax(%x)"),
-      unary("types-of-accumulation", "f16[2]", "{1,2}", "cumsum(%x, 0)"),
+      {"types-of-accumulation", "%x: f16[2], %i: i64[2]",
+       "%y = aten::scatter_add(%x, 0, %i, %x)", "f16[2]{1,2}, i64[2]{1,1}"},
       unary("types-of-equal", "bf16[2]", "{1,2}", "eq(%x, 2)"),
       unary("types-of-trilu", "i16[2,2]", "{1,2,3,4}", "triu(%x)"),
-      unary("types-of-nonzero", "f64[2]", "{0,2}", "nonzero(%x)"),
       unary("types-of-repeats", "bf16[2]", "{1,2}", "expand(%x, [2, 2])"),
       {"types-of-final-repeats", "%x: bf16[a=1,b=2]",
        "%y = aten::view(%x, [1, 1, b, a])", "bf16[1,2]{1,2}", 13},
@@ -146,6 +150,7 @@ bool KeepsThePromise(const Witness& witness, bool with_row) {
                                 witness.body, " return %y }"))
           .value(),
       {.opset = witness.opset,
+       .runtime_asserts = witness.row == "merged-reshapes",
        .extensions = &extensions,
        .verification = {.onnxruntime_library =
                             runtime::PinnedOnnxRuntime().onnxruntime_library},
@@ -160,10 +165,10 @@ bool KeepsThePromise(const Witness& witness, bool with_row) {
   const eval::Evaluation expected =
       eval::Evaluate(exported->source(), inputs).value();
   const auto actual = exported->Run(inputs, "onnxruntime");
-  // A warning of lost precision excuses only the row that exists to give it.
-  const DType type = witness.row == "types-of-layers"
-                         ? DType::kF32
-                         : expected.fidelities[0].coarsest;
+  // Only one row exists to trade precision for a kernel.
+  const bool narrows = witness.row == "types-of-layers";
+  if (exported->onnx().loses_precision && !narrows) return false;
+  const DType type = narrows ? DType::kF32 : expected.fidelities[0].coarsest;
   return actual.ok() &&
          verify::Compare(expected.outputs[0], (*actual)[0],
                          verify::Tolerance::For(type), expected.fidelities[0])

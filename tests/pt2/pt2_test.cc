@@ -1,5 +1,6 @@
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/printer.h"
+#include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
 

@@ -70,10 +70,6 @@ std::vector<std::string> InParsingOrder(std::span<const std::string> words) {
 absl::StatusOr<Arguments> ParseArguments(const Command& command,
                                          std::span<const std::string> words) {
   const std::unique_ptr<CLI::App> app = AppFor(command);
-  const CLI::Option* operands =
-      app->add_option("files")
-          ->expected(0, static_cast<int>(words.size()) + 1)
-          ->allow_extra_args(false);
   app->allow_extras();
   try {
     app->parse(InParsingOrder(words));
@@ -86,13 +82,19 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
                                      " takes no value"));
     return UsageError(message);
   }
+  Arguments arguments;
+  bool only_files = false;
   for (const std::string& word : app->remaining()) {
-    if (word == "--") continue;
-    return UsageError(
-        absl::StrCat("`ferry ", command.name, "` has no flag ", word,
-                     SuggestFlag(command, word.substr(0, word.find('=')))));
+    if (only_files || word.size() < 2 || !word.starts_with('-')) {
+      arguments.operands.push_back(word);
+    } else if (word == "--") {
+      only_files = true;
+    } else {
+      return UsageError(
+          absl::StrCat("`ferry ", command.name, "` has no flag ", word,
+                       SuggestFlag(command, word.substr(0, word.find('=')))));
+    }
   }
-  Arguments arguments = {.operands = operands->results()};
   for (const Flag& flag : command.flags) {
     for (const std::string& value :
          app->get_option(absl::StrCat("--", flag.name))->results()) {

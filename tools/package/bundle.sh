@@ -1,11 +1,12 @@
 # Makes built programs run anywhere that has a C library as new as this machine's.
 # Source this file from Bash, after third_party/packages.sh and tools/setup/prefix.sh.
 
-# Copies the licence files of the package that a library came from.
+# ferry_copy_licences PREFIX FILE FOLDER copies the licence files of the package
+# that PREFIX/FILE came from.
 ferry_copy_licences() {
-  local library=$1 folder=$2 record package
-  for record in "${library%/lib/*}"/conda-meta/*.json; do
-    if ! grep -qsF "\"lib/${library##*/}\"" "$record"; then continue; fi
+  local prefix=$1 file=$2 folder=$3 record package
+  for record in "$prefix"/conda-meta/*.json; do
+    if ! grep -qsF "\"$file\"" "$record"; then continue; fi
     package=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")
     folder=$folder/$(basename "$record" .json)
     if [[ -d $folder ]]; then return; fi
@@ -19,10 +20,15 @@ ferry_copy_licences() {
 
 # ferry_bundle FOLDER PROGRAM... fills FOLDER/bin, FOLDER/lib and FOLDER/licenses.
 ferry_bundle() {
-  local bundle=$1 tools program loaded name library
+  local bundle=$1 tools libraries header program loaded name library
   shift
   tools=$(ferry_prefix packaging "${FERRY_PACKAGING_PACKAGES[@]}")
   mkdir -p "$bundle"/{bin,lib}
+  # These libraries are only headers, and so are inside the programs.
+  libraries=$(ferry_prefix libraries "${FERRY_LIBRARY_PACKAGES[@]}")
+  for header in CLI/CLI.hpp eigen3/Eigen/Core nlohmann/json.hpp; do
+    ferry_copy_licences "$libraries" "include/$header" "$bundle/licenses"
+  done
   for program in "$@"; do
     install -s "$program" "$bundle/bin/"
     # DT_RPATH, unlike DT_RUNPATH, also wins over the user's LD_LIBRARY_PATH.
@@ -34,7 +40,7 @@ ferry_bundle() {
       library=$(realpath "$library")
       if [[ $library =~ ^/(usr/)?lib || -e $bundle/lib/$name ]]; then continue; fi
       install -s "$library" "$bundle/lib/$name"
-      ferry_copy_licences "$library" "$bundle/licenses"
+      ferry_copy_licences "${library%/lib/*}" "lib/${library##*/}" "$bundle/licenses"
     done < <(sed -n 's/^\t\(.*\) => \(.*\) (0x.*/\1 \2/p' <<<"$loaded")
   done
 }

@@ -29,8 +29,9 @@ bool IsData(const Node& node, size_t input) {
 
 // The same for an output.
 bool GivesData(const Node& node, size_t output) {
-  constexpr OpName kNever[] = {kArgMax, kArgMin, kEqual,       kGreater, kIsInf,
-                               kIsNaN,  kLess,   kLessOrEqual, kNonZero};
+  constexpr OpName kNever[] = {
+      kArgMax, kArgMin, kEqual, kGreater, kIsInf, kIsNaN, kLess, kLessOrEqual,
+  };
   return !node.op.IsAnyOf(kNever) &&
          (output == 0 || !(node.Is(kTopK) || node.Is(kMaxPool)));
 }
@@ -149,7 +150,6 @@ Rows KernelTypeRows() {
       OnlyFor("types-of-equal", {kF16, kF32, kF64, kBool, kI32, kI64},
               {kEqual}),
       OnlyFor("types-of-trilu", {kF16, kF32, kF64, kBool, kI64}, {kTrilu}),
-      OnlyFor("types-of-nonzero", {kF32, kBool, kI32, kI64}, {kNonZero}),
       OnlyFor("types-of-repeats", all_but_bf16, {kExpandOp, kTile}),
       // Before opset 14, reshaping what may be empty takes a Tile.
       OnlyFor("types-of-final-repeats", all_but_bf16, {kTile},

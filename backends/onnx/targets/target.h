@@ -46,6 +46,7 @@ struct Target {
 // Standard operators only, in forms that ONNX Runtime's CPU provider gets
 // right.
 const Target& PortableTarget();
+std::vector<const Target*> BuiltInTargets();
 
 // A condition on the type of a value, for `Pattern::Where`.
 inline auto OfType(DType dtype) {

@@ -112,12 +112,39 @@ Replacement PadBeforePooling(Emitter& e, const Match& m) {
   return results;
 }
 
+// Zeros around "source", which ONNX Runtime also finds through a Cast.
+Pattern ZeroPadded() {
+  const Pattern pad =
+      Op(kPad, {"source", Constant("counts"), Filled(0).Optional()})
+          .With("mode", "constant");
+  return OneOf({pad, Op(kCast, {pad})}).As("x");
+}
+
+// MaxPool's own padding never wins, as zeros do over negative numbers.
+bool MergesWrongly(const Emitter&, const Match& m) {
+  if (m.root().Is(kMaxPool) && !m["source"]->DefinedBy(kRelu)) return true;
+  const Dims kernel = m.attr("kernel_shape").ints(),
+             pads = m.attr("pads").ints(),
+             counts = m["counts"]->constant()->ToInts();
+  const size_t n = kernel.size();
+  for (size_t i = 0; i < 2 * n; ++i) {
+    if (pads[i] + counts[i + (i < n ? 2 : 4)] >= kernel[i % n]) return true;
+  }
+  return false;
+}
+
+Replacement PoolACopy(Emitter& e, const Match& m) {
+  std::vector<Type> types = {m.type()};
+  if (m.root().outputs.size() > 1) types.push_back(m.type(1));
+  return e.Multi(m.root().op, {e.Apart(m["x"])}, types, m.root().attrs);
+}
+
 }  // namespace
 
 Rows WindowRows() {
   return {
       {.name = "large-output-padding",
-       .reason = "ConvTranspose refuses an output_padding that is no smaller "
+       .reason = "ConvTranspose is wrong if its output_padding is no smaller "
                  "than its stride",
        .seen_in = kInBoth,
        .pattern =
@@ -138,6 +165,15 @@ Rows WindowRows() {
        .pattern = Op(kMaxPool, {"x"}),
        .when = HasLargePads,
        .rewrite = PadBeforePooling},
+      {.name = "zeros-before-pooling",
+       .reason =
+           "A Pad with zeros is merged into the pool after it. MaxPool then "
+           "ignores the zeros, and either pool refuses large padding",
+       .seen_in = kInBoth,
+       .pattern = Op({kAveragePool, kMaxPool}, {ZeroPadded()}),
+       .when = MergesWrongly,
+       .rewrite = PoolACopy,
+       .stage = Workaround::Stage::kLate},
       {.name = "roi-align-from-opset-22",
        .reason =
            "RoiAlign has no later kernel, so it needs opset 21 or earlier",

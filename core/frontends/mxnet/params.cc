@@ -16,6 +16,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/value_files.h"
 #include "ferry/core/io/zip.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry::mxnet {
 namespace {

@@ -69,8 +69,7 @@ Dims Pads(const Dims& before, const Dims& after) {
   return pads;
 }
 
-// By a convolution: ONNX Runtime would merge the zeros into a pool, and then
-// refuse that pool for having so many.
+// By a convolution, since no pool gives sums.
 Array SumWindows(const Array& x, const Window& w, const Dims& pads) {
   const Shape planes = SubShape(x.shape(), 0, 2);
   const Array ones =

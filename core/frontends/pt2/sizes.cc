@@ -10,6 +10,7 @@
 #include "ferry/core/frontends/pt2/srepr.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/shapes/atoms.h"
 #include "ferry/shapes/parse.h"
 
 namespace ferry::pt2 {

@@ -19,4 +19,6 @@ const Target& PortableTarget() {
   return *target;
 }
 
+std::vector<const Target*> BuiltInTargets() { return {&PortableTarget()}; }
+
 }  // namespace ferry::onnx_backend
