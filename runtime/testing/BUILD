@@ -7,7 +7,7 @@ ferry_library(
     hdrs = ["onnxruntime.h"],
     data = ["//third_party:onnxruntime_library"],
     local_defines = ["FERRY_PINNED_ONNXRUNTIME='\"$(rootpath //third_party:onnxruntime_library)\"'"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:runtime_users"],
     deps = ["//runtime:session"],
 )
 
@@ -25,7 +25,7 @@ ferry_library(
         "models.h",
     ],
     copts = ["-O0"],
-    visibility = ["//:__subpackages__"],
+    visibility = ["//layers:runtime_users"],
     deps = [
         "//core/base",
         "//core/tensor",

@@ -10,7 +10,10 @@ ferry_library(
     ),
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
-    visibility = ["//layers:api_users"],
+    visibility = [
+        "//:__pkg__",
+        "//tools:__subpackages__",
+    ],
     deps = [
         "//api:tooling",
         "//third_party:abseil",
