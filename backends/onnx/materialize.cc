@@ -182,6 +182,7 @@ absl::StatusOr<bool> MaterializeSizes(Program& program,
                                       int opset) {
   constexpr OpName kSymbolic[] = {kCheckOp, kDefineOp, kExpandOp, kReshapeOp,
                                   kSizesOp};
+  RemoveDeadCode(program.graph, HasEffect);
   bool any = false;
   Walk(program.graph,
        [&](const Node& node) { any |= node.op.IsAnyOf(kSymbolic); });

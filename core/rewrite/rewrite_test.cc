@@ -164,6 +164,14 @@ TEST(Rewriter, RewritesItsOwnResultsAndRegions) {
             "if(w) abs(x)");
 }
 
+TEST(Rewriter, ComesBackToARuleThatALaterOneHasEnabled) {
+  const Pattern only = Op("abs", {Op("neg", {"a"}).UsedOnce()}),
+                other = Op("cos", {Op("neg", {"a"})});
+  EXPECT_EQ(Rewritten("%n = neg(%x) %a = abs(%n) %c = cos(%n) return %a, %c",
+                      {Fuse(only, "norm", {"a"}), Fuse(other, "cos", {"a"})}),
+            "norm(x) cos(x)");
+}
+
 TEST(Rewriter, DropsWhatADecliningRuleHasMade) {
   const Pattern pattern = AnyOp();
   const Rule rule = {"decline", &pattern, [](const Match& m, Block& fresh) {

@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ferry/core/ir/dead_code.h"
 #include "ferry/core/rewrite/known_nodes.h"
 #include "ferry/core/rewrite/use_lists.h"
 
@@ -46,7 +45,8 @@ class RuleIndex {
   std::vector<size_t> for_any_;
 };
 
-// One visit of every node. What it replaces stays in the graph, as dead code.
+// One visit of every node. What it replaces stays in the graph until
+// `RemoveRetired`.
 class Sweep : public GraphFacts {
  public:
   Sweep(Block& graph, const Dialect& dialect, std::span<const Rule> rules,
@@ -58,14 +58,36 @@ class Sweep : public GraphFacts {
         options_(options),
         known_(dialect.is_shaped_by_type) {}
 
-  absl::StatusOr<bool> Run() && {
+  absl::StatusOr<bool> Run() {
     VisitBlock(graph_, {});
     if (!status_.ok()) return status_;
     return changed_;
   }
 
-  int UseCount(const Value* value) override { return uses().Count(value); }
+  // A rule has seen its operands in their final form, but not their other
+  // users.
+  bool MayHaveEnabledRules() const {
+    return looked_ahead_ ||
+           std::ranges::any_of(shared_, [&](const Value* value) {
+             return uses_->Count(value) == 1;
+           });
+  }
+
+  void RemoveRetired(Block& block) const {
+    std::erase_if(block.nodes,
+                  [&](const auto& node) { return IsRetired(*node); });
+    for (const auto& node : block.nodes) {
+      for (Block& region : node->regions) RemoveRetired(region);
+    }
+  }
+
+  int UseCount(const Value* value) override {
+    const int count = uses().Count(value);
+    if (count > 1) shared_.push_back(value);
+    return count;
+  }
   std::vector<Node*> Users(const Value* value) override {
+    looked_ahead_ = true;
     return uses().Users(value);
   }
 
@@ -251,7 +273,9 @@ class Sweep : public GraphFacts {
   std::optional<UseLists> uses_;
   Match match_{*this};
   Cursor* cursor_ = nullptr;
-  bool changed_ = false;
+  std::vector<const Value*>
+      shared_;  // A rule has found that they have several uses.
+  bool changed_ = false, looked_ahead_ = false;
   absl::Status status_;
 };
 
@@ -262,12 +286,14 @@ absl::StatusOr<bool> Rewrite(Block& graph, const Dialect& dialect,
                              const RewriteOptions& options) {
   const RuleIndex index(rules);
   for (int sweeps = 1;; ++sweeps) {
-    absl::StatusOr<bool> changed =
-        Sweep(graph, dialect, rules, index, options).Run();
+    Sweep sweep(graph, dialect, rules, index, options);
+    absl::StatusOr<bool> changed = sweep.Run();
     if (!changed.ok()) return changed;
     if (!*changed) return sweeps > 1;
-    RemoveDeadCode(graph, dialect.has_effect);
-    if (options.once || sweeps == kMaxSweeps) return true;
+    const bool again =
+        !options.once && sweeps < kMaxSweeps && sweep.MayHaveEnabledRules();
+    sweep.RemoveRetired(graph);
+    if (!again) return true;
   }
 }
 

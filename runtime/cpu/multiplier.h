@@ -124,14 +124,16 @@ class Multiplier {
     }
   }
 
+  // Unlike memcpy, this leaves a packet in its register.
+  using Unaligned
+      [[gnu::vector_size(kPacketBytes), gnu::aligned(1), gnu::may_alias]] = T;
+
   [[gnu::always_inline]] static Packet Load(const void* address) {
-    Packet packet;
-    std::memcpy(&packet, address, sizeof packet);
-    return packet;
+    return *static_cast<const Unaligned*>(address);
   }
 
-  [[gnu::always_inline]] static void Store(T* address, Packet packet) {
-    std::memcpy(address, &packet, sizeof packet);
+  [[gnu::always_inline]] static void Store(void* address, Packet packet) {
+    *static_cast<Unaligned*>(address) = packet;
   }
 
   [[gnu::always_inline]] static Packet Broadcast(const char* address) {
