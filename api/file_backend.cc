@@ -42,9 +42,7 @@ absl::StatusOr<Primitives> Prepare(const Program& source, SizePolicy policy,
 }
 
 const Arg& ArgumentOf(const Node& primitive, std::string_view name) {
-  const ops::Operator* row = ops::FindPrimitive(primitive.op);
-  const int index = row != nullptr ? row->schema.IndexOf(name) : -1;
-  return index >= 0 ? primitive.arg(index) : primitive.attr(name);
+  return ops::NamedArgument(primitive, name);
 }
 
 absl::StatusOr<std::vector<HostTensor>> FileBackend::Run(

@@ -230,7 +230,10 @@ class Runner {
 
   absl::StatusOr<Arg> Invoke(const Node& node, std::vector<Arg> args) {
     const Kernel* kernel = FindKernel(node.op);
-    Invocation call = {.args = std::move(args), .seed = effects_.seed};
+    const ops::Operator* row = ops::FindPrimitive(node.op);
+    Invocation call = {.schema = row != nullptr ? &row->schema : nullptr,
+                       .args = std::move(args),
+                       .seed = effects_.seed};
     if (!node.outputs.empty()) {
       call.dtype = node.output()->dtype();
       call.shape = StaticDims(node.output()->shape()).value_or(Dims());

@@ -23,8 +23,9 @@ double IntersectionOverUnion(const double* a, const double* b) {
 }
 
 Arg Suppress(const Invocation& call) {
-  const std::vector<double> boxes = call.tensor(0).ToDoubles(),
-                            scores = call.tensor(1).ToDoubles();
+  const std::vector<double> boxes = call.tensor().ToDoubles(),
+                            scores = call.tensor("scores").ToDoubles();
+  const double overlap = call.real("overlap");
   Dims order = AxisRange(0, std::ssize(scores)), kept;
   std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
     return scores[i] > scores[j] ||
@@ -32,7 +33,7 @@ Arg Suppress(const Invocation& call) {
   });
   for (const int64_t i : order) {
     const auto hides = [&](int64_t j) {
-      return IntersectionOverUnion(&boxes[4 * i], &boxes[4 * j]) > call.real(2);
+      return IntersectionOverUnion(&boxes[4 * i], &boxes[4 * j]) > overlap;
     };
     if (std::ranges::none_of(kept, hides)) kept.push_back(i);
   }
@@ -44,13 +45,14 @@ std::vector<double> Shares(const Invocation& call, const double* box, int axis,
                            int64_t bin) {
   constexpr double kMaxSamples = 1e6;
   const int64_t size = call.tensor().shape()[3 - axis];
-  const double scale = call.real(3),
+  const double scale = call.real("scale"),
                extent = (box[axis + 2] - box[axis]) * scale;
-  const double width =
-      (call.flag(7) ? extent : std::max(extent, 1.0)) / call.shape[3 - axis];
+  const double width = (call.flag("aligned") ? extent : std::max(extent, 1.0)) /
+                       call.shape[3 - axis];
   const double start =
-      box[axis] * scale - (call.flag(7) ? 0.5 : 0) + bin * width;
-  const double samples = call.integer(6) > 0 ? call.real(6) : std::ceil(width);
+      box[axis] * scale - (call.flag("aligned") ? 0.5 : 0) + bin * width;
+  const double samples =
+      call.integer("samples") > 0 ? call.real("samples") : std::ceil(width);
   std::vector<double> shares(size);
   if (!(samples < kMaxSamples)) call.Fail("a box is too large");
   for (int i = 0; i < samples && call.problem.empty(); ++i) {
@@ -65,9 +67,10 @@ std::vector<double> Shares(const Invocation& call, const double* box, int axis,
 }
 
 Arg RoiAlign(const Invocation& call) {
-  const Dims &shape = call.tensor().shape(), images = call.tensor(2).ToInts();
+  const Dims &shape = call.tensor().shape(),
+             images = call.tensor("images").ToInts();
   const std::vector<double> x = call.tensor().ToDoubles(),
-                            boxes = call.tensor(1).ToDoubles();
+                            boxes = call.tensor("boxes").ToDoubles();
   const Dims from = DenseStrides(shape), to = DenseStrides(call.shape);
   std::vector<double> results(Count(call.shape));
   ForEachIndex(

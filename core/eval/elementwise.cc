@@ -140,11 +140,11 @@ double GeluByTanh(double x) {
 
 template <typename Number>
 Arg Clip(const Invocation& call) {
-  const auto bound = [&](size_t i) {
-    return call.has(i) ? Elements<Number>(call.tensor(i))
-                       : std::vector<Number>();
+  const auto bound = [&](std::string_view name) {
+    return call.has(name) ? Elements<Number>(call.tensor(name))
+                          : std::vector<Number>();
   };
-  const std::vector<Number> low = bound(1), high = bound(2);
+  const std::vector<Number> low = bound("min"), high = bound("max");
   return Map<Number>(call, [&](Number x) {
     if (!low.empty()) x = Larger(x, low[0]);
     return high.empty() ? x : Smaller(x, high[0]);
@@ -197,18 +197,19 @@ constexpr Kernel kElementwiseKernels[] = {
     {"ferry::softplus", Real<Softplus>},
     {"ferry::gelu",
      [](const Invocation& c) {
-       return c.flag(1) ? Real<GeluByTanh>(c) : Real<Gelu>(c);
+       return c.flag("by_tanh") ? Real<GeluByTanh>(c) : Real<Gelu>(c);
      }},
     {"ferry::elu",
      [](const Invocation& c) {
-       return Map<double>(c, [alpha = c.real(1)](double x) {
+       return Map<double>(c, [alpha = c.real("alpha")](double x) {
          return x > 0 ? x : alpha * std::expm1(x);
        });
      }},
     {"ferry::leaky_relu",
      [](const Invocation& c) {
-       return Map<double>(
-           c, [slope = c.real(1)](double x) { return x > 0 ? x : slope * x; });
+       return Map<double>(c, [slope = c.real("slope")](double x) {
+         return x > 0 ? x : slope * x;
+       });
      }},
 
     {"aten::abs", Unary<[]<typename T>(T x) {

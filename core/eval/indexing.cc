@@ -97,31 +97,33 @@ Arg NonZero(const Invocation& call) {
 constexpr Kernel kIndexingKernels[] = {
     {"ferry::take",
      [](const Invocation& c) -> Arg {
-       return Pick(c.tensor(), c.shape,
-                   TakenOffsets(c, c.tensor(), c.integer(1), c.tensor(2)));
+       return Pick(
+           c.tensor(), c.shape,
+           TakenOffsets(c, c.tensor(), c.integer("axis"), c.tensor("index")));
      }},
     {"ferry::gather",
      [](const Invocation& c) -> Arg {
        return Pick(c.tensor(), c.shape,
-                   GatheredOffsets(c, c.tensor(), c.integer(1), c.tensor(2)));
+                   GatheredOffsets(c, c.tensor(), c.integer("axis"),
+                                   c.tensor("index")));
      }},
     {"ferry::gather_nd",
      [](const Invocation& c) -> Arg {
        return Pick(c.tensor(), c.shape,
-                   SliceOffsets(c, c.tensor(), c.tensor(1)));
+                   SliceOffsets(c, c.tensor(), c.tensor("index")));
      }},
     {"ferry::scatter",
      [](const Invocation& c) {
        const HostTensor x = c.tensor().Dense();
        return ScatterFor(c.dtype)(
-           c, x, GatheredOffsets(c, x, c.integer(1), c.tensor(2)), c.tensor(3),
-           c.text(4));
+           c, x, GatheredOffsets(c, x, c.integer("axis"), c.tensor("index")),
+           c.tensor("values"), c.text("reduce"));
      }},
     {"ferry::scatter_nd",
      [](const Invocation& c) {
        const HostTensor x = c.tensor().Dense();
-       return ScatterFor(c.dtype)(c, x, SliceOffsets(c, x, c.tensor(1)),
-                                  c.tensor(2), "none");
+       return ScatterFor(c.dtype)(c, x, SliceOffsets(c, x, c.tensor("index")),
+                                  c.tensor("values"), "none");
      }},
     {"ferry::nonzero", NonZero},
 };

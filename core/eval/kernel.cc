@@ -6,13 +6,21 @@
 #include <cstring>
 #include <functional>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/ir/type.h"
 
 namespace ferry::eval {
 
-Dims Invocation::ints(size_t i, size_t count) const {
-  const Dims given = args[i].is_list() ? args[i].ints() : Dims{integer(i)};
+const Arg& Invocation::arg(std::string_view name) const {
+  static const absl::NoDestructor<Arg> none;
+  const int index = schema->IndexOf(name);
+  return index >= 0 ? args[index] : *none;
+}
+
+Dims Invocation::ints(std::string_view name, size_t count) const {
+  const Dims given =
+      arg(name).is_list() ? arg(name).ints() : Dims{integer(name)};
   return given.size() == 1 ? Dims(count, given[0]) : given;
 }
 

@@ -16,21 +16,35 @@
 #include <vector>
 
 #include "ferry/core/ir/arg.h"
+#include "ferry/core/ops/schema.h"
 #include "ferry/core/tensor/tensor.h"
 
 namespace ferry::eval {
 
 // One call of a primitive, whose shape rule has accepted the arguments. They
-// are in the order of its schema.
+// have the names of its schema.
 struct Invocation {
-  bool has(size_t i) const { return !args[i].is_none(); }
+  // None if the schema has no such parameter, so that primitives can share a
+  // kernel.
+  const Arg& arg(std::string_view name) const;
+  bool has(std::string_view name) const { return !arg(name).is_none(); }
+  const HostTensor& tensor(std::string_view name) const {
+    return *arg(name).tensor();
+  }
+  // By position, for the first operand and for those that are all alike.
   const HostTensor& tensor(size_t i = 0) const { return *args[i].tensor(); }
-  int64_t integer(size_t i) const { return args[i].AsInt().value_or(0); }
-  bool flag(size_t i) const { return integer(i) != 0; }
-  double real(size_t i) const { return args[i].AsDouble().value_or(0); }
-  std::string_view text(size_t i) const { return args[i].text(); }
+  int64_t integer(std::string_view name) const {
+    return arg(name).AsInt().value_or(0);
+  }
+  bool flag(std::string_view name) const { return integer(name) != 0; }
+  double real(std::string_view name) const {
+    return arg(name).AsDouble().value_or(0);
+  }
+  std::string_view text(std::string_view name) const {
+    return arg(name).text();
+  }
   // A list of `count` integers, given as that many or as one for all.
-  Dims ints(size_t i, size_t count) const;
+  Dims ints(std::string_view name, size_t count) const;
 
   // For data on which PyTorch raises an error. The results are then dropped.
   void Fail(std::string why) const { problem = std::move(why); }
@@ -52,6 +66,7 @@ struct Invocation {
     return HostTensor::FromInts(dtype, shape, elements);
   }
 
+  const ops::Schema* schema = nullptr;
   std::vector<Arg> args;
   // Of the first result, unless the data decides its shape.
   DType dtype = DType::kUnknown;

@@ -26,54 +26,55 @@ Dims OrderOfFormat(const HostTensor& x, std::string_view format) {
 }
 
 Arg Copy(const Invocation& call) {
-  const HostTensor* like =
-      call.args.size() > 2 ? call.args[2].tensor() : nullptr;
-  const Dims order = OrderOfFormat(like ? *like : call.tensor(), call.text(1));
+  const HostTensor* like = call.arg("like").tensor();
+  const Dims order =
+      OrderOfFormat(like ? *like : call.tensor(), call.text("format"));
   return CopyInOrder(call.tensor(), order);
 }
 
 Arg Contiguous(const Invocation& call) {
-  const Dims order = OrderOfFormat(call.tensor(), call.text(1));
-  return call.tensor().Permute(order).is_dense() ? call.args[0] : Copy(call);
+  const Dims order = OrderOfFormat(call.tensor(), call.text("format"));
+  return call.tensor().Permute(order).is_dense() ? call.arg("self")
+                                                 : Copy(call);
 }
 
 Arg Slice(const Invocation& call) {
-  const int64_t axis = call.integer(1), size = call.tensor().shape()[axis];
-  const int64_t start = call.integer(2);
+  const int64_t axis = call.integer("axis"), size = call.tensor().shape()[axis];
+  const int64_t start = call.integer("start");
   return call.tensor().Slice(
       axis, std::clamp<int64_t>(start < 0 ? start + size : start, 0, size),
-      call.shape[axis], call.integer(4));
+      call.shape[axis], call.integer("step"));
 }
 
 Arg Select(const Invocation& call) {
   const HostTensor& x = call.tensor();
-  const int64_t axis = call.integer(1);
-  return x.Slice(axis, call.Position(call.integer(2), x.shape()[axis]), 1)
+  const int64_t axis = call.integer("axis");
+  return x.Slice(axis, call.Position(call.integer("index"), x.shape()[axis]), 1)
       .Reshape(call.shape);
 }
 
 Arg Split(const Invocation& call) {
   std::vector<Arg> parts;
   int64_t start = 0;
-  for (const int64_t size : call.args[2].ints()) {
-    parts.emplace_back(call.tensor().Slice(call.integer(1), start, size));
+  for (const int64_t size : call.arg("sizes").ints()) {
+    parts.emplace_back(call.tensor().Slice(call.integer("axis"), start, size));
     start += size;
   }
   return parts;
 }
 
 Arg Windows(const Invocation& call) {
-  const int64_t axis = call.integer(1);
+  const int64_t axis = call.integer("axis");
   Dims strides = call.tensor().strides();
-  const int64_t step = call.shape[axis] > 1 ? call.integer(3) : 0;
+  const int64_t step = call.shape[axis] > 1 ? call.integer("step") : 0;
   strides.insert(strides.begin() + axis, strides[axis] * step);
   return Restrided(call.tensor(), call.shape, strides);
 }
 
 Arg Strided(const Invocation& call) {
   const HostTensor x = call.tensor().Dense();
-  return *HostTensor::View(x.dtype(), call.shape, call.args[2].ints(),
-                           Count(call.shape) == 0 ? 0 : call.integer(3),
+  return *HostTensor::View(x.dtype(), call.shape, call.arg("strides").ints(),
+                           Count(call.shape) == 0 ? 0 : call.integer("offset"),
                            x.bytes());
 }
 
@@ -86,9 +87,9 @@ Arg Diagonal(const Invocation& call) {
 
 Arg Cat(const Invocation& call) {
   const HostTensor whole = HostTensor::Uninitialized(call.dtype, call.shape);
-  const int64_t axis = call.integer(1);
+  const int64_t axis = call.integer("axis");
   int64_t start = 0;
-  for (const Arg& part : call.args[0].items()) {
+  for (const Arg& part : call.arg("parts").items()) {
     const int64_t size = part.tensor()->shape()[axis];
     Store(whole.Slice(axis, start, size), *part.tensor());
     start += size;
@@ -112,7 +113,7 @@ Arg Rearranged(const Invocation& call, const Source& source,
 }
 
 Arg Flip(const Invocation& call) {
-  return Rearranged(call, [&, axes = call.args[1].ints()](Dims& index) {
+  return Rearranged(call, [&, axes = call.arg("axes").ints()](Dims& index) {
     for (const int64_t axis : axes)
       index[axis] = call.shape[axis] - 1 - index[axis];
     return true;
@@ -127,10 +128,10 @@ Arg Tile(const Invocation& call) {
 }
 
 Arg Pad(const Invocation& call) {
-  const Dims pads = call.args[1].ints();
+  const Dims pads = call.arg("pads").ints();
   const Dims& sizes = call.tensor().shape();
-  const bool constant = call.text(2) == "constant",
-             reflect = call.text(2) == "reflect";
+  const bool constant = call.text("mode") == "constant",
+             reflect = call.text("mode") == "reflect";
   const auto source = [&](Dims& index) {
     for (size_t i = 0; i < index.size(); ++i) {
       const int64_t at = index[i] -= pads[i], last = sizes[i] - 1;
@@ -141,12 +142,12 @@ Arg Pad(const Invocation& call) {
     }
     return true;
   };
-  return Rearranged(call, source, call.args[3].tensor());
+  return Rearranged(call, source, call.arg("value").tensor());
 }
 
 Arg Triangle(const Invocation& call) {
-  return Rearranged(call, [diagonal = call.integer(1),
-                           upper = call.flag(2)](const Dims& index) {
+  return Rearranged(call, [diagonal = call.integer("diagonal"),
+                           upper = call.flag("upper")](const Dims& index) {
     const int64_t above = index.back() - index.end()[-2];
     return upper ? above >= diagonal : above <= diagonal;
   });
@@ -158,7 +159,7 @@ Arg Random(const Invocation& call) {
   std::vector<double> values(Count(call.shape));
   for (double& value : values) {
     value = uniform();
-    if (!call.flag(1)) continue;
+    if (!call.flag("normal")) continue;
     value = std::sqrt(-2 * std::log(1 - value)) *
             std::cos(2 * std::numbers::pi * uniform());
   }
@@ -166,7 +167,7 @@ Arg Random(const Invocation& call) {
 }
 
 constexpr Kernel kLayoutKernels[] = {
-    {"ferry::boundary", [](const Invocation& c) { return c.args[0]; }},
+    {"ferry::boundary", [](const Invocation& c) { return c.arg("self"); }},
     {"ferry::cat", Cat},
     {"ferry::contiguous", Contiguous},
     {"ferry::copy", Copy},
@@ -176,18 +177,20 @@ constexpr Kernel kLayoutKernels[] = {
     {"ferry::flip", Flip},
     {"ferry::iota",
      [](const Invocation& c) -> Arg {
-       return c.Result(AxisRange(0, c.integer(0)));
+       return c.Result(AxisRange(0, c.integer("count")));
      }},
-    {"ferry::number", [](const Invocation& c) { return c.args[0]; }},
+    {"ferry::number", [](const Invocation& c) { return c.arg("self"); }},
     {"ferry::pad", Pad},
     {"ferry::permute",
      [](const Invocation& c) -> Arg {
-       return c.tensor().Permute(c.args[1].ints());
+       return c.tensor().Permute(c.arg("order").ints());
      }},
     {"ferry::random", Random},
     {"ferry::select", Select},
     {"ferry::size",
-     [](const Invocation& c) -> Arg { return c.Result(Dims{c.integer(0)}); }},
+     [](const Invocation& c) -> Arg {
+       return c.Result(Dims{c.integer("size")});
+     }},
     {"ferry::slice", Slice},
     {"ferry::split", Split},
     {"ferry::strided", Strided},
@@ -198,7 +201,7 @@ constexpr Kernel kLayoutKernels[] = {
     {"ferry::windows", Windows},
     {"ferry::write",
      [](const Invocation& c) -> Arg {
-       Store(c.tensor(0), c.tensor(1));
+       Store(c.tensor(), c.tensor("values"));
        return {};
      }},
 };

@@ -39,7 +39,7 @@ HostTensor NewProduct(const Invocation& call) {
 }
 
 Arg MatrixProduct(const Invocation& call) {
-  const HostTensor &a = call.tensor(0), &b = call.tensor(1);
+  const HostTensor &a = call.tensor(), &b = call.tensor("other");
   const Dims batch(call.shape.begin(), call.shape.end() - 2);
   if (b.rank() == 2) {
     const Dims flat = {Count(batch) * a.shape().end()[-2], b.shape()[0]};
@@ -70,14 +70,16 @@ void Weigh(std::span<double> scores, size_t visible) {
 Arg Attend(const Invocation& call) {
   const Dims batch(call.shape.begin(), call.shape.end() - 2);
   const int64_t queries = call.shape.end()[-2],
-                keys = call.tensor(1).shape().end()[-2];
-  const double scale =
-      call.has(5) ? call.real(5) : 1 / std::sqrt(call.tensor().shape().back());
+                keys = call.tensor("key").shape().end()[-2];
+  const double scale = call.has("scale")
+                           ? call.real("scale")
+                           : 1 / std::sqrt(call.tensor().shape().back());
+  const bool causal = call.flag("causal");
   if (!call.HasRoomFor({queries, keys})) return {};
   const HostTensor result = NewProduct(call);
   ForEachIndex(batch, [&](const Dims& index) {
-    const auto matrix = [&](size_t i, int64_t groups) {
-      const HostTensor& x = call.tensor(i);
+    const auto matrix = [&](std::string_view name, int64_t groups) {
+      const HostTensor& x = call.tensor(name);
       Dims own = Tail(index, call.shape.size() - x.rank());
       if (!own.empty()) own.back() /= groups;
       for (size_t axis = 0; axis < own.size(); ++axis)
@@ -85,11 +87,12 @@ Arg Attend(const Invocation& call) {
       return At(x, own).Cast(result.dtype());
     };
     std::vector<double> scores =
-        Multiply(matrix(0, 1), matrix(1, call.integer(6)).Permute({1, 0}))
+        Multiply(matrix("query", 1),
+                 matrix("key", call.integer("groups")).Permute({1, 0}))
             .ToDoubles();
     const std::vector<double> mask =
-        call.has(3) ? matrix(3, 1).Expand({queries, keys}).ToDoubles()
-                    : std::vector<double>(scores.size());
+        call.has("mask") ? matrix("mask", 1).Expand({queries, keys}).ToDoubles()
+                         : std::vector<double>(scores.size());
     // Rounding matters here: a large mask swallows the score.
     for (size_t i = 0; i < scores.size(); ++i) {
       scores[i] = scores[i] * scale + mask[i];
@@ -97,12 +100,11 @@ Arg Attend(const Invocation& call) {
         scores[i] = static_cast<float>(scores[i]);
     }
     for (int64_t i = 0; i < queries; ++i)
-      Weigh(std::span(scores).subspan(i * keys, keys),
-            call.flag(4) ? i + 1 : keys);
+      Weigh(std::span(scores).subspan(i * keys, keys), causal ? i + 1 : keys);
     Store(At(result, index),
           Multiply(
               HostTensor::FromDoubles(result.dtype(), {queries, keys}, scores),
-              matrix(2, call.integer(6))));
+              matrix("value", call.integer("groups"))));
   });
   return result.Cast(call.dtype);
 }
@@ -140,26 +142,27 @@ bool HasRoomForTaps(const Invocation& call, Dims kernel, const Dims& places) {
 }
 
 bool HasRoomForWindows(const Invocation& call) {
-  return HasRoomForTaps(call, call.ints(1, call.shape.size() - 2), call.shape);
+  return HasRoomForTaps(call, call.ints("kernel", call.shape.size() - 2),
+                        call.shape);
 }
 
 Taps TapsOfConvolution(const Invocation& call, const Dims& plane,
                        const Dims& steps) {
   const size_t n = plane.size();
   return {plane,
-          Tail(call.tensor(1).shape(), 2),
+          Tail(call.tensor("weight").shape(), 2),
           steps,
-          call.ints(3, n),
-          call.ints(4, 2 * n),
-          call.ints(5, n)};
+          call.ints("stride", n),
+          call.ints("pads", 2 * n),
+          call.ints("dilation", n)};
 }
 
 // The weights times a matrix that has one column for each place of the kernel.
 Arg Convolve(const Invocation& call) {
-  if (!HasRoomForTaps(call, Tail(call.tensor(1).shape(), 1), call.shape))
+  if (!HasRoomForTaps(call, Tail(call.tensor("weight").shape(), 1), call.shape))
     return {};
-  const HostTensor x = call.tensor().Dense(), &weight = call.tensor(1);
-  const int64_t groups = call.integer(6), in = weight.shape()[1],
+  const HostTensor x = call.tensor().Dense(), &weight = call.tensor("weight");
+  const int64_t groups = call.integer("groups"), in = weight.shape()[1],
                 out = weight.shape()[0] / groups;
   const Dims plane = Tail(x.shape(), 2);
   const Taps taps = TapsOfConvolution(call, plane, Tail(call.shape, 2));
@@ -179,14 +182,14 @@ Arg Convolve(const Invocation& call) {
               columns.Reshape({in * taps.count, taps.places}))
               .Reshape(target.shape()));
   });
-  return WithBias(call, result, call.args[2]);
+  return WithBias(call, result, call.arg("bias"));
 }
 
 // Each input element spreads the kernel over the output.
 Arg ConvolveTransposed(const Invocation& call) {
-  const HostTensor &x = call.tensor(), &weight = call.tensor(1);
+  const HostTensor &x = call.tensor(), &weight = call.tensor("weight");
   if (!HasRoomForTaps(call, Tail(weight.shape(), 1), x.shape())) return {};
-  const int64_t groups = call.integer(6), out = weight.shape()[1],
+  const int64_t groups = call.integer("groups"), out = weight.shape()[1],
                 in = weight.shape()[0] / groups;
   const Dims plane = Tail(call.shape, 2);
   const Taps taps = TapsOfConvolution(call, plane, Tail(x.shape(), 2));
@@ -209,18 +212,18 @@ Arg ConvolveTransposed(const Invocation& call) {
     }
   });
   return WithBias(call, HostTensor::FromDoubles(DType::kF64, call.shape, sums),
-                  call.args[2]);
+                  call.arg("bias"));
 }
 
 // Calls `visit(plane, window)` for each element of the result, with the offsets
 // in that plane of the window's elements outside the padding.
 template <typename Visitor>
-void ForEachWindow(const Invocation& call, size_t dilation,
-                   const Visitor& visit) {
+void ForEachWindow(const Invocation& call, const Visitor& visit) {
   const Dims plane = Tail(call.tensor().shape(), 2);
   const size_t n = plane.size();
-  const Taps taps(plane, call.ints(1, n), Tail(call.shape, 2), call.ints(2, n),
-                  call.ints(3, 2 * n), call.ints(dilation, n));
+  const Taps taps(plane, call.ints("kernel", n), Tail(call.shape, 2),
+                  call.ints("stride", n), call.ints("pads", 2 * n),
+                  call.ints("dilation", n));
   const std::vector<double> values = call.tensor().ToDoubles();
   Dims window;
   for (size_t first = 0; first < values.size(); first += Count(plane)) {
@@ -239,7 +242,7 @@ Arg MaxPool(const Invocation& call) {
   if (!HasRoomForWindows(call)) return {};
   std::vector<double> peaks;
   Dims indices;
-  ForEachWindow(call, 4, [&](const double* plane, const Dims& window) {
+  ForEachWindow(call, [&](const double* plane, const Dims& window) {
     int64_t best = window.empty() ? -1 : window[0];
     for (const int64_t at : window) {
       if (plane[at] > plane[best] || std::isnan(plane[at])) best = at;
@@ -247,7 +250,7 @@ Arg MaxPool(const Invocation& call) {
     peaks.push_back(best < 0 ? -INFINITY : plane[best]);
     indices.push_back(best);
   });
-  if (!call.flag(5)) return call.Result(peaks);
+  if (!call.flag("indices")) return call.Result(peaks);
   return std::vector<Arg>{
       call.Result(peaks),
       HostTensor::FromInts(DType::kI64, call.shape, indices)};
@@ -255,12 +258,13 @@ Arg MaxPool(const Invocation& call) {
 
 Arg AveragePool(const Invocation& call) {
   if (!HasRoomForWindows(call)) return {};
-  const int64_t whole = Count(call.ints(1, call.shape.size() - 2));
+  const int64_t whole = Count(call.ints("kernel", call.shape.size() - 2));
   std::vector<double> means;
-  ForEachWindow(call, 5, [&](const double* plane, const Dims& window) {
+  ForEachWindow(call, [&](const double* plane, const Dims& window) {
     double sum = 0;
     for (const int64_t at : window) sum += plane[at];
-    means.push_back(sum / (call.flag(4) ? whole : std::ssize(window)));
+    means.push_back(sum /
+                    (call.flag("count_pads") ? whole : std::ssize(window)));
   });
   return call.Result(means);
 }
@@ -286,37 +290,38 @@ void Standardize(std::span<double> run, double epsilon) {
 }
 
 Arg BatchNorm(const Invocation& call) {
-  const auto weight = call.tensor(1).ToDoubles(),
-             bias = call.tensor(2).ToDoubles(),
-             mean = call.tensor(3).ToDoubles(),
-             variance = call.tensor(4).ToDoubles();
+  const auto weight = call.tensor("weight").ToDoubles(),
+             bias = call.tensor("bias").ToDoubles(),
+             mean = call.tensor("mean").ToDoubles(),
+             variance = call.tensor("variance").ToDoubles();
   return ChangeRuns(call, 2, [&](size_t i, std::span<double> run) {
     const size_t c = i % weight.size();
-    const double factor = weight[c] / std::sqrt(variance[c] + call.real(5));
+    const double factor = weight[c] / std::sqrt(variance[c] + call.real("eps"));
     for (double& x : run) x = (x - mean[c]) * factor + bias[c];
   });
 }
 
 Arg InstanceNorm(const Invocation& call) {
-  const auto weight = call.tensor(1).ToDoubles(),
-             bias = call.tensor(2).ToDoubles();
+  const auto weight = call.tensor("weight").ToDoubles(),
+             bias = call.tensor("bias").ToDoubles();
   return ChangeRuns(call, 2, [&](size_t i, std::span<double> run) {
     const size_t c = i % weight.size();
-    Standardize(run, call.real(3));
+    Standardize(run, call.real("eps"));
     for (double& x : run) x = x * weight[c] + bias[c];
   });
 }
 
 Arg LayerNorm(const Invocation& call) {
-  const std::vector<double> weight = call.tensor(2).ToDoubles();
-  const std::vector<double> bias = call.has(3)
-                                       ? call.tensor(3).ToDoubles()
+  const std::vector<double> weight = call.tensor("weight").ToDoubles();
+  const std::vector<double> bias = call.has("bias")
+                                       ? call.tensor("bias").ToDoubles()
                                        : std::vector<double>(weight.size(), 0);
-  return ChangeRuns(call, call.integer(1), [&](size_t, std::span<double> run) {
-    Standardize(run, call.real(4));
-    for (size_t i = 0; i < run.size(); ++i)
-      run[i] = run[i] * weight[i] + bias[i];
-  });
+  return ChangeRuns(call, call.integer("axis"),
+                    [&](size_t, std::span<double> run) {
+                      Standardize(run, call.real("eps"));
+                      for (size_t i = 0; i < run.size(); ++i)
+                        run[i] = run[i] * weight[i] + bias[i];
+                    });
 }
 
 constexpr Kernel kNetworkKernels[] = {
@@ -329,8 +334,9 @@ constexpr Kernel kNetworkKernels[] = {
     {"ferry::layer_norm", LayerNorm},
     {"ferry::linear",
      [](const Invocation& c) {
-       return WithBias(c, Multiply(c.tensor(0), c.tensor(1).Permute({1, 0})),
-                       c.args[2]);
+       return WithBias(c,
+                       Multiply(c.tensor(), c.tensor("weight").Permute({1, 0})),
+                       c.arg("bias"));
      }},
     {"ferry::matmul", MatrixProduct},
     {"ferry::max_pool", MaxPool},

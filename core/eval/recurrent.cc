@@ -43,38 +43,38 @@ Arg Recur(const Invocation& call) {
   const HostTensor& x = call.tensor();
   const int64_t steps = call.shape[0], directions = call.shape[1],
                 batch = call.shape[2], hidden = call.shape[3],
-                gates = call.tensor(2).shape()[1], area = batch * hidden;
+                gates = call.tensor("w").shape()[1], area = batch * hidden;
   const std::vector<double> bias =
-      call.has(4) ? call.tensor(4).ToDoubles()
-                  : std::vector<double>(directions * 2 * gates, 0);
-  std::vector<double> h = call.tensor(5).ToDoubles(),
-                      c = call.has(6) ? call.tensor(6).ToDoubles() : h,
+      call.has("bias") ? call.tensor("bias").ToDoubles()
+                       : std::vector<double>(directions * 2 * gates, 0);
+  std::vector<double> h = call.tensor("h").ToDoubles(),
+                      c = call.has("c") ? call.tensor("c").ToDoubles() : h,
                       all(Count(call.shape));
-  const Dims lengths =
-      call.has(7) ? call.tensor(7).ToInts() : Dims(batch, steps);
+  const Dims lengths = call.has("lengths") ? call.tensor("lengths").ToInts()
+                                           : Dims(batch, steps);
   if (std::ranges::count(lengths, 0) > 0) call.Fail("a sequence is empty");
   for (int64_t d = 0; d < directions; ++d) {
     const std::vector<double> from_input =
-        Project(x.Reshape({steps * batch, x.shape()[2]}), call.tensor(2), d,
+        Project(x.Reshape({steps * batch, x.shape()[2]}), call.tensor("w"), d,
                 bias.data() + 2 * d * gates);
     const std::span<double> state = std::span(h).subspan(d * area, area);
     for (int64_t step = 0; step < steps; ++step) {
       const int64_t t = d == 0 ? step : steps - 1 - step;
       const std::vector<double> from_state =
           Project(HostTensor::FromDoubles(call.dtype, {batch, hidden}, state),
-                  call.tensor(3), d, bias.data() + (2 * d + 1) * gates);
+                  call.tensor("r"), d, bias.data() + (2 * d + 1) * gates);
       for (int64_t i = 0; i < area; ++i) {
         if (t >= lengths[i / hidden]) continue;
         const int64_t at = i / hidden * gates + i % hidden;
-        Step(call.text(1), &from_input[t * batch * gates + at], &from_state[at],
-             hidden, state[i], c[d * area + i]);
+        Step(call.text("cell"), &from_input[t * batch * gates + at],
+             &from_state[at], hidden, state[i], c[d * area + i]);
         all[(t * directions + d) * area + i] = state[i];
       }
     }
   }
-  const Dims& shape = call.tensor(5).shape();
+  const Dims& shape = call.tensor("h").shape();
   std::vector<Arg> results = {call.Result(all), call.Result(h, shape)};
-  if (call.text(1) == "lstm") results.emplace_back(call.Result(c, shape));
+  if (call.text("cell") == "lstm") results.emplace_back(call.Result(c, shape));
   return results;
 }
 

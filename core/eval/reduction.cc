@@ -43,9 +43,9 @@ Arg FromLanes(const Invocation& call, int64_t axis,
 
 template <typename Number>
 Arg Reduce(const Invocation& call) {
-  const std::string_view kind = call.text(1);
+  const std::string_view kind = call.text("kind");
   std::vector<Number> results;
-  ForEachLane<Number>(call.tensor(), call.args[2].ints(), [&](auto lane) {
+  ForEachLane<Number>(call.tensor(), call.arg("axes").ints(), [&](auto lane) {
     const auto fold = [&](Number first, Number (*step)(Number, Number)) {
       return std::accumulate(lane.begin(), lane.end(), first, step);
     };
@@ -63,18 +63,18 @@ Arg Reduce(const Invocation& call) {
 template <typename Number>
 Arg CumulativeSum(const Invocation& call) {
   std::vector<Number> sums;
-  ForEachLane<Number>(call.tensor(), {call.integer(1)}, [&](auto lane) {
+  ForEachLane<Number>(call.tensor(), {call.integer("axis")}, [&](auto lane) {
     Number sum = 0;
     for (const Number x : lane) sums.push_back(sum = Plus(sum, x));
   });
-  return FromLanes(call, call.integer(1), sums);
+  return FromLanes(call, call.integer("axis"), sums);
 }
 
 Arg Softmax(const Invocation& call) {
-  const bool log = call.flag(2);
+  const bool log = call.flag("log");
   std::vector<double> results;
   results.reserve(Count(call.shape));
-  ForEachLane<double>(call.tensor(), {call.integer(1)}, [&](auto lane) {
+  ForEachLane<double>(call.tensor(), {call.integer("axis")}, [&](auto lane) {
     // Subtracting the peak keeps exp() finite.
     double peak = -INFINITY, total = 0;
     for (const double x : lane) peak = Larger(peak, x);
@@ -87,7 +87,7 @@ Arg Softmax(const Invocation& call) {
     for (const double x : lane)
       results.push_back(log ? x - log_total : x / total);
   });
-  return FromLanes(call, call.integer(1), results);
+  return FromLanes(call, call.integer("axis"), results);
 }
 
 // An order in which NaN is the largest.
@@ -98,9 +98,9 @@ bool Below(Number a, Number b) {
 
 template <typename Number>
 Arg ArgExtreme(const Invocation& call) {
-  const bool largest = call.flag(2);
+  const bool largest = call.flag("largest");
   Dims found;
-  ForEachLane<Number>(call.tensor(), {call.integer(1)}, [&](auto lane) {
+  ForEachLane<Number>(call.tensor(), {call.integer("axis")}, [&](auto lane) {
     size_t best = 0;
     for (size_t i = 1; i < lane.size() && !std::isnan(lane[best]); ++i) {
       if (std::isnan(lane[i]) ||
@@ -115,16 +115,16 @@ Arg ArgExtreme(const Invocation& call) {
 
 template <typename Number>
 Arg Order(const Invocation& call) {
-  const bool largest = call.flag(3);
+  const bool largest = call.flag("largest");
   Dims found;
-  ForEachLane<Number>(call.tensor(), {call.integer(1)}, [&](auto lane) {
+  ForEachLane<Number>(call.tensor(), {call.integer("axis")}, [&](auto lane) {
     Dims order = AxisRange(0, std::ssize(lane));
     std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
       return largest ? Below(lane[j], lane[i]) : Below(lane[i], lane[j]);
     });
-    found.insert(found.end(), order.begin(), order.begin() + call.integer(2));
+    found.insert(found.end(), order.begin(), order.begin() + call.integer("k"));
   });
-  return FromLanes(call, call.integer(1), found);
+  return FromLanes(call, call.integer("axis"), found);
 }
 
 template <auto kOnFloats, auto kOnIntegers>

@@ -44,7 +44,8 @@ Arg Sample(const Invocation& call, const Locator& locate) {
 }
 
 Arg Resize(const Invocation& call) {
-  const bool nearest = call.text(2) == "nearest", corners = call.flag(3);
+  const bool nearest = call.text("mode") == "nearest",
+             corners = call.flag("align_corners");
   return Sample(call, [&](const Dims& index, std::vector<double>& point) {
     for (size_t i = 0; i < point.size(); ++i) {
       const auto from = static_cast<double>(call.tensor().shape()[i + 2]),
@@ -67,12 +68,12 @@ double Reflect(double at, double low, double high) {
 }
 
 Arg GridSample(const Invocation& call) {
-  const HostTensor grid = call.tensor(1).Dense();
+  const HostTensor grid = call.tensor("grid").Dense();
   const std::vector<double> coordinates = grid.ToDoubles();
   const Dims strides = DenseStrides(grid.shape());
-  const std::string_view padding = call.text(3);
-  const bool nearest = call.text(2) == "nearest";
-  const double margin = call.flag(4) ? 0 : 0.5;
+  const std::string_view padding = call.text("padding");
+  const bool nearest = call.text("mode") == "nearest";
+  const double margin = call.flag("align_corners") ? 0 : 0.5;
   return Sample(call, [&](const Dims& index, std::vector<double>& point) {
     Dims place = index;
     place.erase(place.begin() + 1);

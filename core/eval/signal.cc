@@ -71,7 +71,7 @@ Signal Transform(const Signal& x, double direction) {
 }
 
 Arg Dft(const Invocation& call) {
-  const bool inverse = call.flag(1);
+  const bool inverse = call.flag("inverse");
   const std::vector<double> values = call.tensor().ToDoubles();
   const int64_t parts = call.tensor().shape().back();
   Signal signal(call.shape.end()[-2]);

@@ -120,6 +120,12 @@ const Operator* FindPrimitive(std::string_view name) {
   return nullptr;
 }
 
+const Arg& NamedArgument(const Node& primitive, std::string_view name) {
+  const Operator* row = FindPrimitive(primitive.op);
+  const int index = row != nullptr ? row->schema.IndexOf(name) : -1;
+  return index >= 0 ? primitive.arg(index) : primitive.attr(name);
+}
+
 const std::vector<Operator>& AllOperators() { return TheTable().rows(); }
 
 }  // namespace ferry::ops

@@ -33,6 +33,8 @@ const std::vector<Operator>& AllOperators();
 
 // The row of a node of an elaborated program; null if it is no primitive.
 const Operator* FindPrimitive(std::string_view name);
+// An argument of such a node by its name in the schema, or else its attribute.
+const Arg& NamedArgument(const Node& primitive, std::string_view name);
 
 // Whether `name` is that of a primitive that only decompositions call.
 inline bool IsInternal(std::string_view name) {

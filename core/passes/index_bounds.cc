@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ferry/core/ops/size_policy.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry {
 namespace {
@@ -64,12 +65,14 @@ bool DeclareIndexBounds(Program& program) {
     if (node->Is("ferry::take") || node->Is("ferry::gather") ||
         node->Is("ferry::scatter")) {
       declared |= DeclareWithin(
-          node->input(2), node->input()->shape()[node->arg(1).expr().offset()],
+          ops::NamedArgument(*node, "index").value(),
+          node->input()
+              ->shape()[ops::NamedArgument(*node, "axis").expr().offset()],
           program);
     }
     if (!node->Is("ferry::gather_nd") && !node->Is("ferry::scatter_nd"))
       continue;
-    const Value* coordinates = node->input(1);
+    const Value* coordinates = ops::NamedArgument(*node, "index").value();
     const Node* stack = coordinates->DefinedBy("ferry::cat");
     if (stack == nullptr) {
       if (coordinates->shape().back() == 1)
@@ -78,7 +81,7 @@ bool DeclareIndexBounds(Program& program) {
       continue;
     }
     const std::span<const Arg> columns = stack->arg(0).items();
-    if (stack->arg(1).AsInt() != coordinates->rank() - 1 ||
+    if (ops::NamedArgument(*stack, "axis").AsInt() != coordinates->rank() - 1 ||
         coordinates->shape().back() != columns.size()) {
       continue;
     }

@@ -7,6 +7,7 @@
 
 #include "ferry/core/ops/builder.h"
 #include "ferry/core/ops/slicing.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry {
 namespace {
@@ -130,7 +131,8 @@ Shape Simplified(const ShapeEnv& sizes, Shape shape) {
 }
 
 bool IsAlwaysDense(const Node& node) {
-  if (node.Is("ferry::copy")) return node.arg(1).text() == "contiguous";
+  if (node.Is("ferry::copy"))
+    return ops::NamedArgument(node, "format").text() == "contiguous";
   constexpr std::string_view kOps[] = {"ferry::linear", "ferry::matmul",
                                        "ferry::softmax"};
   return std::ranges::count(kOps, node.op) > 0;
@@ -168,12 +170,12 @@ Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
       !node.Is("ferry::diagonal") && !node.Is("ferry::strided");
   if (!base.strides) return {std::nullopt, base.row_major && keeps_order};
   const Shape& shape = node.output()->shape();
-  const int64_t axis = node.arg(1).AsInt().value_or(0);
+  const int64_t axis = ops::NamedArgument(node, "axis").AsInt().value_or(0);
   Shape strides = *base.strides;
   if (node.Is("ferry::permute")) {
-    strides = Permuted(strides, node.arg(1).ints());
+    strides = Permuted(strides, ops::NamedArgument(node, "order").ints());
   } else if (node.Is("ferry::slice")) {
-    strides[axis] = strides[axis] * node.arg(4).expr();
+    strides[axis] = strides[axis] * ops::NamedArgument(node, "step").expr();
   } else if (node.Is("ferry::select")) {
     strides = WithoutAxis(strides, axis);
   } else if (node.Is("ferry::expand")) {
@@ -188,12 +190,13 @@ Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
       }
     }
   } else if (node.Is("ferry::windows")) {
-    strides = WithAxis(strides, axis, strides[axis] * node.arg(3).expr());
+    strides = WithAxis(strides, axis,
+                       strides[axis] * ops::NamedArgument(node, "step").expr());
   } else if (node.Is("ferry::diagonal")) {
     strides.end()[-2] = strides.end()[-2] + strides.back();
     strides.pop_back();
   } else if (node.Is("ferry::strided")) {
-    strides = node.arg(2).exprs();
+    strides = ops::NamedArgument(node, "strides").exprs();
   } else if (!node.Is("ferry::split")) {
     return {};
   }
@@ -225,9 +228,11 @@ std::optional<Condition> Layouts::AddReshape(const Node& node) {
   const Shape &from = node.input()->shape(), &to = node.output()->shape();
   const bool contiguous = node.Is("ferry::contiguous");
   const bool certain =
-      !contiguous && (node.arg(2).AsInt() == 0 || from.size() < 2);
+      !contiguous &&
+      (ops::NamedArgument(node, "or_copy").AsInt() == 0 || from.size() < 2);
   Layout& result = layouts_[node.output()];
-  if (contiguous && node.arg(1).text() != "contiguous") return std::nullopt;
+  if (contiguous && ops::NamedArgument(node, "format").text() != "contiguous")
+    return std::nullopt;
   if (!base.strides) {
     result = contiguous ? Dense(to) : Layout{std::nullopt, base.row_major};
     return certain ? std::optional(Condition(true)) : std::nullopt;
@@ -264,8 +269,10 @@ std::optional<Condition> Layouts::Add(const Node& node) {
   const bool copies = node.Is("ferry::copy");
   // What a region returns may be any view.
   const bool fresh =
-      node.regions.empty() && !(copies && node.arg(1).text() == "unknown");
-  bool dense = fresh && !(copies && node.arg(1).text() != "preserve");
+      node.regions.empty() &&
+      !(copies && ops::NamedArgument(node, "format").text() == "unknown");
+  bool dense = fresh && !(copies && ops::NamedArgument(node, "format").text() !=
+                                        "preserve");
   node.ForEachOperand([&](const Value* operand) {
     dense &= operand->rank() < 2 || layouts_[operand].row_major;
   });

@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "ferry/core/ops/table.h"
+
 namespace ferry {
 
 ViewStep ViewStep::Of(const Value& view) {
@@ -25,18 +27,21 @@ bool ViewStep::is_invertible() const {
 }
 
 ops::Val ViewStep::Undo(const ops::Val& base, const ops::Val& values) const {
-  const Arg& axis = node->arg(1);
+  const auto arg = [&](std::string_view name) {
+    return ops::NamedArgument(*node, name);
+  };
+  const Arg axis = arg("axis");
   if (node->Is("ferry::permute"))
-    return values.Permute(InversePermutation(node->arg(1).ints()));
+    return values.Permute(InversePermutation(arg("order").ints()));
   if (node->Is("ferry::as_real")) return values.Call("view_as_complex");
   if (node->Is("ferry::select"))
-    return base.Call("select_scatter", {values, axis, node->arg(2)});
+    return base.Call("select_scatter", {values, axis, arg("index")});
   if (node->Is("ferry::slice")) {
     return base.Call("slice_scatter",
-                     {values, axis, node->arg(2), node->arg(3), node->arg(4)});
+                     {values, axis, arg("start"), arg("end"), arg("step")});
   }
   if (node->Is("ferry::split")) {
-    const Shape sizes = node->arg(2).exprs();
+    const Shape sizes = arg("sizes").exprs();
     Expr start = 0;
     for (size_t i = 0; i < output; ++i) start = start + sizes[i];
     return base.Call("slice_scatter",

@@ -67,10 +67,11 @@ void RoleFinder::SeePrimitive(const Node& primitive,
   if (origins_.empty()) return;
   if (primitive.Is("ferry::take") || primitive.Is("ferry::gather") ||
       primitive.Is("ferry::scatter")) {
-    AddLookup(call.tensor(), call.integer(1), call.tensor(2).ToInts());
+    AddLookup(call.tensor(), call.integer("axis"),
+              call.tensor("index").ToInts());
   } else if (primitive.Is("ferry::gather_nd") ||
              primitive.Is("ferry::scatter_nd")) {
-    const HostTensor& index = call.tensor(1);
+    const HostTensor& index = call.tensor("index");
     for (int64_t axis = 0; axis < index.shape().back(); ++axis) {
       AddLookup(call.tensor(), axis,
                 index.Slice(index.rank() - 1, axis, 1).ToInts());

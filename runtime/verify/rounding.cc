@@ -76,21 +76,22 @@ class Disturbance {
     const bool narrowed =
         call.dtype == DType::kF64 && precision_ == DType::kF32;
     const DType dtype = narrowed ? DType::kF32 : call.dtype;
-    const bool sums = primitive.op.IsAnyOf(kSums) ||
-                      (primitive.Is("ferry::reduce") &&
-                       (call.text(1) == "sum" || call.text(1) == "mean"));
+    const bool sums =
+        primitive.op.IsAnyOf(kSums) ||
+        (primitive.Is("ferry::reduce") &&
+         (call.text("kind") == "sum" || call.text("kind") == "mean"));
     const bool function =
         primitive.op.starts_with("aten::") && call.args.size() == 1;
     if (!IsHalf(dtype) && (sums || (narrowed && function)))
       DisturbOperand(call, 0, dtype);
     if (!IsHalf(dtype) && primitive.op.IsAnyOf(kInterpolations))
       DisturbInterpolation(primitive, call, dtype);
-    if (primitive.Is("ferry::scatter") && call.text(4) == "add" &&
+    if (primitive.Is("ferry::scatter") && call.text("reduce") == "add" &&
         !IsHalf(dtype))
       DisturbOperand(call, 3, dtype);
     DisturbResult(call, dtype,
                   primitive.op.IsAnyOf(kSaturating) ||
-                      (primitive.Is("ferry::softmax") && call.flag(2)));
+                      (primitive.Is("ferry::softmax") && call.flag("log")));
     return kernel(call);
   }
 

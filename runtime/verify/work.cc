@@ -44,24 +44,25 @@ double InnerWork(const Node& primitive, const Invocation& call) {
   if (primitive.Is("ferry::matmul") || primitive.Is("ferry::linear"))
     return ProductWork(call, results * call.tensor().shape().back());
   if (primitive.Is("ferry::conv")) {
-    const double taps = results * RowElements(call.tensor(1));
-    const int64_t filters = call.tensor(1).shape()[0] / call.integer(6);
+    const double taps = results * RowElements(call.tensor("weight"));
+    const int64_t filters =
+        call.tensor("weight").shape()[0] / call.integer("groups");
     return ProductWork(call, taps) +
            kFactorElement * taps / std::max<int64_t>(filters, 1);
   }
   if (primitive.Is("ferry::conv_transpose")) {
-    return ProductWork(
-        call, Elements(call.tensor().shape()) * RowElements(call.tensor(1)));
+    return ProductWork(call, Elements(call.tensor().shape()) *
+                                 RowElements(call.tensor("weight")));
   }
   if (primitive.Is("ferry::attention")) {
     const double scores = Elements({call.shape.begin(), call.shape.end() - 1}) *
-                          call.tensor(1).shape().end()[-2];
+                          call.tensor("key").shape().end()[-2];
     return kScore * scores + ProductWork(call, 2 * scores * call.shape.back());
   }
   if (primitive.Is("ferry::recurrent")) {
     return kScore * results + kSlowMultiplication * call.shape[0] *
                                   call.shape[2] *
-                                  Elements(call.tensor(3).shape()) / 4;
+                                  Elements(call.tensor("r").shape()) / 4;
   }
   if (primitive.Is("ferry::roi_align") || primitive.Is("ferry::grid_sample"))
     return kSample * results;
@@ -69,7 +70,7 @@ double InnerWork(const Node& primitive, const Invocation& call) {
     return kSlowMultiplication * results *
            std::min<int64_t>(std::ranges::max(call.shape), 256);
   if (primitive.Is("ferry::nms"))
-    return std::pow(Elements(call.tensor(1).shape()), 2);
+    return std::pow(Elements(call.tensor("scores").shape()), 2);
   const bool looks_up =
       primitive.Is("ferry::take") || primitive.op.starts_with("ferry::gather");
   const HostTensor* first = call.args.empty() ? nullptr : call.args[0].tensor();
@@ -122,7 +123,7 @@ double EstimateWork(const Pairing& pairing, std::span<const HostTensor> inputs,
     if (primitive.Is("ferry::attention")) {
       held =
           std::max(held, Elements({call.shape.begin(), call.shape.end() - 1}) *
-                             call.tensor(1).shape().end()[-2]);
+                             call.tensor("key").shape().end()[-2]);
     }
     call.out_of_memory = work >= limit || held > max_elements;
     if (call.out_of_memory) return {};
