@@ -6,7 +6,9 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 _COPTS = ["-std=c++20"]
 
 def _unit_impl(ctx):
-    lines = ['#include "%s"\n' % src.path for src in ctx.files.srcs]
+    # From the repository's root, which is the first place that the compiler searches.
+    lines = ['#include "%s/%s"\n' % (src.owner.package, src.owner.name) for src in ctx.files.srcs if src.is_source]
+    lines += ['#include "%s"\n' % src.basename for src in ctx.files.srcs if not src.is_source]
     ctx.actions.write(ctx.outputs.out, "".join(lines))
 
 _unit = rule(

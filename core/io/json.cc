@@ -161,15 +161,16 @@ std::vector<int> LinesOfJsonItems(std::string_view text, std::string_view key) {
   simdjson::ondemand::parser parser;
   auto document = parser.iterate(padded);
   std::vector<int> lines;
-  const char* counted = padded.data();
+  size_t counted = 0;
   simdjson::ondemand::array items;
   if (document[key].get(items)) return lines;
   for (auto item : items) {
     std::string_view token;
     if (item.raw_json_token().get(token)) break;
+    const size_t start = token.data() - padded.data();
     lines.push_back((lines.empty() ? 1 : lines.back()) +
-                    LineBreaksIn({counted, token.data()}));
-    counted = token.data();
+                    LineBreaksIn(text.substr(counted, start - counted)));
+    counted = start;
   }
   return lines;
 }

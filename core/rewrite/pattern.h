@@ -22,8 +22,8 @@ namespace ferry::rewrite {
 class Pattern {
  public:
   // Any value.
-  Pattern(const char* name)
-      : name_(name) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): operands are listed bare.
+  Pattern(const char* name) : name_(name) {}
   Pattern(const Pattern&);
   Pattern& operator=(const Pattern&);
   ~Pattern();
