@@ -163,6 +163,25 @@ TEST(Target, RefusesANodeThatOnlyALaterPassMakes) {
       HasSubstr("the target static refuses Shape: it has no shapes"));
 }
 
+TEST(Target, TakesWindowsWhoseAttributesAreLeftToTheirDefaults) {
+  const auto strip = [](OnnxProgram& model) {
+    Walk(model.program.graph, [](Node& node) {
+      for (const char* name : {"pads", "strides", "output_padding"})
+        node.attrs = WithAttribute(node.attrs, name, {});
+    });
+    return absl::OkStatus();
+  };
+  Snapshots seen =
+      Watch(R"(graph(%x: f32[1, 1, 4], %w: f32[1, 1, 2]) {
+    %a = aten::conv_transpose1d(%x, %w)
+    %b = aten::max_pool1d(%a, [2], [1])
+    %y = aten::avg_pool1d(%b, [2], [1])
+    return %y })",
+            {.passes = {{"strip", strip, {.before = "workarounds"}}}});
+  EXPECT_THAT(seen.after["final-workarounds"],
+              ElementsAre("ConvTranspose", "MaxPool", "AveragePool"));
+}
+
 TEST(Folding, WrapsNarrowIntegersAsTheOperatorWould) {
   const Program source = ParseProgram(
                              "graph(%x: f32[1]) { %a = constant(i8[1]{100}) %y "

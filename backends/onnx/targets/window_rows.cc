@@ -23,17 +23,31 @@ Value* PadSpace(Emitter& e, Value* x, const Dims& pads, double fill) {
               {x->dtype(), shape});
 }
 
+// A list with `count` items. A user's pass may leave it to ONNX's default.
+Dims ListOr(const Match& m, std::string_view name, size_t count,
+            int64_t fallback) {
+  return m.attr(name).is_none() ? Dims(count, fallback) : m.attr(name).ints();
+}
+
+Dims PadsOf(const Match& m) {
+  return ListOr(m, "pads", 2 * (m.type().rank() - 2), 0);
+}
+Dims StridesOf(const Match& m) {
+  return ListOr(m, "strides", m.type().rank() - 2, 1);
+}
+Dims OutputPaddingOf(const Match& m) {
+  return ListOr(m, "output_padding", m.type().rank() - 2, 0);
+}
+
 bool PadsByAStride(const Emitter&, const Match& m) {
-  return !std::ranges::equal(m.attr("output_padding").ints(),
-                             m.attr("strides").ints(), std::less());
+  return !std::ranges::equal(OutputPaddingOf(m), StridesOf(m), std::less());
 }
 
 // Zeros after the input give the same output, with some to spare.
 Value* PadTheInput(Emitter& e, const Match& m) {
-  const Dims extra = m.attr("output_padding").ints(),
-             strides = m.attr("strides").ints();
+  const Dims extra = OutputPaddingOf(m), strides = StridesOf(m);
   const int64_t n = std::ssize(extra);
-  Dims zeros(2 * n, 0), pads = m.attr("pads").ints();
+  Dims zeros(2 * n, 0), pads = PadsOf(m);
   for (int64_t i = 0; i < n; ++i) {
     zeros[n + i] = (extra[i] + strides[i] - 1) / strides[i];
     pads[n + i] += zeros[n + i] * strides[i] - extra[i];
@@ -45,7 +59,7 @@ Value* PadTheInput(Emitter& e, const Match& m) {
 }
 
 bool CountsUnequalPads(const Emitter& e, const Match& m) {
-  const Dims pads = m.attr("pads").ints();
+  const Dims pads = PadsOf(m);
   return e.opset() >= 19 && m.attr("count_include_pad").AsInt() == 1 &&
          pads != Dims(pads.size(), pads[0]);
 }
@@ -68,7 +82,7 @@ Value* AverageByConvolving(Emitter& e, const Match& m) {
 // The pads that are no smaller than the kernel, and 0 for the others.
 Dims LargePads(const Match& m) {
   const Dims kernel = m.attr("kernel_shape").ints();
-  Dims pads = m.attr("pads").ints();
+  Dims pads = PadsOf(m);
   for (size_t i = 0; i < pads.size(); ++i) {
     if (pads[i] < kernel[i % kernel.size()]) pads[i] = 0;
   }
@@ -97,7 +111,7 @@ Value* Unpadded(Emitter& e, Value* indices, const Shape& padded, const Shape& x,
 
 Replacement PadBeforePooling(Emitter& e, const Match& m) {
   const Dims large = LargePads(m);
-  Dims pads = m.attr("pads").ints();
+  Dims pads = PadsOf(m);
   for (size_t i = 0; i < pads.size(); ++i) pads[i] -= large[i];
   Value* x = PadSpace(
       e, IsFloat(m.type().dtype) ? m["x"] : e.Cast(m["x"], DType::kF64), large,
@@ -123,8 +137,7 @@ Pattern ZeroPadded() {
 // MaxPool's own padding never wins, as zeros do over negative numbers.
 bool MergesWrongly(const Emitter&, const Match& m) {
   if (m.root().Is(kMaxPool) && !m["source"]->DefinedBy(kRelu)) return true;
-  const Dims kernel = m.attr("kernel_shape").ints(),
-             pads = m.attr("pads").ints(),
+  const Dims kernel = m.attr("kernel_shape").ints(), pads = PadsOf(m),
              counts = m["counts"]->constant()->ToInts();
   const size_t n = kernel.size();
   for (size_t i = 0; i < 2 * n; ++i) {
