@@ -87,7 +87,11 @@ Value* Emitter::Zip(const OpName& op, Value* a, Value* b) {
 
 Value* Emitter::Extreme(const OpName& op, Value* a, Value* b) {
   // Integers came with opset 12.
-  if (IsFloat(a->dtype()) || opset_ >= 12) return Zip(op, a, b);
+  return IsFloat(a->dtype()) || opset_ >= 12 ? Zip(op, a, b)
+                                             : ExtremeByComparing(op, a, b);
+}
+
+Value* Emitter::ExtremeByComparing(const OpName& op, Value* a, Value* b) {
   Value* less = Zip(kLess, a, b);
   return op == kMax ? Where(less, b, a) : Where(less, a, b);
 }

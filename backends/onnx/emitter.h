@@ -57,6 +57,8 @@ class Emitter {
   // Equal for the first, and Max or Min for the second.
   Value* Zip(const OpName& op, Value* a, Value* b);
   Value* Extreme(const OpName& op, Value* a, Value* b);
+  // The same without Max and Min.
+  Value* ExtremeByComparing(const OpName& op, Value* a, Value* b);
   Value* Where(Value* condition, Value* a, Value* b);
   Shape Broadcast(const Shape& a, const Shape& b) const;
 

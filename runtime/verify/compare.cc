@@ -88,6 +88,13 @@ std::string AtElement(const Dims& shape, int64_t flat) {
                        : absl::StrCat("at [", absl::StrJoin(index, ", "), "] ");
 }
 
+Tolerance Tolerance::For(DType coarsest, const VerifyOptions& options) {
+  const Tolerance usual = For(coarsest);
+  return {options.rtol.value_or(usual.relative),
+          options.atol.value_or(usual.absolute),
+          /*by_typical_size=*/!options.rtol && !options.atol};
+}
+
 Comparison Compare(const HostTensor& expected, const HostTensor& actual,
                    const Tolerance& tolerance, const eval::Fidelity& fidelity,
                    std::span<const float> slack) {

@@ -7,6 +7,7 @@
 
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/tensor/tensor.h"
+#include "ferry/runtime/verify/verification.h"
 
 namespace ferry::verify {
 
@@ -14,6 +15,8 @@ namespace ferry::verify {
 struct Tolerance {
   // For values computed from floats no more precise than `coarsest`.
   static Tolerance For(DType coarsest);
+  // The same, with the user's `rtol` or `atol` in place of its own.
+  static Tolerance For(DType coarsest, const VerifyOptions& options);
 
   double relative = 0;
   double absolute = 0;

@@ -165,11 +165,9 @@ void Judge::Note(std::string note) {
 }
 
 Tolerance Judge::ToleranceFor(DType coarsest) const {
-  const Tolerance usual = Tolerance::For(coarsest);
-  if (!options_.rtol && !options_.atol)
-    return {usual.relative, Underflow(coarsest)};
-  return {options_.rtol.value_or(usual.relative),
-          options_.atol.value_or(usual.absolute), false};
+  Tolerance tolerance = Tolerance::For(coarsest, options_);
+  if (tolerance.by_typical_size) tolerance.absolute = Underflow(coarsest);
+  return tolerance;
 }
 
 absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,

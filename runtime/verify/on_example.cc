@@ -17,11 +17,7 @@ void CompareOutputs(const Program& source, std::span<const HostTensor> expected,
                     const VerifyOptions& options, Trial& trial) {
   const std::vector<std::string> names = OutputNames(source);
   for (size_t i = 0; i < expected.size(); ++i) {
-    Tolerance tolerance = Tolerance::For(fidelities[i].coarsest);
-    if (options.rtol || options.atol)
-      tolerance = {options.rtol.value_or(tolerance.relative),
-                   options.atol.value_or(tolerance.absolute),
-                   /*by_typical_size=*/false};
+    const Tolerance tolerance = Tolerance::For(fidelities[i].coarsest, options);
     const Comparison comparison =
         Compare(expected[i], actual[i], tolerance, fidelities[i]);
     OutputCheck check = {names[i], Outcome::kPassed, comparison.max_absolute,

@@ -117,7 +117,7 @@ class Lowerer {
                                                         : tensor));
       return absl::OkStatus();
     }
-    Primitive primitive = {node};
+    Primitive primitive = {node, ops::FindPrimitive(node.op)};
     for (const Arg& arg : node.args) {
       primitive.args.push_back(arg.MapLeaves([&](const Arg& leaf) {
         return leaf.value() ? Arg(lowered_[leaf.value()]) : leaf;
@@ -238,7 +238,7 @@ class Lowerer {
 }  // namespace
 
 const Arg& Primitive::arg(std::string_view name) const {
-  const int index = ops::FindPrimitive(node.op)->schema.IndexOf(name);
+  const int index = row->schema.IndexOf(name);
   if (index < 0) refusal = absl::StrCat("has no parameter ", name);
   return args[std::max(index, 0)];
 }

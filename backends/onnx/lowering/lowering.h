@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ferry/backends/onnx/emitter.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry::onnx_backend {
 
@@ -36,6 +37,7 @@ struct Primitive {
   }
 
   const Node& node;
+  const ops::Operator* row = nullptr;  // Null for control flow and checks.
   std::vector<Arg> args;
   mutable std::string refusal;
 };

@@ -19,9 +19,7 @@ bool IsWideInteger(const Value& value) {
 }
 
 Value* ChooseByComparing(Emitter& e, const Match& m) {
-  Value* less = e.Zip(kLess, m["a"], m["b"]);
-  return m.root().Is(kMax) ? e.Where(less, m["b"], m["a"])
-                           : e.Where(less, m["a"], m["b"]);
+  return e.ExtremeByComparing(m.root().op, m["a"], m["b"]);
 }
 
 Value* ReduceByIndex(Emitter& e, const Match& m) {
