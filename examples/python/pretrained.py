@@ -1,53 +1,44 @@
-"""Exports pretrained t5-small and whisper-tiny from the Hugging Face Hub.
+"""Exports two models from the Hugging Face Hub, and uses them without PyTorch.
 
-Needs transformers. Writes t5.onnx and whisper.onnx in the current folder.
+Needs transformers and onnxruntime-genai. Writes smollm2/ and mpnet/ in the current folder.
 """
 
 import ferry
-import torch
+import onnxruntime
+import onnxruntime_genai as genai
 import transformers
-from torch.export import Dim
-
-BATCH, TARGET = Dim("batch"), Dim("target")
 
 
-def export_t5() -> None:
-    name = "google-t5/t5-small"
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    prompts = ["translate English to German: The ferry is late.", "summarize: It rained."]
-    inputs = tokenizer(prompts, padding=True, return_tensors="pt")
-    answers = tokenizer(["<pad> Die Fähre", "<pad> rain"], padding=True, return_tensors="pt")
-    source = {0: BATCH, 1: Dim("source")}
-    ferry.export(
-        transformers.T5ForConditionalGeneration.from_pretrained(name),
-        (inputs.input_ids, inputs.attention_mask, answers.input_ids),
-        "t5.onnx",
-        kwargs={"use_cache": False},
-        dynamic_shapes={
-            "input_ids": source,
-            "attention_mask": source,
-            "decoder_input_ids": {0: BATCH, 1: TARGET},
-        },
-        verbose=True,
-    )
+def chat() -> None:
+    """The native program defines this architecture."""
+    ferry.export_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2")
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained("smollm2")
+    messages = [{"role": "user", "content": "What is a ferry?"}]
+    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+    model = genai.Model("smollm2")
+    parameters = genai.GeneratorParams(model)
+    parameters.set_search_options(do_sample=False, max_length=len(prompt) + 60)
+    generator = genai.Generator(model, parameters)
+    generator.append_tokens(prompt)
+    while not generator.is_done():
+        generator.generate_next_token()
+    print(tokenizer.decode(generator.get_sequence(0)[len(prompt) :], skip_special_tokens=True))
 
 
-def export_whisper() -> None:
-    name = "openai/whisper-tiny"
-    processor = transformers.WhisperProcessor.from_pretrained(name)
-    tone = torch.sin(torch.arange(16_000) * 0.2).numpy()
-    features = processor(tone, sampling_rate=16_000, return_tensors="pt").input_features
-    tokens = processor.tokenizer("Hello there", return_tensors="pt").input_ids
-    ferry.export(
-        transformers.WhisperForConditionalGeneration.from_pretrained(name),
-        (features,),
-        "whisper.onnx",
-        kwargs={"decoder_input_ids": tokens, "use_cache": False},
-        dynamic_shapes={"input_features": {0: BATCH}, "decoder_input_ids": {0: BATCH, 1: TARGET}},
-        verbose=True,
-    )
+def compare_sentences() -> None:
+    """This one is captured with torch.export."""
+    ferry.export_pretrained("sentence-transformers/all-mpnet-base-v2", "mpnet")
+
+    sentences = ["The ferry is late.", "The boat has been delayed.", "I like green apples."]
+    inputs = transformers.AutoTokenizer.from_pretrained("mpnet")(sentences, padding=True)
+    session = onnxruntime.InferenceSession("mpnet/onnx/model.onnx")
+    feed = {port.name: inputs[port.name] for port in session.get_inputs()}
+    (embeddings,) = session.run(["sentence_embedding"], feed)
+    for sentence, similarity in zip(sentences, embeddings @ embeddings[0], strict=True):
+        print(f"{similarity:5.2f}  {sentence}")
 
 
 if __name__ == "__main__":
-    export_t5()
-    export_whisper()
+    chat()
+    compare_sentences()

@@ -6,6 +6,7 @@ from ._results import CaptureError, ExportError, ExportResult, ExportWarning, Ve
 
 if TYPE_CHECKING:
     from ._export import export
+    from ._pretrained.entry import export_pretrained
 
 __all__ = [
     "CaptureError",
@@ -14,6 +15,7 @@ __all__ = [
     "ExportWarning",
     "VerificationError",
     "export",
+    "export_pretrained",
 ]
 
 
@@ -23,4 +25,8 @@ def __getattr__(name: str) -> Any:
         from ._export import export
 
         return export
+    if name == "export_pretrained":
+        from ._pretrained.entry import export_pretrained
+
+        return export_pretrained
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,17 +2,29 @@
 
 import contextlib
 import copy
+import dataclasses
+import functools
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+from . import _caches
 from ._results import CaptureError
 
 _Parameter = inspect.Parameter
+
+
+@dataclasses.dataclass(frozen=True)
+class CacheArgument:
+    """One of transformers' caches. In a Call's arguments, a dict of its tensors stands for it."""
+
+    path: str
+    name: str  # What the names of its inputs start with.
+    with_encoder: bool
 
 
 class Call:
@@ -22,6 +34,7 @@ class Call:
         arguments: The arguments by name, the positional ones first.
         tensors: The inputs, depth first.
         paths: The dotted path of each input: "features.user".
+        samples: For each input, values that it may hold: its own, unless it is an empty cache.
     """
 
     def __init__(self, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> None:
@@ -48,8 +61,13 @@ class Call:
             if set(order) == set(self.kwargs):
                 self.kwargs = {name: self.kwargs[name] for name in order}
                 self.arguments = _by_name(self.signature, self.args, self.kwargs)
-        self._leaves, self._structure = pytree.tree_flatten((self.args, self.kwargs))
-        named = [pair for pair in _named_leaves(self.arguments) if torch.is_tensor(pair[1])]
+        self.returns_cache = False  # Known once the model has run.
+        self._fresh_cache: Callable[[], Any] | None = None
+        # A program that takes a cache was captured with the class registered as a container.
+        self._is_cache = (
+            (lambda _: False) if isinstance(model, ExportedProgram) else _caches.is_cache
+        )
+        self._replace_caches()
         for path, leaf in _named_leaves(self.arguments):
             members = {} if torch.is_tensor(leaf) else getattr(leaf, "__dict__", {})
             if any(map(torch.is_tensor, pytree.tree_leaves(dict(members)))):
@@ -57,33 +75,111 @@ class Call:
                     f"{path} is a {type(leaf).__name__}, whose tensors would be built into the "
                     "export; pass a dict, or register the class with torch.utils._pytree"
                 )
+
+    def _replace_caches(self) -> None:
+        named = _named_leaves(self.arguments, self._is_cache)
+        # The arguments by name have their leaves in the same order.
+        self._leaves, self._structure = pytree.tree_flatten(
+            (self.args, self.kwargs), self._is_cache
+        )
+        self._cache_at: dict[int, CacheArgument] = {}
+        count = sum(map(self._is_cache, self._leaves))
+        for index, (path, leaf) in enumerate(named):
+            if self._is_cache(leaf):
+                name = _caches.INPUT_NAME if count == 1 else path
+                self._cache_at[index] = CacheArgument(path, name, _caches.has_encoder(leaf))
+                self._leaves[index] = _caches.given_layers(leaf, path)
+        self.caches = list(self._cache_at.values())
+        self._bind(self._leaves)
+
+    def _bind(self, leaves: list[Any]) -> None:
+        self._leaves = leaves
+        self.args, self.kwargs = pytree.tree_unflatten(leaves, self._structure)
+        self.arguments = _by_name(self.signature, self.args, self.kwargs)
+        named = [pair for pair in _named_leaves(self.arguments) if torch.is_tensor(pair[1])]
         self.paths = [path for path, _ in named]
+        for cache in self.caches:
+            self.paths = [
+                cache.name + path.removeprefix(cache.path) if _is_in(path, cache.path) else path
+                for path in self.paths
+            ]
         self.tensors: list[torch.Tensor] = [tensor for _, tensor in named]
+        self.samples = self.tensors
 
-    def arguments_with(self, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def inputs_of(self, cache: CacheArgument) -> list[int]:
+        return [index for index, path in enumerate(self.paths) if _is_in(path, cache.name)]
+
+    def complete_caches(self) -> None:
+        """Runs the model once, to learn the layers and heads that an empty cache will have."""
+        if not self.caches:
+            self._fresh_cache = self._cache_in_place_of_own()
+            return
+        leaves = self._leaves_with(copies(self.tensors), for_capture=False)
+        args, kwargs = pytree.tree_unflatten(leaves, self._structure)
+        with self.buffers_restored(), torch.no_grad():
+            self.function(*args, **kwargs)
+        examples, samples = list(self._leaves), list(self._leaves)
+        for index, cache in self._cache_at.items():
+            samples[index] = _caches.layers_of(leaves[index], cache.path)
+            examples[index] = _caches.completed(self._leaves[index], samples[index], cache.path)
+        self._bind(examples)
+        filled = filter(torch.is_tensor, pytree.tree_leaves(samples))
+        self.samples = [x if x.numel() else y for x, y in zip(self.tensors, filled, strict=True)]
+
+    def _cache_in_place_of_own(self) -> Callable[[], Any] | None:
+        """A cache that the model makes for itself may drop tokens, so it is given an empty one."""
+        name = _caches.INPUT_NAME
+        if name not in self.signature.parameters or name in self.arguments:
+            return None
+        args, kwargs = self.arguments_with(copies(self.tensors))
+        with self.buffers_restored(), torch.no_grad():
+            leaves = pytree.tree_leaves(self.function(*args, **kwargs), self._is_cache)
+        for cache in filter(self._is_cache, leaves):
+            if any(cache.is_sliding):
+                return functools.partial(_caches.rebuilt, {}, _caches.has_encoder(cache), False)
+        return None
+
+    def arguments_with(
+        self, tensors: Sequence[Any], for_capture: bool = False
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and keyword arguments, with other inputs in them."""
-        given = iter(tensors)
-        leaves = [next(given) if torch.is_tensor(leaf) else leaf for leaf in self._leaves]
-        return pytree.tree_unflatten(leaves, self._structure)
+        return pytree.tree_unflatten(self._leaves_with(tensors, for_capture), self._structure)
 
-    def __call__(self, tensors: Sequence[torch.Tensor]) -> list[tuple[str, torch.Tensor]]:
+    def _leaves_with(self, tensors: Sequence[Any], for_capture: bool) -> list[Any]:
+        given = iter(tensors)
+        leaves = pytree.tree_map_only(torch.Tensor, lambda _: next(given), self._leaves)
+        for index, cache in self._cache_at.items():
+            leaves[index] = _caches.rebuilt(leaves[index], cache.with_encoder, for_capture)
+        return leaves
+
+    def __call__(
+        self, tensors: Sequence[torch.Tensor], for_capture: bool = False
+    ) -> list[tuple[str, torch.Tensor]]:
         """Runs the model, and returns its outputs with their default names."""
-        args, kwargs = self.arguments_with(tensors)
+        args, kwargs = self.arguments_with(tensors, for_capture)
+        if self._fresh_cache:
+            kwargs[_caches.INPUT_NAME] = self._fresh_cache()
         result = self.function(*args, **kwargs)
         keyed = isinstance(result, Mapping) or any(
             hasattr(result, mark) for mark in ("_fields", "__dataclass_fields__")
         )
+        leaves = _named_leaves(result if keyed else {"output": result}, self._is_cache)
+        caches = sum(self._is_cache(leaf) for _, leaf in leaves)
+        self.returns_cache = caches > 0
         outputs = []
-        for path, leaf in _named_leaves(result if keyed else {"output": result}):
+        for path, leaf in leaves:
             if isinstance(leaf, int | float):
                 exact = torch.float64 if isinstance(leaf, float) else None
                 leaf = torch.full((), leaf, dtype=exact)
             if torch.is_tensor(leaf):
                 outputs.append((path, leaf))
+            elif self._is_cache(leaf):
+                name = _caches.OUTPUT_NAME if caches == 1 else path
+                outputs += _named_leaves({name: _caches.layers_of(leaf, path)})
             elif leaf is not None:
                 raise CaptureError(
                     f"the model returns {path} as a {type(leaf).__name__}, which is not made of "
-                    "tensors\n  Have the model leave it out (in transformers: use_cache=False), "
+                    "tensors\n  Have the model leave it out, "
                     "or register its class with torch.utils._pytree."
                 )
         return outputs
@@ -99,6 +195,17 @@ class Call:
         if isinstance(self.function, torch.nn.Module):
             wider.function = copy.deepcopy(self.function).double()
         return wider
+
+    def in_float32(self) -> "Call":
+        """The same call as after `model.float()`, which leaves the user's model as it is."""
+        converted = copy.copy(self)
+        converted._bind(pytree.tree_map_only(torch.Tensor, _as_float32, self._leaves))
+        buffers = [each for module in self.modules() for each in module.buffers(recurse=False)]
+        if any(map(_is_other_float, (*self.weights(), *buffers))):
+            converted.function = copy.deepcopy(self.function).float()
+            if self.model is self.function:
+                converted.model = converted.function
+        return converted
 
     def modules(self) -> list[torch.nn.Module]:
         return list(self.function.modules()) if isinstance(self.function, torch.nn.Module) else []
@@ -149,8 +256,20 @@ def dotted(path: pytree.KeyPath) -> str:
     return ".".join(str(getattr(step, f)) for step in path for f in fields if hasattr(step, f))
 
 
-def _named_leaves(tree: Any) -> list[tuple[str, Any]]:
-    return [(dotted(path), leaf) for path, leaf in pytree.tree_flatten_with_path(tree)[0]]
+def _named_leaves(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> list[tuple[str, Any]]:
+    return [(dotted(path), leaf) for path, leaf in pytree.tree_flatten_with_path(tree, is_leaf)[0]]
+
+
+def _is_in(path: str, container: str) -> bool:
+    return path.startswith(container + ".")
+
+
+def _is_other_float(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.dtype != torch.float32
+
+
+def _as_float32(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if _is_other_float(tensor) else tensor
 
 
 def _signature_of(function: Any) -> inspect.Signature:

@@ -11,7 +11,7 @@ from torch.export import ExportedProgram
 from torch.fx.experimental import _config as shape_config
 from torch.utils import _pytree as pytree
 
-from . import _shapes
+from . import _attention, _shapes
 from ._call import Call, copies, dotted
 from ._results import CaptureError, describe
 
@@ -78,16 +78,24 @@ def _export(call: Call, axes: Sequence[_shapes.Axis], options: CaptureOptions, p
     tensors = copies(call.tensors)
     oblivious = bool(options.size_oblivious)
     if options.size_oblivious == "auto":
-        oblivious = any(tensors[each.input].shape[each.axis] < 2 for each in axes)
+        # A cache starts empty, whatever the example holds.
+        oblivious = any(tensors[each.input].shape[each.axis] < 2 for each in axes) or bool(
+            axes and call.caches
+        )
     model, (args, kwargs) = call.model, call.arguments_with(tensors)
     keywords = dict(options.for_torch_export)
-    if axes and not set(kwargs) <= set(call.signature.parameters):
-        # torch.export cannot match dynamic shapes to what a model takes as **kwargs.
+    # torch.export cannot match dynamic shapes to what a model takes as **kwargs.
+    unmatched = axes and not set(kwargs) <= set(call.signature.parameters)
+    if unmatched or call.caches or call.returns_cache:
         model, args, kwargs = _Flat(call), (tuple(tensors),), {}
         kept = keywords.get("preserve_module_call_signature", ())
         keywords["preserve_module_call_signature"] = tuple(f"model.{name}" for name in kept)
     hints = _shapes.as_hints(axes, tensors).dynamic_shapes(model, args, kwargs) if axes else None
-    with call.buffers_restored(), shape_config.patch(backed_size_oblivious=oblivious):
+    with (
+        call.buffers_restored(),
+        _attention.for_any_length(),
+        shape_config.patch(backed_size_oblivious=oblivious),
+    ):
         program = torch.export.export(model, args, kwargs, dynamic_shapes=hints, **keywords)
     # A class that is not registered for it, such as a named tuple, cannot be saved. The
     # native program is given the names and the example, so it needs none of them.
@@ -117,7 +125,7 @@ class _Flat(torch.nn.Module):
         self._call = call
 
     def forward(self, inputs: tuple[torch.Tensor, ...] = ()) -> tuple[torch.Tensor, ...]:
-        return tuple(output for _, output in self._call(inputs))
+        return tuple(output for _, output in self._call(inputs, for_capture=True))
 
 
 def _trace(call: Call, path: Path) -> list[str]:

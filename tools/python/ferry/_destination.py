@@ -76,10 +76,15 @@ def _turn(folder: Path) -> Iterator[None]:
                 return
 
 
+def with_weights_in(model: Path, name: str) -> bytes:
+    """The model, naming another weights file. A name of the same length needs no parsing."""
+    location = rb"(?s)(\n\x08location\x12..?)" + re.escape(os.fsencode(weights_file(model).name))
+    return re.sub(location, lambda found: found[1] + os.fsencode(name), model.read_bytes())
+
+
 def _publish_pair(staged: Path, path: Path) -> None:
     """At every moment `path` names weights that are its own, whether old or new."""
     new, data = weights_file(staged), weights_file(path)
-    # A name of the same length can replace the other without parsing the model.
     spare = data.with_suffix("." + secrets.token_hex(2))
     while spare.exists():
         spare = data.with_suffix("." + secrets.token_hex(2))
@@ -90,9 +95,7 @@ def _publish_pair(staged: Path, path: Path) -> None:
         except OSError:
             shutil.copyfile(new, spare)
         interim = staged.with_name("interim-" + staged.name)
-        location = rb"(?s)(\n\x08location\x12..?)" + re.escape(os.fsencode(data.name))
-        name = os.fsencode(spare.name)
-        interim.write_bytes(re.sub(location, lambda found: found[1] + name, staged.read_bytes()))
+        interim.write_bytes(with_weights_in(staged, spare.name))
         interim.replace(path)
     new.replace(data)
     staged.replace(path)

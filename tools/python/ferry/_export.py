@@ -11,10 +11,18 @@ from typing import Any, BinaryIO, Literal
 
 import torch
 
-from . import _declaration, _messages, _native, _shapes, _tensor_files, _torch_options
+from . import (
+    _arguments,
+    _cache_axes,
+    _declaration,
+    _messages,
+    _native,
+    _shapes,
+    _tensor_files,
+    _torch_options,
+)
 from ._call import Call
-from ._capture import CaptureOptions, SizeOblivious, capture
-from ._compare import Tolerance
+from ._capture import Capture, CaptureOptions, SizeOblivious, capture
 from ._destination import Destination
 from ._live import LiveComparison
 from ._results import (
@@ -24,7 +32,8 @@ from ._results import (
     ExportWarning,
     describe,
 )
-from ._sizes import SizeSpace
+from ._sizes import Point, SizeSpace
+from ._verdict import Verdict
 
 _SIZE_OBLIVIOUS = {False: "off", True: "on", "auto": "auto", "half": "half"}
 
@@ -42,6 +51,8 @@ def export(
     dynamic_axes: Mapping[str, Mapping[int, str] | Sequence[int]] | None = None,
     dynamo: bool | None = None,
     external_data: bool | None = None,
+    target: str | None = None,
+    precision: Literal["fp32", "fp16"] | None = None,
     optimize: bool = True,
     verify: bool | Literal["strict"] = True,
     thorough: bool = False,
@@ -64,6 +75,9 @@ def export(
         dynamo: True captures with torch.export, and False with torch.jit.trace. None tries
             them in that order.
         external_data: None writes a separate weights file only beyond 2 GiB.
+        target: The runtimes to write for, as with `ferry export --target`.
+        precision: "fp32" exports the model as after `model.float()`. "fp16" converts weights
+            and products to float16, and keeps the types of inputs and outputs.
         verify: "strict" makes it an error if anything is not checked. (`strict` is an argument of
             torch.export.)
         thorough: Lifts the work budget of verification.
@@ -78,11 +92,10 @@ def export(
         TypeError, ValueError: An argument is wrong, or cannot be honoured.
     """
     _torch_options.check(torch_options, inspect.signature(export).parameters)
-    _check_arguments(dynamo, backed_size_oblivious, opset_version)
+    _check_arguments(dynamo, backed_size_oblivious)
+    _arguments.check(verify, precision, opset_version)
     if dynamic_shapes and dynamic_axes:
         raise ValueError("dynamic_shapes and dynamic_axes are both given")
-    if isinstance(verify, str) and verify != "strict":
-        raise ValueError(f"verify must be True, False or 'strict', not {verify!r}")
     if not verify and (thorough or (rtol, atol) != (None, None)):
         raise ValueError("rtol, atol and thorough cannot be honoured with verify=False")
     if external_data and not isinstance(f, str | os.PathLike):
@@ -97,11 +110,15 @@ def export(
     )
     _native.find_program()
     call = Call(model, args, kwargs)
+    if precision == "fp32":
+        call = call.in_float32()
     destination = Destination(f)
-    flags = _flags(
+    flags = _arguments.as_flags(
         {
             "output": destination.staged.name,
             "opset": opset_version,
+            "target": target,
+            "precision": precision,
             "size-oblivious": _SIZE_OBLIVIOUS[backed_size_oblivious],
             "runtime-asserts": prefer_deferred_runtime_asserts_over_guards,
             "external-data": external_data,
@@ -129,6 +146,7 @@ def export(
             axes = _shapes.from_dynamic_axes(call, inputs_named, outputs_named, dynamic_axes)
         elif dynamic_shapes:
             axes = _shapes.from_dynamic_shapes(call, inputs_named, dynamic_shapes)
+        axes = _cache_axes.completed(call, axes)
 
         source = scratch / f"{type(model).__name__}.pt2"
         captured = capture(call, axes, options, source)
@@ -146,47 +164,39 @@ def export(
             space = SizeSpace(details, [tensor.shape for tensor in call.tensors])
             _declaration.check_inputs(axes, details, space)
             dtypes = _dtypes(call, [output for _, output in outputs])
-            live = LiveComparison(
-                call, destination.staged, outputs_named, Tolerance.of(dtypes, rtol, atol)
-            )
-            if verify:
-                # torch.export records what it assumes about sizes, and a trace does not.
-                others = space.others(far=captured.method == "torch.jit.trace")
-                for point in (space.example, *others):
-                    live.compare(point, space.shapes_at(point))
-            if verify == "strict" and live.gaps:
-                raise ExportError(
-                    "verification is strict, and this was not checked: "
-                    + "\n  and this: ".join(live.not_checked())
-                )
+            verdict = Verdict.of(dtypes, precision, rtol, atol)
+            live = LiveComparison(call, destination.staged, outputs_named, verdict)
+            for point in _points(call, space, captured) if verify else ():
+                live.compare(point, space.shapes_at(point))
+            if verify == "strict":
+                verdict.require_complete()
 
-        for note in _messages.notes(details, captured, live, dynamic_axes or {}):
+        for note in _messages.notes(details, captured, verdict, dynamic_axes or {}):
             _warn(note)
         path = destination.publish()
         on_failure.pop_all()
-    result = ExportResult(path, captured.method, details, live.agreed, destination.folder)
+    result = ExportResult(path, captured.method, details, verdict.agreed, destination.folder)
     if verbose:
         print(_messages.summary(result))
     return result
 
 
-def _check_arguments(dynamo: Any, size_oblivious: Any, opset: Any) -> None:
+def _check_arguments(dynamo: Any, size_oblivious: Any) -> None:
     if not isinstance(dynamo, bool | None):
         raise TypeError(f"dynamo must be True, False or None, not {dynamo!r}")
     if size_oblivious not in tuple(_SIZE_OBLIVIOUS):
         raise ValueError(
             f"backed_size_oblivious must be False, True, 'auto' or 'half', not {size_oblivious!r}"
         )
-    if isinstance(opset, bool) or not isinstance(opset, int | None):
-        raise TypeError(f"opset_version must be an integer or None, not {opset!r}")
 
 
-def _flags(values: dict[str, Any]) -> list[str]:
-    return [
-        f"--{name}" if value is True else f"--{name}={value}"
-        for name, value in values.items()
-        if value is not None and value is not False
-    ]
+def _points(call: Call, space: SizeSpace, captured: Capture) -> list[Point]:
+    # torch.export records what it assumes about sizes, and a trace does not.
+    points = [space.example, *space.others(far=captured.method == "torch.jit.trace")]
+    first_step = space.emptied(_cache_axes.lengths(call))
+    if first_step not in points and not space.objection(first_step):
+        points.append(first_step)
+    return points
 
 
 def _report_path(
@@ -200,6 +210,7 @@ def _report_path(
 
 def _run_example(call: Call) -> list[tuple[str, torch.Tensor]]:
     try:
+        call.complete_caches()
         return call.run(call.tensors)
     except ExportError:
         raise

@@ -3,6 +3,7 @@
 The native program compares it only with the capture, which may itself be wrong at other sizes.
 """
 
+import contextlib
 import dataclasses
 import tempfile
 from collections.abc import Sequence
@@ -12,10 +13,9 @@ import torch
 
 from . import _native, _tensor_files
 from ._call import Call
-from ._compare import Tolerance, difference, is_small_error
-from ._results import ExportError, VerificationError, describe
+from ._results import ExportError, VerificationError
 from ._sizes import Point, label
-from ._uncertainty import Uncertainty
+from ._verdict import Verdict
 
 _MASK_SIZE = 1e4
 
@@ -25,64 +25,38 @@ class LiveComparison:
     call: Call
     model: Path
     output_names: Sequence[str]
-    tolerance: Tolerance
-    agreed: list[Point] = dataclasses.field(default_factory=list)
-    # For each reason, what was not checked.
-    gaps: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    verdict: Verdict
 
     def compare(self, point: Point, shapes: Sequence[Sequence[int]]) -> None:
         """Raises VerificationError unless both agree on inputs of these shapes."""
         try:
             inputs, expected, is_random = self._run_model(shapes)
         except Exception as error:
-            cause = describe(error).splitlines()[0]
-            self._note(label(point), f"where the live model fails with {cause}")
+            self.verdict.note_failure(point, error)
             return
         if len(expected) != len(self.output_names):
             raise VerificationError(
                 f"at {label(point)}, the live model has {len(expected)} outputs "
                 f"and the export {len(self.output_names)}"
             )
-        actual = self._run_export(point, inputs)
-        if is_random:
-            self._note(f"the values at {label(point)}", "where the model is random")
-        is_checked = not is_random
-        tolerance = None if is_random else self.tolerance
-        uncertainty = Uncertainty(self.call, inputs, expected)
-        for name, want, got, slack in zip(
-            self.output_names, expected, actual, uncertainty.slack, strict=True
-        ):
-            if difference(want, got, tolerance) is None:
-                continue
-            while problem := difference(want, got, tolerance, slack):
-                if not (tolerance and tolerance.by_typical_size and uncertainty.measure_again()):
-                    raise VerificationError(
-                        f"at {label(point)}, {name} differs from the live model: {problem}"
-                    )
-            if not is_small_error(want, got, self.tolerance):
-                is_checked = False
-                self._note(
-                    f"{name} at {label(point)}",
-                    "where the live model's own rounding is as large as the difference",
-                )
-        if is_checked:
-            self.agreed.append(point)
+        actual = run_export(self.model, inputs, len(expected), point)
+        named = list(zip(self.output_names, expected, strict=True))
+        # Some models draw random numbers that only training uses, such as to skip layers.
+        if is_random and self._repeats(inputs, expected):
+            # Two equal runs may be chance, so a difference is still no error.
+            with contextlib.suppress(VerificationError):
+                self.verdict.judge(point, self.call, inputs, named, actual)
+                return
+        self.verdict.judge(point, self.call, inputs, named, actual, is_random)
 
-    def not_checked(self) -> list[str]:
-        """One line for each reason."""
-        return [
-            f"{items[0]}{f' and {len(items) - 1} more' if items[1:] else ''}, {reason}"
-            for reason, items in self.gaps.items()
-        ]
-
-    def _note(self, what: str, reason: str) -> None:
-        self.gaps.setdefault(reason, []).append(what)
+    def _repeats(self, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> bool:
+        return all(map(torch.equal, outputs, (again.cpu() for _, again in self.call.run(inputs))))
 
     def _run_model(
         self, shapes: Sequence[Sequence[int]]
     ) -> tuple[list[torch.Tensor], list[torch.Tensor], bool]:
         generator = torch.Generator().manual_seed(0)
-        pairs = list(zip(self.call.tensors, shapes, strict=True))
+        pairs = list(zip(self.call.samples, shapes, strict=True))
         inputs = [_resized(tensor.detach(), shape, generator) for tensor, shape in pairs]
         state = torch.get_rng_state()
         try:
@@ -97,17 +71,21 @@ class LiveComparison:
         is_random = not torch.equal(state, torch.get_rng_state())
         return inputs, [output.cpu() for _, output in outputs], is_random
 
-    def _run_export(self, point: Point, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        with tempfile.TemporaryDirectory(prefix="ferry-") as scratch:
-            folder = Path(scratch, "tensors")
-            _tensor_files.write_inputs(inputs, folder)
-            try:
-                _native.run(["run", str(self.model), f"--inputs={folder}", f"--output={folder}"])
-            except ExportError as error:
-                raise VerificationError(
-                    f"at {label(point)}, the live model runs and the export does not: {error}"
-                ) from None
-            return _tensor_files.read_outputs(folder, len(self.output_names))
+
+def run_export(
+    model: Path, inputs: Sequence[torch.Tensor], output_count: int, point: Point
+) -> list[torch.Tensor]:
+    """Runs the file in Ferry's runtime, on inputs that the live model accepts."""
+    with tempfile.TemporaryDirectory(prefix="ferry-") as scratch:
+        folder = Path(scratch, "tensors")
+        _tensor_files.write_inputs(inputs, folder)
+        try:
+            _native.run(["run", str(model), f"--inputs={folder}", f"--output={folder}"])
+        except ExportError as error:
+            raise VerificationError(
+                f"at {label(point)}, the live model runs and the export does not: {error}"
+            ) from None
+        return _tensor_files.read_outputs(folder, output_count)
 
 
 def _is_index(tensor: torch.Tensor) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 from . import _declaration
 from ._capture import Capture
-from ._live import LiveComparison
 from ._results import ExportError, ExportResult
 from ._sizes import label
+from ._verdict import Verdict
 
 _SHOWN_LINES = 8
 
@@ -32,7 +32,7 @@ def _frozen_lines(captured: Capture) -> str:
 
 
 def notes(
-    details: dict[str, Any], captured: Capture, live: LiveComparison, labels: Mapping[str, Any]
+    details: dict[str, Any], captured: Capture, live: Verdict, labels: Mapping[str, Any]
 ) -> list[str]:
     unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked()
     return [

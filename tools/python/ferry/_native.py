@@ -12,6 +12,10 @@ from ._results import ExportError, VerificationError
 _FOUND_A_DIFFERENCE = 3
 
 
+class NeedsCapture(ExportError):
+    """The program has no definition of this checkpoint, which torch.export may still capture."""
+
+
 def find_program() -> str:
     program = os.environ.get("FERRY_PROGRAM") or Path(__file__).parent / "native/bin/ferry"
     if not (os.path.isfile(program) and os.access(program, os.X_OK)):
@@ -39,8 +43,15 @@ def run(words: Sequence[str], folder: Path | None = None) -> str:
         raise VerificationError(cause)
     if done.returncode < 0:
         cause = f"the ferry program was ended by signal {-done.returncode}\n{cause}"
-    raise ExportError(cause)
+    raise (NeedsCapture if _asks_for_capture(done.stdout) else ExportError)(cause)
 
 
-def export(words: Sequence[str], folder: Path) -> dict[str, Any]:
+def _asks_for_capture(output: str) -> bool:
+    try:
+        return json.loads(output).get("needs_capture", False)
+    except ValueError:  # Only `--json` prints JSON, and not for a wrong flag.
+        return False
+
+
+def export(words: Sequence[str], folder: Path | None = None) -> dict[str, Any]:
     return json.loads(run(["export", *words, "--json"], folder))

@@ -1,4 +1,4 @@
-"""What `export` returns and raises."""
+"""What the exports return and raise."""
 
 import dataclasses
 import os
@@ -30,7 +30,9 @@ class ExportResult:
 
     Attributes:
         path: The ONNX file. If `f` was not a path, it lasts only as long as this object.
-        captured_with: "torch.export" or "torch.jit.trace".
+            From `export_pretrained`, the folder.
+        captured_with: "torch.export" or "torch.jit.trace"; or "ferry" for a checkpoint whose
+            architecture the native program defines.
         details: What `ferry export --json` printed: inputs, outputs, sizes, backend and more.
         compared_at: The sizes at which the export agreed with the live model.
     """
@@ -43,6 +45,8 @@ class ExportResult:
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Copies the ONNX file."""
+        if self.path.is_dir():
+            raise ExportError(f"{self.path} is a folder; copy it with shutil.copytree")
         if weights_file(self.path).exists():
             raise ExportError(
                 f"{self.path.name} refers to its weights file by name; "

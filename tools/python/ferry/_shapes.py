@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -53,12 +53,13 @@ def from_dynamic_shapes(call: Call, names: Sequence[str], shapes: Any) -> list[A
 
     specs: list[Any] = []
     for name, value in call.arguments.items():
-        specs += _specs_of(value, shapes.pop(name, None), name)
+        specs += _specs_of(value, shapes.pop(name, None), name, {c.path for c in call.caches})
     for name, spec in shapes.items():
-        if name not in names:
+        if not (inputs := _inputs_named(call, names, name)):
             known = ", ".join(dict.fromkeys([*call.arguments, *names]))
             raise ValueError(f"dynamic_shapes has the key {name!r}, which is not among: {known}")
-        specs[names.index(name)] = spec
+        for index in inputs:
+            specs[index] = spec
     return [axis for index, spec in enumerate(specs) for axis in _axes_of(call, index, spec)]
 
 
@@ -67,10 +68,10 @@ def from_dynamic_axes(
 ) -> list[Axis]:
     axes: list[Axis] = []
     for name, spec in declared.items():
-        if name in names:
+        if inputs := _inputs_named(call, names, name):
             if not isinstance(spec, Mapping):
                 spec = dict.fromkeys(spec, torch.export.Dim.DYNAMIC)
-            axes += _axes_of(call, names.index(name), spec)
+            axes += [axis for index in inputs for axis in _axes_of(call, index, spec)]
         elif name not in outputs:
             known = ", ".join([*names, *outputs])
             raise ValueError(f"dynamic_axes has the key {name!r}, which is not among: {known}")
@@ -107,13 +108,21 @@ def ranges(axes: Sequence[Axis]) -> list[tuple[str, Bounds]]:
     return [root for root in roots if root and root[1] != Bounds()]
 
 
-def _specs_of(value: Any, spec: Any, path: str) -> Iterator[Any]:
+def _inputs_named(call: Call, names: Sequence[str], name: str) -> list[int]:
+    """The name of a cache stands for all its tensors."""
+    if name in names:
+        return [names.index(name)]
+    caches = (cache for cache in call.caches if name in (cache.path, cache.name))
+    return [index for cache in caches for index in call.inputs_of(cache)]
+
+
+def _specs_of(value: Any, spec: Any, path: str, caches: Container[str]) -> Iterator[Any]:
     """Yields the part of `spec` for each tensor in `value`."""
     if torch.is_tensor(value):
         yield spec
         return
-    if spec is None:
-        yield from (None for leaf in pytree.tree_leaves(value) if torch.is_tensor(leaf))
+    if spec is None or path in caches:
+        yield from (spec for leaf in pytree.tree_leaves(value) if torch.is_tensor(leaf))
         return
     parts, structure = pytree.tree_flatten(value, is_leaf=lambda part: part is not value)
     if structure.is_leaf():
@@ -128,7 +137,7 @@ def _specs_of(value: Any, spec: Any, path: str) -> Iterator[Any]:
     else:
         raise ValueError(f"dynamic_shapes does not mirror {path}, a {type(value).__name__}: {spec}")
     for key, part, inner in pairs:
-        yield from _specs_of(part, inner, f"{path}.{key}")
+        yield from _specs_of(part, inner, f"{path}.{key}", caches)
 
 
 def _axes_of(call: Call, index: int, spec: Any) -> Iterator[Axis]:

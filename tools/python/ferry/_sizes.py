@@ -7,6 +7,7 @@ from typing import Any
 Point = dict[str, int]
 
 _NAME = re.compile(r"[^\W\d]\w*")
+_TIE = re.compile(rf"({_NAME.pattern}) [=>]= (.+)")
 _SEARCH_STEPS = 256
 
 
@@ -47,6 +48,20 @@ class SizeSpace:
                 points.append(self._grown(self.example, name, size + min(7 * size + 9, 129)))
         return [point for i, point in enumerate(points) if point not in points[:i]][1:]
 
+    def emptied(self, axes: Iterable[tuple[int, int]]) -> Point:
+        """The example with 0 for these axes of inputs, where they are dynamic."""
+        sizes = (self._shapes[index][axis] for index, axis in axes)
+        return self._changed(self.example, {str(size): 0 for size in sizes if size in self.example})
+
+    def _changed(self, point: Point, changes: Point) -> Point:
+        """Also moves a size that a condition ties to others, as in `total == past + length`."""
+        point = {**point, **changes}
+        for condition in self._conditions:
+            tie = _TIE.fullmatch(condition)
+            if tie and tie[1] not in changes and _evaluate(condition, point) is False:
+                point[tie[1]] = _evaluate(tie[2], point)
+        return point
+
     def _solve(self, size: str, length: int) -> None:
         unknown = set(_NAME.findall(size)) - set(self.example) - {"min", "max"}
         if len(unknown) == 1:
@@ -62,7 +77,7 @@ class SizeSpace:
 
     def _moved(self, point: Point, name: str, values: Iterable[int]) -> Point:
         for value in values:
-            moved = {**point, name: value}
+            moved = self._changed(point, {name: value})
             if self.objection(moved) is None and all(
                 length > 0 or length == earlier
                 for shape, before in zip(self.shapes_at(moved), self.shapes_at(point), strict=True)

@@ -14,6 +14,6 @@ class DocsTest(ExportTest):
         names = {"__name__": __name__}
         with contextlib.chdir(self.folder):
             exec("\n".join(examples), names)
-        self.assertEqual(self.files(), ["model.onnx", "ranker.onnx"])
+        self.assertEqual(self.files(), ["decoder.onnx", "model.onnx", "ranker.onnx"])
         self.assertEqual(self.warned(), "")
         self.assertIn(f"```text\n{names['cause']}", page)

@@ -50,6 +50,14 @@ class LiveTest(ExportTest):
         self.assertEqual(result.compared_at, [])
         self.assertIn("where the model is random", self.warned())
 
+    def test_compares_a_model_that_ignores_its_random_numbers(self):
+        def forward(self, x):
+            draw = torch.rand(())
+            return x if self.training and draw < 0.5 else x + 1
+
+        result = self.export(module(forward), torch.randn(4))
+        self.assertEqual((result.compared_at, self.warned()), ([{}], ""))
+
     def test_tells_rounding_from_a_fault(self):
         def forward(self, x):
             # In float32, the first form loses most digits of x.

@@ -1,0 +1,48 @@
+"""The keywords `precision` and `target`."""
+
+import ferry
+import torch
+from base_test import ExportTest, module
+
+
+def layers():
+    return torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.GELU(), torch.nn.Linear(64, 8))
+
+
+class PrecisionTest(ExportTest):
+    def test_fp32_converts_a_bfloat16_model_and_leaves_it_alone(self):
+        model, x = layers().bfloat16(), torch.randn(4, 64).bfloat16()
+        result = self.export(model, x, precision="fp32")
+        ports = result.details["inputs"] + result.details["outputs"]
+        self.assertEqual([port["dtype"] for port in ports], ["f32", "f32"])
+        self.assertEqual((result.compared_at, self.warned()), ([{}], ""))
+        self.assertEqual(model[0].weight.dtype, torch.bfloat16)
+        (output,) = self.run_file({"input": x.float()}).values()
+        torch.testing.assert_close(output, model.float()(x.float()))
+
+    def test_fp32_converts_an_exported_program(self):
+        model, x = layers().bfloat16(), torch.randn(4, 64).bfloat16()
+        result = self.export(torch.export.export(model, (x,)), (), precision="fp32")
+        self.assertEqual((result.details["outputs"][0]["dtype"], result.compared_at), ("f32", [{}]))
+
+    def test_warns_of_bfloat16_in_the_signature(self):
+        self.export(layers().bfloat16(), torch.randn(4, 64).bfloat16())
+        self.assertRegex(self.warned(), "bf(loat)?16")
+
+    def test_fp16_is_held_to_the_tolerance_of_float16(self):
+        result = self.export(layers(), torch.randn(4, 64), precision="fp16")
+        self.assertEqual(result.compared_at, [{}])
+        self.assertIn("f16[", self.inspect())
+
+        def forward(self, x):
+            return self.layers(x) * (1.1 if torch.jit.is_tracing() else 1.0)
+
+        with self.assertRaises(ferry.VerificationError):
+            model = module(forward, layers=layers())
+            self.export(model, torch.randn(4, 64), precision="fp16", dynamo=False)
+
+    def test_refuses_unknown_values(self):
+        with self.assertRaisesRegex(ValueError, "precision must be"):
+            self.export(layers(), torch.randn(4, 64), precision="half")
+        with self.assertRaisesRegex(ferry.ExportError, "abacus"):
+            self.export(layers(), torch.randn(4, 64), target="abacus")
