@@ -14,6 +14,7 @@ ferry_library(
     copts = ["-O1"],
     visibility = ["//layers:api_and_tests"],
     deps = [
+        "//api/folders",
         "//api/report",
         "//backends:backend",
         "//backends:stages",
@@ -23,8 +24,10 @@ ferry_library(
         "//backends/onnx:writer",
         "//core/base",
         "//core/eval",
+        "//core/io",
         "//core/ir:analysis",
         "//core/ir:text",
+        "//core/models",
         "//core/ops",
         "//core/passes",
         "//core/rewrite",

@@ -34,7 +34,7 @@ absl::Status CheckNothingOfOnnx(const ExportOptions& options) {
   const VerifyOptions& verification = options.verification;
   const std::pair<bool, std::string_view> settings[] = {
       {options.target != plain.target, "a target"},
-      {options.precision != plain.precision, "a precision"},
+      {options.precision == Precision::kFp16, "a precision"},
       {options.aten_fallback, "the ATen fallback"},
       {!options.keep_modules.empty(), "modules to keep"},
       {options.external_data, "external data"},
@@ -122,6 +122,10 @@ absl::Status CheckOptions(const ExportOptions& options) {
   if (!options.dynamic_shapes.empty() && !options.dynamic_axes.empty())
     return absl::InvalidArgumentError(
         "dynamic_shapes and dynamic_axes are both given");
+  if (options.data_suffix.empty() ||
+      options.data_suffix.find('/') != std::string::npos)
+    return Invalid("the data suffix must be part of a file's name, unlike '",
+                   options.data_suffix, "'");
   const Overrides overrides(options.extensions, options.aten_fallback);
   FERRY_RETURN_IF_ERROR(CheckBackend(options, overrides));
   std::vector<std::string_view> targets;

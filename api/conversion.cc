@@ -7,6 +7,7 @@
 #include "ferry/backends/onnx/passes/half_precision.h"
 #include "ferry/core/base/cause.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/verifier.h"
 
 namespace ferry {
@@ -86,6 +87,8 @@ backends::Stages FinishingStages(Precision precision,
   using backends::Conversion;
   const auto convert_to_fp16 =
       [precision](Conversion& c) -> absl::StatusOr<bool> {
+    if (precision == Precision::kFp32)
+      c.result.metadata[std::string(kPrecisionKey)] = "fp32";
     if (precision != Precision::kFp16) return false;
     onnx_backend::ConvertToHalf(c.result);
     FERRY_RETURN_IF_ERROR(WithContext(Verify(c.program()), "the fp16 export"));

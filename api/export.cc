@@ -9,6 +9,7 @@
 #include "ferry/api/conversion.h"
 #include "ferry/api/overrides.h"
 #include "ferry/api/pass_replay.h"
+#include "ferry/api/precision.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
 #include "ferry/backends/onnx/writer/writer.h"
@@ -66,6 +67,8 @@ struct Exported::State {
     if (!options.outputs.empty()) FERRY_RETURN_IF_ERROR(KeepOutputs());
     if (options.explicit_state)
       FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
+    if (options.precision == Precision::kFp32)
+      source_warnings = ApplyFp32(source, options.verification);
     return CheckSizeOblivious(source, options.size_oblivious);
   }
 
@@ -124,6 +127,10 @@ struct Exported::State {
     }
     FERRY_ASSIGN_OR_RETURN(
         onnx, RunConversion(source, options, overrides, log, attempts));
+    std::ranges::copy(source_warnings, std::back_inserter(onnx.warnings));
+    if (std::string warning = BFloat16Warning(onnx.program);
+        !warning.empty() && file_backend() == nullptr)
+      onnx.warnings.push_back(std::move(warning));
     passes = std::move(log);
     verification.reset();
     session.reset();
@@ -154,7 +161,8 @@ struct Exported::State {
                            {.external_data = options.external_data,
                             .source_locations = options.source_locations,
                             .infer_shapes = options.infer_shapes,
-                            .progress = progress}));
+                            .progress = progress,
+                            .data_suffix = options.data_suffix}));
     if (!written.warning().empty()) AddOnce(written.warning(), onnx.warnings);
     const auto model = std::make_shared<StagedModel>(std::move(written));
     return StagedExport{model->staged_path(),
@@ -233,6 +241,7 @@ struct Exported::State {
   Program source;
   ExportOptions options;
   const Overrides overrides{options.extensions, options.aten_fallback};
+  std::vector<std::string> source_warnings;
   std::vector<Attempt> attempts;
   OnnxProgram onnx;
   std::optional<Verification> verification;

@@ -24,6 +24,7 @@ class Extensions;
 enum class Precision : uint8_t {
   kAsSource,
   kFp16,  // For weights and products; fragile operators stay in f32.
+  kFp32,  // As PyTorch's `model.float()`: inputs and outputs change too.
 };
 
 struct ExportOptions {
@@ -72,6 +73,8 @@ struct ExportOptions {
   std::string target = "portable";
   // A folder that gets the graph after each pass, in the text form.
   std::string dump_passes;
+  // What follows the model's path in that of its external data.
+  std::string data_suffix = ".data";
 };
 
 // The error that an export gives for options that are wrong or conflict.
@@ -155,6 +158,14 @@ absl::StatusOr<Exported> Export(Model&& model,
   if (!source.ok()) return fail(source.status());
   return Export(*std::move(source), path, options);
 }
+
+// Exports a Hugging Face checkpoint to a folder that its loaders read. `task`
+// overrides the head that its config names. The folder changes only if every
+// graph in it passes. `options.report` has the details.
+absl::Status ExportCheckpoint(const std::string& checkpoint,
+                              const std::string& folder,
+                              const ExportOptions& options = {},
+                              const std::string& task = "");
 
 // Compares an ONNX file, from any exporter, with a source.
 absl::StatusOr<Verification> Verify(const Program& source,

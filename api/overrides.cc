@@ -125,6 +125,7 @@ bool Overrides::DefineCustomNodes(OnnxProgram& result) const {
 }
 
 eval::CustomRunner Overrides::runner() const {
+  if (extensions_.definitions_.empty()) return nullptr;
   return [&definitions = extensions_.definitions_](
              const Node& node, std::span<const Arg> args,
              std::span<const NamedArg> keywords)

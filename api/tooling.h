@@ -5,10 +5,14 @@
 // models. None of this is public: it may change in any release.
 
 // IWYU pragma: begin_exports
+#include "ferry/api/folder_export.h"
+#include "ferry/api/folders/loader_files.h"
 #include "ferry/api/overrides.h"
+#include "ferry/api/precision.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
@@ -20,6 +24,7 @@
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/printer.h"
+#include "ferry/core/models/tasks.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/core/passes/unsupported.h"

@@ -9,9 +9,9 @@
 
 namespace ferry {
 
-// An f32 weight, its first argument, that the writer changes as it streams it.
-// A second tensor has a factor for each index of its first axis. If the output
-// is f16, the elements are rounded to that.
+// A weight of f32 or of 16-bit floats, its first argument, that the writer
+// changes as it streams it. A second tensor has a factor for each index of its
+// first axis. The elements get the type of the output, f32 or f16.
 inline constexpr OpName kStreamedConstantOp = "streamed_constant";
 
 // A local function. Its body reads nothing from outside.

@@ -47,6 +47,7 @@ package_group(
     ],
     packages = [
         "//core/frontends/...",
+        "//core/models",
         "//core/nn",
         "//core/trace",
     ],

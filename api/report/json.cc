@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/api/report/page.h"
 #include "ferry/api/report/report.h"
+#include "ferry/core/base/cause.h"
 #include "ferry/core/base/version.h"
 
 namespace ferry {
@@ -123,6 +124,33 @@ JsonValue ToJson(const Verification& verification) {
       {"layers", Array(verification.layers)}};
 }
 
+JsonValue ToJson(const Report& report) {
+  const bool converted =
+      !report.attempts.empty() && report.attempts.back().status.ok();
+  return {{"ferry", kVersion},
+          {"ok", report.status.ok()},
+          {"exit_code", report.exit_code},
+          {"error", OrNull(report.status.message())},
+          {"source", OrNull(report.source)},
+          {"output", OrNull(report.output)},
+          {"backend",
+           converted ? JsonValue(report.attempts.back().backend) : JsonValue()},
+          {"opset", report.opset != 0 ? JsonValue(report.opset) : JsonValue()},
+          {"attempts", Array(report.attempts)},
+          {"warnings", Array(report.warnings)},
+          {"assumptions", Array(report.assumptions)},
+          {"inputs", Array(report.inputs)},
+          {"outputs", Array(report.outputs)},
+          {"sizes", Array(report.sizes)},
+          {"unsupported", Array(report.unsupported)},
+          {"verification",
+           report.verification ? ToJson(*report.verification) : JsonValue()},
+          {"graph", Array(report.graph)},
+          {"task", OrNull(report.task)},
+          {"parts", Array(report.parts)},
+          {"needs_capture", HasCause(report.status, Cause::kNeedsCapture)}};
+}
+
 template <typename T>
 JsonValue Array(const std::vector<T>& items) {
   JsonValue array = JsonValue::array();
@@ -133,28 +161,10 @@ JsonValue Array(const std::vector<T>& items) {
 }  // namespace
 
 std::string Report::ToJson() const {
-  const bool converted = !attempts.empty() && attempts.back().status.ok();
-  const JsonValue json = {
-      {"ferry", kVersion},
-      {"ok", status.ok()},
-      {"exit_code", exit_code},
-      {"error", OrNull(status.message())},
-      {"source", OrNull(source)},
-      {"output", OrNull(output)},
-      {"backend", converted ? JsonValue(attempts.back().backend) : JsonValue()},
-      {"opset", opset != 0 ? JsonValue(opset) : JsonValue()},
-      {"attempts", Array(attempts)},
-      {"warnings", Array(warnings)},
-      {"assumptions", Array(assumptions)},
-      {"inputs", Array(inputs)},
-      {"outputs", Array(outputs)},
-      {"sizes", Array(sizes)},
-      {"unsupported", Array(unsupported)},
-      {"verification",
-       verification ? ferry::ToJson(*verification) : JsonValue()},
-      {"graph", Array(graph)}};
   // A name from a model need not be UTF-8.
-  return json.dump(-1, ' ', false, JsonValue::error_handler_t::replace) + "\n";
+  return ferry::ToJson(*this).dump(-1, ' ', false,
+                                   JsonValue::error_handler_t::replace) +
+         "\n";
 }
 
 // Without a `<`, no name can end the element that holds the JSON.

@@ -37,6 +37,11 @@ absl::Status CheckReportPath(const std::string& path) {
 absl::Status Report::Write(const std::string& path) const {
   FERRY_RETURN_IF_ERROR(CheckReportPath(path));
   const std::string extension = ExtensionOf(path);
+  for (size_t i = 0; extension != ".json" && i < parts.size(); ++i) {
+    const std::string part = std::filesystem::path(parts[i].output).stem();
+    FERRY_RETURN_IF_ERROR(parts[i].Write(
+        std::filesystem::path(path).replace_extension(part + extension)));
+  }
   return WriteWholeFile(path, extension == ".html" ? ToHtml()
                               : extension == ".md" ? ToMarkdown()
                                                    : ToJson());

@@ -29,7 +29,8 @@ struct Report {
     std::vector<size_t> reads;  // Indices of earlier nodes.
   };
 
-  // The format follows the name: .html, .md or .json.
+  // The format follows the name: .html, .md or .json. Except in JSON, each part
+  // gets a file of its own, such as NAME.encoder_model.html.
   absl::Status Write(const std::string& path) const;
   std::string ToHtml() const;
   std::string ToMarkdown() const;
@@ -55,6 +56,10 @@ struct Report {
   std::vector<Unsupported> unsupported;
   std::optional<Verification> verification;
   std::vector<GraphNode> graph;  // The export's, or else the source's.
+  // For a checkpoint. The members above describe the folder's last graph, and
+  // `parts` those before it, whose `output` is their name in the folder.
+  std::string task;
+  std::vector<Report> parts;
 };
 
 // An error unless `Report::Write` knows the format of this name.

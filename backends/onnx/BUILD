@@ -104,6 +104,7 @@ ferry_library(
         "//core/base",
         "//core/ir",
         "//core/ir:analysis",
+        "//core/tensor:widen",
         "//third_party:abseil",
         "//third_party:onnx",
     ],

@@ -9,6 +9,7 @@
 #include "ferry/backends/onnx/materialize.h"
 #include "ferry/backends/onnx/passes/outline.h"
 #include "ferry/backends/onnx/passes/rule_sets.h"
+#include "ferry/backends/onnx/passes/widen_weights.h"
 #include "ferry/backends/onnx/targets/apply.h"
 #include "ferry/core/base/lists.h"
 
@@ -30,6 +31,10 @@ Changed MergeDuplicates(Conversion& c) {
   Emitter emitter(c.program().sizes, c.result.opset);
   return ApplyRules({}, emitter, c.result.program.graph,
                     {.merge_duplicates = true});
+}
+
+Changed Widen(Conversion& c) {
+  return c.program().widens_weights && WidenWeights(c.result.program.graph);
 }
 
 // Makes no node that `target`, if there is one, would have to work around.
@@ -107,6 +112,7 @@ backends::Stages ThenToOnnx(backends::Stages preparation,
   const backends::Stages stages = {
       {{"lower", kRequired}, LowerToOnnx},
       {{"merge-duplicates", kOptimization}, MergeDuplicates},
+      {{"widen-weights", kRequired}, Widen},
       {{"simplify", kOptimization}, Simplify(nullptr)},
       {{"fuse-layers", kOptimization}, Apply(FusionRules())},
       {{"recognize-big-operators", kOptimization}, Apply(RecognitionRules())},

@@ -11,10 +11,13 @@ constexpr std::string_view kCauseKey = "ferry.cause";
 
 // A printed status shows its payload, so that is in words.
 std::string_view NameOf(Cause cause) {
-  constexpr std::string_view kNames[] = {
-      "contradicts declared sizes", "sizes leave a choice open",
-      "unsupported call",           "tensor has no data",
-      "write to read-only tensor",  "model raised"};
+  constexpr std::string_view kNames[] = {"contradicts declared sizes",
+                                         "sizes leave a choice open",
+                                         "unsupported call",
+                                         "tensor has no data",
+                                         "write to read-only tensor",
+                                         "model raised",
+                                         "needs capture"};
   return kNames[static_cast<int>(cause)];
 }
 

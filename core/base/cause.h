@@ -15,7 +15,8 @@ enum class Cause : uint8_t {
   kUnsupportedCall,           // Of an operator that Ferry has.
   kTensorHasNoData,           // It is on the meta device, or fake.
   kWriteToReadOnlyTensor,
-  kModelRaised,  // An exception of a scripted model's own.
+  kModelRaised,   // An exception of a scripted model's own.
+  kNeedsCapture,  // Ferry has no definition of a checkpoint's model.
 };
 
 // The same error, with its cause attached. `WithContext` keeps that.

@@ -133,6 +133,12 @@ std::string StagingFolder::PathOf(std::string_view name) const {
   return fs::path(path_) / name;
 }
 
+absl::Status StagingFolder::InTurn(
+    const std::function<absl::Status()>& change) const {
+  const FolderLock lock(parent_);
+  return change();
+}
+
 std::string StagingFolder::SpareName(std::string_view stem) const {
   return absl::StrCat(stem, path_.substr(path_.rfind('-')));
 }

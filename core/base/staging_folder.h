@@ -1,6 +1,7 @@
 #ifndef FERRY_CORE_BASE_STAGING_FOLDER_H_
 #define FERRY_CORE_BASE_STAGING_FOLDER_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -31,6 +32,10 @@ class StagingFolder {
   // Moves the named files into place, in order. If one cannot be moved, the
   // files that the others replaced are put back.
   absl::Status Publish(const std::vector<std::string>& names);
+
+  // Runs `change` while no other process publishes beside the destination, and
+  // while no signal removes this folder.
+  absl::Status InTurn(const std::function<absl::Status()>& change) const;
 
   // A name for a file beside the destination that nothing else has.
   std::string SpareName(std::string_view stem) const;

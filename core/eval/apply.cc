@@ -81,6 +81,13 @@ bool HasRoom(const Node& node, const Invocation& call) {
          !node.Is("ferry::strided") && !node.Is("ferry::as_complex");
 }
 
+// Whether the kernel can have this operand in 16 bits where its type is f32.
+bool TakesNarrow(const Node& node, size_t operand) {
+  return operand == 0 ? node.Is("ferry::permute") || node.Is("ferry::take")
+                      : operand == 1 && (node.Is("ferry::matmul") ||
+                                         node.Is("ferry::linear"));
+}
+
 // Decomposes one call at its concrete sizes, and runs the primitives. Only a
 // size that the data decides is a symbol here, bound when its node has run.
 class Runner {
@@ -118,6 +125,7 @@ class Runner {
     return arg.MapLeaves([&](const Arg& leaf) -> Arg {
       if (leaf.tensor() == nullptr) return leaf;
       Value* param = program_.graph.AddParam(Type::Of(*leaf.tensor()));
+      if (leaf.tensor() == effects_.widened) param->type.dtype = DType::kF32;
       tensors_[param] = *leaf.tensor();
       return param;
     });
@@ -159,6 +167,10 @@ class Runner {
       args.push_back(arg.MapLeaves([&](const Arg& x) { return Concrete(x); }));
     if (undefined_)
       return Error("a size is undefined, as after a division by 0");
+    for (size_t i = 0; effects_.widened != nullptr && i < args.size(); ++i) {
+      if (node.input(i) != nullptr && !TakesNarrow(node, i))
+        args[i] = args[i].tensor()->Cast(node.input(i)->dtype());
+    }
     // Once the data has given a size, the shape rule must see that size too.
     FERRY_ASSIGN_OR_RETURN(
         const Arg result,
@@ -258,6 +270,7 @@ class Runner {
     effects_.undefined |= call.undefined;
     if (call.out_of_memory) return TooLarge();
     if (!call.problem.empty()) return Error(call.problem);
+    if (node.Is("ferry::take")) return Arg(result.tensor()->Cast(call.dtype));
     return result;
   }
 

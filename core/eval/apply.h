@@ -30,6 +30,10 @@ struct Effects {
   bool undefined = false;
   std::vector<HostTensor> written;
   bool may_call_primitives = false;  // Given: see `Program::is_elaborated`.
+  // Given: a 16-bit tensor among the arguments that stands for its f32 form. A
+  // product or a lookup then widens only what it reads. It must not be viewed
+  // or written.
+  const HostTensor* widened = nullptr;
 };
 
 // Runs one operator at once, as eager PyTorch would. Arguments and results are

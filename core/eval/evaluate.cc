@@ -44,6 +44,26 @@ absl::Status CheckAssumption(const Node& node, std::span<const Arg> args) {
                    node.location ? ", at " + node.location->ToString() : ""));
 }
 
+// The 16-bit weight that this node converts to f32, if that is what it does.
+const HostTensor* WeightWidenedBy(const Node* node) {
+  if (node == nullptr || !node->Is("aten::to") || node->args.size() != 2 ||
+      !node->attrs.empty() || node->outputs.size() != 1 ||
+      node->arg(1).dtype() != DType::kF32 || node->input() == nullptr)
+    return nullptr;
+  const HostTensor* weight = node->input()->constant();
+  return weight != nullptr && IsHalf(weight->dtype()) ? weight : nullptr;
+}
+
+// Whether the node only reads its operands, and may read a large weight.
+bool IsProductOrLookup(const Node& node) {
+  constexpr std::string_view kOps[] = {"aten::addmm", "aten::embedding",
+                                       "aten::linear", "aten::matmul",
+                                       "aten::mm"};
+  const std::string_view op = node.op;
+  return std::ranges::count(kOps, op.substr(0, op.find('.'))) > 0 &&
+         !op.ends_with("out");
+}
+
 class Interpreter {
  public:
   Interpreter(const Program& program, const Options& options, bool own_weights)
@@ -107,18 +127,41 @@ class Interpreter {
     return releases;
   }
 
-  // A weight comes into being when it is first read.
+  // A weight comes into being when it is first read, and so does its f32 form.
   Traced Read(const Value* value) {
     const auto [entry, added] = values_.try_emplace(value);
-    if (const HostTensor* weight = added ? value->constant() : nullptr)
+    if (!added) return entry->second;
+    if (const HostTensor* weight = value->constant()) {
       entry->second =
           Fresh(own_weights_ ? CopyInOrder(*weight, MemoryOrder(*weight))
                              : weight->ReadOnly());
+    } else if (const HostTensor* stored = WeightWidenedBy(value->producer)) {
+      entry->second = Fresh(stored->Cast(DType::kF32));
+      stored->bytes().Evict();
+    }
     return entry->second;
   }
 
-  Arg Concrete(const Arg& arg, std::vector<Traced>& operands) {
+  // An operand of which a product or a lookup can read the stored weight, so
+  // that its f32 form is never held whole. A user's operator could not.
+  const Value* NarrowOperand(const Node& node) const {
+    const Value* narrow = nullptr;
+    node.ForEachOperand([&](const Value* operand) {
+      if (WeightWidenedBy(operand->producer) != nullptr &&
+          !values_.contains(operand) &&
+          operand->producer->input()->constant()->rank() == 2)
+        narrow = operand;
+    });
+    return narrow != nullptr && IsProductOrLookup(node) && !options_.custom
+               ? narrow
+               : nullptr;
+  }
+
+  Arg Concrete(const Arg& arg, std::vector<Traced>& operands,
+               const Value* narrow, const Arg& stored) {
     return arg.MapLeaves([&](const Arg& leaf) -> Arg {
+      if (narrow != nullptr && leaf.value() == narrow)
+        return operands.emplace_back(Traced{stored, {DType::kF32}}).value;
       if (leaf.value()) return operands.emplace_back(Read(leaf.value())).value;
       if (!leaf.is_number() || leaf.AsDouble()) return leaf;
       if (leaf.kind() == Arg::Kind::kBool)
@@ -130,24 +173,37 @@ class Interpreter {
 
   absl::Status RunNode(const Node& node) {
     if (node.Is(kConstantOp)) return absl::OkStatus();
+    if (WeightWidenedBy(&node) != nullptr && !own_weights_) {
+      values_.erase(node.output());
+      return absl::OkStatus();
+    }
+    const Value* narrow = NarrowOperand(node);
+    const Arg stored = narrow != nullptr
+                           ? Arg(WeightWidenedBy(narrow->producer)->ReadOnly())
+                           : Arg();
     std::vector<Traced> operands;
     std::vector<Arg> args;
     std::vector<NamedArg> keywords;
     args.reserve(node.args.size());
     keywords.reserve(node.attrs.size());
-    for (const Arg& arg : node.args) args.push_back(Concrete(arg, operands));
+    for (const Arg& arg : node.args)
+      args.push_back(Concrete(arg, operands, narrow, stored));
     for (const auto& [name, arg] : node.attrs)
-      keywords.push_back({name, Concrete(arg, operands)});
+      keywords.push_back({name, Concrete(arg, operands, narrow, stored)});
     if (node.Is(kAssumeOp)) return CheckAssumption(node, args);
     Fidelity fidelity;
     for (const Traced& operand : operands)
       fidelity = fidelity.With(operand.fidelity);
+    // Nothing has been rounded in 16 bits.
+    if (WeightWidenedBy(&node) != nullptr) fidelity.coarsest = DType::kF32;
 
-    FERRY_ASSIGN_OR_RETURN(std::vector<Traced> results,
-                           node.Is(kIfOp) ? RunIf(node, args, fidelity)
-                           : node.Is(kLoopOp)
-                               ? RunLoop(node, args, fidelity)
-                               : RunOperator(node, args, keywords, fidelity));
+    FERRY_ASSIGN_OR_RETURN(
+        std::vector<Traced> results,
+        node.Is(kIfOp) ? RunIf(node, args, fidelity)
+        : node.Is(kLoopOp)
+            ? RunLoop(node, args, fidelity)
+            : RunOperator(node, args, keywords, fidelity, stored.tensor()));
+    if (stored.tensor() != nullptr) stored.tensor()->bytes().Evict();
     if (results.size() != node.outputs.size() && !node.outputs.empty()) {
       return absl::InvalidArgumentError(
           absl::StrCat(node.op, " gives ", Counted(results.size(), "result"),
@@ -162,9 +218,11 @@ class Interpreter {
   }
 
   Results RunOperator(const Node& node, std::span<const Arg> args,
-                      std::span<const NamedArg> keywords, Fidelity fidelity) {
+                      std::span<const NamedArg> keywords, Fidelity fidelity,
+                      const HostTensor* widened) {
     Effects effects = {.seed = seed_,
-                       .may_call_primitives = program_.is_elaborated};
+                       .may_call_primitives = program_.is_elaborated,
+                       .widened = widened};
     const ops::Overloads overloads = ops::FindOperator(node.op);
     std::optional<absl::StatusOr<Arg>> given;
     if (options_.custom) given = options_.custom(node, args, keywords);

@@ -1,6 +1,7 @@
 #include "ferry/core/frontends/load.h"
 
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
 
 #include "ferry/core/base/files.h"
@@ -63,6 +64,9 @@ absl::StatusOr<Program> Load(const Bytes& content, const std::string& path,
 
 absl::StatusOr<Program> LoadModel(const std::string& path,
                                   const LoadOptions& options) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    return absl::InvalidArgumentError(
+        path + " is a folder; ExportCheckpoint reads a checkpoint");
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
   return ParseModel(content, path, options);
 }
@@ -71,7 +75,8 @@ absl::StatusOr<Program> ParseModel(const Bytes& content,
                                    const std::string& path,
                                    const LoadOptions& options) {
   absl::StatusOr<Program> program = Load(content, path, options);
-  if (!program.ok()) return WithContext(program.status(), path);
+  if (!program.ok())
+    return WithContext(PointToCheckpoint(program.status(), path), path);
   content.Evict();
   return program;
 }

@@ -1,6 +1,7 @@
 #include "ferry/core/frontends/look_alikes.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +10,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/mxnet/params.h"
 #include "ferry/core/io/onnx_file.h"
+#include "ferry/core/io/weight_files.h"
 
 namespace ferry {
 namespace {
@@ -43,6 +45,19 @@ absl::Status ExplainArchive(ZipArchive& archive) {
       [](const std::string& name) { return name.ends_with(".npy"); });
   return NoGraph(arrays ? "a NumPy .npz file of arrays"
                         : "a zip archive of other files");
+}
+
+absl::Status PointToCheckpoint(const absl::Status& status,
+                               const std::string& path) {
+  const std::filesystem::path file = path;
+  const std::string name = file.filename();
+  const bool belongs = name == "config.json" ||
+                       name.starts_with("pytorch_model") ||
+                       absl::StrContains(name, ".safetensors");
+  if (!belongs || !IsPresent(file.parent_path() / "config.json")) return status;
+  return absl::InvalidArgumentError(
+      absl::StrCat("this is one file of a checkpoint; give its folder, ",
+                   file.has_parent_path() ? file.parent_path().string() : "."));
 }
 
 absl::Status ExplainFile(std::string_view content) {

@@ -1,6 +1,7 @@
 #ifndef FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_
 #define FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -11,6 +12,10 @@ namespace ferry {
 
 absl::Status ExplainArchive(ZipArchive& archive);
 absl::Status ExplainFile(std::string_view content);
+
+// The error for a file of a Hugging Face checkpoint, or else `status` itself.
+absl::Status PointToCheckpoint(const absl::Status& status,
+                               const std::string& path);
 
 }  // namespace ferry
 

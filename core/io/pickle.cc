@@ -22,12 +22,14 @@ class Unpickler {
       : rest_(data), options_(options) {}
 
   absl::StatusOr<Pickle> Run() && {
+    const size_t available = rest_.size();
     while (status_.ok() && pickle_.root == nullptr) {
       Step(static_cast<unsigned char>(Unsigned(1)));
       if (pickle_.values.size() + stack_.size() + marks_.size() > kMaxValues)
         Fail("has too many values");
     }
     if (!status_.ok()) return status_;
+    pickle_.size = available - rest_.size();
     return std::move(pickle_);
   }
 
@@ -73,10 +75,12 @@ class Unpickler {
         break;
       case 'X':
       case 'B':
+      case 'T':
         Push(Kind::kString).text = Take(Unsigned(4));
         break;
       case 0x8c:
       case 'C':
+      case 'U':
         Push(Kind::kString).text = Take(Unsigned(1));
         break;
       case ')':

@@ -25,7 +25,7 @@ struct PickleValue {
     kList,
     kDict,     // `items` alternates keys and values.
     kGlobal,   // `text` is the dotted name.
-    kStorage,  // `tensor` holds all its bytes.
+    kStorage,  // `tensor` holds all its bytes; `text` is its key.
     kTensor,   // `integer` is its requires_grad.
     kRecord,   // An instance of the class `text`; `items` is its arguments and
                // state.
@@ -43,6 +43,7 @@ struct PickleValue {
 struct Pickle {
   std::deque<PickleValue> values;
   PickleValue* root = nullptr;
+  size_t size = 0;  // How many bytes of the data it took.
 };
 
 struct PickleOptions {

@@ -17,13 +17,13 @@ using Kind = PickleValue::Kind;
 enum class GlobalKind : uint8_t {
   kTensor,
   kFirstArgument,
-  kEmptyDict,
+  kDict,
   kIgnored,
   kNoData
 };
 
 constexpr std::pair<std::string_view, GlobalKind> kFunctions[] = {
-    {"collections.OrderedDict", GlobalKind::kEmptyDict},
+    {"collections.OrderedDict", GlobalKind::kDict},
     {"torch.Size", GlobalKind::kFirstArgument},
     {"torch._export.serde.serialize._reconstruct_fake_tensor",
      GlobalKind::kNoData},
@@ -140,8 +140,15 @@ absl::Status ApplyGlobal(std::string_view name, const PickleValue& args,
     case GlobalKind::kFirstArgument:
       if (!items.empty()) result = *items[0];
       break;
-    case GlobalKind::kEmptyDict:
+    case GlobalKind::kDict:
       result.kind = Kind::kDict;
+      // Python 2 passed the entries as a list of pairs.
+      if (items.empty()) break;
+      for (const PickleValue* pair : items[0]->items) {
+        if (pair->items.size() == 2)
+          result.items.insert(result.items.end(), pair->items.begin(),
+                              pair->items.end());
+      }
       break;
     case GlobalKind::kIgnored:
       result.text = name;
@@ -167,6 +174,7 @@ absl::Status LoadStorage(const PickleValue& id, const PickleOptions& options,
   FERRY_ASSIGN_OR_RETURN(const Bytes bytes, options.storage(id.items[2]->text));
   const int64_t count = bytes.size() / SizeOf(*dtype);
   result = {.kind = Kind::kStorage,
+            .text = id.items[2]->text,
             .tensor = HostTensor::View(*dtype, {count}, {1}, 0, bytes)
                           .value_or(HostTensor())};
   return absl::OkStatus();

@@ -3,11 +3,68 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/io/storage.h"
 #include "ferry/core/io/zip.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry {
+namespace {
+
+// The pickle of PyTorch's magic number.
+constexpr std::string_view kLegacyMagic =
+    "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";
+
+absl::StatusOr<Pickle> TakePickle(std::string_view& rest,
+                                  const PickleOptions& options = {}) {
+  FERRY_ASSIGN_OR_RETURN(Pickle pickle, ReadPickle(rest, options));
+  rest.remove_prefix(pickle.size);
+  return pickle;
+}
+
+// The pickles are a version, facts about the system, the object, and the keys
+// of its storages. Each storage follows as a count and its elements. Only the
+// object tells their types, so it is read twice.
+absl::StatusOr<Pickle> ReadLegacyTorchSave(const Bytes& file) {
+  std::string_view rest = file.view().substr(kLegacyMagic.size());
+  FERRY_RETURN_IF_ERROR(TakePickle(rest).status());
+  FERRY_RETURN_IF_ERROR(TakePickle(rest).status());
+  const std::string_view object = rest;
+  FERRY_ASSIGN_OR_RETURN(
+      const Pickle draft,
+      TakePickle(rest, {[&](std::string_view) { return file; }}));
+  std::map<std::string, int64_t> element_sizes;
+  for (const PickleValue& value : draft.values) {
+    if (value.kind == PickleValue::Kind::kStorage)
+      element_sizes[value.text] = SizeOf(value.tensor.dtype());
+  }
+  FERRY_ASSIGN_OR_RETURN(const Pickle keys, TakePickle(rest));
+  std::map<std::string, Bytes, std::less<>> storages;
+  for (const PickleValue* key : keys.root->items) {
+    const int64_t size = element_sizes[key->text];
+    if (size == 0) return Invalid("it has a storage that no tensor uses");
+    if (rest.size() < 8 ||
+        LoadUnaligned<uint64_t>(rest.data()) > (rest.size() - 8) / size)
+      return Invalid("it is cut short");
+    const size_t bytes = LoadUnaligned<uint64_t>(rest.data()) * size;
+    storages[key->text] = file.Slice(file.size() - rest.size() + 8, bytes);
+    rest.remove_prefix(8 + bytes);
+  }
+  return ReadPickle(object,
+                    {[&](std::string_view key) -> absl::StatusOr<Bytes> {
+                      const auto found = storages.find(key);
+                      if (found == storages.end())
+                        return Invalid("it lacks the storage ", key);
+                      return found->second;
+                    }});
+}
+
+}  // namespace
+
+bool IsLegacyTorchSave(std::string_view content) {
+  return content.starts_with(kLegacyMagic);
+}
 
 absl::StatusOr<Pickle> ReadTorchSave(
     const Bytes& file, std::function<bool(std::string_view)> allows_class) {
@@ -22,7 +79,9 @@ absl::StatusOr<Pickle> ReadTorchSave(
 }
 
 absl::StatusOr<TensorsByName> ReadStateDict(const Bytes& file) {
-  FERRY_ASSIGN_OR_RETURN(const Pickle pickle, ReadTorchSave(file));
+  FERRY_ASSIGN_OR_RETURN(const Pickle pickle, IsLegacyTorchSave(file.view())
+                                                  ? ReadLegacyTorchSave(file)
+                                                  : ReadTorchSave(file));
   if (pickle.root->kind != PickleValue::Kind::kDict) {
     return absl::InvalidArgumentError("it does not hold a dict of tensors");
   }

@@ -16,7 +16,10 @@ absl::StatusOr<Pickle> ReadTorchSave(
     const Bytes& file,
     std::function<bool(std::string_view)> allows_class = nullptr);
 
-// For a file that holds a dict of tensors by name.
+// Whether it has the form of before PyTorch 1.6: pickles, and then storages.
+bool IsLegacyTorchSave(std::string_view content);
+
+// For a file of either form that holds a dict of tensors by name.
 using TensorsByName = std::map<std::string, HostTensor, std::less<>>;
 absl::StatusOr<TensorsByName> ReadStateDict(const Bytes& file);
 

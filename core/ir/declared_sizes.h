@@ -13,7 +13,8 @@ namespace ferry {
 // The entry of an ONNX file's metadata that holds them, joined by semicolons.
 inline constexpr std::string_view kDeclaredSizesKey = "ferry.sizes";
 
-// The entry that says "fp16" if the export computes partly in that type.
+// The entry that says "fp16" if the export computes partly in that type, and
+// "fp32" if its source was converted to that type.
 inline constexpr std::string_view kPrecisionKey = "ferry.precision";
 
 // The range of each dynamic input size that has one, then what else was assumed

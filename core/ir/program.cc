@@ -36,7 +36,8 @@ Program Program::WithoutGraph() const {
           .static_sizes_are_literals = static_sizes_are_literals,
           .rules = rules,
           .assumptions = assumptions,
-          .is_elaborated = is_elaborated};
+          .is_elaborated = is_elaborated,
+          .widens_weights = widens_weights};
 }
 
 std::vector<std::string> OutputNames(const Program& program) {

@@ -92,6 +92,9 @@ struct Program {
   // Set by elaboration. Only such a program may call `ferry::` primitives,
   // which trust their arguments.
   bool is_elaborated = false;
+  // Whether a 16-bit weight that is only ever converted to f32 stands for an
+  // f32 weight, which an export then stores in its place.
+  bool widens_weights = false;
 };
 
 // Unique names for the graph's outputs, none of which is an input's: the key

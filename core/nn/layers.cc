@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/trace/lazy_tensor.h"
 
 namespace ferry::nn {
 namespace {
@@ -12,7 +13,18 @@ SymInts SizesOf(const Dims& shape) { return {shape.begin(), shape.end()}; }
 
 // Tensors that own their memory, so that they can be written.
 Tensor Filled(const Dims& shape, double value, bool wanted = true) {
-  return wanted ? Full(SizesOf(shape), value).clone() : Tensor();
+  if (!wanted) return {};
+  return trace::Lazily(shape, 0,
+                       [=] { return Full(SizesOf(shape), value).clone(); });
+}
+
+Tensor EmbeddingTable(int64_t rows, int64_t width, int64_t padding_idx) {
+  const auto make = [=] {
+    Tensor table = Randn({rows, width});
+    if (padding_idx >= 0) table[padding_idx] = 0;
+    return table;
+  };
+  return trace::Lazily({rows, width}, 1, make);
 }
 
 Dims Repeated(const Along& sizes, int rank) {
@@ -23,7 +35,8 @@ Dims Repeated(const Along& sizes, int rank) {
 
 Tensor Uniform(const Dims& shape, int64_t fan_in) {
   const double bound = 1 / std::sqrt(std::max<double>(fan_in, 1));
-  return Rand(SizesOf(shape)) * (2 * bound) - bound;
+  return trace::Lazily(
+      shape, 1, [=] { return Rand(SizesOf(shape)) * (2 * bound) - bound; });
 }
 
 Linear::Linear(int64_t in_features, int64_t out_features, bool has_bias)
@@ -42,9 +55,9 @@ Tensor Linear::forward(const Tensor& x, Here here) const {
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim,
                      int64_t padding_idx)
-    : weight(AddParameter("weight", Randn({num_embeddings, embedding_dim}))) {
-  if (padding_idx >= 0) weight[padding_idx] = 0;
-}
+    : weight(AddParameter(
+          "weight",
+          EmbeddingTable(num_embeddings, embedding_dim, padding_idx))) {}
 
 Tensor Embedding::forward(const Tensor& ids, Here here) const {
   return weight.call("embedding", {ids}, here);

@@ -10,7 +10,8 @@
 
 namespace ferry::nn {
 
-// A new parameter, uniform within 1 / sqrt(fan_in) of zero.
+// A new parameter, uniform within 1 / sqrt(fan_in) of zero. Like those of every
+// layer, its elements are drawn only when something first reads them.
 Tensor Uniform(const Dims& shape, int64_t fan_in);
 
 struct Linear : Module {

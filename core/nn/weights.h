@@ -21,7 +21,8 @@ struct LoadOptions {
 //
 // The error lists every missing, extra and misshapen name, and leaves the
 // module as it was. One name of a tied tensor is enough. Parameters stay in the
-// mapped file, unless they must be converted to the module's float type.
+// mapped file. So do those stored in 16 bits, which an export widens to f32 as
+// it writes them.
 absl::Status LoadWeights(const Module& module, const std::string& path,
                          const LoadOptions& options = {});
 

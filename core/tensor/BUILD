@@ -21,7 +21,10 @@ ferry_library(
     name = "widen",
     srcs = ["widen.cc"],
     hdrs = ["widen.h"],
-    visibility = ["//runtime/cpu:__pkg__"],
+    visibility = [
+        "//backends/onnx:__pkg__",
+        "//runtime/cpu:__pkg__",
+    ],
 )
 
 filegroup(

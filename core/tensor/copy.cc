@@ -4,26 +4,23 @@
 
 #include "ferry/core/tensor/tensor.h"
 
-#if defined(__SSE2__)
-#include <xmmintrin.h>
-#endif
-
 namespace ferry {
 namespace {
 
 constexpr int64_t kPieceBytes = 4 << 20;
-// A band of a transposed matrix is written one row piece at a time, so larger
-// bands mean fewer and larger writes.
-constexpr int64_t kBandBytes = 32 << 20;
-// Writing in order is several times as fast, which is worth some more memory.
-constexpr int64_t kUndividedBytes = 64 << 20;
-constexpr int64_t kLineFloats = 16;  // In a line of the cache.
+// A piece of this size is still in the cache when its reader gets it.
+constexpr int64_t kCachedBytes = 512 << 10;
+// A larger transposed matrix is gathered in strips of this size. Each strip
+// maps all of the source again, so fewer are faster.
+constexpr int64_t kStripBytes = 32 << 20;
+constexpr int64_t kLineBytes = 64;  // Of the cache.
 
 int64_t CeilQuotient(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Blocks with such sides take the fast path of GatherFloats.
+// Blocks with such sides take the fast path of GatherByVectors.
 int64_t WholeLines(int64_t count) {
-  return CeilQuotient(std::max<int64_t>(count, 1), kLineFloats) * kLineFloats;
+  constexpr int64_t kElements = kLineBytes / 2;
+  return CeilQuotient(std::max<int64_t>(count, 1), kElements) * kElements;
 }
 
 struct Matrix {
@@ -31,6 +28,7 @@ struct Matrix {
   int64_t columns;
   int64_t row_stride;
   int64_t column_stride;
+  int64_t target_stride = columns;  // Between the rows that are written.
 };
 
 // Tiles keep both sides in cache when the source is transposed.
@@ -44,7 +42,7 @@ void GatherMatrix(const Matrix m, const char* from, char* to) {
       const int64_t right = std::min(left + wide, m.columns);
       for (int64_t i = top; i < bottom; ++i) {
         for (int64_t j = left; j < right; ++j) {
-          std::memcpy(to + (i * m.columns + j) * kSize,
+          std::memcpy(to + (i * m.target_stride + j) * kSize,
                       from + (i * m.row_stride + j * m.column_stride) * kSize,
                       kSize);
         }
@@ -53,21 +51,52 @@ void GatherMatrix(const Matrix m, const char* from, char* to) {
   }
 }
 
-#if defined(__SSE2__)
-// The common case, a transposed matrix of 4-byte elements, in blocks of 4 by 4.
-void GatherFloats(const Matrix m, const char* from, char* to) {
-  if (m.row_stride != 1 || m.rows % 4 != 0 || m.columns % 4 != 0) {
-    GatherMatrix<4>(m, from, to);
+// The compiler's vector types, which it maps to those of any processor.
+using Lanes16 = uint16_t __attribute__((vector_size(16)));
+using Lanes32 = uint32_t __attribute__((vector_size(16)));
+
+void Interleave(Lanes16 a, Lanes16 b, Lanes16* out) {
+  out[0] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+  out[1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+}
+void Interleave(Lanes32 a, Lanes32 b, Lanes32* out) {
+  out[0] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  out[1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+}
+
+// Interleaving the two halves of a square's lines, once for each bit of their
+// index, transposes it. The strides are in bytes.
+template <typename Lanes, int kSide>
+void TransposeSquare(const char* from, int64_t from_stride, char* to,
+                     int64_t to_stride) {
+  Lanes lines[kSide], mixed[kSide];
+#pragma GCC unroll 8
+  for (int k = 0; k < kSide; ++k)
+    std::memcpy(&lines[k], from + k * from_stride, sizeof(Lanes));
+#pragma GCC unroll 3
+  for (int bit = 1; bit < kSide; bit *= 2) {
+#pragma GCC unroll 8
+    for (int k = 0; k < kSide; k += 2)
+      Interleave(lines[k / 2], lines[(k + kSide) / 2], &mixed[k]);
+#pragma GCC unroll 8
+    for (int k = 0; k < kSide; ++k) lines[k] = mixed[k];
+  }
+#pragma GCC unroll 8
+  for (int k = 0; k < kSide; ++k)
+    std::memcpy(to + k * to_stride, &lines[k], sizeof(Lanes));
+}
+
+// The common case, a transposed matrix of floats.
+template <typename Lanes, int64_t kSize>
+void GatherByVectors(const Matrix m, const char* from, char* to) {
+  constexpr int kSide = sizeof(Lanes) / kSize;
+  if (m.row_stride != 1 || m.rows % kSide != 0 || m.columns % kSide != 0) {
+    GatherMatrix<kSize>(m, from, to);
     return;
   }
-  constexpr int64_t kTall = 64, kWide = 16;
-  const auto block = [&](int64_t i, int64_t j) {
-    __m128 lines[4];
-    for (int k = 0; k < 4; ++k)
-      std::memcpy(&lines[k], from + (i + (j + k) * m.column_stride) * 4, 16);
-    _MM_TRANSPOSE4_PS(lines[0], lines[1], lines[2], lines[3]);
-    for (int k = 0; k < 4; ++k)
-      std::memcpy(to + ((i + k) * m.columns + j) * 4, &lines[k], 16);
+  constexpr int64_t kTall = 256 / kSize, kWide = kLineBytes / kSize;
+  const auto source = [&](int64_t i, int64_t j) {
+    return from + (i + j * m.column_stride) * kSize;
   };
   for (int64_t top = 0; top < m.rows; top += kTall) {
     const int64_t bottom = std::min(top + kTall, m.rows);
@@ -75,28 +104,27 @@ void GatherFloats(const Matrix m, const char* from, char* to) {
       // Each column lies in another page, so the processor does not look ahead.
       const int64_t next = left + kWide;
       for (int64_t j = next; j < std::min(next + kWide, m.columns); ++j) {
-        for (int64_t i = top; i < bottom; i += kLineFloats)
-          __builtin_prefetch(from + (i + j * m.column_stride) * 4);
+        for (int64_t i = top; i < bottom; i += kWide)
+          __builtin_prefetch(source(i, j));
       }
-      for (int64_t i = top; i < bottom; i += 4) {
-        for (int64_t j = left; j < std::min(next, m.columns); j += 4)
-          block(i, j);
+      for (int64_t i = top; i < bottom; i += kSide) {
+        for (int64_t j = left; j < std::min(next, m.columns); j += kSide)
+          TransposeSquare<Lanes, kSide>(source(i, j), m.column_stride * kSize,
+                                        to + (i * m.target_stride + j) * kSize,
+                                        m.target_stride * kSize);
       }
     }
   }
 }
-#else
-constexpr auto GatherFloats = GatherMatrix<4>;
-#endif
 
 auto MatrixGatherer(int64_t element_size) {
   switch (element_size) {
     case 1:
       return GatherMatrix<1>;
     case 2:
-      return GatherMatrix<2>;
+      return GatherByVectors<Lanes16, 2>;
     case 4:
-      return GatherFloats;
+      return GatherByVectors<Lanes32, 4>;
     case 8:
       return GatherMatrix<8>;
     default:
@@ -129,33 +157,38 @@ void Gather(const HostTensor& tensor, char* to) {
 
 using Writer = std::function<void(int64_t, std::string_view)>;
 
-// Reads a band of the source once, however many output rows it feeds.
+// Every row of the result draws on all of the source. So a large one is mapped
+// band by band, and again for each strip of the result.
 void StreamTransposed(const HostTensor& matrix, int64_t start,
                       const Writer& write) {
   const int64_t size = SizeOf(matrix.dtype());
-  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
-  const int64_t bands = matrix.byte_size() <= kUndividedBytes
-                            ? 1
-                            : CeilQuotient(matrix.byte_size(), kBandBytes);
+  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1],
+                row_bytes = columns * size;
+  const bool large = std::ssize(matrix.bytes()) > kStripBytes;
+  const int64_t height = std::min(
+      WholeLines(large ? CeilQuotient(rows, CeilQuotient(matrix.byte_size(),
+                                                         kStripBytes))
+                       : kCachedBytes / row_bytes),
+      rows);
   const int64_t width =
-      std::min(WholeLines(CeilQuotient(columns, bands)), columns);
-  const int64_t height = WholeLines(kPieceBytes / 8 / (width * size));
-  const Bytes buffer = Bytes::Uninitialized(height * width * size);
-  for (int64_t left = 0; left < columns; left += width) {
-    const HostTensor band =
-        matrix.Slice(1, left, std::min(width, columns - left));
-    const int64_t row_bytes = band.shape()[1] * size;
-    for (int64_t top = 0; top < rows; top += height) {
-      const HostTensor block = band.Slice(0, top, std::min(height, rows - top));
-      Gather(block, buffer.mutable_data());
-      const int64_t at_once = width == columns ? block.shape()[0] : 1;
-      for (int64_t i = 0; i < block.shape()[0]; i += at_once) {
-        write(start + ((top + i) * columns + left) * size,
-              buffer.view().substr(i * row_bytes, at_once * row_bytes));
-      }
+      large ? WholeLines(kPieceBytes / (matrix.strides()[1] * size)) : columns;
+  const Bytes buffer = Bytes::Uninitialized(height * row_bytes);
+  for (int64_t top = 0; top < rows; top += height) {
+    const int64_t count = std::min(height, rows - top);
+    for (int64_t left = 0; left < columns; left += width) {
+      const HostTensor band =
+          matrix.Slice(1, left, std::min(width, columns - left));
+      MatrixGatherer(size)({count, band.shape()[1], matrix.strides()[0],
+                            matrix.strides()[1], columns},
+                           band.Slice(0, top, count).bytes().data(),
+                           buffer.mutable_data() + left * size);
+      if (large) band.bytes().Evict();
     }
-    band.bytes().Evict();
+    const std::string_view strip = buffer.view().substr(0, count * row_bytes);
+    for (int64_t done = 0; done < std::ssize(strip); done += kPieceBytes)
+      write(start + top * row_bytes + done, strip.substr(done, kPieceBytes));
   }
+  matrix.bytes().Evict();
 }
 
 void StreamFrom(const HostTensor& tensor, int64_t start, const Writer& write) {

@@ -66,8 +66,8 @@ class HostTensor {
   std::vector<int64_t> ToInts() const;
   HostTensor Cast(DType dtype) const;
 
-  // Hands the row-major bytes to `write(offset, piece)`, in any order, while
-  // holding about 64 MiB of a mapped tensor in memory at most.
+  // Hands the row-major bytes to `write(offset, piece)`, in order, while
+  // holding about 40 MiB of a mapped tensor in memory at most.
   void Stream(
       const std::function<void(int64_t, std::string_view)>& write) const;
 

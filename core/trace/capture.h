@@ -3,26 +3,34 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ferry/core/ir/program.h"
 #include "ferry/core/ir/unique_names.h"
 #include "ferry/core/passes/dynamic_axes.h"
+#include "ferry/core/trace/backlog.h"
 #include "ferry/core/trace/context.h"
+#include "ferry/core/trace/trace.h"
 
 namespace ferry::trace {
 
-// Runs operations on the example, and records them as ATen nodes.
+// Records operations as ATen nodes. It finds only the types of their results,
+// until the model needs a value. From then on it runs them on the example.
 class Capture : public Context {
  public:
   // `program` has its inputs and examples, and must outlive this.
-  Capture(Program& program, SizeOblivious policy);
+  Capture(Program& program, SizeOblivious policy,
+          SizesFromData sizes_from_data);
   ~Capture() override;
 
   const TracedValues& inputs() const { return inputs_; }
   absl::Status Finish(const TracedValues& results);
+  // For when the model has returned: the tensors that it has kept get elements.
+  absl::Status ComputeLiveExamples();
 
+  absl::Status ComputeExamples() override;
   absl::StatusOr<TracedPtr> Call(const Invocation& call) override;
   absl::StatusOr<bool> Branch(const TracedPtr& condition,
                               std::optional<bool> fallback) override;
@@ -38,6 +46,8 @@ class Capture : public Context {
   // A tensor from outside the trace, and the constant that stands for it.
   struct CapturedTensor {
     TracedPtr original, stand_in;
+    HostTensor elements;  // The original's.
+    bool widens = false;  // Whether each use converts the stand-in to f32.
     LocationPtr written;  // Where the model first writes to it, if it does.
   };
 
@@ -47,6 +57,15 @@ class Capture : public Context {
   TracedPtr Temporary(const TracedPtr& traced) const;
   // The same traced value, with a stand-in for each tensor from outside.
   TracedPtr AsGraphValue(const TracedPtr& traced);
+  CapturedTensor Lift(const TracedPtr& original);
+  TracedPtr Widened(const TracedPtr& stand_in);
+  // On shapes alone, if that is enough.
+  absl::StatusOr<TracedPtr> RunOrSkip(const Invocation& call,
+                                      eval::Effects& effects);
+  TracedPtr RecordCall(const Invocation& call, const TracedPtr& result,
+                       uint64_t seed);
+  // Before the model reads this value.
+  absl::Status ComputeExampleOf(const TracedValue& traced);
   absl::Status CheckWrites() const;
   // Gives `node` an output for each of `results`, and the traced values that
   // hold them.
@@ -67,6 +86,10 @@ class Capture : public Context {
   UniqueNames names_;
   // While positive, operations run without being recorded.
   int unrecorded_ = 0;
+  // Empty once the examples are real.
+  std::optional<Backlog> backlog_ = Backlog();
+  SizesFromData sizes_from_data_;
+  bool has_guessed_sizes_ = false;
 };
 
 }  // namespace ferry::trace

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/trace/call_site.h"
+#include "ferry/core/trace/lazy_tensor.h"
 
 namespace ferry::trace {
 namespace {
@@ -63,6 +64,7 @@ absl::Status StatusOf(const TracedValues& traced_values) {
 
 Arg ArgOf(const TracedPtr& traced, Arg TracedValue::* field) {
   if (traced == nullptr) return {};
+  if (traced->lazy != nullptr) Materialize({traced}).IgnoreError();
   if (!traced->items)
     return traced->in_graph() ? (*traced).*field : traced->example;
   std::vector<Arg> items;
@@ -97,15 +99,17 @@ Context& Context::Current() {
   return entered != nullptr ? *entered : plain;
 }
 
+bool Context::IsEntered() { return entered != nullptr; }
+
 Context::Enter::Enter(Context& context)
     : outer_(std::exchange(entered, &context)) {}
 Context::Enter::~Enter() { entered = outer_; }
 
-absl::Status Context::CheckOwned(const TracedValues& traced_values,
-                                 const LocationPtr& location) const {
+absl::Status Context::Admit(const TracedValues& traced_values,
+                            const LocationPtr& location) const {
   for (const TracedPtr& traced : traced_values) {
     if (traced != nullptr && traced->items)
-      FERRY_RETURN_IF_ERROR(CheckOwned(*traced->items, location));
+      FERRY_RETURN_IF_ERROR(Admit(*traced->items, location));
     if (traced == nullptr || !traced->in_graph()) continue;
     if (traced->scope->context != this) {
       return ErrorAt(
@@ -118,14 +122,16 @@ absl::Status Context::CheckOwned(const TracedValues& traced_values,
           "a value has left a Cond, While or Scan other than as its result");
     }
   }
-  return absl::OkStatus();
+  return Materialize(traced_values);
 }
 
 absl::StatusOr<TracedPtr> Context::Run(const Invocation& call,
-                                       eval::Effects& effects) {
-  FERRY_RETURN_IF_ERROR(CheckOwned(call.all(), call.location));
+                                       eval::Effects& effects,
+                                       const eval::KernelHook& hook) {
+  FERRY_RETURN_IF_ERROR(Admit(call.all(), call.location));
   if (call.compute) {
     FERRY_ASSIGN_OR_RETURN(TracedValues results, call.compute());
+    FERRY_RETURN_IF_ERROR(Materialize(results));
     return ListOf(std::move(results));
   }
   if (call.op.starts_with(kVerbatimPrefix))
@@ -134,7 +140,7 @@ absl::StatusOr<TracedPtr> Context::Run(const Invocation& call,
   FERRY_ASSIGN_OR_RETURN(
       Arg result, eval::Apply(call.op, call.Args(&TracedValue::example),
                               call.Keywords(&TracedValue::example), effects,
-                              call.location));
+                              call.location, hook));
   NextSeed() = effects.seed;
   return TracedOf(std::move(result), call.location);
 }
@@ -146,13 +152,13 @@ absl::StatusOr<TracedPtr> Context::Call(const Invocation& call) {
 
 absl::StatusOr<bool> Context::Branch(const TracedPtr& condition,
                                      std::optional<bool>) {
-  FERRY_RETURN_IF_ERROR(CheckOwned({condition}, condition->location));
+  FERRY_RETURN_IF_ERROR(Admit({condition}, condition->location));
   return Truth(condition, condition->location);
 }
 
 absl::StatusOr<Arg> Context::ReadExample(const TracedPtr& traced,
                                          const LocationPtr& location) {
-  FERRY_RETURN_IF_ERROR(CheckOwned({traced}, location));
+  FERRY_RETURN_IF_ERROR(Admit({traced}, location));
   return traced->example;
 }
 
@@ -160,7 +166,7 @@ absl::StatusOr<TracedValues> Context::If(const TracedPtr& condition,
                                          const Body& then,
                                          const Body& otherwise,
                                          const LocationPtr& location) {
-  FERRY_RETURN_IF_ERROR(CheckOwned({condition}, location));
+  FERRY_RETURN_IF_ERROR(Admit({condition}, location));
   FERRY_ASSIGN_OR_RETURN(const bool first, Truth(condition, location));
   return (first ? then : otherwise)({});
 }
@@ -168,7 +174,7 @@ absl::StatusOr<TracedValues> Context::If(const TracedPtr& condition,
 absl::StatusOr<TracedValues> Context::Loop(const TracedValues& args,
                                            const Body& body,
                                            const LocationPtr& location) {
-  FERRY_RETURN_IF_ERROR(CheckOwned(args, location));
+  FERRY_RETURN_IF_ERROR(Admit(args, location));
   const int64_t trips =
       args[0] ? args[0]->example.AsInt().value_or(0) : INT64_MAX;
   TracedValues state(args.begin() + 1,
@@ -180,6 +186,7 @@ absl::StatusOr<TracedValues> Context::Loop(const TracedValues& args,
     if (!goes_on) break;
     state[0] = TracedOf(trip);
     FERRY_ASSIGN_OR_RETURN(const TracedValues results, body(state));
+    FERRY_RETURN_IF_ERROR(Materialize(results));
     collected.resize(results.size() - state.size());
     for (size_t i = 0; i < collected.size(); ++i)
       collected[i].push_back(
@@ -207,6 +214,12 @@ TracedPtr Invoke(std::string_view op, const std::vector<Operand>& args,
   for (const Operand& arg : args) call.args.push_back(arg.traced());
   for (const auto& [name, value] : keywords)
     call.keywords.emplace_back(name, value.traced());
+  // Its sizes are known without its elements.
+  if (call.op.starts_with("aten::sym_") && !args.empty() &&
+      call.args[0] != nullptr && call.args[0]->lazy != nullptr &&
+      !call.args[0]->lazy->made)
+    call.args[0] =
+        TracedOf(Placeholder(DType::kF32, call.args[0]->lazy->shape));
   absl::Status status = StatusOf(call.all());
   if (status.ok()) {
     absl::StatusOr<TracedPtr> result = Context::Current().Call(call);

@@ -19,6 +19,7 @@
 namespace ferry::trace {
 
 class Context;
+struct LazyTensor;
 using TracedValues = std::vector<TracedPtr>;
 
 // The block in which a value was made.
@@ -45,8 +46,10 @@ struct TracedValue {
   LocationPtr location;
   std::string name;
   bool is_parameter = false;
-  TracedValues
-      indexed;  // For the result of advanced indexing: the tensor and indices.
+  // For the result of advanced indexing: the tensor and indices.
+  TracedValues indexed;
+  // If set, `example` may be read only after `Materialize`.
+  std::shared_ptr<LazyTensor> lazy;
 };
 
 TracedPtr TracedOf(Arg example, const LocationPtr& location = nullptr);
@@ -86,6 +89,7 @@ class Context {
 
   // The one that `Enter` chose for this thread, or else a plain one.
   static Context& Current();
+  static bool IsEntered();
 
   // Makes a context the current one while it lives.
   class Enter {
@@ -116,15 +120,20 @@ class Context {
                                             const Body& body,
                                             const LocationPtr& location);
 
+  // Makes the examples of this context's values real, if they are not.
+  virtual absl::Status ComputeExamples() { return absl::OkStatus(); }
+
   // Remembers the first error, since the model may drop the tensor that has it.
   void Report(const absl::Status& status) { status_.Update(status); }
   const absl::Status& status() const { return status_; }
 
  protected:
-  // An error if a traced value belongs to the graph of another context.
-  absl::Status CheckOwned(const TracedValues& traced_values,
-                          const LocationPtr& location) const;
-  absl::StatusOr<TracedPtr> Run(const Invocation& call, eval::Effects& effects);
+  // Readies traced values to be read. It is an error if one belongs to the
+  // graph of another context.
+  absl::Status Admit(const TracedValues& traced_values,
+                     const LocationPtr& location) const;
+  absl::StatusOr<TracedPtr> Run(const Invocation& call, eval::Effects& effects,
+                                const eval::KernelHook& hook = nullptr);
 
  private:
   absl::Status status_;

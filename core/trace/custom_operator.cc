@@ -10,7 +10,7 @@ namespace ferry {
 namespace {
 
 bool IsTensor(const trace::TracedPtr& traced) {
-  return traced == nullptr || !traced->status.ok() ||
+  return traced == nullptr || !traced->status.ok() || traced->lazy != nullptr ||
          traced->example.tensor() != nullptr ||
          (traced->example.is_none() && traced->type() != nullptr &&
           !traced->type()->number);

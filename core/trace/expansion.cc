@@ -45,7 +45,7 @@ class Expansion : public Context {
   }
 
   absl::StatusOr<TracedPtr> Call(const Invocation& call) override {
-    FERRY_RETURN_IF_ERROR(CheckOwned(call.all(), call.location));
+    FERRY_RETURN_IF_ERROR(Admit(call.all(), call.location));
     if (call.compute) return Context::Call(call);
     const std::vector<Arg> args = Unwrap(call.args);
     if (call.op.starts_with(kVerbatimPrefix)) return Verbatim(call, args);

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -42,26 +43,24 @@ class DictOf {
     for (const auto& [key, value] : entries) set(key, value);
   }
 
-  bool contains(std::string_view key) const {
-    return std::ranges::find(entries_, key, &Entry::first) != entries_.end();
-  }
+  bool contains(std::string_view key) const { return places_.contains(key); }
   // A missing key is an error, as `Fail` makes one.
   // NOLINTNEXTLINE(readability-const-return-type): dict["x"] = y must not
   // compile.
   const T operator[](const At<std::string_view>& key) const {
-    const auto found = std::ranges::find(entries_, key.value, &Entry::first);
-    if (found != entries_.end()) return found->second;
+    const auto found = places_.find(key.value);
+    if (found != places_.end()) return entries_[found->second].second;
     Tensor failed =
         Fail("the dict has no key '" + std::string(key.value) + "'", key.here);
     if constexpr (std::is_same_v<T, Tensor>) return failed;
     return T();
   }
   void set(std::string key, T value) {
-    const auto found = std::ranges::find(entries_, key, &Entry::first);
-    if (found != entries_.end()) {
-      found->second = std::move(value);
-    } else {
+    const auto [place, added] = places_.try_emplace(key, entries_.size());
+    if (added) {
       entries_.emplace_back(std::move(key), std::move(value));
+    } else {
+      entries_[place->second].second = std::move(value);
     }
   }
 
@@ -73,6 +72,7 @@ class DictOf {
 
  private:
   std::vector<Entry> entries_;
+  std::map<std::string, size_t, std::less<>> places_;
 };
 
 using Dict = DictOf<Tensor>;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/trace/context.h"
 #include "ferry/core/trace/functions.h"
+#include "ferry/core/trace/lazy_tensor.h"
 
 namespace ferry {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 // That of a failed or undefined tensor is not known.
 Type TypeOf(const trace::TracedPtr& traced) {
   if (traced == nullptr) return {};
+  if (traced->lazy != nullptr)
+    return {DType::kF32, ShapeOf(traced->lazy->shape)};
   if (const HostTensor* tensor = traced->example.tensor())
     return Type::Of(*tensor);
   return traced->in_graph() && traced->type() != nullptr ? *traced->type()
@@ -133,8 +136,11 @@ Tensor operator~(const At<Tensor>& x) {
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   constexpr size_t kShown = 16;
   if (!tensor.defined()) return out << "None";
-  if (!tensor.status().ok())
-    return out << "error: " << tensor.status().message();
+  absl::Status status = tensor.status();
+  if (tensor.traced()->in_graph())
+    status.Update(trace::Context::Current().ComputeExamples());
+  status.Update(trace::Materialize({tensor.traced()}));
+  if (!status.ok()) return out << "error: " << status.message();
   out << TypeOf(tensor.traced()).ToString();
   const HostTensor* example = tensor.traced()->example.tensor();
   if (example == nullptr || !IsArithmetic(example->dtype())) return out;

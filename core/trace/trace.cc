@@ -31,7 +31,8 @@ Tree NameArguments(Tree arguments, const std::vector<std::string>& names) {
 
 absl::StatusOr<Program> FlatTrace(
     const std::function<Flat(const Tensors&)>& model, const Flat& examples,
-    const DynamicShapes& shapes, SizeOblivious policy) {
+    const DynamicShapes& shapes, SizeOblivious policy,
+    SizesFromData sizes_from_data) {
   Program program = {.inputs = examples.tree};
   const std::vector<std::string> names = examples.tree.LeafPaths();
   std::map<const Value*, std::optional<MemoryLayout>> layouts;
@@ -48,11 +49,13 @@ absl::StatusOr<Program> FlatTrace(
   FERRY_RETURN_IF_ERROR(CheckSizeOblivious(program, policy));
 
   {
-    Capture capture(program, policy);
+    Capture capture(program, policy, sizes_from_data);
     const Context::Enter entered(capture);
-    const Flat results = model(TensorsOf(capture.inputs()));
+    Flat results = model(TensorsOf(capture.inputs()));
     program.outputs = results.tree;
     FERRY_RETURN_IF_ERROR(capture.Finish(TracedValuesOf(results.tensors)));
+    results.tensors.clear();
+    FERRY_RETURN_IF_ERROR(capture.ComputeLiveExamples());
   }
   PinLayouts(program, [&](const Value& value) { return layouts[&value]; });
   FERRY_RETURN_IF_ERROR(Verify(program));

@@ -110,7 +110,7 @@ class Counterparts {
                     count = std::ssize(piece) / from_size;
       const Bytes theirs =
           stored_.bytes().Slice(first * to_size, count * to_size);
-      if (source_.dtype() != stored_.dtype() || theirs.view() != piece) {
+      if (!AreSameNumbers(piece, theirs)) {
         const auto want = Numbers(source_.dtype(), Bytes::CopyOf(piece)),
                    got = Numbers(stored_.dtype(), theirs);
         for (int64_t i = 0; i < count; ++i) {
@@ -138,7 +138,25 @@ class Counterparts {
     return HostTensor::View(dtype, {count}, {1}, 0, bytes)->ToDoubles();
   }
 
-  // ValueDistribution evenly over both rows and columns.
+  // A quick test of the usual cases: a copy, or a 16-bit weight in f32.
+  bool AreSameNumbers(std::string_view source, const Bytes& stored) const {
+    constexpr size_t kChunk = 32 << 10;
+    if (source_.dtype() == stored_.dtype()) return stored.view() == source;
+    if (!IsHalf(source_.dtype()) || stored_.dtype() != DType::kF32)
+      return false;
+    for (size_t done = 0; done < source.size(); done += kChunk) {
+      const Bytes chunk = Bytes::CopyOf(source.substr(done, kChunk));
+      const HostTensor wide =
+          HostTensor::View(source_.dtype(), {std::ssize(chunk) / 2}, {1}, 0,
+                           chunk)
+              ->Cast(DType::kF32);
+      if (!stored.view().substr(2 * done).starts_with(wide.bytes().view()))
+        return false;
+    }
+    return true;
+  }
+
+  // Spread evenly over both rows and columns.
   int64_t Sample(int64_t i) const {
     const double share = std::fmod(i * 0.6180339887498949, 1);
     return static_cast<int64_t>(share * stored_.numel());

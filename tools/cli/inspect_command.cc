@@ -51,7 +51,34 @@ std::string DescribeContents(const Block& graph, const Overrides* overrides) {
   return text;
 }
 
+void PrintProgram(const std::string& title, const Program& program,
+                  bool is_source, const Arguments& arguments, Console console) {
+  const Overrides overrides(arguments.extensions);
+  console.out << title
+              << (is_source ? ": a source model\n" : ": an ONNX model\n")
+              << DescribeSignature(program, is_source
+                                                ? OutputNames(program)
+                                                : program.outputs.LeafPaths())
+              << DescribeContents(program.graph,
+                                  is_source ? &overrides : nullptr);
+  if (!arguments.Has("no-graph"))
+    console.out << "\n"
+                << Print(program,
+                         {.locations = arguments.Has("source-locations")});
+}
+
+absl::Status InspectCheckpoint(const Arguments& arguments, Console console) {
+  FERRY_ASSIGN_OR_RETURN(const models::Checkpoint checkpoint,
+                         LoadCheckpoint(arguments));
+  for (const auto& [file, program] : checkpoint.graphs)
+    PrintProgram(absl::StrCat(checkpoint.folder, ", as ", file, " for ",
+                              checkpoint.task),
+                 program, true, arguments, console);
+  return absl::OkStatus();
+}
+
 absl::Status Inspect(const Arguments& arguments, Console console) {
+  if (NamesCheckpoint(arguments)) return InspectCheckpoint(arguments, console);
   const std::string& path = arguments.operands[0];
   const bool is_file = arguments.extensions->FindModel(path) == nullptr;
   FERRY_ASSIGN_OR_RETURN(
@@ -66,19 +93,7 @@ absl::Status Inspect(const Arguments& arguments, Console console) {
     program = ReadOnnxGraph(file);
   }
   FERRY_RETURN_IF_ERROR(program.status());
-  const Overrides overrides(arguments.extensions);
-  console.out << path
-              << (is_source ? ": a source model\n" : ": an ONNX model\n")
-              << DescribeSignature(*program, is_source
-                                                 ? OutputNames(*program)
-                                                 : program->outputs.LeafPaths())
-              << DescribeContents(program->graph,
-                                  is_source ? &overrides : nullptr);
-  if (!arguments.Has("no-graph")) {
-    console.out << "\n"
-                << Print(*program,
-                         {.locations = arguments.Has("source-locations")});
-  }
+  PrintProgram(path, *program, is_source, arguments, console);
   return absl::OkStatus();
 }
 

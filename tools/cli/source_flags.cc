@@ -1,5 +1,7 @@
 #include "ferry/tools/cli/source_flags.h"
 
+#include <filesystem>
+
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
@@ -24,6 +26,8 @@ constexpr Flag kSourceFlags[] = {
      .value = "NAME=MIN:MAX",
      .help = "Bounds a named size. May be repeated.",
      .repeats = true},
+    {"task", "TASK",
+     "For a checkpoint: the head, if not the one in its config."},
     {"method", "NAME", "The method of a TorchScript module. Default: forward."},
     {"params", "FILE",
      "An MXNet symbol's weights. Default: the file beside it."},
@@ -72,6 +76,8 @@ absl::StatusOr<LoadOptions> ReadLoadOptions(const Arguments& arguments) {
 using Reader = absl::FunctionRef<absl::StatusOr<Program>(const LoadOptions&)>;
 
 absl::StatusOr<Program> Read(const Arguments& arguments, Reader read) {
+  if (arguments.Has("task") && !NamesCheckpoint(arguments))
+    return UsageError("--task is only for a checkpoint's folder");
   FERRY_ASSIGN_OR_RETURN(const DeclaredShapes shapes, ReadShapes(arguments));
   FERRY_ASSIGN_OR_RETURN(LoadOptions options, ReadLoadOptions(arguments));
   absl::Status renamed, declared;
@@ -107,6 +113,44 @@ absl::StatusOr<Program> LoadSource(const Arguments& arguments) {
         FERRY_RETURN_IF_ERROR(ApplyToInputs(options, program));
         return program;
       });
+}
+
+bool NamesCheckpoint(const Arguments& arguments) {
+  const std::string& name = arguments.operands[0];
+  std::error_code ignored;
+  return arguments.extensions->FindModel(name) == nullptr &&
+         std::filesystem::is_directory(name, ignored);
+}
+
+absl::StatusOr<models::Checkpoint> LoadCheckpoint(const Arguments& arguments) {
+  for (const char* flag :
+       {"method", "params", "input-name", "output-name", "state"}) {
+    if (arguments.Has(flag))
+      return UsageError(absl::StrCat("--", flag, " is not for a checkpoint"));
+  }
+  if (arguments.Has("task"))
+    FERRY_RETURN_IF_ERROR(
+        AsUsage("--task", models::ParseTask(arguments.Get("task")).status()));
+  FERRY_ASSIGN_OR_RETURN(
+      models::Checkpoint checkpoint,
+      models::ReadCheckpoint(arguments.operands[0], arguments.Get("task")));
+  bool describes_graph = false;
+  for (const char* flag :
+       {"inputs", "input", "dynamic", "range", "outputs", "expected"}) {
+    describes_graph |= arguments.Has(flag);
+    if (arguments.Has(flag) && checkpoint.graphs.size() > 1)
+      return UsageError(absl::StrCat(
+          "--", flag, " describes one graph, but an encoder-decoder has two"));
+  }
+  if (!describes_graph) return checkpoint;
+  Program& program = checkpoint.graphs[0].program;
+  FERRY_ASSIGN_OR_RETURN(
+      program, Read(arguments,
+                    [&](const LoadOptions& options) -> absl::StatusOr<Program> {
+                      FERRY_RETURN_IF_ERROR(ApplyToInputs(options, program));
+                      return std::move(program);
+                    }));
+  return checkpoint;
 }
 
 absl::StatusOr<Program> ParseSource(const Bytes& content,

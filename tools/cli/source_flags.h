@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
 
@@ -17,6 +18,10 @@ absl::StatusOr<Program> LoadSource(const Arguments& arguments);
 // The same, for its content.
 absl::StatusOr<Program> ParseSource(const Bytes& content,
                                     const Arguments& arguments);
+
+// Whether the first operand is a folder, which `LoadCheckpoint` then reads.
+bool NamesCheckpoint(const Arguments& arguments);
+absl::StatusOr<models::Checkpoint> LoadCheckpoint(const Arguments& arguments);
 
 }  // namespace ferry::cli
 

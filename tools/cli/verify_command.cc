@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <filesystem>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -25,15 +27,9 @@ bool ComparedAnything(const Verification& verification) {
   });
 }
 
-absl::Status RunVerify(const Arguments& arguments, Console console,
-                       Report* report) {
-  FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
-  options.precision = NamedPrecision(arguments);
-  if (arguments.Has("precision") && options.precision != DType::kF16 &&
-      options.precision != DType::kF32) {
-    return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
-                                   arguments.Get("precision"), "'"));
-  }
+absl::Status VerifyGraph(Program& source, const std::string& path,
+                         VerifyOptions options, const Arguments& arguments,
+                         Console console, Report* report) {
   // That is done here, once the trials have been reported.
   const bool strict = std::exchange(options.strict, false);
   Progress progress(console, "reading");
@@ -41,11 +37,10 @@ absl::Status RunVerify(const Arguments& arguments, Console console,
     progress.Show(absl::StrCat("verifying at ", inputs));
   };
   options.profile = report != nullptr && report->detailed;
-  FERRY_ASSIGN_OR_RETURN(const Program source, LoadSource(arguments));
   FERRY_ASSIGN_OR_RETURN(options.expected, ReadExpected(arguments, source));
-  FERRY_ASSIGN_OR_RETURN(
-      const Verification verification,
-      Verify(source, arguments.operands[1], options, arguments.extensions));
+  FollowFp32Export(path, source, options);
+  FERRY_ASSIGN_OR_RETURN(const Verification verification,
+                         Verify(source, path, options, arguments.extensions));
   progress.End();
   if (report != nullptr) {
     const Overrides overrides(arguments.extensions);
@@ -62,6 +57,46 @@ absl::Status RunVerify(const Arguments& arguments, Console console,
   return strict ? verify::RequireAllChecked(verification) : absl::OkStatus();
 }
 
+absl::Status VerifyFolder(const VerifyOptions& options,
+                          const Arguments& arguments, Console console,
+                          Report* report) {
+  FERRY_ASSIGN_OR_RETURN(models::Checkpoint checkpoint,
+                         LoadCheckpoint(arguments));
+  const std::filesystem::path exported = arguments.operands[1];
+  std::error_code ignored;
+  const bool is_file = checkpoint.graphs.size() == 1 &&
+                       !std::filesystem::is_directory(exported, ignored);
+  // The cause of a failure must be the first line there.
+  std::ostringstream err;
+  FERRY_RETURN_IF_ERROR(
+      ForEachGraph(checkpoint, report, [&](models::Graph& graph, Report* own) {
+        const std::string path = is_file ? exported : exported / graph.file;
+        console.out << path << "\n";
+        return VerifyGraph(graph.program, path, options, arguments,
+                           {console.out, err}, own);
+      }));
+  console.err << err.str();
+  return absl::OkStatus();
+}
+
+absl::Status RunVerify(const Arguments& arguments, Console console,
+                       Report* report) {
+  FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
+  options.precision = NamedPrecision(arguments);
+  if (arguments.Has("precision") && options.precision != DType::kF16 &&
+      options.precision != DType::kF32) {
+    return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
+                                   arguments.Get("precision"), "'"));
+  }
+  if (NamesCheckpoint(arguments))
+    return VerifyFolder(options, arguments, console, report);
+  Progress progress(console, "reading");
+  FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
+  progress.End();
+  return VerifyGraph(source, arguments.operands[1], options, arguments, console,
+                     report);
+}
+
 }  // namespace
 
 Command VerifyCommand() {
@@ -74,7 +109,8 @@ Command VerifyCommand() {
           .examples =
               "ferry verify model.pt2 model.onnx\n"
               "ferry verify model.pt2 model.onnx --device cpu,onnxruntime "
-              "--cut-out fault",
+              "--cut-out fault\n"
+              "ferry verify CHECKPOINT_FOLDER FOLDER",
           .run = [](const Arguments& arguments, Console console) {
             return RunReported(arguments, console, RunVerify);
           }};

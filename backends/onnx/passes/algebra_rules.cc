@@ -32,13 +32,15 @@ Value* SwapChoices(Emitter& e, const Match& m) {
   return e.Op(kWhere, {m["flag"], m["b"], m["a"]}, m.type());
 }
 
-// Asking which of two numbers a Where chose gives back its condition.
+// Asking which of two numbers a Where chose gives back its condition, or
+// has one answer for both.
 Value* CompareChoice(Emitter& e, const Match& m) {
   const std::optional<double> a = Filling(m["a"]), b = Filling(m["b"]),
                               sought = Filling(m["sought"]);
-  if (!IsFloat(m["a"]->dtype()) || !a || !b || !sought ||
-      (a == sought) == (b == sought))
-    return nullptr;
+  if (!IsFloat(m["a"]->dtype()) || !a || !b || !sought) return nullptr;
+  if ((a == sought) == (b == sought))
+    return e.Expand(e.Scalar(a == sought ? 1 : 0, DType::kBool),
+                    m.type().shape);
   return e.Expand(a == sought ? m["flag"] : e.Like(kNot, {m["flag"]}),
                   m.type().shape);
 }

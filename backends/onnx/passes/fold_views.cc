@@ -2,11 +2,12 @@
 
 #include "ferry/backends/onnx/dialect.h"
 #include "ferry/backends/onnx/passes/folding.h"
+#include "ferry/backends/onnx/passes/rules.h"
 
 namespace ferry::onnx_backend {
 
 std::vector<HostTensor> FoldView(const Node& node) {
-  const HostTensor& x = *node.input()->constant();
+  const HostTensor& x = *StoredElements(node.input());
   const Dims shape = StaticDims(node.output()->shape()).value_or(Dims());
   const auto ints = [&](size_t i) {
     return node.input(i)->constant()->ToInts();

@@ -19,8 +19,11 @@ constexpr int64_t kFoldingBudget = 64 << 20;
 bool ComesFromConstants(const Value& value) {
   const Node& node = *value.producer;
   return node.input() != nullptr && node.regions.empty() &&
-         std::ranges::all_of(node.args, [](const Arg& arg) {
-           return arg.value() == nullptr || arg.value()->constant() != nullptr;
+         std::ranges::all_of(node.args, [&](const Arg& arg) {
+           return arg.value() == nullptr ||
+                  arg.value()->constant() != nullptr ||
+                  (&arg == &node.args[0] &&
+                   StoredElements(arg.value()) != nullptr);
          });
 }
 
@@ -29,8 +32,10 @@ std::vector<HostTensor> FoldIfSmall(const Match& m, int64_t& folded_bytes) {
   const Node& node = m.root();
   int64_t read = 0, freed = 0, written = 0;
   node.ForEachOperand([&](const Value* operand) {
-    read += operand->constant()->byte_size();
-    if (m.IsUsedOnce(operand)) freed += operand->constant()->byte_size();
+    const int64_t bytes =
+        StoredElements(operand)->numel() * SizeOf(operand->dtype());
+    read += bytes;
+    if (m.IsUsedOnce(operand)) freed += bytes;
   });
   for (const auto& output : node.outputs) {
     const std::optional<Dims> shape = StaticDims(output->shape());
@@ -43,7 +48,7 @@ std::vector<HostTensor> FoldIfSmall(const Match& m, int64_t& folded_bytes) {
       (node.Is(kSlice) || node.Is(kGather)) && 2 * written <= read;
   if (written > std::max(freed, kSmallBytes) && !takes_part) return {};
   std::vector<HostTensor> folded = FoldView(node);
-  if (!folded.empty() ||
+  if (!folded.empty() || node.input()->constant() == nullptr ||
       std::max(read, written) >
           std::min(kMaxFoldedBytes, kFoldingBudget - folded_bytes))
     return folded;
@@ -57,8 +62,11 @@ std::vector<HostTensor> FoldIfSmall(const Match& m, int64_t& folded_bytes) {
 Rules FoldingRules(int64_t& folded_bytes) {
   const auto fold = [&folded_bytes](Emitter& e, const Match& m) {
     std::vector<Value*> constants;
+    const bool streams = m.root().input()->constant() == nullptr;
     for (const HostTensor& tensor : FoldIfSmall(m, folded_bytes))
-      constants.push_back(e.Constant(tensor));
+      constants.push_back(streams ? e.Op(kStreamedConstantOp, {tensor},
+                                         {DType::kF32, ShapeOf(tensor.shape())})
+                                  : e.Constant(tensor));
     if (const std::string& name = m.root().input()->name;
         !constants.empty() && m.root().Is(kTranspose) && !name.empty())
       constants[0]->name = name + ".T";

@@ -14,7 +14,13 @@ std::vector<double> Numbers(const Value* constant) {
 
 // A layer whose weight and bias have one row for each channel.
 Pattern LayerByRows() {
-  const std::vector<Pattern> operands = {"x", Constant("weight").UsedOnce(),
+  const std::vector<Pattern> operands = {"x",
+                                         Pattern("weight")
+                                             .Where([](const Value& value) {
+                                               return StoredElements(&value) !=
+                                                      nullptr;
+                                             })
+                                             .UsedOnce(),
                                          Constant("bias").Optional()};
   return OneOf({Op(kConv, operands),
                 Op(kGemm, operands).With("transB", 1).With("beta", {})})
@@ -22,9 +28,9 @@ Pattern LayerByRows() {
 }
 
 Value* FoldBatchNorm(Emitter& e, const Match& m) {
-  const HostTensor& weight = *m["weight"]->constant();
+  const HostTensor& weight = *StoredElements(m["weight"]);
   const Dims channels = {weight.shape()[0]};
-  if (weight.dtype() != DType::kF32) return nullptr;
+  if (m["weight"]->dtype() != DType::kF32) return nullptr;
   for (const char* name : {"bias", "scale", "shift", "mean", "variance"}) {
     if (m[name] != nullptr && m[name]->constant()->shape() != channels)
       return nullptr;

@@ -53,6 +53,12 @@ std::optional<double> Filling(const Value* value) {
   return tensor->ToDoubles()[0];
 }
 
+const HostTensor* StoredElements(const Value* value) {
+  const Node* streamed = value->DefinedBy(kStreamedConstantOp);
+  if (streamed == nullptr) return value->constant();
+  return streamed->args.size() == 1 ? streamed->arg(0).tensor() : nullptr;
+}
+
 Pattern Filled(double number) {
   return Pattern("").Where(
       [=](const Value& value) { return Filling(&value) == number; });

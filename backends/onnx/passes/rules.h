@@ -41,6 +41,9 @@ absl::StatusOr<bool> ApplyRules(std::initializer_list<const Rules*> lists,
 
 // The one number that fills `value`, if there is one.
 std::optional<double> Filling(const Value* value);
+// The elements of a constant. Those of a weight that the writer will only widen
+// have their stored type. Null for any other value.
+const HostTensor* StoredElements(const Value* value);
 // A value that this number fills.
 Pattern Filled(double number);
 // Pow(x, 2) or Mul(x, x).

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/tensor/half.h"
+#include "ferry/core/tensor/widen.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -15,6 +16,18 @@
 
 namespace ferry::onnx_backend {
 namespace {
+
+// So many floats are still in the cache when they are written.
+constexpr size_t kChunkElements = 1 << 18;
+
+void ReadFloats(DType dtype, const char* stored, std::span<float> values) {
+  if (dtype == DType::kF32) {
+    std::memcpy(values.data(), stored, values.size_bytes());
+  } else {
+    (dtype == DType::kF16 ? WidenFloat16 : WidenBFloat16)(
+        stored, std::ssize(values), values.data());
+  }
+}
 
 // `first` is the index of values[0] in the whole weight.
 void ScaleRows(const std::vector<double>& factors, size_t row, size_t first,
@@ -74,9 +87,9 @@ int64_t StoredSize(const Weight& weight) {
 absl::Status StreamWeight(
     const Weight& weight,
     const std::function<void(int64_t, std::string_view)>& write) {
-  const bool rounds =
-      DTypeFromOnnx(weight.header.data_type()) != weight.tensor.dtype();
-  if (!rounds && !weight.row_factors) {
+  const DType from = weight.tensor.dtype(),
+              to = DTypeFromOnnx(weight.header.data_type());
+  if (from == to && !weight.row_factors) {
     weight.tensor.Stream(write);
     return absl::OkStatus();
   }
@@ -87,15 +100,18 @@ absl::Status StreamWeight(
   std::vector<Float16> halves;
   bool fits = true;
   weight.tensor.Stream([&](int64_t offset, std::string_view piece) {
-    if (piece.empty()) return;
-    values.resize(piece.size() / sizeof(float));
-    std::memcpy(values.data(), piece.data(), piece.size());
-    if (!factors.empty())
-      ScaleRows(factors, weight.tensor.numel() / factors.size(),
-                offset / sizeof(float), values);
-    if (rounds) fits &= Round(values, halves);
-    write(rounds ? offset / 2 : offset,
-          rounds ? BytesOf(halves) : BytesOf(values));
+    int64_t first = offset / SizeOf(from);
+    for (; !piece.empty(); first += std::ssize(values)) {
+      values.resize(std::min(piece.size() / SizeOf(from), kChunkElements));
+      ReadFloats(from, piece.data(), values);
+      piece.remove_prefix(values.size() * SizeOf(from));
+      if (!factors.empty())
+        ScaleRows(factors, weight.tensor.numel() / factors.size(), first,
+                  values);
+      if (to == DType::kF16) fits &= Round(values, halves);
+      write(first * SizeOf(to),
+            to == DType::kF16 ? BytesOf(halves) : BytesOf(values));
+    }
   });
   if (fits) return absl::OkStatus();
   return absl::OutOfRangeError(absl::StrCat(

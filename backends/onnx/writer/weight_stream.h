@@ -13,8 +13,8 @@ namespace ferry::onnx_backend {
 // The size of the weight in the file.
 int64_t StoredSize(const Weight& weight);
 
-// Hands the weight's bytes to `write(offset, piece)`, in any order, after
-// scaling and rounding them as it asks. A number that f16 cannot hold is an
+// Hands the weight's bytes to `write(offset, piece)`, in order, after
+// scaling and converting them as it asks. A number that f16 cannot hold is an
 // error.
 absl::Status StreamWeight(
     const Weight& weight,

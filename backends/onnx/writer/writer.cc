@@ -167,11 +167,11 @@ absl::StatusOr<StagedModel> StagedModel::Write(const OnnxProgram& program,
   Layout model = WholeModel(head, graph, initializers);
   if ((options.external_data && !weights.empty()) ||
       model.size > kMaxMessageBytes) {
-    staged.names_.push_back(name + ".data");
+    staged.names_.push_back(name + options.data_suffix);
     model = WholeModel(head, graph,
                        ExternalInitializers(weights, staged.names_[0], data));
     FERRY_RETURN_IF_ERROR(data.WriteTo(staged.folder_->PathOf(staged.names_[0]),
-                                       path + ".data", options));
+                                       path + options.data_suffix, options));
     Layout unused;
     const std::string spare = staged.folder_->SpareName(staged.names_[0]);
     FERRY_RETURN_IF_ERROR(

@@ -23,6 +23,7 @@ struct WriteOptions {
   bool infer_shapes = false;
   // Told which share of the weights is written; from any thread, one at a time.
   std::function<void(double)> progress;
+  std::string data_suffix = ".data";
 };
 
 // The first model that is written waits some 20 ms for ONNX to build its table
