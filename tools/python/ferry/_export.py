@@ -109,9 +109,8 @@ def export(
         dynamo, backed_size_oblivious, {name: value for name, value in passed_on.items() if value}
     )
     _native.find_program()
-    call = Call(model, args, kwargs)
-    if precision == "fp32":
-        call = call.in_float32()
+    given = Call(model, args, kwargs)
+    call = given.in_float32() if precision == "fp32" else given
     destination = Destination(f)
     flags = _arguments.as_flags(
         {
@@ -153,7 +152,9 @@ def export(
         if captured.first_error:
             _warn(f"captured with torch.jit.trace, because {captured.first_error}")
 
-        _tensor_files.write_inputs(call.tensors, scratch / "example")
+        # A program keeps its types, and the native program converts it with its example.
+        example = given if isinstance(model, torch.export.ExportedProgram) else call
+        _tensor_files.write_inputs(example.tensors, scratch / "example")
         flags += [str(source), f"--inputs={scratch / 'example'}"]
         flags += [f"--input-name={name}" for name in inputs_named]
         flags += [f"--output-name={name}" for name in outputs_named]

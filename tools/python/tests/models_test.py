@@ -37,7 +37,13 @@ _CONFIGS = {
     "gpt2": {**_TOKENS, "n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 64},
     "llama": _GROUPED,
     "mamba": {**_TOKENS, "hidden_size": 16, "num_hidden_layers": 1},
-    "marian": {**_HALVES, "max_position_embeddings": 64, "forced_eos_token_id": None},
+    "marian": {
+        **_HALVES,
+        "max_position_embeddings": 64,
+        "forced_eos_token_id": None,
+        "tie_word_embeddings": False,
+        "scale_embedding": True,
+    },
     "mistral": {**_GROUPED, "sliding_window": 4},
     "mpnet": _TEXT,
     "olmoe": {**_TEXT, "num_hidden_layers": 1, "num_experts": 4, "num_experts_per_tok": 2},
@@ -69,10 +75,12 @@ def tiny(architecture, **changes):
     torch.manual_seed(0)
     model = build(config).eval()
     # As initialized, the weights are so small that a model only repeats its last token.
+    # Marian normalizes after each layer, and with larger ones it forgets that token.
+    spread = 0.15 if config.model_type == "marian" else 0.3
     with torch.no_grad():
         for name, weight in model.named_parameters():
-            if weight.requires_grad:
-                weight.add_(torch.randn_like(weight), alpha=0.05 if "embed_tokens" in name else 0.3)
+            if weight.requires_grad and not name.endswith("bias"):
+                weight.add_(torch.randn_like(weight), alpha=spread)
     return model
 
 

@@ -60,7 +60,7 @@ class LoadersTest(ExportTest):
     def assert_same_tokens(self, actual, expected):
         self.assertEqual(actual, expected)
         # A model that repeats one token would agree whatever its cache held.
-        self.assertGreater(max(len(set(row[-NEW_TOKENS:])) for row in expected), 2)
+        self.assertGreater(max(len(set(row[-NEW_TOKENS:])) for row in expected), 2, expected)
 
     def test_genai_generates_for_one_prompt_and_for_a_padded_batch(self):
         for architecture, way in (

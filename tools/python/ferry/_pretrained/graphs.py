@@ -1,6 +1,7 @@
 """Captures the graphs of a checkpoint that the native program has no definition of."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import transformers
 
 from .._destination import with_weights_in
 from .._export import export
-from .._results import CaptureError, weights_file
+from .._results import CaptureError, ExportWarning, weights_file
 from . import modules, samples
 from .live_model import Kind, LiveModel
 
@@ -49,6 +50,9 @@ def _graphs(
     if live.kind is Kind.DECODER:
         if not live.takes("past_key_values"):
             raise CaptureError(f"a {type(live.model).__name__} has no cache of keys and values")
+        if live.takes("pixel_values") or live.takes("input_features"):
+            message = "the export takes only text, and leaves out the model's images or audio"
+            warnings.warn(message, ExportWarning, stacklevel=2)
         ids = samples.tokens(live, _BATCH, _NEW_TOKENS)
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
         if live.takes("position_ids"):

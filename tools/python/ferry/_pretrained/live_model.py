@@ -86,8 +86,9 @@ def load(
     if example_inputs is not None and kind is Kind.DECODER:
         raise ValueError("example_inputs cannot be honoured: a decoder's inputs are fixed")
     missing = sorted(loading["missing_keys"])
-    # A checkpoint with another head may have no pooler, which then is no output either.
-    pooler = [key for key in missing if _POOLER.search(key) and task == "feature-extraction"]
+    # Only a classifier needs the pooler. If another model lacks it, it is no output either.
+    is_optional = model.base_model is model or kind is not Kind.ENCODER
+    pooler = [key for key in missing if is_optional and _POOLER.search(key)]
     missing = [key for key in missing if key not in pooler and not _ONLY_FOR_TRAINING.search(key)]
     examples = None if example_inputs is None else _as_tensors(example_inputs)
     return LiveModel(model.eval(), kind, checkpoint, task, head, missing, not pooler, examples)

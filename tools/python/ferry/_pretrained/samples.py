@@ -24,11 +24,9 @@ def input_names(live: LiveModel) -> list[str]:
         return [main, "attention_mask"] + ["token_type_ids"] * (
             has_types and live.takes("token_type_ids")
         )
-    if main == "input_values" and _processor(live).get("return_attention_mask"):
-        return [main, "attention_mask"]
-    if main in ("pixel_values", "input_values") or (
-        main == "input_features" and _has_fixed_frames(live)
-    ):
+    if main == "input_values" and hasattr(_encoder_config(live), "conv_stride"):  # A waveform.
+        return [main, "attention_mask"] if _processor(live).get("return_attention_mask") else [main]
+    if main == "pixel_values" or (main == "input_features" and _has_fixed_frames(live)):
         return [main]
     raise CaptureError(
         f"Ferry cannot make up the inputs of a {type(live.model).__name__}\n"
@@ -40,24 +38,18 @@ def dynamic_axes(
     live: LiveModel, inputs: Mapping[str, torch.Tensor], length: str
 ) -> dict[str, Any]:
     """The `dynamic_shapes` of an encoder. `length` names the number of tokens."""
-    main = inputs.get("input_ids", inputs.get(live.model.main_input_name))
+    main = inputs.get("input_ids", inputs.get(live.model.main_input_name, torch.empty(())))
     length = length if "input_ids" in inputs else "num_samples"
     rows = {len(x) for x in inputs.values() if x.dim()}
+    is_sequence = main.dim() in (2, 3) and not _has_fixed_frames(live)
     axes: dict[str, Any] = {}
     for name, x in inputs.items():
         axes[name] = {0: "batch_size" if len(rows) == 1 else f"{name}_count"} if x.dim() else {}
-        if (
-            main is not None
-            and x.dim() == 2
-            and x.shape == main.shape[:2]
-            and not _has_fixed_frames(live)
-        ):
-            axes[name][1] = length
-        elif name == "pixel_values" and x.dim() == 4:
-            if _fixed_image_size(live) is None:
-                axes[name] |= {2: "height", 3: "width"}
-        elif x is main and x.dim() == 3 and not _has_fixed_frames(live):
-            axes[name][1] = length
+        if name == "pixel_values" and x.dim() == 4 and _fixed_image_size(live) is None:
+            axes[name] |= {2: "height", 3: "width"}
+        elif is_sequence and x.shape[:2] == main.shape[:2]:
+            # The number of a spectrogram's frames may be fixed.
+            axes[name][1] = length if main.dim() == 2 else torch.export.Dim.AUTO
     return axes
 
 
@@ -129,7 +121,8 @@ def _row_shape(live: LiveModel, name: str, length: int) -> list[int]:
 
 
 def _encoder_config(live: LiveModel) -> Any:
-    return getattr(live.model.config, "encoder", live.model.config)
+    config = live.model.config
+    return getattr(config, "encoder", None) or getattr(config, "vision_config", None) or config
 
 
 def _has_fixed_frames(live: LiveModel) -> bool:
