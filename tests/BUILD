@@ -37,3 +37,16 @@ ferry_test(
         "//third_party:onnx",
     ],
 )
+
+ferry_test(
+    name = "checkpoints_test",
+    size = "medium",
+    srcs = glob(["checkpoints/*_test.cc"]),
+    data = glob(["checkpoints/fixtures/**"]),
+    deps = [
+        "//core/io",
+        "//tests/support:checkpoints",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)

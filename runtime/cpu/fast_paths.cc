@@ -47,8 +47,37 @@ void ForEachRow(Cpu& cpu, const kernels::Rows& rows, const auto& visit) {
                         });
 }
 
+// A matrix is transposed in bands of columns, so that each cache line is read
+// once. Tied embedding tables are large enough for that to matter.
+template <int64_t kSize>
+void TransposeMatrix(Cpu& cpu, const kernels::Copy& k) {
+  constexpr int64_t kBand = 64;
+  const int64_t rows = k.layout.shape[0], columns = k.layout.shape[1];
+  const auto bands = [&](int64_t begin, int64_t end) {
+    const int64_t in_step = k.layout.strides[0][1] * kSize;
+    for (int64_t left = begin * kBand; left < end * kBand; left += kBand) {
+      const int64_t width = std::min(kBand, columns - left);
+      for (int64_t row = 0; row < rows; ++row) {
+        const char* const from =
+            k.in.data + (k.in_start + row) * kSize + left * in_step;
+        char* const to =
+            k.out.data +
+            (k.out_start + row * k.layout.strides[1][0] + left) * kSize;
+        for (int64_t i = 0; i < width; ++i)
+          std::memcpy(to + i * kSize, from + i * in_step, kSize);
+      }
+    }
+  };
+  cpu.threads.ForRanges((columns + kBand - 1) / kBand, rows * kBand, bands);
+}
+
 template <int64_t kSize>
 bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
+  if (k.layout.rank == 2 && k.layout.strides[0][0] == 1 &&
+      k.layout.strides[1][1] == 1) {
+    TransposeMatrix<kSize>(cpu, k);
+    return true;
+  }
   const int64_t in_step = InnerStride(k.layout, 0) * kSize,
                 out_step = InnerStride(k.layout, 1) * kSize;
   ForEachStretch(

@@ -219,10 +219,23 @@ Inputs TrialRunner::Candidate(const TrialRequest& request, int attempt) {
                  std::max(attempt - kFreshAttempts, 0));
 }
 
+bool TrialRunner::IsAffordable(const TrialRequest& request) {
+  if (request.point == space_.base()) return example_work_ <= request.max_work;
+  WorkBounds& bounds = work_bounds_[request.point.values];
+  if (request.max_work <= bounds.exceeds) return false;
+  if (std::isinf(bounds.fits) || request.max_work < bounds.fits) {
+    const double work = Estimate(request);
+    if (std::isinf(work)) {
+      bounds.exceeds = request.max_work;
+      return false;
+    }
+    bounds.fits = work;
+  }
+  return true;
+}
+
 TrialResult TrialRunner::Try(const TrialRequest& request) {
-  if (request.point == space_.base() ? example_work_ > request.max_work
-                                     : std::isinf(Estimate(request)))
-    return {kTooCostly};
+  if (!IsAffordable(request)) return {kTooCostly};
   judge_.Announce(request.label);
   return TryFrom(request, 0);
 }

@@ -1,8 +1,10 @@
 #ifndef FERRY_RUNTIME_VERIFY_TRIAL_RUNNER_H_
 #define FERRY_RUNTIME_VERIFY_TRIAL_RUNNER_H_
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -77,6 +79,7 @@ class TrialRunner {
   // Goes through ever more cautious values, from this attempt on.
   TrialResult TryFrom(const TrialRequest& request, int attempt);
   double Estimate(const TrialRequest& request);
+  bool IsAffordable(const TrialRequest& request);
   // Adds its work to `work`, and gives up at `max_work`.
   absl::StatusOr<eval::Evaluation> Evaluate(const Inputs& inputs,
                                             double max_work, double& work,
@@ -96,6 +99,12 @@ class TrialRunner {
   std::optional<FreshInputs> fresh_;
   std::vector<const Node*> ifs_;
   std::set<std::pair<const Node*, int>> ran_;
+  // What estimates have shown of each point: its work is above `exceeds`, and
+  // at most `fits`. Many trials share a point.
+  struct WorkBounds {
+    double exceeds = 0, fits = INFINITY;
+  };
+  std::map<std::map<std::string, int64_t>, WorkBounds> work_bounds_;
   int64_t max_elements_;
   int64_t max_trips_;
   double example_work_ = 0;

@@ -44,6 +44,8 @@ builds_and_passes_its_tests() {
   test -s bazel-bin/app/digits_for_edge.onnx.data
   grep 'on cuda-emulated' bazel-testlogs/app/scorer_test/test.log
   grep 'on onnxruntime' bazel-testlogs/app/digits_test/test.log
+  grep onnx/model.onnx bazel-bin/app/chat/genai_config.json
+  test -s bazel-bin/app/features/onnx/model.onnx_data
   grep '^205 20 12$' bazel-testlogs/plugin/perceptron_test/test.log
   cp -f bazel-bin/app/{digits,scorer}.onnx "$scratch"
 }
@@ -80,9 +82,10 @@ fails_for_a_wrong_export() {
 fails_with_the_cause() {
   mkdir wrong
   echo 'Not a model.' >wrong/notes.txt
-  cp app/digits.pt2 wrong
+  cp -R app/{digits.pt2,llama} wrong
   cat >wrong/BUILD <<'END'
-load("@ferry//tools/rules:defs.bzl", "onnx_export")
+load("@ferry//tools/rules:defs.bzl", "onnx_export", "onnx_export_checkpoint")
+onnx_export_checkpoint(name = "shardless", srcs = glob(["llama/*.json"]))
 onnx_export(name = "notes", model = "notes.txt")
 onnx_export(name = "two_files", model = "digits.pt2", flags = ["--external-data"])
 onnx_export(name = "noisy", model = "noisy.txt", strict = True)
@@ -91,6 +94,7 @@ END
   if quick_bazel build --keep_going //wrong:all 2>errors; then return 1; fi
   grep '^error: wrong/notes.txt: ' errors
   grep '^error: .*set external_data = True' errors
+  grep '^error: the shard model-.* is missing' errors
   grep '^error: verification is strict, .* random' errors
 }
 

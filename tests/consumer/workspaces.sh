@@ -19,6 +19,7 @@ enter() {
   cp "$root/examples/c_backend/c_backend.h" plugin
   cp "$root/examples/digits/model.pt2" app/digits.pt2
   cp "$root/tests/nn/fixtures/linear.pt" app/scorer.pt
+  cp -R "$root/tests/checkpoints/fixtures/llama_sharded" app/llama
   if [[ -d vendor ]]; then
     vendor abseil include/absl 'lib/libabsl_*.so.*' &&
       vendor eigen 'include/eigen3/*' &&

@@ -31,3 +31,11 @@ ferry_library(
         "//third_party:abseil",
     ],
 )
+
+ferry_library(
+    name = "checkpoints",
+    testonly = True,
+    hdrs = ["checkpoints.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":support"],
+)

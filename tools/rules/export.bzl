@@ -6,8 +6,8 @@ ExportInfo = provider(
     doc = "What it takes to check an export again.",
     fields = {
         "files": "The files that the tool reads, and those that it wrote.",
-        "onnx": "The ONNX file.",
-        "source": "The words that name the source. Each is a string or a File.",
+        "onnx": "The ONNX file, or the exported folder.",
+        "source": "The words that name the source. Each is a string, or has a `short_path`.",
         "tool": "The `ferry` program, as a target.",
         "verification": "The words that say what the export is held to, in the same form.",
     },
@@ -37,13 +37,29 @@ def _source_words(ctx):
             words += [flag, file]
     return words + ctx.attr.source_flags
 
-def _precision_words(flags):
+def precision_words(flags):
+    """Finds the flag that `ferry verify` must repeat.
+
+    Args:
+      flags: The flags of an export.
+
+    Returns:
+      The words of --precision, if any.
+    """
     for i, flag in enumerate(flags):
         if flag == "--precision":
             return flags[i:i + 2]
         if flag.startswith("--precision="):
             return [flag]
     return []
+
+def tool_attributes(tool):
+    """The `exec_tool` and `target_tool` of a rule. :reuse_target_build decides which is set."""
+    reuse = Label(":target_build_is_reused")
+    return {
+        "exec_tool": select({reuse: None, "//conditions:default": tool or Label("//tools:ferry")}),
+        "target_tool": select({reuse: tool or Label("//tools:ferry"), "//conditions:default": None}),
+    }
 
 def _export_impl(ctx):
     tool = ctx.attr.exec_tool or ctx.attr.target_tool
@@ -80,7 +96,7 @@ def _export_impl(ctx):
             onnx = onnx,
             source = source,
             tool = tool,
-            verification = expected + _precision_words(ctx.attr.flags),
+            verification = expected + precision_words(ctx.attr.flags),
         ),
     ]
 
@@ -126,13 +142,4 @@ def onnx_export(name, model = None, library = None, tool = None, out = None, **k
             visibility = ["//visibility:private"],
             deps = [Label(":model_main"), library],
         )
-    tool = tool or Label("//tools:ferry")
-    reuse = Label(":target_build_is_reused")
-    _onnx_export(
-        name = name,
-        model = model,
-        out = out or name + ".onnx",
-        exec_tool = select({reuse: None, "//conditions:default": tool}),
-        target_tool = select({reuse: tool, "//conditions:default": None}),
-        **kwargs
-    )
+    _onnx_export(name = name, model = model, out = out or name + ".onnx", **(tool_attributes(tool) | kwargs))

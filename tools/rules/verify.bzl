@@ -3,7 +3,7 @@
 load(":export.bzl", "ExportInfo")
 
 def _quoted(word):
-    text = word.short_path if type(word) == "File" else word
+    text = getattr(word, "short_path", word)
     return "'%s'" % text.replace("'", "'\\''")
 
 def _verify_impl(ctx):
@@ -40,7 +40,7 @@ def onnx_verify_test(name, export, device = "cpu", **kwargs):
 
     Args:
       name: The test's name.
-      export: An onnx_export target.
+      export: An onnx_export or onnx_export_checkpoint target.
       device: cpu, cuda, cuda-emulated or onnxruntime.
       **kwargs: `strict`, and the attributes of every test. `args` go to `ferry verify`.
     """

@@ -74,11 +74,8 @@ Datum Store(Machine& machine, const Arguments& args) {
 
 Datum Remove(Machine& machine, const Arguments& args) {
   Datum value = Lookup(machine, args);
-  if (const int64_t at = Find(machine, args); at >= 0) {
-    Entries& entries = machine.Edit(args[0]);
-    entries.keys.erase(entries.keys.begin() + at);
-    entries.items.erase(entries.items.begin() + at);
-  }
+  if (const int64_t at = Find(machine, args); at >= 0)
+    machine.Edit(args[0]).Erase(at);
   return value;
 }
 

@@ -99,7 +99,6 @@ Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
     return machine_.Unsupported("a name that is only known at run time");
   if (object.kind == Kind::kObject) {
     const Entries& entries = object.container->entries;
-    machine_.CountSteps(std::ssize(entries.keys) / 16);
     if (const int64_t at = entries.Find(name); at >= 0)
       return entries.items[at];
   }

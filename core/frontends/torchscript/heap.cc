@@ -22,7 +22,19 @@ std::string_view Datum::Describe() const {
   return kNames[static_cast<int>(kind)];
 }
 
+int64_t KeyIndex::Find(const std::vector<Datum>& keys, std::string_view name) {
+  for (; indexed_ < keys.size(); ++indexed_) {
+    if (keys[indexed_].kind == Datum::Kind::kString)
+      positions_.try_emplace(keys[indexed_].arg.text(), indexed_);
+  }
+  const auto found = positions_.find(name);
+  return found == positions_.end() ? -1 : found->second;
+}
+
 int64_t Entries::Find(const Datum& key) const {
+  constexpr size_t kFewKeys = 32;
+  if (key.kind == Datum::Kind::kString && keys.size() > kFewKeys)
+    return index.Find(keys, key.arg.text());
   const auto found = std::ranges::find(keys, key);
   return found == keys.end() ? -1 : found - keys.begin();
 }
@@ -34,6 +46,12 @@ void Entries::Set(const Datum& key, Datum value) {
   }
   keys.push_back(key);
   items.push_back(std::move(value));
+}
+
+void Entries::Erase(int64_t at) {
+  keys.erase(keys.begin() + at);
+  items.erase(items.begin() + at);
+  index = {};
 }
 
 Datum Heap::New(Datum::Kind kind, Entries entries, std::string type) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "ferry/core/ir/arg.h"
 
 namespace ferry::torchscript {
@@ -68,14 +69,28 @@ struct Datum {
   Container* container = nullptr;
 };
 
+// Where the strings are among keys that only grow. A module or a traced
+// function may have many thousands of names.
+class KeyIndex {
+ public:
+  int64_t Find(const std::vector<Datum>& keys, std::string_view name);
+  bool operator==(const KeyIndex&) const { return true; }
+
+ private:
+  absl::flat_hash_map<std::string, int64_t> positions_;
+  size_t indexed_ = 0;
+};
+
 struct Entries {
   // The index of `key`, or -1.
   int64_t Find(const Datum& key) const;
   void Set(const Datum& key, Datum value);
+  void Erase(int64_t at);
   bool operator==(const Entries&) const = default;
 
   std::vector<Datum> keys;  // Of a dict, or the attributes of an object.
   std::vector<Datum> items;
+  mutable KeyIndex index;
 };
 
 // A tuple, a list, a dict, an object, or the variables of a call.

@@ -324,7 +324,6 @@ void Interpreter::SetAttribute(const Datum& object, const Datum& name,
     machine_.Fail(absl::StrCat(object.Describe(), " has no attributes to set"));
     return;
   }
-  machine_.CountSteps(std::ssize(object.container->entries.keys) / 16);
   Entries& entries = machine_.Edit(object);
   if (object.container->serial < loaded_containers_) {
     const int64_t at = entries.Find(name);

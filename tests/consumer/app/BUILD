@@ -1,6 +1,6 @@
-# tests/consumer/run copies this package, and a model, into each workspace.
+# tests/consumer/run copies this package, and its models, into each workspace.
 
-load("@ferry//tools/rules:defs.bzl", "onnx_export", "onnx_verify_test")
+load("@ferry//tools/rules:defs.bzl", "onnx_export", "onnx_export_checkpoint", "onnx_verify_test")
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
 cc_binary(
@@ -53,4 +53,28 @@ onnx_verify_test(
     name = "scorer_test",
     device = "cuda-emulated",
     export = ":scorer",
+)
+
+onnx_export_checkpoint(
+    name = "chat",
+    srcs = glob(["llama/**"]),
+    strict = True,
+)
+
+onnx_verify_test(
+    name = "chat_test",
+    device = "onnxruntime",
+    export = ":chat",
+)
+
+onnx_export_checkpoint(
+    name = "features",
+    srcs = glob(["llama/**"]),
+    flags = ["--external-data"],
+    task = "feature-extraction",
+)
+
+onnx_verify_test(
+    name = "features_test",
+    export = ":features",
 )
