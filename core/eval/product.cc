@@ -42,10 +42,12 @@ HostTensor MultiplyFloats(const HostTensor& a, const HostTensor& b) {
                    stored = by_columns ? b.Permute({1, 0}) : b,
                    right = widens ? stored : AsFloats(stored);
   HostTensor result = HostTensor::Uninitialized(DType::kF32, {rows, columns});
-  const int64_t threads = std::max<int64_t>(
-      std::min({rows * columns / (kWorkPerThread / depth + 1), columns,
-                int64_t{std::thread::hardware_concurrency()}, kMaxThreads}),
-      1);
+  // Asking reads a file, which takes longer than a small product.
+  static const int64_t cores = std::thread::hardware_concurrency();
+  const int64_t threads =
+      std::max<int64_t>(std::min({rows * columns / (kWorkPerThread / depth + 1),
+                                  columns, cores, kMaxThreads}),
+                        1);
   // A weight of 16-bit floats is widened in panels that stay in the cache. With
   // many rows, wider panels save packing `a` again.
   const int64_t width =

@@ -162,6 +162,8 @@ bool Thresholds::HasBothSides(size_t index) const {
 
 ComparisonSources Thresholds::SourcesOf(size_t index) const {
   const Threshold& threshold = thresholds_[index];
+  // What puts that into a mask has a threshold of its own.
+  if (threshold.sides.constant == -INFINITY) return {};
   ComparisonSources sources = threshold.source != nullptr
                                   ? SourcesInProgram(*threshold.source)
                                   : SourcesInExport(threshold.value);

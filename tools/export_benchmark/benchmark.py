@@ -4,6 +4,7 @@ import argparse
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -21,11 +22,12 @@ class Cost:
 
 
 def run_once(command: Sequence[str | Path], scratch: Path) -> Cost:
-    """Times a whole process, whose last argument is added here: a file in an empty folder."""
+    """Times a whole process, whose last argument is added here: a path in an empty folder."""
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        os.sync()
         start = time.perf_counter()
         process = subprocess.Popen(
-            [*command, Path(folder, "out.onnx")],
+            [*command, Path(folder, "out")],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
@@ -59,6 +61,23 @@ def files(options: argparse.Namespace) -> None:
         print(
             f"| {model.name} | {size} | {copy.seconds:.2f} s | {plain} | {verified} |", flush=True
         )
+
+
+def checkpoints(options: argparse.Namespace) -> None:
+    print("| Checkpoint | MB written | dd | --no-verify | Verified | Builder |")
+    for model in options.models:
+        export = [options.ferry, "export", model]
+        with tempfile.TemporaryDirectory(dir=model.parent) as folder:
+            subprocess.run([*export, "--no-verify", "-o", folder], check=True, capture_output=True)
+            size = sum(file.stat().st_size for file in Path(folder).rglob("*")) >> 20
+        write = ["sh", "-c", f'dd if=/dev/zero bs=1M count={size} of="$0"']
+        commands = [write, [*export, "--no-verify", "-o"], [*export, "-o"]]
+        if options.builder:
+            builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+            commands.append([*builder, "-i", model, "-p", "fp32", "-e", "cpu", "-o"])
+        plain_write, *costs = alternate(commands, options.runs, model.parent)
+        cells = [model.name, size, f"{plain_write.seconds:.2f} s", *costs]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def residual_blocks(nodes: int) -> str:
@@ -100,6 +119,10 @@ def main() -> None:
     beside_copy = commands.add_parser("files", help="exports beside copies of the same files")
     beside_copy.add_argument("models", type=Path, nargs="+")
     beside_copy.set_defaults(run=files)
+    folders = commands.add_parser("checkpoints", help="exports beside writes of as many bytes")
+    folders.add_argument("--builder", action="store_true", help="and onnxruntime-genai's builder")
+    folders.add_argument("models", type=Path, nargs="+")
+    folders.set_defaults(run=checkpoints)
     commands.add_parser("scaling", help="graphs of two sizes").set_defaults(run=scaling)
     options = parser.parse_args()
     options.run(options)

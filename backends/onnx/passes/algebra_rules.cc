@@ -45,6 +45,16 @@ Value* CompareChoice(Emitter& e, const Match& m) {
                   m.type().shape);
 }
 
+// As in attention, which asks whether a query sees any key.
+Value* AnyOfTrue(Emitter& e, const Match& m) {
+  const Dims axes = ReducedAxes(*m["count"]->producer);
+  if (m.type().dtype != DType::kBool || m["ones"]->dtype() != DType::kI64 ||
+      axes.size() != 1 || axes[0] < 0 ||
+      !e.Knows(Gt(m["ones"]->shape()[axes[0]], 0)))
+    return nullptr;
+  return e.Expand(e.Scalar(1, DType::kBool), m.type().shape);
+}
+
 // An operator that broadcasts needs no Expand along axes that its other
 // operands have.
 Value* BroadcastImplicitly(Emitter& e, const Match& m) {
@@ -82,6 +92,11 @@ const Rules& AlgebraRules() {
       {"swap-choices", Op(kWhere, {Op(kNot, {"flag"}), "a", "b"}), SwapChoices},
       {"compare-choice", Op(kEqual, {Op(kWhere, {"flag", "a", "b"}), "sought"}),
        CompareChoice},
+      {"any-of-true",
+       Op(kCast, {Op(kReduceSum,
+                     {Op(kCast, {Op(kNot, {Filled(0)})}).As("ones"), "axes"})
+                      .As("count")}),
+       AnyOfTrue},
       {"merge-casts", Op(kCast, {Op(kCast, {"x"}).As("between")}), MergeCasts},
       {"broadcast-implicitly", Op({kAdd, kSub, kMul, kDiv, kAnd, kOr, kWhere}),
        BroadcastImplicitly},
