@@ -64,6 +64,12 @@ OutputFile::OutputFile(const std::string& path, std::string label)
 
 OutputFile::~OutputFile() { Close().IgnoreError(); }
 
+void OutputFile::Reserve(int64_t size) {
+  if (ok() && fallocate(descriptor_, 0, 0, size) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT))
+    RecordErrno();
+}
+
 void OutputFile::WriteAt(int64_t offset, std::string_view data) {
   while (ok() && !data.empty()) {
     const ssize_t count = pwrite(descriptor_, data.data(), data.size(), offset);

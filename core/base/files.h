@@ -25,6 +25,9 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  // Claims the space, so that a full disk shows at once, and so that writes out
+  // of order cost no more than others. Not every file system can.
+  void Reserve(int64_t size);
   void WriteAt(int64_t offset, std::string_view data);
   bool ok() const { return status_.ok(); }
   absl::Status Close();

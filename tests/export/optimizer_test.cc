@@ -137,6 +137,18 @@ TEST(Optimizer, ReadsAMaskBackFromItsCondition) {
               ElementsAre(Pair("Less", 1), Pair("Not", 1)));
 }
 
+TEST(Optimizer, NeedsNoGuardForRowsThatAFiniteMaskHides) {
+  const auto attention = [](double hidden) {
+    return [=](const Tensor& x) {
+      const Tensor mask = Where(x.sum(-1).unsqueeze(2) > 0, 0.0, hidden);
+      return Call("scaled_dot_product_attention", {x, x, x, mask});
+    };
+  };
+  EXPECT_EQ(Optimized(attention(-1e4), Randn({2, 1, 3, 4})).at("Where"), 1);
+  EXPECT_EQ(Optimized(attention(-INFINITY), Randn({2, 1, 3, 4})).at("Where"),
+            2);
+}
+
 TEST(Optimizer, LeavesAntialiasedResizingToOnnx) {
   const auto model = [](const Tensor& x) {
     return Call("_upsample_bicubic2d_aa",

@@ -95,5 +95,52 @@ TEST(HalfPrecision, OverflowIsNeverSilent) {
               Mentions({"the weight weight", "range of f16"}));
 }
 
+constexpr char kBFloat16Model[] = R"(graph(%x: bf16[n=2, 2]) {
+  %w = constant(bf16[2, 2]{1, 2, 3, 4})
+  %y = aten::linear(%x, %w)
+  %one = aten::ones([2], dtype=bf16)
+  %z = aten::add(%y, %one)
+  return %z
+})";
+
+TEST(SinglePrecision, ConvertsTheSignatureAndComputesInFloat) {
+  const std::string source = test::WriteFile("model.txt", kBFloat16Model),
+                    path = NewPath();
+  const test::Exit exit =
+      test::Ferry({"export", source, "-o", path, "--precision=fp32"});
+  ASSERT_EQ(exit.code, 0) << exit.err;
+  EXPECT_EQ(exit.err, "");
+  // No bfloat16 holds 1001 or these results.
+  const auto outputs =
+      test::RunInOnnxRuntime(path, {Floats({1, 2}, {1001, 1}).data()});
+  ASSERT_OK(outputs);
+  test::ExpectClose(*outputs, {Floats({1, 2}, {1004, 3008}).data()}, 0);
+  EXPECT_EQ(test::Ferry({"verify", source, path, "--strict"}).code, 0);
+}
+
+TEST(SinglePrecision, IsSuggestedForBFloat16InASignature) {
+  const auto exported = Export(test::Parse(kBFloat16Model), "");
+  ASSERT_OK(exported);
+  EXPECT_THAT(exported->warnings(),
+              testing::Contains(Mentions({"x and 1 more are bfloat16", "Python",
+                                          "--precision fp32"})));
+}
+
+TEST(SinglePrecision, NarrowsOnlyAModelThatIsFloat64Throughout) {
+  const auto doubled = [](const Tensor& x) { return x.to(DType::kF64) * 2; };
+  const auto export_from = [&](DType input) {
+    return Export(doubled, Inputs(Ones({2}).to(input)), "",
+                  {.precision = Precision::kFp32});
+  };
+  const auto narrowed = export_from(DType::kF64),
+             kept = export_from(DType::kF32);
+  ASSERT_OK(narrowed);
+  ASSERT_OK(kept);
+  EXPECT_EQ(TypesByOperator(*narrowed).at("Mul"), DType::kF32);
+  EXPECT_THAT(narrowed->warnings(),
+              testing::Contains(Mentions({"float64 becomes float32"})));
+  EXPECT_EQ(TypesByOperator(*kept).at("Mul"), DType::kF64);
+}
+
 }  // namespace
 }  // namespace ferry

@@ -301,6 +301,17 @@ TEST(TorchScript, BoundsTheWorkThatCodeCanAskFor) {
               Mentions({"never ends"}));
 }
 
+TEST(TorchScript, FindsEachOfManyNames) {
+  std::string body = "v0 = 0\n";
+  for (int i = 1; i <= 100; ++i)
+    absl::StrAppend(&body, "v", i, " = torch.add(v", i - 1, ", 1)\n");
+  EXPECT_THAT(
+      RunOn(Script(body +
+                   "v50 = 1000\nreturn torch.add(torch.mul(x, v50), v100)"),
+            {2}),
+      ElementsAre(2100));
+}
+
 TEST(TorchScript, RefusesCallsThatPyTorchNeverWrites) {
   const auto error = [](const std::string& body) {
     return Refusal(Script(body), {"--input=[2]"});

@@ -61,6 +61,7 @@ struct Layout {
   absl::Status WriteTo(const std::string& path, const std::string& label,
                        const WriteOptions& options) const {
     OutputFile file(path, label);
+    file.Reserve(size);
     std::mutex mutex;
     size_t next = 0;
     int64_t written = 0;
