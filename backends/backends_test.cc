@@ -207,9 +207,10 @@ TEST(Pipeline, PutsPassesInTheirPlacesAndLeavesOutOptimizations) {
   EXPECT_THAT(
       seen.order,
       ElementsAre("elaborate", "functionalize", "declare-index-bounds", "early",
-                  "lower", "first", "third", "second", "targets-own",
-                  "settle-big-operators", "workarounds", "late-workarounds",
-                  "materialize-sizes", "final-workarounds", "outline-modules"));
+                  "lower", "widen-weights", "first", "third", "second",
+                  "targets-own", "settle-big-operators", "workarounds",
+                  "late-workarounds", "materialize-sizes", "final-workarounds",
+                  "outline-modules"));
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ TEST(DumpPasses, WritesTheGraphAfterEachAndReplacesOnlyItsOwnFiles) {
   EXPECT_THAT(ReadFile(folder / "00-source.txt"), Mentions({"aten::conv2d("}));
   EXPECT_THAT(ReadFile(folder / "01-elaborate.txt"),
               Mentions({"ferry::conv("}));
-  EXPECT_THAT(ReadFile(folder / "06-simplify.txt"), Mentions({" Conv("}));
+  EXPECT_THAT(ReadFile(folder / "07-simplify.txt"), Mentions({" Conv("}));
   EXPECT_THAT(
       ReadFile(folder / "passes.txt"),
       testing::ContainsRegex("outline-modules.txt +[0-9]+ nodes, unchanged"));
@@ -137,7 +137,7 @@ TEST(DumpPasses, WritesTheGraphAfterEachAndReplacesOnlyItsOwnFiles) {
                    "--dump-passes", folder})
                 .code,
             0);
-  EXPECT_FALSE(fs::exists(folder / "06-simplify.txt"));
+  EXPECT_FALSE(fs::exists(folder / "07-simplify.txt"));
   EXPECT_EQ(ReadFile(folder / "99-notes.txt"), "mine");
 }
 
