@@ -1,5 +1,6 @@
 #include "ferry/api/folders/genai_config.h"
 
+#include <algorithm>
 #include <optional>
 #include <set>
 
@@ -32,8 +33,14 @@ nlohmann::json DescribeDecoder(const ModelFile& model) {
                    StaticSize(input, 4, 3).value_or(0));
     ++caches;
   }
+  // Flags may have renamed ports, or left some out.
+  const int64_t presents =
+      std::ranges::count_if(model.outputs(), [](const ValueInfo& output) {
+        return output.name.starts_with("present.");
+      });
   if (shapes.size() != 1 || shapes.begin()->first == 0 ||
-      shapes.begin()->second == 0)
+      shapes.begin()->second == 0 || presents != caches ||
+      !inputs.contains("input_ids"))
     return nullptr;
   return {{"filename", models::kModelFile},
           {"session_options", {{"provider_options", nlohmann::json::array()}}},

@@ -86,6 +86,16 @@ absl::Status CheckCommonSettings(const Config& config,
   return config.status();
 }
 
+absl::StatusOr<TensorsByName> ReadCheckpointWeights(const std::string& folder) {
+  absl::StatusOr<TensorsByName> tensors = ReadWeightFiles(folder);
+  if (!absl::IsNotFound(tensors.status()) || !IsPresent(folder + "/onnx"))
+    return tensors;
+  return absl::NotFoundError(absl::StrCat(
+      tensors.status().message(),
+      "\n  If it is an export already, its graphs are the files in ", folder,
+      "/onnx."));
+}
+
 // Llama's head for question answering has the prefix of GPT-2's.
 std::string BaseIn(const TensorsByName& tensors, const Family& family) {
   for (const std::string_view base :
@@ -146,7 +156,7 @@ absl::StatusOr<Checkpoint> ReadWithConfig(const Config& config,
     return NeedsCapture(folder,
                         ": Ferry has no definition of the architecture '",
                         model_type, "'");
-  FERRY_ASSIGN_OR_RETURN(TensorsByName tensors, ReadWeightFiles(folder));
+  FERRY_ASSIGN_OR_RETURN(TensorsByName tensors, ReadCheckpointWeights(folder));
   const Architecture model = family->describe(config, BaseIn(tensors, *family));
   const std::vector<Config> classes = config["architectures"].items();
   const std::string saved_class = classes.empty() ? "" : classes[0].Text();

@@ -63,6 +63,16 @@ TEST(Folders, NameTheHeadOfTheTask) {
   EXPECT_FALSE(fs::exists(out + "/genai_config.json"));
 }
 
+TEST(Folders, ADecoderThatGivesNoCacheIsNotOfferedToGenAi) {
+  const std::string out = FolderOf(Fixture("llama"), {.outputs = {"logits"}});
+  EXPECT_FALSE(fs::exists(out + "/genai_config.json"));
+}
+
+TEST(Folders, AnExportIsNotTakenForACheckpoint) {
+  EXPECT_THAT(Ferry({"inspect", FolderOf(Fixture("bert_model"))}).err,
+              Mentions({"an export already"}));
+}
+
 TEST(Folders, ASnapshotInTheCacheGivesTheSameBytes) {
   const fs::path repository = NewPath("models--a--b"),
                  snapshot = repository / "snapshots/1234";
