@@ -7,7 +7,6 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/io/storage.h"
 #include "ferry/core/io/zip.h"
-#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry {
 namespace {
@@ -44,10 +43,11 @@ absl::StatusOr<Pickle> ReadLegacyTorchSave(const Bytes& file) {
   for (const PickleValue* key : keys.root->items) {
     const int64_t size = element_sizes[key->text];
     if (size == 0) return Invalid("it has a storage that no tensor uses");
-    if (rest.size() < 8 ||
-        LoadUnaligned<uint64_t>(rest.data()) > (rest.size() - 8) / size)
+    uint64_t count = 0;
+    if (rest.copy(reinterpret_cast<char*>(&count), 8) < 8 ||
+        count > (rest.size() - 8) / size)
       return Invalid("it is cut short");
-    const size_t bytes = LoadUnaligned<uint64_t>(rest.data()) * size;
+    const size_t bytes = count * size;
     storages[key->text] = file.Slice(file.size() - rest.size() + 8, bytes);
     rest.remove_prefix(8 + bytes);
   }

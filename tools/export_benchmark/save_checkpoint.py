@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--vocabulary", type=int, default=32000)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for i, shapes in enumerate(
         shards(options.layers, options.width, options.inner, options.vocabulary)
     ):

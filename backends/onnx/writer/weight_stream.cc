@@ -20,12 +20,13 @@ namespace {
 // So many floats are still in the cache when they are written.
 constexpr size_t kChunkElements = 1 << 18;
 
-void ReadFloats(DType dtype, const char* stored, std::span<float> values) {
+void ReadFloats(DType dtype, std::span<const char> stored,
+                std::span<float> values) {
   if (dtype == DType::kF32) {
-    std::memcpy(values.data(), stored, values.size_bytes());
+    std::memcpy(values.data(), stored.data(), values.size_bytes());
   } else {
     (dtype == DType::kF16 ? WidenFloat16 : WidenBFloat16)(
-        stored, std::ssize(values), values.data());
+        stored.data(), std::ssize(values), values.data());
   }
 }
 
@@ -103,7 +104,7 @@ absl::Status StreamWeight(
     int64_t first = offset / SizeOf(from);
     for (; !piece.empty(); first += std::ssize(values)) {
       values.resize(std::min(piece.size() / SizeOf(from), kChunkElements));
-      ReadFloats(from, piece.data(), values);
+      ReadFloats(from, piece, values);
       piece.remove_prefix(values.size() * SizeOf(from));
       if (!factors.empty())
         ScaleRows(factors, weight.tensor.numel() / factors.size(), first,
