@@ -45,7 +45,7 @@ builds_and_passes_its_tests() {
   grep 'on cuda-emulated' bazel-testlogs/app/scorer_test/test.log
   grep 'on onnxruntime' bazel-testlogs/app/digits_test/test.log
   grep onnx/model.onnx bazel-bin/app/chat/genai_config.json
-  test -s bazel-bin/app/features/onnx/model.onnx_data
+  grep LlamaModel bazel-bin/app/features/config.json
   grep '^205 20 12$' bazel-testlogs/plugin/perceptron_test/test.log
   cp -f bazel-bin/app/{digits,scorer}.onnx "$scratch"
 }

@@ -70,7 +70,7 @@ onnx_verify_test(
 onnx_export_checkpoint(
     name = "features",
     srcs = glob(["llama/**"]),
-    flags = ["--external-data"],
+    flags = ["--precision=fp16"],
     task = "feature-extraction",
 )
 
