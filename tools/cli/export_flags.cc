@@ -84,15 +84,9 @@ absl::StatusOr<ExportOptions> ReadExportOptions(const Arguments& arguments,
       options.size_oblivious,
       ReadSizeOblivious(arguments.Get("size-oblivious", "auto")));
   FERRY_ASSIGN_OR_RETURN(options.verification, ReadVerifyFlags(arguments));
-  if (arguments.Has("precision")) {
-    const DType named = NamedPrecision(arguments);
-    if (named != DType::kF16 && named != DType::kF32) {
-      return UsageError(absl::StrCat("--precision must be fp32 or fp16, not '",
-                                     arguments.Get("precision"), "'"));
-    }
-    options.precision =
-        named == DType::kF16 ? Precision::kFp16 : Precision::kFp32;
-  }
+  FERRY_ASSIGN_OR_RETURN(const DType precision, ReadPrecision(arguments));
+  if (precision == DType::kF16) options.precision = Precision::kFp16;
+  if (precision == DType::kF32) options.precision = Precision::kFp32;
   for (const Flag& flag : VerifyFlags()) {
     if (!options.verify && arguments.Has(flag.name))
       return UsageError(

@@ -82,12 +82,7 @@ absl::Status VerifyFolder(const VerifyOptions& options,
 absl::Status RunVerify(const Arguments& arguments, Console console,
                        Report* report) {
   FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
-  options.precision = NamedPrecision(arguments);
-  if (arguments.Has("precision") && options.precision != DType::kF16 &&
-      options.precision != DType::kF32) {
-    return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
-                                   arguments.Get("precision"), "'"));
-  }
+  FERRY_ASSIGN_OR_RETURN(options.precision, ReadPrecision(arguments));
   if (NamesCheckpoint(arguments))
     return VerifyFolder(options, arguments, console, report);
   Progress progress(console, "reading");

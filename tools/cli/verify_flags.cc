@@ -81,10 +81,13 @@ absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
   return expected;
 }
 
-DType NamedPrecision(const Arguments& arguments) {
+absl::StatusOr<DType> ReadPrecision(const Arguments& arguments) {
+  if (!arguments.Has("precision")) return DType::kUnknown;
   const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
-  return DTypeFromName(absl::StrReplaceAll(name, {{"fp", "f"}}))
-      .value_or(DType::kUnknown);
+  const auto dtype = DTypeFromName(absl::StrReplaceAll(name, {{"fp", "f"}}));
+  if (dtype == DType::kF16 || dtype == DType::kF32) return *dtype;
+  return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
+                                 arguments.Get("precision"), "'"));
 }
 
 void PrintVerification(const Verification& verification,

@@ -20,8 +20,8 @@ absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments);
 absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
                                                      const Program& source);
 
-// The float type that --precision names, or kUnknown without that flag.
-DType NamedPrecision(const Arguments& arguments);
+// The type that --precision names, f16 or f32, or kUnknown without that flag.
+absl::StatusOr<DType> ReadPrecision(const Arguments& arguments);
 
 // Prints the verdict, or with --verbose every trial, and a warning for each
 // reason that something was not checked.

@@ -55,10 +55,11 @@ def precision_words(flags):
 
 def tool_attributes(tool):
     """The `exec_tool` and `target_tool` of a rule. :reuse_target_build decides which is set."""
+    tool = tool or Label("//tools:ferry")
     reuse = Label(":target_build_is_reused")
     return {
-        "exec_tool": select({reuse: None, "//conditions:default": tool or Label("//tools:ferry")}),
-        "target_tool": select({reuse: tool or Label("//tools:ferry"), "//conditions:default": None}),
+        "exec_tool": select({reuse: None, "//conditions:default": tool}),
+        "target_tool": select({reuse: tool, "//conditions:default": None}),
     }
 
 def _export_impl(ctx):
