@@ -57,7 +57,10 @@ ferry_library(
     name = "targets",
     srcs = glob(
         ["targets/*.cc"],
-        exclude = ["**/*_test.cc"],
+        exclude = [
+            "**/*_test.cc",
+            "targets/built_in.cc",
+        ],
     ),
     hdrs = glob(["targets/*.h"]),
     copts = ["-O1"],
@@ -67,6 +70,33 @@ ferry_library(
     ],
 )
 
+BUILT_IN_TARGETS = [
+    "onnxruntime",
+    "openvino",
+    "tensorrt",
+    "web",
+]
+
+[
+    ferry_library(
+        name = target + "_target",
+        srcs = glob(
+            ["targets/%s/*.cc" % target],
+            exclude = ["**/*_test.cc"],
+        ),
+        hdrs = glob(
+            ["targets/%s/*.h" % target],
+            allow_empty = True,
+        ),
+        copts = ["-O1"],
+        deps = [
+            ":targets",
+            "//third_party:abseil",
+        ],
+    )
+    for target in BUILT_IN_TARGETS
+]
+
 ferry_library(
     name = "onnx",
     srcs = [
@@ -74,6 +104,7 @@ ferry_library(
         "materialize.cc",
         "pipeline.cc",
         "size_values.cc",
+        "targets/built_in.cc",
     ],
     hdrs = [
         "checks.h",
@@ -88,7 +119,7 @@ ferry_library(
         ":targets",
         "//backends:stages",
         "//third_party:abseil",
-    ],
+    ] + [target + "_target" for target in BUILT_IN_TARGETS],
 )
 
 ferry_library(

@@ -67,6 +67,8 @@ auto WorkAround(const Target& target, Workaround::Stage stage) {
         c.result.program.sizes.Assume(cond);
       AddOnce(cond, c.target_needs);
     }
+    if (stage == Workaround::Stage::kFinal && !target.warning.empty())
+      c.result.warnings.push_back(target.warning);
     if (!emitter.losses().empty()) {
       c.result.loses_precision = true;
       c.result.warnings.push_back(

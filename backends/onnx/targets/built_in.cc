@@ -1,24 +1,10 @@
-#include <algorithm>
-#include <iterator>
-
-#include "absl/base/no_destructor.h"
-#include "ferry/backends/onnx/targets/portable_rows.h"
+#include "ferry/backends/onnx/targets/built_in.h"
 
 namespace ferry::onnx_backend {
 
-const Target& PortableTarget() {
-  static const absl::NoDestructor target([] {
-    Target portable = {.name = "portable"};
-    // The casts come after the rows that make nodes which may need them.
-    for (const auto rows : {ArithmeticRows, LayerRows, WindowRows, DoubleRows,
-                            EmptyOperandRows, KernelTypeRows}) {
-      std::ranges::move(rows(), std::back_inserter(portable.workarounds));
-    }
-    return portable;
-  }());
-  return *target;
+std::vector<const Target*> BuiltInTargets() {
+  return {&PortableTarget(), &OnnxRuntimeTarget(), &OpenVinoTarget(),
+          &TensorRtTarget(), &WebTarget()};
 }
-
-std::vector<const Target*> BuiltInTargets() { return {&PortableTarget()}; }
 
 }  // namespace ferry::onnx_backend

@@ -41,6 +41,11 @@ struct Target {
   std::vector<Workaround> workarounds;
   // One that names no place runs just before settle-big-operators.
   std::vector<CustomPass> passes;
+  // The device that runs the runtime itself. If it is installed, an export is
+  // verified there too.
+  std::string device;
+  // What every export for this target should warn of.
+  std::string warning;
 };
 
 // Standard operators only, in forms that ONNX Runtime's CPU provider gets
