@@ -148,6 +148,7 @@ JsonValue ToJson(const Report& report) {
           {"graph", Array(report.graph)},
           {"task", OrNull(report.task)},
           {"parts", Array(report.parts)},
+          {"target", OrNull(report.target)},
           {"needs_capture", HasCause(report.status, Cause::kNeedsCapture)}};
 }
 

@@ -88,6 +88,8 @@ std::string Report::ToMarkdown() const {
       "# ", source.empty() ? "Export" : Escaped(source), "\n\n",
       status.ok() ? "**Done.**" : "**Failed:** " + Escaped(status.message()),
       "\n");
+  if (!target.empty())
+    absl::StrAppend(&text, "\nTarget: ", Escaped(target), "\n");
   Rows rows;
   for (const auto& [backend, result] : attempts)
     rows.push_back({backend, result.ok() ? absl::StrCat("opset ", opset)

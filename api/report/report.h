@@ -60,6 +60,7 @@ struct Report {
   // `parts` those before it, whose `output` is their name in the folder.
   std::string task;
   std::vector<Report> parts;
+  std::string target;  // Empty for `portable`.
 };
 
 // An error unless `Report::Write` knows the format of this name.

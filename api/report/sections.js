@@ -31,6 +31,7 @@ const [tone, words] = headline();
 document.title = `Ferry: ${report.source ?? "export"}`;
 document.body.append(html("h1", {}, report.source ?? "Export"), html("strong", { class: tone }, words));
 if (report.error) document.body.append(html("pre", {}, report.error));
+if (report.target) document.body.append(html("p", {}, `Target: ${report.target}`));
 
 table("Backends", ["Backend", "Result"],
       report.attempts.map(({ backend, error }) => [

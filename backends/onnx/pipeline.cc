@@ -69,6 +69,8 @@ auto WorkAround(const Target& target, Workaround::Stage stage) {
     }
     if (stage == Workaround::Stage::kFinal && !target.warning.empty())
       c.result.warnings.push_back(target.warning);
+    if (target.name != PortableTarget().name)
+      c.result.metadata[std::string(kTargetKey)] = target.name;
     if (!emitter.losses().empty()) {
       c.result.loses_precision = true;
       c.result.warnings.push_back(

@@ -56,6 +56,15 @@ Pattern Pattern::Beside(const Pattern& other) const {
   return copy;
 }
 
+bool Pattern::HasConditions() const {
+  for (const auto* parts : {&operands_, &alternatives_, &other_roots_}) {
+    for (const Pattern& part : *parts) {
+      if (part.HasConditions()) return true;
+    }
+  }
+  return !conditions_.empty();
+}
+
 Pattern Op(const std::vector<OpName>& ops) {
   Pattern pattern = "";
   pattern.is_node_ = true;

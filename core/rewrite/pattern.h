@@ -48,6 +48,8 @@ class Pattern {
 
   // The operators that the first root may have; empty for any.
   const std::vector<OpName>& ops() const { return ops_; }
+  // Whether any part of it has a `Where`.
+  bool HasConditions() const;
 
  private:
   friend class Match;

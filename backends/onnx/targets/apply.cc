@@ -16,26 +16,31 @@ bool Affects(const Workaround& row, const Emitter& emitter,
 
 }  // namespace
 
+absl::Status Refusal(const Target& target, std::string_view what,
+                     std::string_view reason, std::string_view seen_in,
+                     const LocationPtr& location) {
+  return absl::UnimplementedError(absl::StrCat(
+      "the target ", target.name, " refuses ", what, ": ", reason,
+      seen_in.empty() ? "" : absl::StrCat(" (seen in ", seen_in, ")"),
+      Cite(location)));
+}
+
 absl::StatusOr<bool> ApplyWorkarounds(const Target& target,
                                       Workaround::Stage stage, Emitter& emitter,
                                       Block& graph) {
   absl::Status refusal;
   Rules rules;
   for (const Workaround& row : target.workarounds) {
-    if (row.stage != stage &&
-        (row.rewrite || stage != Workaround::Stage::kFinal))
+    if (row.stage > stage ||
+        (row.stage != stage &&
+         (row.rewrite || stage != Workaround::Stage::kFinal)))
       continue;
     rules.push_back(
         {row.name, row.pattern, [&](Emitter& e, const Match& m) -> Replacement {
            if (!Affects(row, e, m)) return {};
            if (row.rewrite) return row.rewrite(e, m);
-           refusal.Update(absl::UnimplementedError(
-               absl::StrCat("the target ", target.name, " refuses ",
-                            m.root().op, ": ", row.reason,
-                            row.seen_in.empty()
-                                ? ""
-                                : absl::StrCat(" (seen in ", row.seen_in, ")"),
-                            Cite(m.root().location))));
+           refusal.Update(Refusal(target, m.root().op, row.reason, row.seen_in,
+                                  m.root().location));
            return {};
          }});
   }

@@ -91,7 +91,8 @@ Workaround OnlyFor(std::string name, const Types& kernels,
                 return ComputeIn(NearestOf(kernels, DataTypeOf(m.root())), e,
                                  m.root());
               },
-          .stage = stage};
+          .stage = stage,
+          .reads = Workaround::Reads::kElementTypes};
 }
 
 }  // namespace

@@ -18,9 +18,14 @@ struct Workaround {
     kBigOperators,  // Attention, rotary embedding and the norms are still
                     // whole.
     kPlain,         // The graph is plain ONNX, and is simplified afterwards.
-    kLate,   // Nodes have their final neighbours, but sizes are symbolic.
-    kFinal,  // Sizes are computed by nodes.
+    kLate,     // Nodes have their final neighbours, but sizes are symbolic.
+    kFinal,    // Sizes are computed by nodes.
+    kWritten,  // The file is written, and its functions are seen through. A row
+               // can only refuse.
   };
+  // The most that `pattern` and `when` need to know. `ferry inspect` does not
+  // try a row on a node of which a file tells less.
+  enum class Reads : uint8_t { kShapes, kElementTypes, kNoTypes };
 
   std::string name;
   std::string reason;   // "Erf gives 1 for NaN".
@@ -32,6 +37,30 @@ struct Workaround {
   // line. Only later rows apply to the nodes that it makes.
   std::function<Replacement(Emitter&, const Match&)> rewrite;
   Stage stage = Stage::kPlain;
+  Reads reads = Reads::kShapes;
+  // False if the target's runtime is right without the row, as it is without a
+  // fusion. `ferry inspect` then leaves it out.
+  bool is_obstacle = true;
+};
+
+// What a `Limit` is told of a file.
+struct FileFacts {
+  struct Port {
+    std::string name;  // "the input x".
+    DType dtype;
+  };
+
+  int opset = 0;
+  std::vector<Port> ports;
+  // Of the model and of each file of its data. Empty until they are known.
+  std::vector<int64_t> file_bytes;
+};
+
+// What a runtime cannot take, of a file as a whole. It refuses an export.
+struct Limit {
+  std::string name, reason, seen_in;
+  // What exceeds the limit, such as "opset 25"; empty if nothing does.
+  std::function<std::string(const FileFacts&)> excess;
 };
 
 // The runtimes that a file is made for. To make one, copy `PortableTarget()`
@@ -46,6 +75,7 @@ struct Target {
   std::string device;
   // What every export for this target should warn of.
   std::string warning;
+  std::vector<Limit> limits;
 };
 
 // Standard operators only, in forms that ONNX Runtime's CPU provider gets

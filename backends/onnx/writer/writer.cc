@@ -166,11 +166,16 @@ absl::StatusOr<StagedModel> StagedModel::Write(const OnnxProgram& program,
   for (const Weight& weight : weights)
     initializers.Add(Preamble(weight), &weight);
   Layout model = WholeModel(head, graph, initializers);
-  if ((options.external_data && !weights.empty()) ||
-      model.size > kMaxMessageBytes) {
+  const bool external = (options.external_data && !weights.empty()) ||
+                        model.size > kMaxMessageBytes;
+  if (external) {
     staged.names_.push_back(name + options.data_suffix);
     model = WholeModel(head, graph,
                        ExternalInitializers(weights, staged.names_[0], data));
+  }
+  if (options.admit)
+    FERRY_RETURN_IF_ERROR(options.admit({model.size, data.size}));
+  if (external) {
     FERRY_RETURN_IF_ERROR(data.WriteTo(staged.folder_->PathOf(staged.names_[0]),
                                        path + options.data_suffix, options));
     Layout unused;

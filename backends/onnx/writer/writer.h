@@ -24,6 +24,9 @@ struct WriteOptions {
   // Told which share of the weights is written; from any thread, one at a time.
   std::function<void(double)> progress;
   std::string data_suffix = ".data";
+  // Told the size of each file before any is written. An error stops the
+  // writing.
+  std::function<absl::Status(const std::vector<int64_t>&)> admit;
 };
 
 // The first model that is written waits some 20 ms for ONNX to build its table

@@ -9,6 +9,7 @@ ferry_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//core/frontends:__pkg__",
+        "//core/frontends/onnx:__pkg__",
         "//tests/fuzz:__pkg__",
     ],
     deps = [

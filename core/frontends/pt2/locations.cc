@@ -10,8 +10,18 @@
 namespace ferry::pt2 {
 namespace {
 
-// A frame is `File "net.py", line 7, in forward`, then the line's text. The
-// innermost one outside PyTorch is the one that the author can change.
+// Entries are `key,path,class`, from the root inwards.
+std::string_view InnermostModule(std::string_view stack) {
+  const std::vector<std::string_view> fields =
+      absl::StrSplit(stack.substr(stack.rfind(';') + 1), ',');
+  return fields.size() == 3 && !fields[1].starts_with("_empty_nn_module")
+             ? fields[1]
+             : "";
+}
+
+}  // namespace
+
+// A frame is `File "net.py", line 7, in forward`, then the line's text.
 Location FromStackTrace(std::string_view trace) {
   Location best;
   bool best_is_authors = false;
@@ -34,17 +44,6 @@ Location FromStackTrace(std::string_view trace) {
   }
   return best;
 }
-
-// Entries are `key,path,class`, from the root inwards.
-std::string_view InnermostModule(std::string_view stack) {
-  const std::vector<std::string_view> fields =
-      absl::StrSplit(stack.substr(stack.rfind(';') + 1), ',');
-  return fields.size() == 3 && !fields[1].starts_with("_empty_nn_module")
-             ? fields[1]
-             : "";
-}
-
-}  // namespace
 
 LocationPtr Locations::Of(const Json& metadata) {
   const std::string_view trace = metadata["stack_trace"].text();

@@ -10,6 +10,10 @@
 
 namespace ferry::pt2 {
 
+// The innermost frame of a Python traceback that is outside PyTorch, which is
+// the one that the author can change.
+Location FromStackTrace(std::string_view trace);
+
 // Finds the author's line and the module path in the metadata of nodes.
 class Locations {
  public:
