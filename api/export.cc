@@ -12,6 +12,7 @@
 #include "ferry/api/precision.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
+#include "ferry/backends/onnx/targets/target.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
@@ -42,6 +43,11 @@ absl::Status CheckExpected(const Program& source,
   return absl::InvalidArgumentError(
       absl::StrCat("the model has ", Counted(count, "output"), ", but ",
                    options.expected.size(), " are expected"));
+}
+
+bool NamesLibrary(const VerifyOptions& options, std::string_view device) {
+  return (device == "onnxruntime" && !options.onnxruntime_library.empty()) ||
+         (device == "openvino" && !options.openvino_library.empty());
 }
 
 }  // namespace
@@ -193,9 +199,7 @@ struct Exported::State {
       verification = verify::CompareOnExample(source, options.backend, run,
                                               settings, overrides.runner());
     } else {
-      FERRY_ASSIGN_OR_RETURN(
-          verification,
-          VerifyExport(source, staged.path, settings, overrides.runner()));
+      FERRY_ASSIGN_OR_RETURN(verification, CompareFile(staged.path, settings));
       if (DiffersFromSource())
         verification->passes_at_fault = Blame(settings, destination);
     }
@@ -203,6 +207,30 @@ struct Exported::State {
       return absl::DataLossError(verification->DescribeDifference());
     return settings.strict ? verify::RequireAllChecked(*verification)
                            : absl::OkStatus();
+  }
+
+  // Adds the target's own runtime to the devices of `settings`, if they are the
+  // default and it is installed.
+  absl::StatusOr<Verification> CompareFile(const std::string& path,
+                                           VerifyOptions& settings) const {
+    const auto compare = [&] {
+      return VerifyExport(source, path, settings, overrides.runner());
+    };
+    const std::string& device = overrides.FindTarget(options.target)->device;
+    if (device.empty() || !settings.in_target_runtime ||
+        settings.devices != VerifyOptions().devices)
+      return compare();
+    AddOnce(device, settings.devices);
+    absl::StatusOr<Verification> result = compare();
+    // A library that the user named must load.
+    if (!absl::IsUnavailable(result.status()) || NamesLibrary(settings, device))
+      return result;
+    const std::string note = absl::StrCat("Not verified on ", device, ": ",
+                                          result.status().message());
+    settings.devices = VerifyOptions().devices;
+    result = compare();
+    if (result.ok()) result->notes.push_back(note);
+    return result;
   }
 
   // A difference from the expected outputs alone is no pass's fault.
@@ -235,7 +263,7 @@ struct Exported::State {
     return FindPassesAtFault(
         source, passes,
         {convert, verify,
-         std::ranges::count(settings.devices, "onnxruntime") > 0});
+         std::ranges::any_of(settings.devices, runtime::IsExternalDevice)});
   }
 
   Program source;
@@ -324,7 +352,8 @@ absl::StatusOr<std::vector<HostTensor>> Exported::Run(
             state.scratch->path,
             {.device = device,
              .onnxruntime_library =
-                 state.options.verification.onnxruntime_library}));
+                 state.options.verification.onnxruntime_library,
+             .openvino_library = state.options.verification.openvino_library}));
     state.session_device = device;
   }
   return state.session->Run(inputs);

@@ -12,6 +12,7 @@ ferry_library(
         "//core/tensor",
         "//runtime/interpreter",
         "//runtime/onnxruntime",
+        "//runtime/openvino",
         "//third_party:abseil",
     ],
 )

@@ -16,7 +16,7 @@ namespace ferry::runtime {
 inline constexpr int kMaxThreads = 256;
 
 struct SessionOptions {
-  // "cpu", "cuda", "cuda-emulated" or "onnxruntime".
+  // "cpu", "cuda", "cuda-emulated", "onnxruntime" or "openvino".
   std::string device = "cpu";
   // 0 for as many as the process may use.
   int threads = 0;
@@ -27,7 +27,15 @@ struct SessionOptions {
   // once (0 for the machine's memory), and the trips of all loops in one run.
   int64_t max_memory_bytes = 0;
   int64_t max_loop_trips = 1'000'000;
+  // The path of libopenvino_c. If empty: $FERRY_OPENVINO, and then the dynamic
+  // loader's search path.
+  std::string openvino_library;
 };
+
+// Whether the device is another project's runtime, and not one of Ferry's.
+inline bool IsExternalDevice(std::string_view device) {
+  return device == "onnxruntime" || device == "openvino";
+}
 
 // A node that has just run. Valid only during the observer's call.
 class ExecutedNode {
@@ -58,7 +66,7 @@ struct BranchCount {
   int64_t else_count = 0;
 };
 
-// What happened in a run. ONNX Runtime tells none of this.
+// What happened in a run. An external device tells none of this.
 struct RunReport {
   bool stopped = false;  // By the observer. There are then no outputs.
   // The If nodes that ran, in the order of their first run.
@@ -68,7 +76,7 @@ struct RunReport {
 };
 
 struct RunOptions {
-  Observer observer;            // An error on the onnxruntime device.
+  Observer observer;            // An error on an external device.
   RunReport* report = nullptr;  // Overwritten, also by a run that fails.
 };
 

@@ -11,6 +11,7 @@
 #include "ferry/runtime/engine.h"
 #include "ferry/runtime/interpreter/engine.h"
 #include "ferry/runtime/onnxruntime/engine.h"
+#include "ferry/runtime/openvino/engine.h"
 
 namespace ferry::runtime {
 namespace {
@@ -54,6 +55,7 @@ absl::Status CheckInput(const ValueInfo& info, const HostValue& value) {
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(
     ModelFile model, const SessionOptions& options) {
   if (options.device == "onnxruntime") return OpenOnnxRuntime(model, options);
+  if (options.device == "openvino") return OpenOpenVino(model, options);
   return OpenInterpreter(std::move(model), options);
 }
 

@@ -12,6 +12,17 @@ ferry_library(
 )
 
 ferry_library(
+    name = "openvino",
+    testonly = True,
+    srcs = ["openvino.cc"],
+    hdrs = ["openvino.h"],
+    data = ["//third_party:openvino_library"],
+    local_defines = ["FERRY_PINNED_OPENVINO='\"$(rootpath //third_party:openvino_library)\"'"],
+    visibility = ["//layers:runtime_users"],
+    deps = ["//runtime:session"],
+)
+
+ferry_library(
     name = "testing",
     testonly = True,
     srcs = [

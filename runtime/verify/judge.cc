@@ -68,7 +68,8 @@ absl::Status Judge::OpenDevices() {
   for (const std::string& name : options_.devices) {
     Device& device = devices_.emplace_back();
     device.options = {.device = name,
-                      .onnxruntime_library = options_.onnxruntime_library};
+                      .onnxruntime_library = options_.onnxruntime_library,
+                      .openvino_library = options_.openvino_library};
     auto session = runtime::Session::Open(pairing_.file.path(), device.options);
     if (absl::IsUnavailable(session.status()) ||
         std::ranges::count(runtime::kDeviceNames, name) == 0) {
@@ -180,7 +181,7 @@ absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
   // Other devices would have to copy each tensor that is looked at.
   const bool on_host = device.options.device == "cpu",
              evicts = evicts_weights_ && on_host;
-  if (device.options.device != "onnxruntime") {
+  if (!runtime::IsExternalDevice(device.options.device)) {
     run.observer = [&](const runtime::ExecutedNode& node) {
       thresholds_.SeeExport(node);
       if (evicts) EvictWeights(node);
@@ -198,8 +199,9 @@ absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
 }
 
 Trial Judge::Failed(const Device& device, const absl::Status& status) {
-  // ONNX Runtime is what users deploy: what it cannot run is no export.
-  if (IsBeyondDevice(status) && device.options.device != "onnxruntime") {
+  // Users deploy an external runtime: what it cannot run is no export.
+  if (IsBeyondDevice(status) &&
+      !runtime::IsExternalDevice(device.options.device)) {
     return {.outcome = Outcome::kNotChecked,
             .detail = std::string(status.message())};
   }

@@ -56,7 +56,8 @@ absl::Status Observe(const ModelFile& file, std::span<const HostTensor> inputs,
   return session->Run(inputs, {.observer = observer}).status();
 }
 
-// ONNX Runtime shows only outputs, so a copy of the model makes each value one.
+// An external runtime shows only outputs, so a copy of the model makes each
+// value one.
 absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
                     const runtime::SessionOptions& options,
                     Recording& recording) {
@@ -103,7 +104,7 @@ Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
   Recording recording;
   for (size_t i = 0; i < inputs.size(); ++i)
     recording.inputs[file.inputs()[i].name] = inputs[i];
-  if (options.device != "onnxruntime") {
+  if (!runtime::IsExternalDevice(options.device)) {
     recording.status = Observe(file, inputs, options, recording);
   } else if (!Expose(file, inputs, options, recording).ok()) {
     // What fails there mostly fails on the CPU too, where it can be placed.

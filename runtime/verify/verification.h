@@ -16,7 +16,8 @@
 namespace ferry {
 
 struct VerifyOptions {
-  // Each is compared with the source: cpu, cuda, cuda-emulated or onnxruntime.
+  // Each is compared with the source: cpu, cuda, cuda-emulated, onnxruntime or
+  // openvino.
   std::vector<std::string> devices = {"cpu"};
   // The path of libonnxruntime, if not $FERRY_ONNXRUNTIME.
   std::string onnxruntime_library;
@@ -40,6 +41,11 @@ struct VerifyOptions {
   // A float type that the export was asked to compute in, if that is less
   // precise than the source's. An export sets it by itself.
   DType precision = DType::kUnknown;
+  // The path of libopenvino_c, if not $FERRY_OPENVINO.
+  std::string openvino_library;
+  // If `devices` is just cpu, an export is also verified in its target's own
+  // runtime, where that is installed.
+  bool in_target_runtime = true;
 };
 
 // From best to worst.

@@ -16,10 +16,13 @@ constexpr Flag kRunFlags[] = {
      "An .npz or .safetensors file, or a folder of input_N.pb."},
     {"output", "FILE_OR_FOLDER",
      "An .npz or .safetensors file, or else a folder for output_N.pb.", 'o'},
-    {"device", "D", "cpu (default), cuda, cuda-emulated or onnxruntime."},
-    {"threads", "N", "For cpu and onnxruntime. Default: all cores."},
+    {"device", "D",
+     "cpu (default), cuda, cuda-emulated, onnxruntime or openvino."},
+    {"threads", "N", "For cpu, onnxruntime and openvino. Default: all cores."},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},
+    {"openvino", "FILE",
+     "The path of libopenvino_c. Default: $FERRY_OPENVINO."},
     {"max-loop-trips", "N",
      "Stops a model whose loops run longer. Default: 1000000."},
 };
@@ -28,7 +31,8 @@ absl::StatusOr<runtime::SessionOptions> ReadSessionOptions(
     const Arguments& arguments) {
   runtime::SessionOptions options = {
       .device = arguments.Get("device", "cpu"),
-      .onnxruntime_library = arguments.Get("onnxruntime")};
+      .onnxruntime_library = arguments.Get("onnxruntime"),
+      .openvino_library = arguments.Get("openvino")};
   FERRY_RETURN_IF_ERROR(CheckDeviceName(options.device));
   FERRY_ASSIGN_OR_RETURN(const int64_t threads,
                          arguments.Integer("threads", 0));

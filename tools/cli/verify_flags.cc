@@ -18,10 +18,13 @@ namespace {
 constexpr Flag kVerifyFlags[] = {
     {.name = "device",
      .value = "D,...",
-     .help = "Verifies on cpu (default), cuda, cuda-emulated or onnxruntime.",
+     .help = "Verifies on cpu, cuda, cuda-emulated, onnxruntime or openvino. "
+             "Default: cpu, and an export's target runtime if it is installed.",
      .repeats = true},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},
+    {"openvino", "FILE",
+     "The path of libopenvino_c. Default: $FERRY_OPENVINO."},
     {"strict", "", "Fails if anything could not be checked."},
     {"thorough", "", "Lifts the work budget: more trials, and larger ones."},
     {"expected", "FILE",
@@ -60,7 +63,9 @@ absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments) {
   VerifyOptions options = {.onnxruntime_library = arguments.Get("onnxruntime"),
                            .cut_out = arguments.Get("cut-out"),
                            .strict = arguments.Has("strict"),
-                           .thorough = arguments.Has("thorough")};
+                           .thorough = arguments.Has("thorough"),
+                           .openvino_library = arguments.Get("openvino"),
+                           .in_target_runtime = !arguments.Has("device")};
   if (arguments.Has("device")) options.devices = arguments.List("device");
   for (const std::string& device : options.devices)
     FERRY_RETURN_IF_ERROR(CheckDeviceName(device));

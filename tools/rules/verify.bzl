@@ -14,9 +14,10 @@ def _verify_impl(ctx):
     words += export.verification + ["--device", ctx.attr.device]
     if ctx.attr.strict:
         words.append("--strict")
-    if ctx.file.onnxruntime:
-        words += ["--onnxruntime", ctx.file.onnxruntime]
-        files.append(ctx.file.onnxruntime)
+    for flag, library in [("--onnxruntime", ctx.file.onnxruntime), ("--openvino", ctx.file.openvino)]:
+        if library:
+            words += [flag, library]
+            files.append(library)
 
     script = ctx.actions.declare_file(ctx.label.name + ".sh")
     command = " ".join([_quoted(word) for word in words])
@@ -28,9 +29,10 @@ _onnx_verify_test = rule(
     implementation = _verify_impl,
     test = True,
     attrs = {
-        "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime"]),
+        "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime", "openvino"]),
         "export": attr.label(mandatory = True, providers = [ExportInfo]),
         "onnxruntime": attr.label(allow_single_file = True),
+        "openvino": attr.label(allow_single_file = True),
         "strict": attr.bool(),
     },
 )
@@ -41,9 +43,11 @@ def onnx_verify_test(name, export, device = "cpu", **kwargs):
     Args:
       name: The test's name.
       export: An onnx_export or onnx_export_checkpoint target.
-      device: cpu, cuda, cuda-emulated or onnxruntime.
+      device: cpu, cuda, cuda-emulated, onnxruntime or openvino.
       **kwargs: `strict`, and the attributes of every test. `args` go to `ferry verify`.
     """
     if device == "onnxruntime":
         kwargs.setdefault("onnxruntime", Label("//third_party:onnxruntime_library"))
+    if device == "openvino":
+        kwargs.setdefault("openvino", Label("//third_party:openvino_library"))
     _onnx_verify_test(name = name, export = export, device = device, **kwargs)

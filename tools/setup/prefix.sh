@@ -44,3 +44,19 @@ ferry_prefix() {
   fi
   echo "$prefix"
 }
+
+# ferry_pip_folder PYTHON NAME PACKAGE... is ferry_prefix for PyPI: it prints a
+# cached folder for PYTHONPATH that holds these packages and no others.
+ferry_pip_folder() {
+  local python=$1 name=$2 digest folder
+  shift 2
+  digest=$(printf '%s\n' "$python" "$@" | cksum)
+  folder=$FERRY_CACHE/$name-${digest%% *}
+  (
+    if command -v flock >/dev/null; then flock 9; fi
+    if [[ -e $folder/.ready ]]; then exit 0; fi
+    rm -rf "$folder" # What an interrupted installation left.
+    "$python" -m pip install --quiet --root-user-action ignore --no-deps \
+      --target "$folder" "$@" >&2 && touch "$folder/.ready"
+  ) 9>"$folder.lock" && echo "$folder"
+}

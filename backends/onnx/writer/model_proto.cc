@@ -133,6 +133,8 @@ class GraphWriter {
                                     : weight.tensor.Cast(dtype))
                                    .bytes()
                                    .view());
+    // OpenVINO reads a tensor whose raw data is there but empty as a scalar.
+    if (weight.tensor.numel() == 0) weight.header.clear_raw_data();
     weight.tensor.bytes().Evict();
     *top_.add_initializer() = std::move(weight.header);
   }

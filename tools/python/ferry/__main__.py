@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ._native import find_program
+from ._native import environment, find_program
 from ._results import ExportError
 
 
@@ -15,7 +15,7 @@ def main() -> None:
         sys.exit(f"error: {error}")
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execve(program, [program, *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Finds and runs the native `ferry` program."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -10,6 +11,12 @@ from typing import Any
 from ._results import ExportError, VerificationError
 
 _FOUND_A_DIFFERENCE = 3
+
+# For each runtime: the variable that names its library, its package, and the library in there.
+_RUNTIMES = [
+    ("FERRY_ONNXRUNTIME", "onnxruntime", "capi/libonnxruntime.so*"),
+    ("FERRY_OPENVINO", "openvino", "libs/libopenvino_c.so*"),
+]
 
 
 class NeedsCapture(ExportError):
@@ -26,11 +33,30 @@ def find_program() -> str:
     return os.path.abspath(program)
 
 
+def environment() -> dict[str, str]:
+    """The program's environment, which leads it to the runtimes that pip has installed."""
+    variables = dict(os.environ)
+    for variable, package, pattern in _RUNTIMES:
+        if variable not in variables and (library := _find_in_package(package, pattern)):
+            variables[variable] = str(library)
+    return variables
+
+
+def _find_in_package(package: str, pattern: str) -> Path | None:
+    try:
+        spec = importlib.util.find_spec(package)
+    except ValueError:  # Something without a spec stands in for it in sys.modules.
+        return None
+    folders = (spec.submodule_search_locations if spec else None) or []
+    return min((file for folder in folders for file in Path(folder).glob(pattern)), default=None)
+
+
 def run(words: Sequence[str], folder: Path | None = None) -> str:
     """Returns the program's standard output, or raises its error."""
     done = subprocess.run(
         [find_program(), *words],
         cwd=folder,
+        env=environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
