@@ -27,6 +27,26 @@ double Interpolate(const double* plane, std::span<const int64_t> sizes,
   return sum;
 }
 
+// The same from four elements along each axis, with Keys' cubic filter for
+// a = -0.75. The border repeats.
+double InterpolateCubically(const double* plane, std::span<const int64_t> sizes,
+                            std::span<const double> point) {
+  if (sizes.empty()) return *plane;
+  int64_t stride = 1;
+  for (const int64_t size : sizes.subspan(1)) stride *= size;
+  double sum = 0;
+  for (const int side : {-1, 0, 1, 2}) {
+    const double at = std::floor(point[0]) + side, x = std::fabs(at - point[0]);
+    const double weight = x < 1 ? (1.25 * x - 2.25) * x * x + 1
+                                : -0.75 * (((x - 5) * x + 8) * x - 4);
+    const int64_t place =
+        std::clamp<int64_t>(static_cast<int64_t>(at), 0, sizes[0] - 1);
+    sum += weight * InterpolateCubically(plane + place * stride,
+                                         sizes.subspan(1), point.subspan(1));
+  }
+  return sum;
+}
+
 // `locate(index, point)` gives the point for an index of the result.
 template <typename Locator>
 Arg Sample(const Invocation& call, const Locator& locate) {
@@ -34,27 +54,32 @@ Arg Sample(const Invocation& call, const Locator& locate) {
   const Dims sizes(x.shape().begin() + 2, x.shape().end());
   const std::vector<double> values = x.ToDoubles();
   const int64_t area = Count(sizes);
+  const auto interpolate =
+      call.text("mode") == "cubic" ? InterpolateCubically : Interpolate;
   std::vector<double> results, point(sizes.size());
   ForEachIndex(call.shape, [&](const Dims& index) {
     locate(index, point);
     const int64_t plane = index[0] * call.shape[1] + index[1];
-    results.push_back(Interpolate(values.data() + plane * area, sizes, point));
+    results.push_back(interpolate(values.data() + plane * area, sizes, point));
   });
   return call.Result(results);
 }
 
 Arg Resize(const Invocation& call) {
   const bool nearest = call.text("mode") == "nearest",
+             cubic = call.text("mode") == "cubic",
              corners = call.flag("align_corners");
+  const std::span<const Arg> factors = call.arg("factors").items();
   return Sample(call, [&](const Dims& index, std::vector<double>& point) {
     for (size_t i = 0; i < point.size(); ++i) {
       const auto from = static_cast<double>(call.tensor().shape()[i + 2]),
-                 to = static_cast<double>(call.shape[i + 2]),
                  at = static_cast<double>(index[i + 2]);
+      const double to = factors.empty() ? static_cast<double>(call.shape[i + 2])
+                                        : from * *factors[i].AsDouble();
       point[i] = nearest   ? std::floor(at * from / to)
                  : corners ? at * (from - 1) / std::max(to - 1, 1.0)
                            : (at + 0.5) * from / to - 0.5;
-      point[i] = std::max(std::min(point[i], from - 1), 0.0);
+      if (!cubic) point[i] = std::max(std::min(point[i], from - 1), 0.0);
     }
   });
 }

@@ -89,11 +89,28 @@ Arg Dft(const Invocation& call) {
   return call.Result(results);
 }
 
+Arg Stft(const Invocation& call) {
+  const std::vector<double> values = call.tensor().ToDoubles(),
+                            window = call.tensor("window").ToDoubles();
+  const int64_t length = call.tensor().shape()[1], hop = call.integer("hop");
+  Signal frame(window.size());
+  std::vector<double> results;
+  ForEachIndex({call.shape[0], call.shape[1]}, [&](const Dims& index) {
+    const double* first = &values[index[0] * length + index[1] * hop];
+    for (size_t i = 0; i < frame.size(); ++i) frame[i] = first[i] * window[i];
+    const Signal spectrum = Transform(frame, -1);
+    for (int64_t k = 0; k < call.shape[2]; ++k)
+      results.insert(results.end(), {spectrum[k].real(), spectrum[k].imag()});
+  });
+  return call.Result(results);
+}
+
 constexpr Kernel kSignalKernels[] = {
     {"ferry::as_complex", AsComplex},
     {"ferry::as_real",
      [](const Invocation& c) -> Arg { return ops::PartsOf(c.tensor()); }},
     {"ferry::dft", Dft},
+    {"ferry::stft", Stft},
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ constexpr OpName kProducts[] = {"ferry::attention", "ferry::conv",
 constexpr OpName kSums[] = {"ferry::avg_pool",   "ferry::batch_norm",
                             "ferry::cumsum",     "ferry::dft",
                             "ferry::layer_norm", "ferry::instance_norm",
-                            "ferry::recurrent"};
+                            "ferry::recurrent",  "ferry::stft"};
 // These weigh pixels by a rounded coordinate, whose error grows with the image.
 constexpr OpName kInterpolations[] = {"ferry::grid_sample", "ferry::resize",
                                       "ferry::roi_align"};

@@ -66,7 +66,7 @@ double InnerWork(const Node& primitive, const Invocation& call) {
   }
   if (primitive.Is("ferry::roi_align") || primitive.Is("ferry::grid_sample"))
     return kSample * results;
-  if (primitive.Is("ferry::dft"))
+  if (primitive.Is("ferry::dft") || primitive.Is("ferry::stft"))
     return kSlowMultiplication * results *
            std::min<int64_t>(std::ranges::max(call.shape), 256);
   if (primitive.Is("ferry::nms"))

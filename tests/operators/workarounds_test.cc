@@ -65,6 +65,10 @@ std::vector<Witness> Witnesses() {
        "%t = aten::arange(1000) %s = aten::mul(%t, %x) %w = aten::sin(%s) %z = "
        "aten::fft_fft(%w) %y = aten::view_as_real(%z)",
        "f32[1]{0.7}"},
+      {"stft-of-f32", "%x: f32[1]",
+       "%t = aten::arange(1000) %s = aten::mul(%t, %x) %w = aten::sin(%s) %y = "
+       "aten::stft(%w, 1000, return_complex=False, center=False)",
+       "f32[1]{0.7}"},
       unary("random-from-opset-22", "f32[2]", "{1,2}", "rand_like(%x)", 22),
       unary("attention-of-f64", "f64[1,1,2,2]", "{1,2,3,4}",
             "scaled_dot_product_attention(%x, %x, %x)", 23),
@@ -96,6 +100,10 @@ std::vector<Witness> Witnesses() {
       {"zeros-before-pooling", "%x: f32[1,1,2]",
        "%p = aten::pad(%x, [1, 1]) %y = aten::max_pool1d(%p, [2])",
        "f32[1,1,2]{-1,-2}"},
+      {"cubic-between-transposes", "%x: f32[1,2,3,2]",
+       "%p = aten::permute(%x, [0, 3, 1, 2]) %r = aten::upsample_bicubic2d(%p, "
+       "[3, 2], False) %y = aten::permute(%r, [0, 2, 3, 1])",
+       "f32[1,2,3,2]{1,7,3,9,5,2,4,0,8,1,6,3}"},
       {"roi-align-from-opset-22", "%x: f32[1,1,2,2], %b: f32[1,5]",
        "%y = torchvision::roi_align(%x, %b, 1.0, 1, 1, 1, False)",
        "f32[1,1,2,2]{1,2,3,4}, f32[1,5]{0,0,0,1,1}", 22},

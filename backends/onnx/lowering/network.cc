@@ -94,22 +94,17 @@ Arg Resize(Emitter& e, const Primitive& p) {
                             : p.flag("align_corners") ? "align_corners"
                                                       : "half_pixel"}};
   if (nearest) attributes.push_back({"nearest_mode", "floor"});
-  // Whole factors are exact, and need no sizes at run time.
-  std::vector<double> scales;
-  for (int axis = 0; axis < p.type().rank(); ++axis) {
-    const auto ratio = DivideExactly(e.sizes().Simplify(p.type().shape[axis]),
-                                     p.self()->shape()[axis]);
-    if (ratio && ratio->is_constant())
-      scales.push_back(static_cast<double>(ratio->offset()));
-  }
   // Before opset 13, an input that is not used must be empty, not absent.
   Value* unused = e.opset() >= 13
                       ? nullptr
                       : e.Constant(HostTensor::Uninitialized(DType::kF32, {0}));
-  if (std::ssize(scales) != p.type().rank()) {
+  if (p.arg("factors").is_none()) {
     return e.Op(kResize, {p.self(), unused, unused, e.Ints(p.type().shape)},
                 p.type(), attributes);
   }
+  std::vector<double> scales = {1, 1};
+  for (const Arg& factor : p.arg("factors").items())
+    scales.push_back(*factor.AsDouble());
   Value* factors = e.Constant(
       HostTensor::FromDoubles(DType::kF32, {std::ssize(scales)}, scales));
   return e.Op(kResize, {p.self(), unused, factors}, p.type(), attributes);
@@ -117,12 +112,12 @@ Arg Resize(Emitter& e, const Primitive& p) {
 
 Arg Antialiased(Emitter& e, const Primitive& p) {
   if (e.opset() < 18) return p.self();
+  Attributes attributes = {
+      {"mode", p.arg("mode")}, {"antialias", 1}, {"exclude_outside", 1}};
+  if (p.arg("mode").text() == "cubic")
+    attributes.push_back({"cubic_coeff_a", -0.5});
   return e.Op(kResize, {p.tensor("source"), {}, {}, e.Ints(p.type().shape)},
-              p.type(),
-              {{"mode", "cubic"},
-               {"cubic_coeff_a", -0.5},
-               {"antialias", 1},
-               {"exclude_outside", 1}});
+              p.type(), attributes);
 }
 
 Arg GridSample(Emitter& e, const Primitive& p) {

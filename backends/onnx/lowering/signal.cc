@@ -19,13 +19,22 @@ Arg Dft(Emitter& e, const Primitive& p) {
   return e.Reshape(e.Cast(spectrum, p.type().dtype), p.type().shape);
 }
 
+Arg Stft(Emitter& e, const Primitive& p) {
+  if (e.opset() < 17) return p.NeedsOpset(17, "(a Fourier transform) ");
+  Value* window = p.tensor("window");
+  return e.Op(kSTFT,
+              {e.Reshape(p.self(), Joined(p.self()->shape(), {1})),
+               e.Int(p.arg("hop").expr()), window, e.Int(window->shape()[0])},
+              p.type(), {{"onesided", p.arg("onesided")}});
+}
+
 Arg Random(Emitter& e, const Primitive& p) {
   return e.Like(p.flag("normal") ? kRandomNormalLike : kRandomUniformLike,
                 {e.Expand(e.Scalar(0, DType::kF32), p.type().shape)});
 }
 
-constexpr Lowering kSignalLowerings[] = {{"ferry::dft", Dft},
-                                         {"ferry::random", Random}};
+constexpr Lowering kSignalLowerings[] = {
+    {"ferry::dft", Dft}, {"ferry::random", Random}, {"ferry::stft", Stft}};
 
 }  // namespace
 

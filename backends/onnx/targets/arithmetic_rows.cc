@@ -63,13 +63,20 @@ Value* KeepNaN(Emitter& e, const Match& m) {
 }
 
 bool HasAwkwardLength(const Emitter& e, const Match& m) {
-  return !std::has_single_bit(static_cast<uint64_t>(
-      e.sizes().Simplify(m.type().shape[1]).AsInt().value_or(0)));
+  const Expr length =
+      m.root().Is(kSTFT) ? m["window"]->shape()[0] : m.type().shape[1];
+  return !std::has_single_bit(
+      static_cast<uint64_t>(e.sizes().Simplify(length).AsInt().value_or(0)));
 }
 
 Value* TransformInF64(Emitter& e, const Match& m) {
-  return e.Cast(e.Op(kDFT, {e.Cast(m["x"], DType::kF64)},
-                     {DType::kF64, m.type().shape}, m.root().attrs),
+  std::vector<Arg> inputs = m.root().args;
+  for (Arg& input : inputs) {
+    if (IsFloat(input.value()->dtype()))
+      input = e.Cast(input.value(), DType::kF64);
+  }
+  return e.Cast(e.Multi(m.root().op, std::move(inputs),
+                        {{DType::kF64, m.type().shape}}, m.root().attrs)[0],
                 DType::kF32);
 }
 
@@ -143,6 +150,14 @@ Rows ArithmeticRows() {
            "DFT of f32 loses four digits unless the length is a power of two",
        .seen_in = kInBoth,
        .pattern = Op(kDFT, {"x"}).Where(OfType(DType::kF32)),
+       .when = HasAwkwardLength,
+       .rewrite = TransformInF64},
+      {.name = "stft-of-f32",
+       .reason =
+           "STFT of f32 loses three digits unless a frame is a power of two",
+       .seen_in = kInBoth,
+       .pattern = Op(kSTFT, {"x", "hop", "window", "frame"})
+                      .Where(OfType(DType::kF32)),
        .when = HasAwkwardLength,
        .rewrite = TransformInF64},
       {.name = "random-from-opset-22",

@@ -1,4 +1,4 @@
-// Pooling and convolutions that ONNX Runtime refuses or gets wrong.
+// Pooling, convolutions and resizing that ONNX Runtime refuses or gets wrong.
 
 #include <algorithm>
 #include <cmath>
@@ -152,6 +152,40 @@ Replacement PoolACopy(Emitter& e, const Match& m) {
   return e.Multi(m.root().op, {e.Apart(m["x"])}, types, m.root().attrs);
 }
 
+// Whether ONNX Runtime may move an earlier Transpose down to `x`.
+bool MayBeTransposed(const Value* x, int& budget) {
+  constexpr OpName kStops[] = {kConv, kConvTranspose, kGemm, kMatMul};
+  const Node* node = x->producer;
+  if (node == nullptr || node->op.IsAnyOf(kStops)) return false;
+  if (node->Is(kTranspose) || --budget < 0) return true;
+  bool found = false;
+  node->ForEachOperand([&](const Value* operand) {
+    found = found || MayBeTransposed(operand, budget);
+  });
+  return found;
+}
+
+bool MayShrinkChannelsLast(const Emitter& e, const Match& m) {
+  const Shape &from = m.root().input()->shape(), &to = m.type().shape;
+  int budget = 64;
+  return to.size() == 4 && !e.Knows(Ge(to[2], from[2]) && Ge(to[3], from[3])) &&
+         MayBeTransposed(m.root().input(), budget);
+}
+
+// A Transpose cannot pass the Reshape.
+Value* ResizePlanes(Emitter& e, const Match& m) {
+  const auto planes = [](const Shape& shape) {
+    return Shape{shape[0] * shape[1], 1, shape[2], shape[3]};
+  };
+  std::vector<Arg> inputs = m.root().args;
+  inputs[0] = e.Reshape(m.root().input(), planes(m.root().input()->shape()));
+  if (inputs.size() == 4) inputs[3] = e.Ints(planes(m.type().shape));
+  return e.Reshape(
+      e.Multi(kResize, std::move(inputs),
+              {{m.type().dtype, planes(m.type().shape)}}, m.root().attrs)[0],
+      m.type().shape);
+}
+
 }  // namespace
 
 Rows WindowRows() {
@@ -186,6 +220,14 @@ Rows WindowRows() {
        .pattern = Op({kAveragePool, kMaxPool}, {ZeroPadded()}),
        .when = MergesWrongly,
        .rewrite = PoolACopy,
+       .stage = Workaround::Stage::kLate},
+      {.name = "cubic-between-transposes",
+       .reason = "A cubic Resize between two Transposes is made channels-last, "
+                 "and then cannot shrink",
+       .seen_in = kInBoth,
+       .pattern = Op(kResize).With("mode", "cubic").With("antialias", {}),
+       .when = MayShrinkChannelsLast,
+       .rewrite = ResizePlanes,
        .stage = Workaround::Stage::kLate},
       {.name = "roi-align-from-opset-22",
        .reason =

@@ -142,24 +142,38 @@ Expr Hop(const Call& c) {
   return c.size("hop_length", FloorDiv(c.size("n_fft"), 4));
 }
 
+// Gives [..., frame, frequency], not normalized.
+Val FrameSpectra(const Val& x, const Val& window, const Expr& hop,
+                 bool halved) {
+  if (x.dtype() != window.dtype() || !IsFloat(x.dtype()) || IsHalf(x.dtype())) {
+    const Val frames = x.Call("unfold", {-1, window.size(0), hop}) * window;
+    return Transform(frames,
+                     {halved ? TransformKind::kToHalf : TransformKind::kWhole,
+                      false,
+                      {frames.rank() - 1},
+                      {window.size(0)}});
+  }
+  const Shape batch = SubShape(x.shape(), 0, x.rank() - 1);
+  const Val parts = x.View({Product(batch), x.size(-1)})
+                        .Call("ferry::stft", {window, hop, halved});
+  return FromParts(parts.View(Joined(batch, SubShape(parts.shape(), 1))));
+}
+
 Val Stft(const Call& c) {
   const Expr frame = c.size("n_fft"), half = FloorDiv(frame, 2);
+  if (c.self().rank() == 0) return c.Fail("there is no axis to transform");
   if (c.flag("align_to_window"))
     return c.builder().Unsupported("align_to_window");
   Val x = c.self();
   if (c.flag("center"))
     x = x.Call("pad", {Shape{half, half}, c.arg("pad_mode")});
-  const Val frames = x.Call("unfold", {-1, frame, Hop(c)}) *
-                     FrameWindow(c, PartType(x.dtype()));
-  const bool complex = IsComplex(frames.dtype());
+  Val window = FrameWindow(c, PartType(x.dtype()));
+  if (c.flag("normalized"))
+    window = window / Sqrt(c.builder().Tensor(frame, PartType(window.dtype())));
+  const bool complex = IsComplex(x.dtype()) || IsComplex(window.dtype());
   const bool halved = c.has("onesided") ? c.flag("onesided") : !complex;
-  const Val spectrum = Transform(frames, {halved ? TransformKind::kToHalf
-                                                 : TransformKind::kWhole,
-                                          false,
-                                          {frames.rank() - 1},
-                                          {frame},
-                                          c.flag("normalized") ? 1 : 0})
-                           .Transpose(-2, -1);
+  const Val spectrum =
+      FrameSpectra(x, window, Hop(c), halved).Transpose(-2, -1);
   return (c.has("return_complex") ? c.flag("return_complex") : complex)
              ? spectrum
              : Parts(spectrum);
@@ -260,7 +274,8 @@ constexpr OpDef kFourierOps[] = {
         "5, 0.5", [](const Call& c) { return Frequencies(c, true); }),
     Composite(FERRY_STFT(""),
               "f32[2,9], 4, 2, 3, f32[3], False, None, True; "
-              "f32[7], 5, 2, None, None, True, False, False",
+              "f32[7], 5, 2, None, None, True, False, False; "
+              "c64[2,6], 4, 1, None, f32[4], True",
               Stft),
     Composite(
         FERRY_STFT("bool center=True, str pad_mode='reflect', "),

@@ -132,35 +132,75 @@ Val ResampleAxis(const Val& x, int64_t axis, const AxisScale& s, Filter filter,
       .Sum({axis + 1});
 }
 
+// The factor that ONNX's Resize can take for this axis, or else 0.
+double ExactFactor(Builder& b, const AxisScale& s, Filter filter, bool image) {
+  const bool copies =
+      filter == Filter::kNearest || filter == Filter::kNearestExact;
+  const Expr ratio = FloorDiv(s.to, s.from);
+  if (IsRatio(s) && ratio.is_constant() && ratio * s.from == s.to)
+    return static_cast<double>(ratio.offset());
+  int exponent = 0;
+  const double digits = std::frexp(s.factor, &exponent) * 16;
+  // Resize multiplies the size in f32, which is exact for a power of two, and
+  // for a factor of four bits if the size is below 2^20, as an image's is.
+  const bool exact =
+      digits == 8 || (!copies && image && digits == std::floor(digits));
+  // PyTorch and runtimes disagree on whether to copy if the size stays.
+  const bool changes =
+      s.factor < 1 || s.factor >= 2 || b.Knows(Gt(s.to, s.from));
+  return exact && changes && filter != Filter::kNearestExact &&
+                 s.factor >= 0x1p-6 && s.to == Scaled(b, s.from, s.factor)
+             ? s.factor
+             : 0;
+}
+
+// As one primitive, if ONNX's Resize agrees with PyTorch. Otherwise absent.
+Val ResizeWhole(const Val& x, const std::vector<AxisScale>& stretches,
+                Filter filter, bool align_corners) {
+  using enum Filter;
+  const char* mode = filter == kLinear  ? "linear"
+                     : filter == kCubic ? "cubic"
+                                        : "nearest";
+  if (filter == kLinearAa || filter == kCubicAa ||
+      (filter == kCubic && x.rank() != 4) ||
+      (x.dtype() != DType::kF32 && !IsHalf(x.dtype()))) {
+    return {};
+  }
+  Shape sizes;
+  std::vector<Arg> factors;
+  for (const AxisScale& s : stretches) {
+    sizes.push_back(s.to);
+    const double factor = ExactFactor(x.builder(), s, filter, x.rank() > 3);
+    // ONNX aligns the corners of the size before it is rounded.
+    if (factor > 0 && (!align_corners || IsRatio(s)))
+      factors.emplace_back(factor);
+  }
+  if (factors.size() == sizes.size())
+    return x.Call("ferry::resize", {sizes, mode, align_corners, factors});
+  // Which element is nearest would depend on how the ratio is rounded.
+  if (filter != kLinear && filter != kCubic) return {};
+  if (!align_corners && !std::ranges::all_of(stretches, IsRatio)) return {};
+  return x.Call("ferry::resize", {sizes, mode, align_corners, {}});
+}
+
 template <Filter kFilter>
 Val Resample(const Call& c) {
-  constexpr bool kCopies =
-      kFilter == Filter::kNearest || kFilter == Filter::kNearestExact;
+  using enum Filter;
   const std::vector<AxisScale> stretches = StretchesOf(c);
   const bool align_corners = c.flag("align_corners");
   Val x = c.self();
-  if (!kCopies && !IsFloat(x.dtype()))
+  if (kFilter != kNearest && kFilter != kNearestExact && !IsFloat(x.dtype()))
     return c.builder().Unsupported("interpolating integers");
-  // ONNX's Resize agrees with PyTorch in these cases.
-  bool whole = (kCopies || kFilter == Filter::kLinear) &&
-               (x.dtype() == DType::kF32 || IsHalf(x.dtype()));
-  Shape sizes;
-  for (const AxisScale& s : stretches) {
-    const Expr ratio = FloorDiv(s.to, s.from);
-    whole &= (align_corners || IsRatio(s)) &&
-             (!kCopies || (ratio.is_constant() && ratio * s.from == s.to));
-    sizes.push_back(s.to);
-  }
-  if (whole)
-    return x.Call("ferry::resize",
-                  {sizes, kCopies ? "nearest" : "linear", align_corners});
+  if (const Val whole = ResizeWhole(x, stretches, kFilter, align_corners))
+    return whole;
   for (int64_t i = std::ssize(stretches); i-- > 0;) {
     x = ResampleAxis(x, i + 2, stretches[i], kFilter, align_corners);
   }
-  if (kFilter == Filter::kCubicAa && !align_corners &&
+  if ((kFilter == kLinearAa || kFilter == kCubicAa) && !align_corners &&
       c.self().dtype() == DType::kF32 && x.rank() == 4 &&
       std::ranges::all_of(stretches, IsRatio)) {
-    return x.Call("ferry::antialiased", {c.self()});
+    return x.Call("ferry::antialiased",
+                  {c.self(), kFilter == kCubicAa ? "cubic" : "linear"});
   }
   return x.To(c.self().dtype());
 }
@@ -238,6 +278,7 @@ constexpr OpDef kResamplingOps[] = {
                    "", kNearest,
                    "f32[1,1,5], None, [1.7]; "
                    "upsample_nearest2d: f32[1,2,2,2], None, [2.0,3.0]; "
+                   "upsample_nearest2d: f32[1,1,5,2], None, [0.5,2.0]; "
                    "upsample_nearest3d: u8[1,1,2,2,3], [1,3,2], None",
                    "f32[1,1,3], [7], scales=2.5"),
     FERRY_UPSAMPLE("_upsample_nearest_exact1d|_upsample_nearest_exact2d|"
@@ -249,10 +290,13 @@ constexpr OpDef kResamplingOps[] = {
         "bool align_corners, ", kLinear,
         "f32[1,2,3], [5], True, None; f32[1,1,5], None, False, [0.6]; "
         "upsample_bilinear2d: f32[1,1,3,3], [1,4], False, None; "
+        "upsample_bilinear2d: f32[1,1,5,3], None, False, [0.5,2.5]; "
         "upsample_trilinear3d: f32[1,1,2,2,2], None, False, [1.0,2.0,1.5]",
         "f64[1,1,3], [4], False"),
     FERRY_UPSAMPLE("upsample_bicubic2d", "bool align_corners, ", kCubic,
-                   "f32[1,1,3,4], [4,3], False, None",
+                   "f32[1,1,3,4], [4,3], False, None; "
+                   "f32[1,2,5,3], None, False, [0.75,2.0]; "
+                   "f32[1,1,2,3], None, False, [1.25,1.7]",
                    "f32[1,1,3,3], [2,4], True"),
     FERRY_UPSAMPLE("_upsample_bilinear2d_aa", "bool align_corners, ", kLinearAa,
                    "f32[1,1,7,3], [2,4], False, None",

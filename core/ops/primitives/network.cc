@@ -198,17 +198,19 @@ constexpr OpDef kNetworkPrimitives[] = {
     Primitive("ferry::layer_norm(Tensor self, int axis, Tensor weight, "
               "Tensor? bias, float eps)",
               PerLayer),
-    // Scales the spatial axes by the ratio of the sizes. `mode` is linear, or
-    // nearest if each ratio is an integer.
+    // Scales the spatial axes by `factors`, or else by the ratio of the sizes.
+    // Each size is the old one times its factor, rounded down. `mode` is
+    // linear, cubic, or nearest if each factor is an integer or a power of two.
     Primitive(
-        "ferry::resize(Tensor self, int[] sizes, str mode, bool align_corners)",
+        "ferry::resize(Tensor self, int[] sizes, str mode, bool align_corners, "
+        "float[]? factors)",
         [](const Call& c) -> std::vector<Type> {
           return {{c.self().dtype(),
                    Joined(SubShape(c.self().shape(), 0, 2), c.sizes("sizes"))}};
         }),
-    // A copy of `self`, which must be `source` resized by an antialiased cubic
-    // filter. An opset that has that operator need not compute `self`.
-    Primitive("ferry::antialiased(Tensor self, Tensor source)",
+    // A copy of `self`, which must be `source` resized by an antialiased linear
+    // or cubic filter. An opset that has that operator need not compute `self`.
+    Primitive("ferry::antialiased(Tensor self, Tensor source, str mode)",
               [](const Call& c) -> std::vector<Type> {
                 return {{c.self().dtype(), c.self().shape()}};
               }),

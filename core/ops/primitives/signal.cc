@@ -20,6 +20,22 @@ std::vector<Type> AsComplex(const Call& c) {
   return {{ComplexType(x.dtype()), WithoutAxis(x.shape(), x.rank() - 1)}};
 }
 
+std::vector<Type> StftType(const Call& c) {
+  const Val x = c.self(), window = c.tensor("window");
+  const Expr frame = window.size(0), hop = c.size("hop");
+  c.Check(x.rank() == 2 && window.rank() == 1 && IsFloat(x.dtype()) &&
+              window.dtype() == x.dtype(),
+          "it needs signals and a window of one float type");
+  c.builder().Require(Gt(frame, 0) && Gt(hop, 0),
+                      "the frame and the hop must be positive");
+  c.builder().Require(Ge(x.size(1), frame),
+                      "the signal is shorter than a frame");
+  if (!c.builder().ok()) return {};
+  return {{x.dtype(),
+           {x.size(0), FloorDiv(x.size(1) - frame, hop) + 1,
+            c.flag("onesided") ? FloorDiv(frame, 2) + 1 : frame, 2}}};
+}
+
 std::vector<Type> NmsType(const Call& c) {
   const Val boxes = c.self(), scores = c.tensor("scores");
   c.builder().RequireEqual(boxes.shape(), Joined(scores.shape(), {4}),
@@ -53,6 +69,9 @@ constexpr OpDef kSignalPrimitives[] = {
                 const Val x = c.self();
                 return {{x.dtype(), WithSize(x.shape(), x.rank() - 1, 2)}};
               }),
+    // Of real signals [batch, length]. Gives [batch, frame, frequency, part].
+    Primitive("ferry::stft(Tensor self, Tensor window, int hop, bool onesided)",
+              StftType),
     // By falling score, the boxes whose intersection over union with each one
     // kept before is at most `overlap`.
     Primitive("ferry::nms(Tensor self, Tensor scores, float overlap)", NmsType),
