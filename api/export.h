@@ -69,7 +69,8 @@ struct ExportOptions {
   // Told of each stage, such as "writing, 40%"; from any thread, one at a time.
   std::function<void(std::string_view)> progress;
 
-  // "portable", or the name of one in `extensions`.
+  // "portable", "onnxruntime", "openvino", "tensorrt", "web", or the name of
+  // one in `extensions`.
   std::string target = "portable";
   // A folder that gets the graph after each pass, in the text form.
   std::string dump_passes;

@@ -1,6 +1,6 @@
 """Turns a Hugging Face checkpoint into a folder."""
 
-load(":export.bzl", "ExportInfo", "precision_words", "tool_attributes")
+load(":export.bzl", "ExportInfo", "precision_words", "target_words", "tool_attributes")
 
 def _checkpoint_folder(files):
     """The folder of the outermost config.json, or the one folder that `files` is."""
@@ -24,7 +24,7 @@ def _checkpoint_impl(ctx):
     ctx.actions.run_shell(
         command = '"$@" >/dev/null',
         arguments = [tool.files_to_run.executable.path, "export", checkpoint.path, "-o", folder.path] +
-                    task + ctx.attr.flags + (["--strict"] if ctx.attr.strict else []),
+                    task + target_words(ctx) + ctx.attr.flags + (["--strict"] if ctx.attr.strict else []),
         inputs = ctx.files.srcs,
         tools = [tool.files_to_run],
         outputs = [folder],
@@ -50,6 +50,7 @@ _onnx_export_checkpoint = rule(
         "out": attr.string(),
         "srcs": attr.label_list(allow_files = True, mandatory = True),
         "strict": attr.bool(),
+        "target": attr.string(),
         "target_tool": attr.label(executable = True, cfg = "target"),
         "task": attr.string(),
     },

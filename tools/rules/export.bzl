@@ -53,6 +53,10 @@ def precision_words(flags):
             return [flag]
     return []
 
+def target_words(ctx):
+    """The flag for the `target` attribute of a rule."""
+    return ["--target", ctx.attr.target] if ctx.attr.target else []
+
 def tool_attributes(tool):
     """The `exec_tool` and `target_tool` of a rule. :reuse_target_build decides which is set."""
     tool = tool or Label("//tools:ferry")
@@ -74,7 +78,7 @@ def _export_impl(ctx):
     args.add(onnx, format = "%s.data").add(str(ctx.attr.external_data))
     args.add(tool.files_to_run.executable).add("export").add_all(source).add("-o", onnx)
     args.add_all(ctx.files.custom_ops, before_each = "--custom-ops")
-    args.add_all(ctx.attr.flags).add_all(expected)
+    args.add_all(target_words(ctx)).add_all(ctx.attr.flags).add_all(expected)
     if ctx.attr.strict:
         args.add("--strict")
     if ctx.attr.external_data:
@@ -115,6 +119,7 @@ _onnx_export = rule(
         "params": attr.label(allow_single_file = True),
         "source_flags": attr.string_list(),
         "strict": attr.bool(),
+        "target": attr.string(),
         "target_tool": attr.label(executable = True, cfg = "target"),
     },
 )

@@ -29,6 +29,12 @@ onnx_verify_test(
 )
 
 onnx_export(
+    name = "digits_for_tensorrt",
+    model = "digits.pt2",
+    target = "tensorrt",
+)
+
+onnx_export(
     name = "digits_for_edge",
     external_data = True,
     flags = ["--backend=edge"],
@@ -71,6 +77,7 @@ onnx_export_checkpoint(
     name = "features",
     srcs = glob(["llama/**"]),
     flags = ["--precision=fp16"],
+    target = "web",
     task = "feature-extraction",
 )
 

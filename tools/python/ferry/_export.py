@@ -75,7 +75,8 @@ def export(
         dynamo: True captures with torch.export, and False with torch.jit.trace. None tries
             them in that order.
         external_data: None writes a separate weights file only beyond 2 GiB.
-        target: The runtimes to write for, as with `ferry export --target`.
+        target: The runtime to write for: "portable" (the default), "onnxruntime", "openvino",
+            "tensorrt" or "web".
         precision: "fp32" exports the model as after `model.float()`. "fp16" converts weights
             and products to float16, and keeps the types of inputs and outputs.
         verify: "strict" makes it an error if anything is not checked. (`strict` is an argument of
