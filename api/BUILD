@@ -15,6 +15,7 @@ ferry_library(
     visibility = ["//layers:api_and_tests"],
     deps = [
         "//api/folders",
+        "//api/inspection",
         "//api/report",
         "//backends:backend",
         "//backends:stages",

@@ -7,11 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/api/conversion.h"
+#include "ferry/api/inspection/inspection.h"
 #include "ferry/api/overrides.h"
 #include "ferry/api/pass_replay.h"
 #include "ferry/api/precision.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
+#include "ferry/backends/onnx/targets/file_limits.h"
 #include "ferry/backends/onnx/targets/target.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/lists.h"
@@ -114,6 +116,8 @@ struct Exported::State {
     report.attempts = attempts;
     report.warnings = onnx.warnings;
     report.verification = verification;
+    if (options.target != ExportOptions().target)
+      report.target = options.target;
     return report.Ended(status);
   }
 
@@ -133,6 +137,7 @@ struct Exported::State {
     }
     FERRY_ASSIGN_OR_RETURN(
         onnx, RunConversion(source, options, overrides, log, attempts));
+    FERRY_RETURN_IF_ERROR(CheckLimits({}));
     std::ranges::copy(source_warnings, std::back_inserter(onnx.warnings));
     if (std::string warning = BFloat16Warning(onnx.program);
         !warning.empty() && file_backend() == nullptr)
@@ -142,6 +147,16 @@ struct Exported::State {
     session.reset();
     scratch.reset();
     return absl::OkStatus();
+  }
+
+  const onnx_backend::Target& target() const {
+    return *overrides.FindTarget(options.target);
+  }
+
+  absl::Status CheckLimits(const std::vector<int64_t>& file_bytes) const {
+    onnx_backend::FileFacts facts = onnx_backend::FactsOf(onnx);
+    facts.file_bytes = file_bytes;
+    return onnx_backend::CheckLimits(target(), facts);
   }
 
   const FileBackend* file_backend() const {
@@ -163,12 +178,16 @@ struct Exported::State {
     };
     FERRY_ASSIGN_OR_RETURN(
         StagedModel written,
-        StagedModel::Write(onnx, path,
-                           {.external_data = options.external_data,
-                            .source_locations = options.source_locations,
-                            .infer_shapes = options.infer_shapes,
-                            .progress = progress,
-                            .data_suffix = options.data_suffix}));
+        StagedModel::Write(
+            onnx, path,
+            {.external_data = options.external_data,
+             .source_locations = options.source_locations,
+             .infer_shapes = options.infer_shapes,
+             .progress = progress,
+             .data_suffix = options.data_suffix,
+             .admit = std::bind_front(&State::CheckLimits, this)}));
+    FERRY_RETURN_IF_ERROR(
+        CheckWrittenFile(onnx, written.staged_path(), target()));
     if (!written.warning().empty()) AddOnce(written.warning(), onnx.warnings);
     const auto model = std::make_shared<StagedModel>(std::move(written));
     return StagedExport{model->staged_path(),
@@ -216,7 +235,7 @@ struct Exported::State {
     const auto compare = [&] {
       return VerifyExport(source, path, settings, overrides.runner());
     };
-    const std::string& device = overrides.FindTarget(options.target)->device;
+    const std::string& device = target().device;
     if (device.empty() || !settings.in_target_runtime ||
         settings.devices != VerifyOptions().devices)
       return compare();

@@ -7,6 +7,7 @@
 // IWYU pragma: begin_exports
 #include "ferry/api/folder_export.h"
 #include "ferry/api/folders/loader_files.h"
+#include "ferry/api/inspection/inspection.h"
 #include "ferry/api/overrides.h"
 #include "ferry/api/precision.h"
 #include "ferry/api/report/describe.h"

@@ -1,6 +1,8 @@
 exports_files([
     "operators.md",
     "targets.md",
+    "targets/tensorrt.md",
+    "targets/web.md",
 ])
 
 filegroup(

@@ -3,10 +3,12 @@ load("//tools:build_defs.bzl", "ferry_library")
 ferry_library(
     name = "dialect",
     srcs = [
+        "bounds.cc",
         "decompositions.cc",
         "emitter.cc",
     ],
     hdrs = [
+        "bounds.h",
         "decompositions.h",
         "dialect.h",
         "emitter.h",
@@ -120,6 +122,19 @@ ferry_library(
         "//backends:stages",
         "//third_party:abseil",
     ] + [target + "_target" for target in BUILT_IN_TARGETS],
+)
+
+ferry_library(
+    name = "inspection",
+    srcs = glob(["inspection/*.cc"]),
+    hdrs = glob(["inspection/*.h"]),
+    copts = ["-O1"],
+    visibility = ["//layers:backend_users"],
+    deps = [
+        ":targets",
+        "//core/rewrite",
+        "//third_party:abseil",
+    ],
 )
 
 ferry_library(

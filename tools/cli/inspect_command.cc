@@ -7,6 +7,7 @@
 #include "ferry/api/tooling.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
+#include "ferry/tools/cli/obstacles.h"
 #include "ferry/tools/cli/source_flags.h"
 
 namespace ferry::cli {
@@ -78,6 +79,11 @@ absl::Status InspectCheckpoint(const Arguments& arguments, Console console) {
 }
 
 absl::Status Inspect(const Arguments& arguments, Console console) {
+  if (arguments.Has("target")) return ListObstacles(arguments, console);
+  for (const Flag& flag : ObstacleFlags()) {
+    if (arguments.Has(flag.name))
+      return UsageError(absl::StrCat("--", flag.name, " needs --target"));
+  }
   if (NamesCheckpoint(arguments)) return InspectCheckpoint(arguments, console);
   const std::string& path = arguments.operands[0];
   const bool is_file = arguments.extensions->FindModel(path) == nullptr;
@@ -105,9 +111,10 @@ Command InspectCommand() {
       .usage = "MODEL_OR_ONNX [FLAGS]",
       .summary = "Prints the inputs, outputs, operators and graph of a model.",
       .operands = 1,
-      .flags = Joined({kInspectFlags, SourceFlags()}),
+      .flags = Joined({kInspectFlags, ObstacleFlags(), SourceFlags()}),
       .examples =
-          "ferry inspect model.pt2\nferry inspect model.onnx --no-graph",
+          "ferry inspect model.pt2\nferry inspect model.onnx --no-graph\n"
+          "ferry inspect model.onnx --target tensorrt",
       .run = Inspect};
 }
 

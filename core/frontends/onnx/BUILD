@@ -12,3 +12,25 @@ ferry_library(
         "//third_party:onnx",
     ],
 )
+
+ferry_library(
+    name = "typed_graph",
+    srcs = [
+        "normalize.cc",
+        "typed_graph.cc",
+    ],
+    hdrs = [
+        "normalize.h",
+        "typed_graph.h",
+    ],
+    copts = ["-O1"],
+    visibility = ["//layers:source_users"],
+    deps = [
+        ":onnx",
+        "//core/base",
+        "//core/frontends/pt2",
+        "//core/ir:analysis",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)

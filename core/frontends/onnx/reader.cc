@@ -16,7 +16,8 @@ using Scope = absl::flat_hash_map<std::string_view, Value*>;
 
 class Reader {
  public:
-  Reader(ModelFile& file, ShapeEnv& sizes) : file_(file), sizes_(sizes) {}
+  Reader(ModelFile& file, ShapeEnv& sizes, NodeVisitor visit)
+      : file_(file), sizes_(sizes), visit_(visit) {}
 
   const absl::Status& status() const { return status_; }
 
@@ -49,6 +50,7 @@ class Reader {
         AddAttribute(attribute, node);
       for (const std::string& name : proto.output())
         scopes_.back()[name] = node.AddOutput(types[name], name);
+      visit_(proto, node);
     }
     for (const onnx::ValueInfoProto& output : graph.output())
       block.results.push_back(Lookup(output.name()));
@@ -114,6 +116,7 @@ class Reader {
 
   ModelFile& file_;
   ShapeEnv& sizes_;
+  NodeVisitor visit_;
   std::vector<Scope> scopes_;
   absl::Status status_;
 };
@@ -121,9 +124,16 @@ class Reader {
 }  // namespace
 
 absl::StatusOr<Program> ReadOnnxGraph(ModelFile& file) {
+  return ReadOnnxGraph(file, file.proto().graph(),
+                       [](const onnx::NodeProto&, Node&) {});
+}
+
+absl::StatusOr<Program> ReadOnnxGraph(ModelFile& file,
+                                      const onnx::GraphProto& graph,
+                                      NodeVisitor visit) {
   Program program;
-  Reader reader(file, program.sizes);
-  program.graph = reader.Read(file.proto().graph());
+  Reader reader(file, program.sizes, visit);
+  program.graph = reader.Read(graph);
   if (!reader.status().ok()) return reader.status();
   program.outputs.kind = Tree::Kind::kDict;
   for (const auto& input : program.graph.params)

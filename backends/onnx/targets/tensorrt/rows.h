@@ -1,0 +1,27 @@
+#ifndef FERRY_BACKENDS_ONNX_TARGETS_TENSORRT_ROWS_H_
+#define FERRY_BACKENDS_ONNX_TARGETS_TENSORRT_ROWS_H_
+
+// The rows of the tensorrt target. Each list is in the file of its name.
+
+#include "ferry/backends/onnx/targets/portable_rows.h"
+
+namespace ferry::onnx_backend::tensorrt {
+
+using Reads = Workaround::Reads;
+using Stage = Workaround::Stage;
+
+Rows BitwiseRows();
+Rows IndexingRows();
+Rows NetworkRows();
+Rows PoolingRows();
+Rows RefusalRows();
+Rows SignalRows();
+Rows TypeRows();
+
+// An STFT as products with constant matrices. It declines unless the length of
+// a frame is static.
+Value* StftByProducts(Emitter& e, const Match& m);
+
+}  // namespace ferry::onnx_backend::tensorrt
+
+#endif  // FERRY_BACKENDS_ONNX_TARGETS_TENSORRT_ROWS_H_

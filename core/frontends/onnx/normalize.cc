@@ -1,0 +1,267 @@
+#include "ferry/core/frontends/onnx/normalize.h"
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "ferry/core/base/errors.h"
+#include "ferry/core/base/status_macros.h"
+#include "ferry/shapes/parse.h"
+#include "onnx/defs/schema.h"
+#include "onnx/inliner/inliner.h"
+#include "onnx/shape_inference/implementation.h"
+
+namespace ferry {
+namespace {
+
+using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
+constexpr int64_t kMostInlinedNodes = 1 << 21;
+constexpr int kDeepestCall = 100;
+
+void ForEachNode(NodeProtos& nodes,
+                 absl::FunctionRef<void(onnx::NodeProto&)> visit) {
+  for (onnx::NodeProto& node : nodes) {
+    visit(node);
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g())
+        ForEachNode(*attribute.mutable_g()->mutable_node(), visit);
+    }
+  }
+}
+
+void ForEachGraph(onnx::GraphProto& graph,
+                  absl::FunctionRef<void(onnx::GraphProto&)> visit) {
+  visit(graph);
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) ForEachGraph(*attribute.mutable_g(), visit);
+    }
+  }
+}
+
+// Counts the nodes that inlining would give, up to `kMostInlinedNodes`.
+class InlinedSize {
+ public:
+  explicit InlinedSize(onnx::ModelProto& model) {
+    for (onnx::FunctionProto& each : *model.mutable_functions())
+      functions_[{each.domain(), each.name(), each.overload()}] = {&each};
+  }
+
+  int64_t Of(NodeProtos& nodes, int depth = 0) {
+    if (depth > kDeepestCall) return kMostInlinedNodes;
+    int64_t count = 0;
+    ForEachNode(nodes, [&](const onnx::NodeProto& node) {
+      const auto found =
+          functions_.find({node.domain(), node.op_type(), node.overload()});
+      if (count == kMostInlinedNodes) return;
+      if (found == functions_.end()) return void(++count);
+      Function& callee = found->second;
+      if (callee.size < 0)
+        callee.size = Of(*callee.proto->mutable_node(), depth + 1);
+      count = std::min(count + 1 + callee.size, kMostInlinedNodes);
+    });
+    return count;
+  }
+
+ private:
+  struct Function {
+    onnx::FunctionProto* proto = nullptr;
+    int64_t size = -1;
+  };
+  std::map<std::tuple<std::string, std::string, std::string>, Function>
+      functions_;
+};
+
+// Gives the model and its functions the same version of every domain that they
+// use, which the inliner and shape inference both ask for.
+std::map<std::string, int> UnifyImports(onnx::ModelProto& model) {
+  std::map<std::string, int> versions;
+  const auto add = [&](const auto& imports) {
+    for (const onnx::OperatorSetIdProto& each : imports) {
+      versions.try_emplace(
+          each.domain() == "ai.onnx" ? "" : each.domain(),
+          static_cast<int>(std::clamp<int64_t>(each.version(), 0, 1 << 30)));
+    }
+  };
+  const auto use = [&](onnx::NodeProto& node) {
+    if (node.domain() == "ai.onnx") node.clear_domain();
+    versions.try_emplace(node.domain(), node.domain().empty() ? 0 : 1);
+  };
+  add(model.opset_import());
+  for (const onnx::FunctionProto& each : model.functions())
+    add(each.opset_import());
+  ForEachNode(*model.mutable_graph()->mutable_node(), use);
+  for (onnx::FunctionProto& each : *model.mutable_functions())
+    ForEachNode(*each.mutable_node(), use);
+  model.clear_opset_import();
+  for (const auto& [domain, version] : versions) {
+    onnx::OperatorSetIdProto& import = *model.add_opset_import();
+    import.set_domain(domain);
+    import.set_version(version);
+  }
+  for (onnx::FunctionProto& each : *model.mutable_functions())
+    *each.mutable_opset_import() = model.opset_import();
+  return versions;
+}
+
+absl::Status InlineFunctions(onnx::ModelProto& model) {
+  if (model.functions().empty()) return absl::OkStatus();
+  if (InlinedSize(model).Of(*model.mutable_graph()->mutable_node()) ==
+      kMostInlinedNodes) {
+    return Invalid("its functions are recursive, or expand to ",
+                   kMostInlinedNodes, " nodes or more");
+  }
+  try {
+    onnx::inliner::InlineLocalFunctions(model);
+  } catch (const std::exception& error) {
+    return Invalid("its functions cannot be inlined: ", error.what());
+  }
+  model.clear_functions();
+  return absl::OkStatus();
+}
+
+// The schemas do not check that a node and its graphs have as many values.
+bool FitsItsGraphs(const onnx::NodeProto& node) {
+  const bool loop = node.op_type() == "Loop";
+  if (!loop && node.op_type() != "If") return true;
+  return std::ranges::all_of(node.attribute(), [&](const auto& attribute) {
+    const onnx::GraphProto& graph = attribute.g();
+    if (!loop)
+      return attribute.has_g() && graph.output_size() == node.output_size();
+    return node.input_size() >= 2 && graph.input_size() == node.input_size() &&
+           graph.output_size() == node.output_size() + 1 &&
+           node.output_size() + 2 >= node.input_size() &&
+           std::none_of(node.input().begin() + 2, node.input().end(),
+                        [](const std::string& name) { return name.empty(); });
+  });
+}
+
+bool Fits(const onnx::NodeProto& node, const onnx::OpSchema& schema) {
+  try {
+    schema.Verify(node);
+  } catch (const std::exception&) {
+    return false;
+  }
+  return FitsItsGraphs(node);
+}
+
+void AddDefaults(const onnx::OpSchema& schema, onnx::NodeProto& node) {
+  for (const auto& entry : schema.attributes()) {
+    const onnx::AttributeProto& value = entry.second.default_value;
+    if (value.type() != onnx::AttributeProto::UNDEFINED &&
+        std::ranges::none_of(node.attribute(), [&](const auto& given) {
+          return given.name() == entry.first;
+        })) {
+      *node.add_attribute() = value;
+    }
+  }
+}
+
+void CompleteNodes(const std::map<std::string, int>& versions,
+                   onnx::GraphProto& graph) {
+  int unnamed = 0;
+  ForEachNode(*graph.mutable_node(), [&](onnx::NodeProto& node) {
+    auto& outputs = *node.mutable_output();
+    while (outputs.size() > 1 && outputs.rbegin()->empty())
+      outputs.RemoveLast();
+    for (std::string& name : outputs) {
+      if (name.empty()) name = absl::StrCat("@unused", unnamed++);
+    }
+    if (outputs.empty()) node.add_output(absl::StrCat("@unused", unnamed++));
+    const auto version = versions.find(node.domain());
+    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(
+        node.op_type(), version != versions.end() ? version->second : 0,
+        node.domain());
+    if (schema != nullptr && Fits(node, *schema))
+      return AddDefaults(*schema, node);
+    // In Ferry's graphs, the domain `ferry` has operators with meanings.
+    if (schema != nullptr || node.domain().empty() || node.domain() == "ferry")
+      node.set_op_type(kUndefinedMark + node.op_type());
+  });
+}
+
+bool TryInference(bool strict, onnx::ModelProto& model) {
+  try {
+    onnx::shape_inference::InferShapes(
+        model, onnx::OpSchemaRegistry::Instance(),
+        onnx::ShapeInferenceOptions(/*check_type_val=*/strict, strict ? 1 : 0,
+                                    /*data_prop_val=*/true));
+  } catch (const std::exception&) {
+    return false;
+  }
+  return true;
+}
+
+// Recorded types that contradict the nodes are dropped. What cannot be inferred
+// without them stays unknown.
+void InferTypes(onnx::ModelProto& model) {
+  if (TryInference(/*strict=*/true, model)) return;
+  ForEachGraph(*model.mutable_graph(), [](onnx::GraphProto& graph) {
+    graph.clear_value_info();
+    for (onnx::ValueInfoProto& output : *graph.mutable_output())
+      output.clear_type();
+  });
+  TryInference(/*strict=*/false, model);
+}
+
+void NameSizes(onnx::GraphProto& top) {
+  std::map<std::string, size_t> renamed;
+  size_t count = 0;
+  const auto name = [&](onnx::TensorShapeProto::Dimension& dim) {
+    const std::string& text = dim.dim_param();
+    if ((dim.has_dim_value() && dim.dim_value() >= 0) ||
+        ParseExpr(text).value_or(Expr::Invalid()).valid())
+      return;
+    const size_t number = text.empty() || text == "?"
+                              ? count
+                              : renamed.try_emplace(text, count).first->second;
+    ++count;
+    dim.set_dim_param(absl::StrCat("unnamed__", number));
+  };
+  ForEachGraph(top, [&](onnx::GraphProto& graph) {
+    for (auto* values : {graph.mutable_input(), graph.mutable_value_info(),
+                         graph.mutable_output()}) {
+      for (onnx::ValueInfoProto& value : *values) {
+        if (!value.type().has_tensor_type()) continue;
+        auto& tensor = *value.mutable_type()->mutable_tensor_type();
+        if (tensor.has_shape()) {
+          std::ranges::for_each(*tensor.mutable_shape()->mutable_dim(), name);
+        } else {
+          tensor.mutable_shape()->add_dim()->set_dim_param("?");
+        }
+      }
+    }
+  });
+}
+
+// Nothing reads the elements of a sparse weight, so an input can stand for it.
+void DeclareSparseWeights(onnx::GraphProto& graph) {
+  for (const onnx::SparseTensorProto& weight : graph.sparse_initializer()) {
+    onnx::ValueInfoProto& input = *graph.add_input();
+    input.set_name(weight.values().name());
+    auto& tensor = *input.mutable_type()->mutable_tensor_type();
+    tensor.set_elem_type(weight.values().data_type());
+    for (const int64_t size : weight.dims())
+      tensor.mutable_shape()->add_dim()->set_dim_value(size);
+  }
+  graph.clear_sparse_initializer();
+}
+
+}  // namespace
+
+absl::Status Normalize(onnx::ModelProto& model) {
+  const std::map<std::string, int> versions = UnifyImports(model);
+  FERRY_RETURN_IF_ERROR(InlineFunctions(model));
+  DeclareSparseWeights(*model.mutable_graph());
+  CompleteNodes(versions, *model.mutable_graph());
+  InferTypes(model);
+  NameSizes(*model.mutable_graph());
+  return absl::OkStatus();
+}
+
+}  // namespace ferry
