@@ -95,6 +95,14 @@ TEST(Inspect, TellsOfSizesThatAnExportWouldDeclare) {
               ElementsAre(Pair("dynamic-top-k", Remedy::kDeclare)));
 }
 
+TEST(Inspect, ReadsWeightsOfText) {
+  const std::string path = OnnxFile(
+      R"((string[1] x) => (y) <string[1] s = {"a"}> { y = Equal(x, s) })");
+  EXPECT_THAT(ObstaclesIn(path, "tensorrt"),
+              ElementsAre(Pair("other-types", Remedy::kNone),
+                          Pair("types-of-ports", Remedy::kNone)));
+}
+
 TEST(Inspect, ReadsOldOpsets) {
   const std::string path =
       OnnxFile("(float[4000] x) => (y) { y, i = TopK<k=4000>(x) }", 8);

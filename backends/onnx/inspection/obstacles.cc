@@ -23,7 +23,11 @@ Reads KnownOf(const Node& node) {
       known = std::max(known, Reads::kElementTypes);
   };
   node.ForEachOperand(see);
-  for (const auto& output : node.outputs) see(output.get());
+  // ONNX infers no shape where branches differ, or a loop changes it. The
+  // regions tell more.
+  if (node.regions.empty()) {
+    for (const auto& output : node.outputs) see(output.get());
+  }
   for (const Block& region : node.regions) {
     for (const auto& param : region.params) see(param.get());
     std::ranges::for_each(region.results, see);
@@ -118,7 +122,8 @@ class Inspector : public rewrite::GraphFacts {
     bool may_be_rewritten = false;
     const auto note = [&](const Workaround* row, Finding finding) {
       findings_.push_back({&node, row, finding});
-      may_be_rewritten |= finding >= Finding::kNoType && row->rewrite;
+      may_be_rewritten |= finding >= Finding::kNoType && row->rewrite &&
+                          !row->pattern.ops().empty();
     };
     for (const Workaround* row : rows_) {
       const std::vector<OpName>& ops = row->pattern.ops();

@@ -239,17 +239,41 @@ void NameSizes(onnx::GraphProto& top) {
   });
 }
 
-// Nothing reads the elements of a sparse weight, so an input can stand for it.
-void DeclareSparseWeights(onnx::GraphProto& graph) {
+// A `HostTensor` holds neither sparse weights nor strings, so those become
+// Constant nodes, of which only the types are kept.
+void MoveOddWeightsToNodes(onnx::GraphProto& graph) {
+  NodeProtos nodes;
+  const auto add = [&](const std::string& name) -> onnx::AttributeProto& {
+    onnx::NodeProto& node = *nodes.Add();
+    node.set_op_type("Constant");
+    node.add_output(name);
+    return *node.add_attribute();
+  };
   for (const onnx::SparseTensorProto& weight : graph.sparse_initializer()) {
-    onnx::ValueInfoProto& input = *graph.add_input();
-    input.set_name(weight.values().name());
-    auto& tensor = *input.mutable_type()->mutable_tensor_type();
-    tensor.set_elem_type(weight.values().data_type());
-    for (const int64_t size : weight.dims())
-      tensor.mutable_shape()->add_dim()->set_dim_value(size);
+    onnx::AttributeProto& value = add(weight.values().name());
+    value.set_name("sparse_value");
+    value.set_type(onnx::AttributeProto::SPARSE_TENSOR);
+    *value.mutable_sparse_tensor() = weight;
   }
   graph.clear_sparse_initializer();
+  for (int i = graph.initializer_size(); i-- > 0;) {
+    if (graph.initializer(i).data_type() != onnx::TensorProto::STRING) continue;
+    onnx::AttributeProto& value = add(graph.initializer(i).name());
+    value.set_name("value");
+    value.set_type(onnx::AttributeProto::TENSOR);
+    *value.mutable_t() = graph.initializer(i);
+    graph.mutable_initializer()->DeleteSubrange(i, 1);
+  }
+  if (nodes.empty()) return;
+  nodes.MergeFrom(graph.node());
+  graph.mutable_node()->Swap(&nodes);
+}
+
+void DropStrings(onnx::NodeProto& node) {
+  for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+    if (attribute.t().data_type() == onnx::TensorProto::STRING)
+      attribute.clear_t();
+  }
 }
 
 }  // namespace
@@ -257,9 +281,10 @@ void DeclareSparseWeights(onnx::GraphProto& graph) {
 absl::Status Normalize(onnx::ModelProto& model) {
   const std::map<std::string, int> versions = UnifyImports(model);
   FERRY_RETURN_IF_ERROR(InlineFunctions(model));
-  DeclareSparseWeights(*model.mutable_graph());
+  ForEachGraph(*model.mutable_graph(), MoveOddWeightsToNodes);
   CompleteNodes(versions, *model.mutable_graph());
   InferTypes(model);
+  ForEachNode(*model.mutable_graph()->mutable_node(), DropStrings);
   NameSizes(*model.mutable_graph());
   return absl::OkStatus();
 }

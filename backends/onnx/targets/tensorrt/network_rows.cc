@@ -12,16 +12,20 @@ namespace {
 
 constexpr size_t kMaskInput = 3, kPastKeyInput = 4, kKeyLengthsInput = 6;
 
-bool HasCache(const Emitter&, const Match& m) {
-  return m.root().input(kPastKeyInput) != nullptr ||
-         m.root().outputs.size() > 1;
+bool HasExtras(const Node& attention) {
+  return attention.outputs.size() > 3 ||
+         attention.input(kKeyLengthsInput) != nullptr ||
+         attention.attr("softcap").AsDouble().value_or(0) != 0;
 }
 
-bool IsUnusualAttention(const Emitter&, const Match& m) {
+bool HasOnlyACache(const Emitter&, const Match& m) {
   const Node& node = m.root();
-  return node.input()->rank() != 4 || node.outputs.size() > 3 ||
-         node.input(kKeyLengthsInput) != nullptr ||
-         node.attr("softcap").AsDouble().value_or(0) != 0;
+  return !HasExtras(node) &&
+         (node.input(kPastKeyInput) != nullptr || node.outputs.size() > 1);
+}
+
+bool IsUnusualAttention(const Emitter& e, const Match& m) {
+  return m.type().rank() != 4 || HasExtras(m.root()) || HasOnlyACache(e, m);
 }
 
 // Hides from each query the keys after it, which `past` keys come before.
@@ -37,8 +41,8 @@ Value* WithCausalMask(Emitter& e, Value* mask, const Type& scores,
 }
 
 Replacement JoinCacheOutside(Emitter& e, const Match& m) {
-  if (IsUnusualAttention(e, m)) return {};
   const Node& node = m.root();
+  if (node.input()->rank() != 4) return {};
   std::vector<Value*> results = {nullptr, node.input(1), node.input(2)};
   for (size_t i = 1; i < results.size(); ++i) {
     Value* past = node.input(kPastKeyInput + i - 1);
@@ -91,7 +95,7 @@ Rows NetworkRows() {
       {.name = "attention-cache",
        .reason = "Attention takes no past, and gives no present",
        .pattern = Op(kAttention),
-       .when = HasCache,
+       .when = HasOnlyACache,
        .rewrite = JoinCacheOutside,
        .reads = Reads::kNoTypes},
       {.name = "attention-mask-rank",
@@ -106,10 +110,7 @@ Rows NetworkRows() {
        .reason = "Attention takes operands of four axes, has no soft cap and "
                  "no key lengths, and has one output",
        .pattern = Op(kAttention),
-       .when =
-           [](const Emitter& e, const Match& m) {
-             return IsUnusualAttention(e, m) || HasCache(e, m);
-           }},
+       .when = IsUnusualAttention},
       {.name = "filtered-resize",
        .reason = "Resize has no cubic mode and no antialiasing",
        .pattern = Op(kResize),
