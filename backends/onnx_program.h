@@ -14,6 +14,9 @@ namespace ferry {
 // first axis. The elements get the type of the output, f32 or f16.
 inline constexpr OpName kStreamedConstantOp = "streamed_constant";
 
+// The name of an optional output that its node is not to compute.
+inline constexpr char kOmittedOutput[] = "(omitted)";
+
 // A local function. Its body reads nothing from outside.
 struct OnnxFunction {
   std::string op;  // "DOMAIN::Name".

@@ -7,6 +7,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/io/weight_files.h"
 #include "nlohmann/json.hpp"
+#include "onnx/onnx_pb.h"
 
 namespace ferry::folders {
 namespace {
@@ -52,6 +53,38 @@ nlohmann::json DescribeDecoder(const ModelFile& model) {
            {{"logits", "logits"},
             {"present_key_names", "present.%d.key"},
             {"present_value_names", "present.%d.value"}}}};
+}
+
+// Whether the caches may be buffers that are longer than the past. Only
+// GroupQueryAttention takes those, and nothing else may see their length.
+bool CanShareCacheBuffers(const ModelFile& model) {
+  const auto is_past = [](const std::string& name) {
+    return name.starts_with("past_key_values.");
+  };
+  const auto is_present = [](const std::string& name) {
+    return name.starts_with("present.");
+  };
+  std::set<std::string> caches;
+  for (const ValueInfo& input : model.inputs()) {
+    if (is_past(input.name)) caches.insert(input.name);
+  }
+  for (const onnx::NodeProto& node : model.proto().graph().node()) {
+    const bool is_fused = node.op_type() == "GroupQueryAttention";
+    for (int i = 0; i < node.input_size(); ++i) {
+      const std::string& name = node.input(i);
+      if (is_present(name)) return false;
+      if (!is_past(name)) continue;
+      // Its inputs 3 and 4 grow into its outputs 1 and 2.
+      if (!is_fused || i < 3 || i > 4 || i - 2 >= node.output_size() ||
+          node.output(i - 2) != "present" + name.substr(name.find('.')) ||
+          caches.erase(name) == 0)
+        return false;
+    }
+    // A subgraph could read a cache too.
+    if (std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g))
+      return false;
+  }
+  return caches.empty();
 }
 
 void AddTokenIds(const Config& generation, const Config& config,
@@ -109,7 +142,7 @@ absl::StatusOr<nlohmann::json> GenAiConfig(const models::Checkpoint& checkpoint,
         {"decoder", decoder}}},
       {"search",
        {{"max_length", length},
-        {"past_present_share_buffer", false},
+        {"past_present_share_buffer", CanShareCacheBuffers(model)},
         {"do_sample", generation["do_sample"].Flag(false)},
         {"temperature", generation["temperature"].Real(1)},
         {"top_k", generation["top_k"].Integer(50)},

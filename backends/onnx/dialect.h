@@ -27,9 +27,9 @@ inline constexpr OpName kExpandOp = "expand";
 
 // The big operators stay whole until the target has had its say.
 
-// (query, key, value, mask?) with `causal`, `groups` and perhaps `scale`. The
-// mask is added to the scores. Each head of the keys serves `groups` query
-// heads.
+// (query, key, value, mask?) with `causal`, `groups` and perhaps `scale` and
+// `softcap`. The scores become softcap * tanh(scores / softcap), and then the
+// mask is added. Each head of the keys serves `groups` query heads.
 inline constexpr OpName kAttentionOp = "attention";
 // (x, cos, sin): x * cos + Concat(-second half of x, first half of x) * sin,
 // with the halves along the last axis.

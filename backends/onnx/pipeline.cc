@@ -9,6 +9,7 @@
 #include "ferry/backends/onnx/materialize.h"
 #include "ferry/backends/onnx/passes/outline.h"
 #include "ferry/backends/onnx/passes/rule_sets.h"
+#include "ferry/backends/onnx/passes/tied_tables.h"
 #include "ferry/backends/onnx/passes/widen_weights.h"
 #include "ferry/backends/onnx/targets/apply.h"
 #include "ferry/core/base/lists.h"
@@ -47,8 +48,10 @@ auto Simplify(const Target* target) {
              NeedsWorkaround(*target, emitter, node, match);
     };
     return ApplyRules(
-        {&folding, &LayoutRules(), &AlgebraRules(), &IndexingRules()}, emitter,
-        c.result.program.graph, {.merge_duplicates = true, .forbids = forbids});
+        {&folding, &LayoutRules(), &AlgebraRules(), &BoundsRules(),
+         &BroadcastRules(), &IndexingRules(), &MaskRules()},
+        emitter, c.result.program.graph,
+        {.merge_duplicates = true, .forbids = forbids});
   };
 }
 
@@ -119,6 +122,8 @@ backends::Stages ThenToOnnx(backends::Stages preparation,
       {{"widen-weights", kRequired}, Widen},
       {{"simplify", kOptimization}, Simplify(nullptr)},
       {{"fuse-layers", kOptimization}, Apply(FusionRules())},
+      {{"transpose-tied-tables", kOptimization},
+       [](Conversion& c) { return TransposeTiedTables(c.result); }},
       {{"recognize-big-operators", kOptimization}, Apply(RecognitionRules())},
       {{"settle-big-operators", kRequired}, WorkAround(chosen, kBigOperators)},
       {{"workarounds", kWorkaround}, WorkAround(chosen, kPlain)},

@@ -9,10 +9,14 @@
 namespace ferry::models {
 namespace {
 
-// With infinity, a query that sees only padding would give NaN.
+// With infinity, a query that sees only padding would give NaN. Later keys are
+// hidden deeper than padding, so that even such a query ignores them, as it
+// does in the causal kernels of runtimes.
+constexpr double kHidden = -1e30,
+                 kHiddenDeeper = std::numeric_limits<float>::lowest();
+
 Tensor Hiding(const Tensor& visible) {
-  return Where(visible, Full({}, 0),
-               Full({}, std::numeric_limits<float>::lowest()));
+  return Where(visible, Full({}, 0), Full({}, kHidden));
 }
 
 Tensor UnpaddedKeys(const Tensor& mask) {
@@ -55,7 +59,6 @@ Tensor Positions::Visible(int64_t window) const {
   const auto only = [&](const Tensor& allowed) {
     visible = visible.defined() ? visible & allowed : allowed;
   };
-  if (stack_.causal) only(Offsets() <= 0);
   if (tokens_.mask.defined()) only(UnpaddedKeys(tokens_.mask));
   if (window == 0) return visible;
   if (!tokens_.past || !tokens_.mask.defined()) {
@@ -89,6 +92,9 @@ const Tensor& Positions::ScoreBias(int64_t window) {
   if (!added) return bias;
   if (const Tensor visible = Visible(window); visible.defined())
     bias = Hiding(visible);
+  if (stack_.causal)
+    bias = Where(Offsets() <= 0, bias.defined() ? bias : Full({}, 0),
+                 Full({}, kHiddenDeeper));
   if (stack_.relative_bias)
     bias = bias.defined() ? RelativeBias() + bias : RelativeBias();
   return bias;

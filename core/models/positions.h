@@ -37,6 +37,7 @@ class Positions {
   const Rotation& RotationFor(const RotarySpec& spec);
 
  private:
+  // Apart from whether a key comes later.
   Tensor Visible(int64_t window) const;
   // [queries, keys]: how far after the query each key is.
   Tensor Offsets() const;

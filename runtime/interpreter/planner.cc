@@ -205,7 +205,10 @@ class Planner::RoutinePlanner {
     step.node.version = schema.since_version();
     step.type_rules =
         &planner_.type_rules_.try_emplace(&schema, schema).first->second;
-    const std::string name = schema.domain().empty() ? schema.Name() : "";
+    const std::string name =
+        schema.domain().empty()
+            ? schema.Name()
+            : absl::StrCat(schema.domain(), "::", schema.Name());
     step.op = FindOperator(name);
     if (step.op != nullptr &&
         (step.op->declines == nullptr || !step.op->declines(step.node))) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/runtime/interpreter/contrib_schemas.h"
 #include "onnx/defs/schema.h"
 #include "onnx/shape_inference/attribute_binder.h"
 
@@ -56,6 +57,15 @@ bool BuildStandardBody(const Step& step, std::span<const Value* const> inputs,
                   step.opset));
 }
 
+absl::Status CheckAgainstSchema(const Step& step) {
+  try {
+    step.schema->Verify(*step.proto);
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status FindSchema(const Opsets& opsets, Step& step) {
@@ -66,6 +76,14 @@ absl::Status FindSchema(const Opsets& opsets, Step& step) {
     return absl::InvalidArgumentError(
         absl::StrCat("no opset is imported for the domain '", domain, "'"));
   }
+  step.opset = imported->second;
+  if (domain == kContribDomain && step.opset == 1) {
+    step.schema = FindContribSchema(node.op_type());
+    return step.schema != nullptr
+               ? CheckAgainstSchema(step)
+               : absl::UnimplementedError(absl::StrCat(
+                     "this operator of ", domain, " is not supported"));
+  }
   const auto& known =
       onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
   if (!known.contains(domain) || imported->second < 1 ||
@@ -74,7 +92,6 @@ absl::Status FindSchema(const Opsets& opsets, Step& step) {
                                                  domain.empty() ? "" : " of ",
                                                  domain, " is not supported"));
   }
-  step.opset = imported->second;
   step.schema =
       onnx::OpSchemaRegistry::Schema(node.op_type(), step.opset, domain);
   if (step.schema == nullptr) {
@@ -89,12 +106,7 @@ absl::Status FindSchema(const Opsets& opsets, Step& step) {
                      " is not supported; convert the model to opset ",
                      kOldestOpset, " or later"));
   }
-  try {
-    step.schema->Verify(node);
-  } catch (const std::exception& error) {
-    return absl::InvalidArgumentError(error.what());
-  }
-  return absl::OkStatus();
+  return CheckAgainstSchema(step);
 }
 
 absl::StatusOr<std::shared_ptr<const onnx::FunctionProto>> BindFunction(

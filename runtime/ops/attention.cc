@@ -1,24 +1,12 @@
 #include <cmath>
 
 #include "ferry/runtime/ops/algebra.h"
-#include "ferry/runtime/ops/layouts.h"
+#include "ferry/runtime/ops/attend.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
 
 namespace ferry::runtime {
 namespace {
-
-// As [batch, head, position, size].
-Tensor ByHead(Call& c, const Tensor& x, std::string_view attribute) {
-  if (x.rank() == 4) return x;
-  const int64_t heads = c.IntAttribute(attribute);
-  if (x.rank() != 3 || heads <= 0 || heads > x.dim(2) ||
-      x.dim(2) % heads != 0) {
-    return c.Fail(attribute, "=", heads, " does not fit ", x);
-  }
-  return SwapAxes(c, x.Reshaped({x.dim(0), x.dim(1), heads, x.dim(2) / heads}),
-                  1, 2);
-}
 
 // What attn_mask and nonpad_kv_seqlen add to the scores, with a full last axis.
 Tensor ScoreBias(Call& c, DType dtype, int64_t keys) {
@@ -45,42 +33,21 @@ Tensor ScoreBias(Call& c, DType dtype, int64_t keys) {
 
 Values RunAttention(Call& c) {
   const auto with_past = [&](int current, int past) {
-    const Tensor x = ByHead(c, c.input(current), "kv_num_heads");
+    const Tensor x =
+        SplitHeads(c, c.input(current), c.IntAttribute("kv_num_heads"));
     return c.input(past).present() ? Concat(c, {c.input(past), x}, 2) : x;
   };
-  const Tensor q = Widen(c, ByHead(c, c.input(0), "q_num_heads")),
+  const Tensor q = Widen(
+                   c, SplitHeads(c, c.input(0), c.IntAttribute("q_num_heads"))),
                keys = with_past(1, 4), values = with_past(2, 5);
-  const Tensor k = Cast(c, keys, q.dtype), v = Cast(c, values, q.dtype);
-  if (k.dim(0) != q.dim(0) || k.dim(3) != q.dim(3) ||
-      (k.dim(1) == 0 ? q.dim(1) : q.dim(1) % k.dim(1)) != 0 ||
-      Part(v.shape, 0, 3) != Part(k.shape, 0, 3)) {
-    return c.Fail("the queries ", q, ", keys ", k, " and values ", v,
-                  " do not fit together");
-  }
-  const Dims rows = Part(q.shape, 0, 3);
-  const Tensor bias = ScoreBias(c, q.dtype, k.dim(2));
-  Tensor out = c.New(q.dtype, Joined(rows, {v.dim(3)}));
-  c.Launch(kernels::Attention{
-      .rows = {out.numel() == 0 ? 0 : q.Volume(0, 3), k.dim(2), 1},
-      .queries = q.dim(2),
-      .heads_per_key = k.dim(1) == 0 ? 1 : q.dim(1) / k.dim(1),
-      .key_size = q.dim(3),
-      .value_size = v.dim(3),
-      .scale = c.FloatAttribute("scale", 1 / std::sqrt(q.dim(3))),
-      .softcap = c.FloatAttribute("softcap"),
-      .causal = c.Flag("is_causal"),
-      .past = c.input(4).present() ? c.input(4).dim(2) : 0,
-      .q = c.View(q),
-      .k = c.View(k),
-      .v = c.View(v),
-      .out = c.View(out),
-      .mask = c.View(bias),
-      .mask_layout = MakeLayout<1>(
-          c, rows,
-          {BroadcastStrides(c, bias.shape, Joined(rows, {k.dim(2)}))})});
-  if (c.input(0).rank() == 3)
-    out = SwapAxes(c, out, 1, 2)
-              .Reshaped({out.dim(0), out.dim(2), out.dim(1) * out.dim(3)});
+  Tensor out =
+      Attend(c, q, keys, values,
+             {.scale = c.FloatAttribute("scale", 1 / std::sqrt(q.dim(3))),
+              .softcap = c.FloatAttribute("softcap"),
+              .causal = c.Flag("is_causal"),
+              .past = c.input(4).present() ? c.input(4).dim(2) : 0,
+              .bias = ScoreBias(c, q.dtype, keys.dim(2))});
+  if (c.input(0).rank() == 3) out = JoinHeads(c, out);
   return {Cast(c, out, c.input(0).dtype), keys, values};
 }
 

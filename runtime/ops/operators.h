@@ -26,12 +26,15 @@ struct Operator {
   bool (*declines)(const Node&) = nullptr;
 };
 
-// In ONNX's default domain. Null if there is none.
+// Null if there is none. Outside ONNX's default domain, the name is
+// "DOMAIN::Op".
 const Operator* FindOperator(std::string_view name);
 
 // One table for each file.
 using Operators = std::span<const Operator>;
 Operators AttentionOperators();
+Operators ContribAttentionOperators();
+Operators ContribLayerOperators();
 Operators ConvolutionOperators();
 Operators DetectionOperators();
 Operators ElementwiseOperators();

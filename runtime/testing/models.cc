@@ -19,9 +19,9 @@ std::string TemporaryPath(std::string_view suffix) {
 }
 
 std::string WriteModel(std::string_view graph, int opset) {
-  const std::string text =
-      absl::StrCat(R"(<ir_version: 11, opset_import: ["local": 1, "": )", opset,
-                   "]> test ", graph);
+  const std::string text = absl::StrCat(
+      R"(<ir_version: 11, opset_import: ["local": 1, "com.microsoft": 1, "": )",
+      opset, "]> test ", graph);
   onnx::ModelProto model;
   const auto parsed = onnx::OnnxParser::Parse(model, text.c_str());
   EXPECT_TRUE(parsed.IsOK()) << parsed.ErrorMessage();

@@ -54,6 +54,7 @@ class Plan {
     TryOtherSizes();
     TrySmallest();
     TryValues();
+    TryAlternatives();
     TryRangeEnds();
     TryLarge(kLargeSizes[0], large_, 1);
     TryBranches();
@@ -163,6 +164,20 @@ class Plan {
     Try({small_, WithSizes("padded on the right"),
          small_ == space_.base() ? EssentialWork() : 0, Padding::kRight},
         usual_);
+  }
+
+  // A runtime may take another path for each, as for a prompt and a next token.
+  void TryAlternatives() {
+    const bool pads = runner_.fresh().HasMask();
+    for (const Bindings& point : space_.Alternatives(small_)) {
+      const std::string label =
+          space_.Label(point) + (pads ? ", padded on the left" : "");
+      if (Try({point, label, EssentialWork(),
+               pads ? Padding::kLeft : Padding::kAny},
+              usual_)
+              .compared())
+        tried_.push_back(point);
+    }
   }
 
   void TryRangeEnds() {

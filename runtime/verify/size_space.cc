@@ -25,6 +25,25 @@ void AssumeIfPossible(ShapeEnv& sizes, const Condition& cond) {
   if (sizes.Decide(cond) == Truth::kUnknown) sizes.Assume(cond);
 }
 
+// For a condition such as batch <= 1 or past <= 0: each symbol with its bound,
+// the highest first. Empty for any other.
+std::vector<std::pair<std::string, int64_t>> AlternativeBounds(
+    const Condition& fact) {
+  std::vector<std::pair<std::string, int64_t>> bounds;
+  if (fact.kind() != Condition::Kind::kOr) return bounds;
+  for (const Condition& part : fact.parts()) {
+    const int64_t bound = part.expr().offset();
+    const Expr size = bound - part.expr();
+    if (part.kind() != Condition::Kind::kNonNegative ||
+        size.AsSymbol() == nullptr)
+      return {};
+    bounds.emplace_back(*size.AsSymbol(), bound);
+  }
+  std::ranges::stable_sort(bounds, std::greater(),
+                           &std::pair<std::string, int64_t>::second);
+  return bounds;
+}
+
 }  // namespace
 
 SizeSpace::SizeSpace(const Pairing& pairing,
@@ -127,12 +146,14 @@ bool SizeSpace::Repair(Bindings& point, int64_t shift, Bindings& undo) const {
   for (;;) {
     const auto broken = std::ranges::find_if_not(sizes_.facts(), holds);
     if (broken == sizes_.facts().end()) return true;
-    const auto mends = [&](const std::string& name) {
+    const auto mends = [&](const std::string& name,
+                           std::optional<int64_t> bound = std::nullopt) {
       const auto entry = point.values.find(name);
       if (entry == point.values.end() || undo.values.contains(name))
         return false;
-      const int64_t old = std::exchange(entry->second, entry->second + shift);
-      if (entry->second > 0 && holds(*broken) &&
+      const int64_t old =
+          std::exchange(entry->second, bound.value_or(entry->second + shift));
+      if ((bound || entry->second > 0) && holds(*broken) &&
           sizes_.Find(name)->range.Contains(entry->second)) {
         undo.values[name] = old;
         return true;
@@ -140,7 +161,11 @@ bool SizeSpace::Repair(Bindings& point, int64_t shift, Bindings& undo) const {
       entry->second = old;
       return false;
     };
-    if (std::ranges::none_of(broken->Symbols(), mends)) return false;
+    if (std::ranges::none_of(broken->Symbols(), mends) &&
+        std::ranges::none_of(AlternativeBounds(*broken), [&](const auto& each) {
+          return mends(each.first, each.second);
+        }))
+      return false;
   }
 }
 
@@ -219,6 +244,26 @@ Bindings SizeSpace::Distinct(std::optional<int64_t> from) const {
     taken.insert(point.values[name]);
   }
   return point;
+}
+
+std::vector<Bindings> SizeSpace::Alternatives(const Bindings& near) const {
+  std::vector<Bindings> points;
+  for (const Condition& fact : sizes_.facts()) {
+    const auto bounds = AlternativeBounds(fact);
+    for (const auto& [chosen, limit] : bounds) {
+      Bindings point = near;
+      const auto move = [&](const std::string& name, int64_t value) {
+        return axes_.contains(name) && Move(point, name, value, value);
+      };
+      if (!move(chosen, limit)) continue;
+      int64_t above = 0;
+      for (const auto& [name, bound] : bounds) {
+        if (name != chosen) move(name, bound + (above += 2));
+      }
+      points.push_back(point);
+    }
+  }
+  return points;
 }
 
 std::string SizeSpace::Label(const Bindings& point,

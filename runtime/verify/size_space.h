@@ -44,6 +44,10 @@ class SizeSpace {
   // as it can be: the first from `from` on, or else from the example's.
   Bindings Distinct(std::optional<int64_t> from) const;
 
+  // For a condition such as batch <= 1 or past <= 0: a point like `near` for
+  // each part, at which only that part holds.
+  std::vector<Bindings> Alternatives(const Bindings& near) const;
+
   int64_t Of(const Expr& size, const Bindings& point) const;
   // "batch=1, seq=7", shortened if there are many.
   std::string Label(const Bindings& point, const std::string& first = "") const;

@@ -10,9 +10,13 @@
 namespace ferry::onnx_backend {
 
 const Rules& AlgebraRules();
+const Rules& AttentionRules();
+const Rules& BoundsRules();
+const Rules& BroadcastRules();
 const Rules& FusionRules();
 const Rules& IndexingRules();
 const Rules& LayoutRules();
+const Rules& MaskRules();
 const Rules& RecognitionRules();
 // `folded_bytes` counts what folding has computed for this graph so far.
 Rules FoldingRules(int64_t& folded_bytes);

@@ -1,9 +1,11 @@
 #include "ferry/backends/onnx/targets/big_operators.h"
 
 #include <cmath>
+#include <optional>
 
 #include "absl/base/no_destructor.h"
 #include "ferry/backends/onnx/decompositions.h"
+#include "ferry/backends/onnx/passes/rotary_tables.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -25,6 +27,7 @@ Value* StandardAttention(Emitter& e, const Match& m) {
       key.size() != 4 || result.size() != 4 ||
       BatchOf(m["key"]) != BatchOf(m["value"]) ||
       m.attr("scale").AsDouble().value_or(1) <= 0 ||
+      !m.attr("softcap").is_none() ||
       !e.Knows(Eq(key[0], batch[0]) &&
                Eq(key[1] * m.attr("groups").expr(), batch[1]) &&
                Eq(result[0], batch[0]) && Eq(result[1], batch[1]))) {
@@ -77,6 +80,8 @@ Value* DecomposeAttention(Emitter& e, const Node& node) {
   // Unscaled products can overflow f16, so that type scales first.
   Formula scores = dtype == DType::kF16 ? Times(query * scale, key)
                                         : Times(query, key) * scale;
+  if (const std::optional<double> cap = node.attr("softcap").AsDouble())
+    scores = (scores / *cap).Apply(kTanh) * *cap;
   if (mask != nullptr) scores = scores + Formula(e, mask).To(wide);
   const int64_t last = scores.value()->rank() - 1;
   if (node.attr("causal").AsInt() != 0)
@@ -91,39 +96,16 @@ Value* DecomposeAttention(Emitter& e, const Node& node) {
       .value();
 }
 
-// Whether the last axis provably holds the same numbers twice.
-bool Repeats(const Value* value) {
-  const Node* node = value->producer;
-  const int64_t last = value->rank() - 1;
-  if (node == nullptr || last < 0) return false;
-  if (const HostTensor* tensor = value->constant()) {
-    const int64_t half = tensor->shape()[last] / 2;
-    return tensor->Slice(last, 0, half) == tensor->Slice(last, half, half);
-  }
-  const Value* source = node->input();
-  if (node->Is(kConcat)) {
-    return node->args.size() == 2 && source == node->input(1) &&
-           node->attr("axis").AsInt() == last;
-  }
-  const bool keeps_rows =
-      node->Is(kCos) || node->Is(kSin) || node->Is(kCast) ||
-      node->Is(kReshapeOp) || node->Is(kExpandOp) ||
-      (node->Is(kSlice) && node->args.size() <= 4) ||
-      (node->Is(kMul) && node->input(1)->rank() == 0) ||
-      (node->Is(kGather) && node->attr("axis").AsInt() < source->rank() - 1);
-  return keeps_rows && source->rank() > 0 &&
-         source->shape().back() == value->shape()[last] && Repeats(source);
-}
-
-// The first half of `factors`, as [batch, position, size / 2], if they are the
-// same for all heads and both halves of `x`.
+// A factor for each pair, as [batch, position, size / 2], if they are the same
+// for all heads.
 Value* RotaryCache(Emitter& e, Value* factors, const Shape& x) {
-  if (factors->rank() < 2 || !Repeats(factors)) return nullptr;
-  const Shape shape = Joined(Shape(4 - factors->rank(), 1), factors->shape());
-  if (shape[1] != 1 || shape[3] != x[3]) return nullptr;
-  const Expr half = FloorDiv(x[3], 2);
-  Value* rows = e.Reshape(factors, WithoutAxis(shape, 1));
-  return e.Expand(e.Slice(rows, 2, 0, half, 1, half), {x[0], x[2], half});
+  Value* halved =
+      factors->rank() < 2 ? nullptr : FactorOfEachPair(e, factors, false);
+  if (halved == nullptr) return nullptr;
+  const Shape shape = Joined(Shape(4 - halved->rank(), 1), halved->shape());
+  if (shape[1] != 1 || 2 * shape[3] != x[3]) return nullptr;
+  return e.Expand(e.Reshape(halved, WithoutAxis(shape, 1)),
+                  {x[0], x[2], shape[3]});
 }
 
 Value* StandardRotary(Emitter& e, const Match& m) {

@@ -97,7 +97,7 @@ class GraphWriter {
       }
       WriteNode(*node, *graph.add_node());
       for (const auto& output : node->outputs) {
-        if (!direct.contains(output.get()))
+        if (!direct.contains(output.get()) && output->name != kOmittedOutput)
           Describe(names_[output.get()], output->type, *graph.add_value_info());
       }
     }
@@ -154,7 +154,8 @@ class GraphWriter {
     }
     for (const Arg& input : node.args)
       proto.add_input(input.value() ? names_[input.value()] : "");
-    for (const auto& output : node.outputs) proto.add_output(Name(*output, op));
+    for (const auto& output : node.outputs)
+      proto.add_output(output->name == kOmittedOutput ? "" : Name(*output, op));
     for (const NamedArg& attribute : node.attrs)
       SetAttribute(attribute, *proto.add_attribute());
     for (size_t i = 0; i < node.regions.size(); ++i) {

@@ -26,6 +26,11 @@ class SizeSpace:
         ]
         for size, length in sorted(pairs, key=lambda pair: not pair[0].isidentifier()):
             self._solve(size, length)
+        # A target may rule out the example's sizes, as it may several tokens after a past.
+        for name in self.example if self.objection(self.example) else ():
+            if self.objection(admitted := self._changed(self.example, {name: 1})) is None:
+                self.example = admitted
+                break
 
     def shapes_at(self, point: Point) -> list[list[int]]:
         return [[_evaluate(str(size), point) for size in shape] for shape in self._shapes]

@@ -1,12 +1,43 @@
 #include "absl/base/no_destructor.h"
 #include "ferry/backends/onnx/targets/built_in.h"
+#include "ferry/backends/onnx/targets/onnxruntime/contrib.h"
+#include "ferry/backends/onnx/targets/portable_rows.h"
 
 namespace ferry::onnx_backend {
+namespace {
+
+Value* DeclareFusedOperands(Emitter& e, const Match& m) {
+  e.DeclareNotEmpty(m.type().shape);
+  if (m.root().Is(contrib::kMultiHeadAttention) && m.root().input(1) != nullptr)
+    e.DeclareNotEmpty(m.root().input(1)->shape());
+  return nullptr;
+}
+
+}  // namespace
 
 const Target& OnnxRuntimeTarget() {
   static const absl::NoDestructor target([] {
     Target result = PortableTarget();
     result.name = "onnxruntime";
+    result.device = "onnxruntime";
+    result.passes = {
+        {"recognize-attention", contrib::RecognizeAttention},
+        {"fuse-attention", contrib::FuseAttention},
+        {"fuse-norms-and-biases", contrib::FuseLayers},
+        {"share-cache-buffers",
+         contrib::ShareCacheBuffers,
+         {.before = "materialize-sizes"}},
+    };
+    result.workarounds.push_back(
+        {.name = "empty-fused-attention",
+         .reason = "The fused operators for attention and rotary embedding "
+                   "fail or crash on an empty tensor",
+         .seen_in = kIn126,
+         .pattern =
+             Op({contrib::kGroupQueryAttention, contrib::kMultiHeadAttention,
+                 contrib::kPackedAttention, contrib::kRotary}),
+         .rewrite = DeclareFusedOperands,
+         .stage = Workaround::Stage::kLate});
     return result;
   }());
   return *target;

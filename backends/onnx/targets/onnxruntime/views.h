@@ -1,0 +1,36 @@
+#ifndef FERRY_BACKENDS_ONNX_TARGETS_ONNXRUNTIME_VIEWS_H_
+#define FERRY_BACKENDS_ONNX_TARGETS_ONNXRUNTIME_VIEWS_H_
+
+// Sees through the nodes that only pick and rearrange elements.
+
+#include <cstdint>
+#include <optional>
+
+#include "ferry/backends/onnx/emitter.h"
+
+namespace ferry::onnx_backend::contrib {
+
+// The elements of `whole` from `start` on along one axis.
+struct AxisPart {
+  Value* whole;
+  int64_t axis, start, step;
+};
+// For a Slice or an output of a Split, at a static place.
+std::optional<AxisPart> AsAxisPart(const Value* value);
+
+// Where the elements of a value lie among those of `base`.
+struct StridedView {
+  Value* base;
+  Expr offset;
+  Shape strides;  // Those of axes of size 1 mean nothing.
+};
+// The base is as far back as strides can describe, and may be `value` itself.
+StridedView ViewOf(Value* value);
+
+// `x`, which is [batch, head, position, size], as [batch, position, head,
+// size]. Null unless that moves no more data than computing `x` does.
+Value* BySequenceForFree(Emitter& e, Value* x);
+
+}  // namespace ferry::onnx_backend::contrib
+
+#endif  // FERRY_BACKENDS_ONNX_TARGETS_ONNXRUNTIME_VIEWS_H_
