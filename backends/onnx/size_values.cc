@@ -12,17 +12,19 @@ void SizeValues::See(Value* tensor) {
     const auto [entry, added] = axes_.try_emplace(size, Axis{tensor, i});
     if (added && tensor->producer == nullptr)
       first_axes_.push_back(entry->second);
-    // A parameter lives on anyway; of other tensors, the latest is kept alive
-    // least.
-    if (entry->second.tensor->producer != nullptr) entry->second = {tensor, i};
+    // A parameter lives on anyway, and so does a shape that has been read. Of
+    // other tensors, the latest is kept alive least.
+    const Value* source = entry->second.tensor;
+    if (source->producer != nullptr && !shapes_.contains(source))
+      entry->second = {tensor, i};
   }
 }
 
 void SizeValues::SeeFirst(Value* tensor) {
   vectors_.clear();
-  std::erase_if(scalars_, [](const auto& entry) {
-    return entry.second->DefinedBy(kSqueeze) != nullptr;
-  });
+  scalars_.clear();
+  shapes_.clear();
+  picked_.clear();
   for (const Expr& size : tensor->shape())
     axes_.erase(emitter_.sizes().Simplify(size));
   See(tensor);
@@ -38,29 +40,73 @@ void SizeValues::SeeAs(Value* input, const Shape& sizes) {
 
 void SizeValues::Define(const std::string& symbol, Value* tensor,
                         int64_t axis) {
-  if (axis < 0) {
-    scalars_[Expr::Symbol(symbol)] = tensor;
-  } else {
-    axes_.try_emplace(Expr::Symbol(symbol), Axis{tensor, axis});
+  const Expr size = Expr::Symbol(symbol);
+  if (axis >= 0) {
+    axes_.try_emplace(size, Axis{tensor, axis});
+    return;
+  }
+  defined_[size] = tensor;
+  const Node* gather = tensor->DefinedBy(kGather);
+  if (gather != nullptr && gather->input()->rank() == 1 &&
+      gather->input(1)->constant() != nullptr) {
+    elements_[size] = {gather->input(),
+                       gather->input(1)->constant()->ToInts()[0]};
   }
 }
 
-Value* SizeValues::ShapeOf(Value* tensor, int64_t begin, int64_t end) {
-  if (emitter_.opset() < 15) {
-    Value* all = emitter_.Op(kShape, {tensor}, {DType::kI64, {tensor->rank()}});
-    return end - begin == tensor->rank()
-               ? all
-               : emitter_.Slice(all, 0, begin, end, 1, end - begin);
+// Shape is written without `start` and `end`, because the shape inference that
+// ONNX Runtime's optimizer and quantizers run ignores them.
+SizeValues::Element SizeValues::Find(const Expr& size) {
+  if (const auto found = elements_.find(size); found != elements_.end())
+    return found->second;
+  const auto found = axes_.find(size);
+  if (found == axes_.end() || defined_.contains(size)) return {};
+  const auto [tensor, axis] = found->second;
+  Value*& shape = shapes_[tensor];
+  if (shape == nullptr)
+    shape = emitter_.Op(kShape, {tensor}, {DType::kI64, {tensor->rank()}});
+  return {shape, axis};
+}
+
+std::optional<int64_t> SizeValues::IndexBeside(const Expr& first,
+                                               const Expr& size) const {
+  if (const auto source = elements_.find(first); source != elements_.end()) {
+    const auto found = elements_.find(size);
+    if (found == elements_.end() ||
+        found->second.vector != source->second.vector)
+      return std::nullopt;
+    return found->second.index;
   }
-  Attributes range;
-  if (begin > 0) range.push_back({"start", begin});
-  if (end < tensor->rank()) range.push_back({"end", end});
-  return emitter_.Op(kShape, {tensor}, {DType::kI64, {end - begin}}, range);
+  const Value* tensor = axes_.at(first).tensor;
+  const auto found = axes_.find(size);
+  if (found != axes_.end() && found->second.tensor == tensor)
+    return found->second.index;
+  const auto place = std::ranges::find(tensor->shape(), size);
+  if (place == tensor->shape().end()) return std::nullopt;
+  return place - tensor->shape().begin();
+}
+
+Value* SizeValues::Pick(Value* vector, const Dims& indices) {
+  if (vector->shape()[0] == std::ssize(indices) &&
+      indices == AxisRange(0, std::ssize(indices)))
+    return vector;
+  Value*& picked = picked_[{vector, indices}];
+  if (picked == nullptr) {
+    picked = emitter_.Op(kGather, {vector, emitter_.Ints(ShapeOf(indices))},
+                         {DType::kI64, {indices.size()}});
+  }
+  return picked;
 }
 
 Value* SizeValues::Scalar(const Expr& size) {
+  if (const auto found = defined_.find(size); found != defined_.end())
+    return found->second;
   if (!scalars_.contains(size)) {
-    Value* scalar = emitter_.Op(kSqueeze, {Of(size)}, {DType::kI64});
+    const auto [vector, index] = Find(size);
+    Value* scalar =
+        vector != nullptr
+            ? emitter_.Op(kGather, {vector, emitter_.Int(index)}, {DType::kI64})
+            : emitter_.Op(kSqueeze, {Of(size)}, {DType::kI64});
     scalars_[size] = scalar;
   }
   return scalars_[size];
@@ -71,27 +117,25 @@ Value* SizeValues::Vector(const Shape& sizes) {
   if (sizes.size() == 1) return Of(sizes[0]);
   if (const auto known = vectors_.find(sizes); known != vectors_.end())
     return known->second;
-  // Neighbouring numbers, and neighbouring axes of one tensor, are taken
-  // together.
+  // Neighbouring numbers, and neighbours from one vector, are taken together.
   std::vector<Arg> parts;
   for (int64_t begin = 0, end = 0; begin < std::ssize(sizes); begin = end) {
-    const auto source = axes_.find(sizes[begin]);
-    const auto continues = [&](int64_t i) {
-      if (source == axes_.end())
-        return sizes[begin].is_constant() && sizes[i].is_constant();
-      const int64_t axis = source->second.index + i - begin;
-      return axis < source->second.tensor->rank() &&
-             source->second.tensor->shape()[axis] == sizes[i];
-    };
-    for (end = begin + 1; end < std::ssize(sizes) && continues(end);) ++end;
-    const Shape run = SubShape(sizes, begin, end);
-    if (run.size() == 1 || source == axes_.end() || vectors_.contains(run)) {
-      parts.emplace_back(Vector(run));
-    } else {
-      const auto [tensor, axis] = source->second;
-      parts.emplace_back(vectors_[run] =
-                             ShapeOf(tensor, axis, axis + end - begin));
+    const auto [vector, index] = Find(sizes[begin]);
+    Dims indices = {index};
+    for (end = begin + 1; end < std::ssize(sizes); ++end) {
+      if (vector == nullptr) {
+        if (!sizes[begin].is_constant() || !sizes[end].is_constant()) break;
+      } else if (const auto next = IndexBeside(sizes[begin], sizes[end]);
+                 next &&
+                 (!sizes[end].is_constant() || *next == indices.back() + 1)) {
+        indices.push_back(*next);
+      } else {
+        break;
+      }
     }
+    parts.emplace_back(indices.size() > 1
+                           ? Pick(vector, indices)
+                           : Vector(SubShape(sizes, begin, end)));
   }
   if (parts.size() == 1) return parts[0].value();
   return vectors_[sizes] = emitter_.Multi(
@@ -103,12 +147,12 @@ Value* SizeValues::Of(const Expr& size) {
   if (const auto known = vectors_.find({size}); known != vectors_.end())
     return known->second;
   Value* value = nullptr;
-  if (const auto scalar = scalars_.find(size); scalar != scalars_.end()) {
+  if (const auto [vector, index] = Find(size); vector != nullptr) {
+    value = Pick(vector, {index});
+  } else if (const auto scalar = defined_.find(size);
+             scalar != defined_.end()) {
     value =
         emitter_.WithAxes(kUnsqueeze, scalar->second, {0}, {DType::kI64, {1}});
-  } else if (const auto axis = axes_.find(size); axis != axes_.end()) {
-    value = ShapeOf(axis->second.tensor, axis->second.index,
-                    axis->second.index + 1);
   } else {
     value =
         size.AsAtom() != nullptr ? OfAtom(*size.AsAtom()) : OfPolynomial(size);
@@ -116,16 +160,38 @@ Value* SizeValues::Of(const Expr& size) {
   return vectors_[{size}] = value;
 }
 
+// For a sum of several elements of one vector, as of the rows that each expert
+// gets. Otherwise null.
+Value* SizeValues::SumOfElements(const Expr& size) {
+  if (size.terms().size() < 3) return nullptr;
+  const Expr first = Expr::FromTerms({size.terms()[0]});
+  if (!elements_.contains(first)) return nullptr;
+  Dims indices;
+  for (const Term& term : size.terms()) {
+    const auto index = IndexBeside(first, Expr::FromTerms({term}));
+    if (!index) return nullptr;
+    indices.push_back(*index);
+  }
+  std::ranges::sort(indices);
+  return emitter_.Reduce(kReduceSum, Pick(Find(first).vector, indices), {0},
+                         true);
+}
+
 Value* SizeValues::OfPolynomial(const Expr& size) {
+  std::vector<Term> negative;
+  for (const Term& term : size.terms()) {
+    if (term.coefficient < 0) negative.push_back(term);
+  }
+  const Expr taken = -Expr::FromTerms(negative), rest = size + taken;
+  if (taken != 0 && rest != 0)
+    return emitter_.Like(kSub, {Of(rest), Of(taken)});
   if (size.offset() != 0)
     return emitter_.Like(kAdd, {Of(size - size.offset()), Of(size.offset())});
+  if (Value* sum = SumOfElements(size)) return sum;
   const Term& last = size.terms().back();
   const Expr term = Expr::FromTerms({last});
-  if (size.terms().size() > 1) {
-    const bool negative = last.coefficient < 0;
-    return emitter_.Like(negative ? kSub : kAdd,
-                         {Of(size - term), Of(negative ? -term : term)});
-  }
+  if (size.terms().size() > 1)
+    return emitter_.Like(kAdd, {Of(size - term), Of(term)});
   const Expr factor = last.coefficient != 1
                           ? last.coefficient
                           : Expr::FromAtom(last.factors.back());

@@ -2,7 +2,9 @@
 #define FERRY_BACKENDS_ONNX_SIZE_VALUES_H_
 
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ferry/backends/onnx/emitter.h"
@@ -34,17 +36,33 @@ class SizeValues {
     Value* tensor = nullptr;
     int64_t index = 0;
   };
+  // An element of an i64[n], which is a shape or was computed from data.
+  struct Element {
+    Value* vector = nullptr;
+    int64_t index = 0;
+  };
+
+  // Where the size can be read; the vector is null if nowhere.
+  Element Find(const Expr& size);
+  Value* Pick(Value* vector, const Dims& indices);
+  // The index of `size` in the same vector as `first`, which has been found.
+  std::optional<int64_t> IndexBeside(const Expr& first, const Expr& size) const;
 
   // These give i64[1].
   Value* Of(const Expr& size);
   Value* OfAtom(const Atom& atom);
   Value* OfPolynomial(const Expr& size);
   Value* Solve(const std::string& symbol);
-  Value* ShapeOf(Value* tensor, int64_t begin, int64_t end);
+  Value* SumOfElements(const Expr& size);
 
   Emitter& emitter_;
   std::map<Expr, Axis> axes_;
   std::vector<Axis> first_axes_;  // Those of parameters.
+  std::map<Expr, Element> elements_;
+  std::map<Expr, Value*> defined_;  // Each is an i64[].
+  // What has been computed already.
+  std::map<const Value*, Value*> shapes_;
+  std::map<std::pair<const Value*, Dims>, Value*> picked_;
   std::map<Expr, Value*> scalars_;
   std::map<Shape, Value*> vectors_;
   std::string missing_;

@@ -77,9 +77,13 @@ TEST(Optimizer, KeepsTheAxesOfAReductionInsteadOfAddingThem) {
 
 TEST(Optimizer, FindsAnL2Norm) {
   const auto model = [](const Tensor& x) { return Normalize(x); };
+  const auto exported = Export(model, Inputs(Randn({2, 4})), test::NewPath(),
+                               {.backend = "legacy", .opset = 17});
+  ASSERT_OK(exported);
   EXPECT_THAT(
-      Optimized(model, Randn({2, 4})),
+      test::OperatorsOf(*exported),
       ElementsAre(Pair("Clip", 1), Pair("Div", 1), Pair("ReduceL2", 1)));
+  EXPECT_FALSE(Optimized(model, Randn({2, 4})).contains("ReduceL2"));
 }
 
 TEST(Optimizer, WritesRmsNormAsOnnxRuntimeFusesIt) {

@@ -99,6 +99,7 @@ class Lowerer {
       if (is_loop_body && target.params.size() == 1)
         target.AddParam({DType::kBool});
     }
+    FindReadValues(source);
     for (const auto& node : source.nodes)
       FERRY_RETURN_IF_ERROR(LowerNode(*node));
     for (const Value* result : source.results)
@@ -108,7 +109,20 @@ class Lowerer {
   }
 
  private:
+  // A view of a value does not read it, unless something reads the view.
+  void FindReadValues(const Block& block) {
+    read_.insert(block.results.begin(), block.results.end());
+    for (size_t i = block.nodes.size(); i-- > 0;) {
+      const Node& node = *block.nodes[i];
+      const bool idle = (node.Is("ferry::view") || node.Is("ferry::copy")) &&
+                        !read_.contains(node.output());
+      if (!idle) ForEachRead(node, [&](Value* value) { read_.insert(value); });
+      if (idle) idle_.insert(&node);
+    }
+  }
+
   absl::Status LowerNode(const Node& node) {
+    if (idle_.contains(&node)) return absl::OkStatus();
     emitter_.set_location(node.location);
     if (node.Is(kConstantOp)) {
       const HostTensor& tensor = *node.arg(0).tensor();
@@ -123,6 +137,8 @@ class Lowerer {
         return leaf.value() ? Arg(lowered_[leaf.value()]) : leaf;
       }));
     }
+    for (const auto& output : node.outputs)
+      primitive.is_read.push_back(read_.contains(output.get()));
     if (node.Is("ferry::define")) defined_.emplace(node.arg(1).text());
     if (!node.regions.empty()) return LowerControlFlow(node, primitive.args);
     if (node.Is(kCheckOp) || node.Is(kBoundaryOp) ||
@@ -143,6 +159,7 @@ class Lowerer {
                        primitive.refusal, Cite(node.location)));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (i > 0 && !result.is_list()) break;
       Adopt(*node.output(i),
             (result.is_list() ? result.items()[i] : result).value());
     }
@@ -233,6 +250,8 @@ class Lowerer {
   Emitter emitter_;
   absl::flat_hash_map<const Value*, Value*> lowered_;
   absl::flat_hash_set<std::string> defined_;
+  absl::flat_hash_set<const Value*> read_;
+  absl::flat_hash_set<const Node*> idle_;
 };
 
 }  // namespace

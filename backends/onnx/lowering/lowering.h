@@ -39,10 +39,12 @@ struct Primitive {
   const Node& node;
   const ops::Operator* row = nullptr;  // Null for control flow and checks.
   std::vector<Arg> args;
+  std::vector<bool> is_read;  // For each output.
   mutable std::string refusal;
 };
 
-// A rule gives a value, a list of values, or None.
+// A rule gives a value, a list of values, or None. If only the first of several
+// outputs is read, it may give just that.
 struct Lowering {
   OpName primitive;
   Arg (*rule)(Emitter&, const Primitive&);

@@ -56,7 +56,7 @@ Arg MaxPool(Emitter& e, const Primitive& p) {
   Attributes attributes = PoolAttributes(p);
   if (p.arg("dilation").ints() != Dims(space.size(), 1))
     attributes.push_back({"dilations", p.arg("dilation")});
-  if (!p.flag("indices"))
+  if (!p.flag("indices") || !p.is_read[1])
     return e.Op(kMaxPool, {p.self()}, p.type(), attributes);
   Value* keys = PoolingKeys(e, p.self());
   std::vector<Value*> results =

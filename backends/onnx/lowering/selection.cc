@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ferry/backends/onnx/bounds.h"
 #include "ferry/backends/onnx/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
 
@@ -12,8 +13,22 @@ Value* NaNMarks(Emitter& e, Value* x) {
   return e.Cast(e.Test(kIsNaN, {x}), DType::kI32);
 }
 
+// A sum of magnitudes is NaN only if one of them is.
 Value* HasNaN(Emitter& e, Value* x, const Dims& axes, bool keep) {
-  return e.Cast(e.Reduce(kReduceMax, NaNMarks(e, x), axes, keep), DType::kBool);
+  return e.Test(kIsNaN, {e.Reduce(kReduceL1, x, axes, keep)});
+}
+
+// NaN becomes the infinity that wins.
+Value* WithoutNaN(Emitter& e, Value* x, bool largest) {
+  return e.Where(e.Test(kIsNaN, {x}),
+                 e.Scalar(largest ? INFINITY : -INFINITY, x->dtype()), x);
+}
+
+// Whether each row along `axis` has no NaN, or nothing else.
+bool IsNaNByWholeRows(const Value* x, int64_t axis) {
+  while (x->DefinedBy(kCast) && IsFloat(x->dtype())) x = x->producer->input();
+  const Node* softmax = x->DefinedBy(kSoftmax);
+  return softmax != nullptr && IsFloat(x->dtype()) && AxisOf(*softmax) == axis;
 }
 
 Value* Mean(Emitter& e, Value* x, const Dims& axes, bool keep) {
@@ -43,33 +58,48 @@ Arg Reduce(Emitter& e, const Primitive& p) {
     return e.Reduce(kind == "sum" ? kReduceSum : kReduceProd, x, axes, keep);
   Value* extreme =
       e.Reduce(kind == "max" ? kReduceMax : kReduceMin, x, axes, keep);
-  if (!IsFloat(x->dtype())) return extreme;
+  if (!ElementBounds(e.sizes(), x).may_be_nan) return extreme;
   return e.Where(HasNaN(e, x, axes, keep), e.Scalar(NAN, x->dtype()), extreme);
 }
 
 Arg ArgExtreme(Emitter& e, const Primitive& p) {
   Value* x = p.self();
   const Attributes along = {{"axis", p.arg("axis")}, {"keepdims", 0}};
-  Value* index =
-      e.Op(p.flag("largest") ? kArgMax : kArgMin, {x}, p.type(), along);
-  if (!IsFloat(x->dtype())) return index;
+  const bool largest = p.flag("largest");
+  const auto find = [&](Value* keys) {
+    return e.Op(largest ? kArgMax : kArgMin, {keys}, p.type(), along);
+  };
+  const Bounds bounds = ElementBounds(e.sizes(), x);
+  if (!bounds.may_be_nan) return find(x);
+  if (std::isfinite(largest ? bounds.high : bounds.low))
+    return find(WithoutNaN(e, x, largest));
+  Value* index = find(x);
   return e.Where(HasNaN(e, x, {p.integer("axis")}, false),
                  e.Op(kArgMax, {NaNMarks(e, x)}, p.type(), along), index);
 }
 
-Arg Order(Emitter& e, const Primitive& p) {
-  Value* keys = p.self();
-  if (IsFloat(keys->dtype())) {
-    // Infinity steps down to the largest finite number, and NaN takes its
-    // place.
-    const bool wide = keys->dtype() == DType::kF64;
-    keys = wide ? keys : e.Cast(keys, DType::kF32);
-    const double largest = wide ? std::numeric_limits<double>::max()
-                                : std::numeric_limits<float>::max();
-    keys = e.Where(e.Test(kIsNaN, {keys}), e.Scalar(INFINITY, keys->dtype()),
-                   e.Like(kMin, {keys, e.Scalar(largest, keys->dtype())}));
+// Numbers in the order in which PyTorch sorts `x`.
+Value* SortingKeys(Emitter& e, Value* x, int64_t axis, const Expr& k) {
+  const Bounds bounds = ElementBounds(e.sizes(), x);
+  // Only a whole sort can be asked to be stable, so any k of a row of NaN do.
+  if (!bounds.may_be_nan ||
+      (IsNaNByWholeRows(x, axis) && k.is_constant() && k != x->shape()[axis])) {
+    return x;
   }
-  return e.Multi(kTopK, {keys, e.Ints({p.arg("k").expr()})},
+  if (std::isfinite(bounds.high)) return WithoutNaN(e, x, true);
+  // Infinity steps down to the largest finite number, and NaN takes its place.
+  const bool wide = x->dtype() == DType::kF64;
+  x = wide ? x : e.Cast(x, DType::kF32);
+  const double largest = wide ? std::numeric_limits<double>::max()
+                              : std::numeric_limits<float>::max();
+  return e.Where(e.Test(kIsNaN, {x}), e.Scalar(INFINITY, x->dtype()),
+                 e.Like(kMin, {x, e.Scalar(largest, x->dtype())}));
+}
+
+Arg Order(Emitter& e, const Primitive& p) {
+  const Expr k = e.sizes().Simplify(p.arg("k").expr());
+  Value* keys = SortingKeys(e, p.self(), p.integer("axis"), k);
+  return e.Multi(kTopK, {keys, e.Ints({k})},
                  {{keys->dtype(), p.type().shape}, p.type()},
                  {{"axis", p.arg("axis")}, {"largest", p.arg("largest")}})[1];
 }

@@ -20,6 +20,8 @@ constexpr std::pair<OpName, Function> kElementwise[] = {
     {kAdd, [](double a, double b, double) { return a + b; }},
     {kAnd, [](double a, double b, double) { return a * b; }},
     {kCeil, [](double a, double, double) { return std::ceil(a); }},
+    {kClip, [](double a, double low,
+               double high) { return std::min(std::max(a, low), high); }},
     {kCos, [](double a, double, double) { return std::cos(a); }},
     {kDiv, [](double a, double b, double) { return a / b; }},
     {kEqual, [](double a, double b, double) { return a == b ? 1.0 : 0.0; }},
@@ -41,6 +43,7 @@ constexpr std::pair<OpName, Function> kElementwise[] = {
     {kOr, [](double a, double b, double) { return a + b; }},
     {kPow, [](double a, double b, double) { return std::pow(a, b); }},
     {kReciprocal, [](double a, double, double) { return 1 / a; }},
+    {kRound, [](double a, double, double) { return std::nearbyint(a); }},
     {kSigmoid, [](double a, double, double) { return 1 / (1 + std::exp(-a)); }},
     {kSin, [](double a, double, double) { return std::sin(a); }},
     {kSqrt, [](double a, double, double) { return std::sqrt(a); }},
@@ -126,6 +129,8 @@ std::vector<HostTensor> FoldComputation(const Node& node) {
   const DType dtype = node.output()->dtype();
   const int64_t axis = AxisOf(node);
   if (!IsArithmetic(node.input()->dtype()) || !IsArithmetic(dtype)) return {};
+  if (node.Is(kClip) && (node.input(1) == nullptr || node.input(2) == nullptr))
+    return {};
   for (const auto& [op, function] : kElementwise) {
     if (node.Is(op)) return Elementwise(node, shape, function);
   }

@@ -80,7 +80,10 @@ Value* FuseGemm(Emitter& e, const Match& m) {
   return e.Op(kGemm, {m["a"], m["b"], m["bias"]}, type);
 }
 
+// From opset 18, ONNX Runtime's optimizer and quantizers cannot infer the shape
+// of ReduceL2, and give up on the whole model.
 Value* FuseL2Norm(Emitter& e, const Match& m) {
+  if (e.opset() >= 18) return nullptr;
   const Dims axes = ReducedAxes(m.node("sum"));
   if (m.type().dtype != DType::kF32 || axes.empty() ||
       m["x"]->type != m["squares"]->type ||
@@ -89,6 +92,22 @@ Value* FuseL2Norm(Emitter& e, const Match& m) {
   }
   return e.Reduce(kReduceL2, m["x"], axes,
                   m.node("sum").attr("keepdims").AsInt() != 0);
+}
+
+// As pixel_shuffle is decomposed.
+Value* FuseDepthToSpace(Emitter& e, const Match& m) {
+  const Shape& parts = m["parts"]->shape();  // [n, c, block, block, h, w].
+  const Expr& block = parts[2];
+  if (m.type().dtype != DType::kF32 || !block.is_constant() ||
+      block.offset() < 2 || parts[3] != block ||
+      m["x"]->shape() !=
+          Shape{parts[0], parts[1] * block * block, parts[4], parts[5]} ||
+      m.type().shape !=
+          Shape{parts[0], parts[1], parts[4] * block, parts[5] * block}) {
+    return nullptr;
+  }
+  return e.Op(kDepthToSpace, {m["x"]}, m.type(),
+              {{"blocksize", block}, {"mode", "CRD"}});
 }
 
 }  // namespace
@@ -108,6 +127,11 @@ const Rules& FusionRules() {
       {"fuse-gemm",
        Op(kAdd, {Op(kMatMul, {"a", "b"}).As("product").UsedOnce(), "bias"}),
        FuseGemm},
+      {"fuse-depth-to-space",
+       Op(kReshapeOp, {Op(kTranspose, {Op(kReshapeOp, {"x"}).As("parts")})
+                           .With("perm", Dims{0, 1, 4, 2, 5, 3})
+                           .UsedOnce()}),
+       FuseDepthToSpace},
       {"fuse-l2-norm",
        Op(kSqrt, {Op(kReduceSum,
                      {Squared("x").As("squares"), Pattern("axes").Optional()})

@@ -103,6 +103,25 @@ Value* GatherByAxes(Emitter& e, const Match& m) {
   return e.Reshape(x, m.type().shape);
 }
 
+// As for the `position_ids` that a model keeps in a buffer.
+Value* CountInsteadOfSlicing(Emitter& e, const Match& m) {
+  const HostTensor& buffer = *m["buffer"]->constant();
+  const std::optional<double> axis = Filling(m["axis"]);
+  if (buffer.dtype() != DType::kI64 || m["axis"]->shape() != Shape{1} ||
+      axis != buffer.rank() - 1 || buffer.shape().back() != buffer.numel() ||
+      m.type().shape.back().is_constant() ||
+      buffer.ToInts() != AxisRange(0, buffer.numel())) {
+    return nullptr;
+  }
+  return e.Reshape(e.Range(m.type().shape.back()), m.type().shape);
+}
+
+Value* TakeSortedValues(Emitter&, const Match& m) {
+  const Node& sort = m.node("order");
+  return sort.attr("axis").AsInt() == AxisOf(m.root()) ? sort.output(0)
+                                                       : nullptr;
+}
+
 }  // namespace
 
 const Rules& IndexingRules() {
@@ -110,6 +129,12 @@ const Rules& IndexingRules() {
       {"select-at-origin", Op(kGather, {"x", Constant("index")}),
        SelectAtOrigin},
       {"drop-whole-gather", Op(kGather, {"x", Counting()}), DropWholeGather},
+      {"count-instead-of-slicing",
+       Op(kSlice, {Constant("buffer"), Filled(0), "end", "axis"}),
+       CountInsteadOfSlicing},
+      {"take-sorted-values",
+       Op(kGatherElements, {"x", Op(kTopK, {"x", "k"}).Output(1).As("order")}),
+       TakeSortedValues},
       {"gather-by-axes",
        Op(kGatherND,
           {"x",

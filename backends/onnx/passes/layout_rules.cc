@@ -1,5 +1,6 @@
 // Removes and merges nodes that only move data.
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -84,6 +85,54 @@ Value* KeepAxes(Emitter& e, const Match& m) {
   return e.Reduce(m.node("reduced").op, m["x"], axes, true);
 }
 
+Value* ListOneSize(Emitter& e, const Match& m) {
+  return m["size"]->rank() == 0 && m.type().rank() == 1
+             ? e.Ints({m.node("size").arg(0).expr()})
+             : nullptr;
+}
+
+// A product with one matrix needs its rows in no single axis.
+Value* MultiplyUnflattened(Emitter& e, const Match& m) {
+  const Shape &from = m["x"]->shape(), &to = m.type().shape,
+              &flat = m["product"]->shape();
+  if (flat.size() != 2 || (m["bias"] && m["bias"]->shape() != Shape{flat[1]}))
+    return nullptr;
+  for (size_t n = 2; n < std::min(from.size(), to.size()); ++n) {
+    const Shape rows = SubShape(from, 0, n);
+    if (rows != SubShape(to, 0, n) || Product(rows) != flat[0]) continue;
+    Value* x = e.Reshape(m["x"], Joined(rows, {m["weight"]->shape()[0]}));
+    Value* y = e.Op(kMatMul, {x, m["weight"]},
+                    {m.type().dtype, Joined(rows, {flat[1]})});
+    return e.Reshape(m["bias"] ? e.Like(kAdd, {y, m["bias"]}) : y, to);
+  }
+  return nullptr;
+}
+
+// Nor does a batch of products need a single batch axis.
+Value* MultiplyBatchesUnflattened(Emitter& e, const Match& m) {
+  const Shape& to = m.type().shape;
+  if (to.size() < 4 || m["product"]->rank() != 3) return nullptr;
+  const Shape batch = BatchOf(m.root().output());
+  const Expr count = Product(batch);
+  for (size_t i = 0; i < 2; ++i) {
+    const Value* flat = m.node("product").input(i);
+    const Shape& own = flat->producer->input()->shape();
+    if (own.size() != to.size() || SubShape(own, 0, batch.size()) != batch ||
+        flat->shape() != Joined({count}, SubShape(own, batch.size()))) {
+      return nullptr;
+    }
+  }
+  if (SubShape(m["product"]->shape(), 1) != SubShape(to, batch.size()))
+    return nullptr;
+  return e.Op(kMatMul, {m["a"], m["b"]}, m.type());
+}
+
+Pattern FlatProduct() {
+  const Pattern product =
+      Op(kMatMul, {Op(kReshapeOp, {"x"}), "weight"}).As("product").UsedOnce();
+  return OneOf({product, Op(kAdd, {product, "bias"}).UsedOnce()});
+}
+
 Pattern Reduced() {
   return Op({kReduceL2, kReduceMax, kReduceMean, kReduceMin, kReduceProd,
              kReduceSum},
@@ -110,6 +159,15 @@ const Rules& LayoutRules() {
       {"drop-empty-parts", Op(kConcat), DropEmptyParts},
       {"flatten-stack", Op(kReshapeOp, {Op(kConcat).As("stack").UsedOnce()}),
        FlattenStack},
+      {"list-one-size", Op(kReshapeOp, {Op(kSizesOp).As("size")}), ListOneSize},
+      {"multiply-unflattened", Op(kReshapeOp, {FlatProduct()}),
+       MultiplyUnflattened},
+      {"multiply-batches-unflattened",
+       Op(kReshapeOp,
+          {Op(kMatMul, {Op(kReshapeOp, {"a"}), Op(kReshapeOp, {"b"})})
+               .As("product")
+               .UsedOnce()}),
+       MultiplyBatchesUnflattened},
       {"keep-axes", Op(kReshapeOp, {Reduced().UsedOnce()}), KeepAxes},
   });
   return *rules;

@@ -47,9 +47,16 @@ absl::StatusOr<bool> ApplyRules(const Rules& rules, OnnxProgram& model) {
 std::optional<double> Filling(const Value* value) {
   if (const Node* expand = value->DefinedBy(kExpandOp)) value = expand->input();
   const HostTensor* tensor = value->constant();
-  if (tensor == nullptr || tensor->numel() != 1 ||
+  if (tensor == nullptr || tensor->numel() == 0 ||
       !IsArithmetic(tensor->dtype()))
     return std::nullopt;
+  if (tensor->numel() == 1) return tensor->ToDoubles()[0];
+  // Masks and indices, but not weights, which stay even if they are untrained.
+  constexpr int64_t kMaxElements = 1 << 14;
+  if (IsFloat(tensor->dtype()) || tensor->numel() > kMaxElements)
+    return std::nullopt;
+  const Dims elements = tensor->ToInts();
+  if (elements != Dims(elements.size(), elements[0])) return std::nullopt;
   return tensor->ToDoubles()[0];
 }
 

@@ -18,14 +18,20 @@ Shape AllButAxis(const Match& m) {
   return WithoutAxis(m["x"]->shape(), AxisOf(m.root()));
 }
 
-// An empty axis gets one lane, which is sliced off again.
+// An empty axis gets one lane, which is sliced off again. If a lane is little
+// work, the axis always gets one, which needs no arithmetic on sizes.
 Replacement SortPadded(Emitter& e, const Match& m) {
+  constexpr int64_t kSmallLane = 1 << 14;
   const int64_t axis = AxisOf(m.root()), rank = m["x"]->rank();
-  Shape padded = m["x"]->shape(), pads(2 * rank, 0);
+  Shape padded = m["x"]->shape(), pads(2 * rank, 0), axes, ends;
   for (int64_t i = 0; i < rank; ++i) {
     if (i == axis || e.Knows(Gt(padded[i], 0))) continue;
-    pads[rank + i] = 1 - Min(padded[i], 1);
-    padded[i] = Max(padded[i], 1);
+    const bool always =
+        e.Knows(Le(Product(WithoutAxis(m["x"]->shape(), i)), kSmallLane));
+    axes.emplace_back(i);
+    ends.push_back(always ? -1 : padded[i]);
+    pads[rank + i] = always ? 1 : 1 - Min(padded[i], 1);
+    padded[i] = always ? padded[i] + 1 : Max(padded[i], 1);
   }
   Value* x = e.Op(kPad, {m["x"], e.Ints(pads)}, {m["x"]->dtype(), padded});
   const Shape shape = WithSize(padded, axis, m.type().shape[axis]);
@@ -34,7 +40,8 @@ Replacement SortPadded(Emitter& e, const Match& m) {
               m.root().attrs);
   for (size_t i = 0; i < results.size(); ++i)
     results[i] = e.Op(
-        kSlice, {results[i], e.Ints(Shape(rank, 0)), e.Ints(m.type().shape)},
+        kSlice,
+        {results[i], e.Ints(Shape(axes.size(), 0)), e.Ints(ends), e.Ints(axes)},
         m.type(i));
   return results;
 }

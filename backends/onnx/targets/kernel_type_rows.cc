@@ -18,8 +18,8 @@ using Types = std::vector<DType>;
 // flags.
 bool IsData(const Node& node, size_t input) {
   constexpr OpName kOnlyFirst[] = {
-      kCumSum,    kReduceMax, kReduceMean, kReduceMin, kReduceProd,
-      kReduceSum, kResize,    kTile,       kTopK,      kTrilu};
+      kCumSum,    kReduceL1, kReduceMax, kReduceMean, kReduceMin, kReduceProd,
+      kReduceSum, kResize,   kTile,      kTopK,       kTrilu};
   if (node.Is(kWhere)) return input > 0;
   if (node.Is(kPad) || node.Is(kScatterElements)) return input != 1;
   if (node.Is(kRoiAlign)) return input != 2;
@@ -134,11 +134,27 @@ Rows KernelTypeRows() {
                kSinh,
                kSoftplus,
                kTan}),
-      OnlyFor(
-          "types-of-functions", {kF16, kF32, kF64},
-          {kBatchNormalization, kCeil, kExp, kFloor, kGemm, kIsNaN,
-           kLayerNormalization, kLog, kLogSoftmax, kMaxPool, kReciprocal,
-           kReduceMean, kRelu, kRound, kSigmoid, kSin, kSoftmax, kSqrt, kTanh}),
+      OnlyFor("types-of-functions", {kF16, kF32, kF64},
+              {kBatchNormalization,
+               kCeil,
+               kExp,
+               kFloor,
+               kGemm,
+               kIsNaN,
+               kLayerNormalization,
+               kLog,
+               kLogSoftmax,
+               kMaxPool,
+               kReciprocal,
+               kReduceL1,
+               kReduceMean,
+               kRelu,
+               kRound,
+               kSigmoid,
+               kSin,
+               kSoftmax,
+               kSqrt,
+               kTanh}),
       OnlyFor("types-without-f16", {kF32, kF64}, {kIsInf, kRoiAlign}),
       OnlyFor("types-of-arithmetic", {kF16, kF32, kF64, kI32, kI64},
               {kAbs,       kAdd,     kArgMax,    kArgMin,      kClip,

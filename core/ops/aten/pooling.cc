@@ -132,6 +132,22 @@ Val AdaptiveAvgPool(const Call& c) {
   return x.To(c.self().dtype());
 }
 
+// The values alone, so that they cost little if nothing reads the indices.
+Val AdaptiveMaxima(Val x, const Shape& sizes) {
+  Builder& b = x.builder();
+  const int64_t first = x.rank() - std::ssize(sizes);
+  Dims within;  // Each pooled axis becomes two: the bin, and the place in it.
+  for (const Expr& count : sizes) {
+    const int64_t axis = first + 2 * std::ssize(within);
+    const Expr size = x.size(axis), ratio = b.Simplify(FloorDiv(size, count));
+    x = b.Knows(Eq(ratio * count, size))
+            ? x.View(WithAxis(WithSize(x.shape(), axis, ratio), axis, count))
+            : x.Take(axis, Bins(b, size, count).places);
+    within.push_back(axis + 1);
+  }
+  return x.Reduce("max", within);
+}
+
 // From the last axis on, so that of equal elements the first one wins.
 template <int kAxes>
 Arg AdaptiveMaxPool(const Call& c) {
@@ -139,6 +155,13 @@ Arg AdaptiveMaxPool(const Call& c) {
   Val x = c.self();
   const int64_t first = x.rank() - kAxes;
   const Shape spatial = SubShape(x.shape(), first);
+  if (!c.builder().ok()) return Tuple({x, x});
+  if (sizes == Shape(kAxes, 1)) {
+    const Val maxima = x.Reduce("max", AxisRange(first, x.rank()), true);
+    return Tuple(
+        {maxima,
+         x.Call("flatten", {first}).Call("argmax", {-1}).View(maxima.shape())});
+  }
   Val index =
       c.builder().Iota(Product(spatial)).View(spatial).Expand(x.shape());
   for (int i = kAxes; i-- > 0;) {
@@ -150,7 +173,7 @@ Arg AdaptiveMaxPool(const Call& c) {
     index =
         index.Take(axis, bins.places).Gather(axis + 1, best).Squeeze(axis + 1);
   }
-  return Tuple({x, index});
+  return Tuple({AdaptiveMaxima(c.self(), sizes), index});
 }
 
 // Each channel's random number shifts where its windows start.
@@ -254,7 +277,9 @@ constexpr OpDef kPoolingOps[] = {
     Composite("adaptive_max_pool1d(Tensor self, int[1] output_size)",
               "f32[2,5], [3]", AdaptiveMaxPool<1>),
     Composite("adaptive_max_pool2d(Tensor self, int[2] output_size)",
-              "f32[1,2,4,3], [3,2]", AdaptiveMaxPool<2>),
+              "f32[1,2,4,3], [3,2]; f32[1,4,6], [2,2]; "
+              "f32[3,2,2]{1,nan,3,2,-inf,-inf,-inf,-inf,2,inf,inf,-inf}, [1,1]",
+              AdaptiveMaxPool<2>),
     Composite("adaptive_max_pool3d(Tensor self, int[3] output_size)",
               "f32[1,2,3,3], [1,2,1]", AdaptiveMaxPool<3>),
     Composite("max_unpool2d(Tensor self, Tensor indices, int[] output_size)",
