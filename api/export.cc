@@ -223,7 +223,8 @@ struct Exported::State {
         verification->passes_at_fault = Blame(settings, destination);
     }
     if (verification->outcome() == Outcome::kDiffers)
-      return absl::DataLossError(verification->DescribeDifference());
+      return absl::DataLossError(verification->DescribeDifference() +
+                                 LikelyCause());
     return settings.strict ? verify::RequireAllChecked(*verification)
                            : absl::OkStatus();
   }
@@ -250,6 +251,16 @@ struct Exported::State {
     result = compare();
     if (result.ok()) result->notes.push_back(note);
     return result;
+  }
+
+  // Warnings are not shown after a failure, but this one may explain it.
+  std::string LikelyCause() const {
+    std::string lines;
+    for (const std::string& warning : onnx.warnings) {
+      if (warning.find("loses precision") != std::string::npos)
+        absl::StrAppend(&lines, "\n  note    ", warning);
+    }
+    return lines;
   }
 
   // A difference from the expected outputs alone is no pass's fault.

@@ -75,7 +75,7 @@ TEST(Inspect, SaysWhatItCouldNotJudge) {
   };
   expect(0, "type", "Relu", "doubles");
   expect(1, "rank", "GridSample", "sampling-of-volumes");
-  expect(2, "size", "TopK", "large-top-k");
+  expect(2, "size", "TopK", "other-top-k");
   EXPECT_THAT(
       Ferry({"inspect", path, "--target=portable"}).out,
       Mentions({"some nodes were not judged", "is not ONNX's", "FastGelu"}));
@@ -107,7 +107,7 @@ TEST(Inspect, ReadsOldOpsets) {
   const std::string path =
       OnnxFile("(float[4000] x) => (y) { y, i = TopK<k=4000>(x) }", 8);
   EXPECT_THAT(ObstaclesIn(path, "tensorrt"),
-              ElementsAre(Pair("large-top-k", Remedy::kNone),
+              ElementsAre(Pair("large-top-k", Remedy::kRewrite),
                           Pair("opsets", Remedy::kNone)));
 }
 

@@ -86,6 +86,13 @@ std::vector<Source> Sources() {
       {"tensorrt", "stft", "%x: f32[2,n=64], %w: f32[16]",
        "%z = aten::stft(%x, 16, 5, 16, %w, False, True, True) %y = "
        "aten::view_as_real(%z)"},
+      // Rounding and the logarithm make ties, also of NaN and of -inf.
+      {"tensorrt", "large-top-k", "%x: f32[7700,n=2]",
+       "%r = aten::round(%x) %l = aten::log(%r) %v, %y = aten::sort(%l, "
+       "stable=True, dim=0, descending=True)"},
+      {"tensorrt", "large-top-k", "%x: f32[n=4000]",
+       "%y, %i = aten::topk(%x, 3840, -1, False)"},
+      {"tensorrt", "narrow-integers", "%y: u8[5]", "", {bytes[0]}},
       {"tensorrt", "negative-index", "%x: f32[2,n=3]",
        "%y = aten::select(%x, 1, -1)"},
       {"tensorrt",
@@ -306,8 +313,8 @@ std::vector<Graph> RefusedGraphs() {
        "y = STFT(x, s, w) }"},
       {"tensorrt", "other-reducing-scatter",
        R"((float[2] x, int64[1,n] i, float[1] u) => (y) { y = ScatterND<reduction="max">(x, i, u) })"},
-      unary("large-top-k", "float[5000]",
-            "<int64[1] k = {3840}> { y, i = TopK(x, k) }"),
+      unary("other-top-k", "float[600000]",
+            "<int64[1] k = {491393}> { y, i = TopK(x, k) }"),
       unary("other-attention", "float[1,1,2,2]",
             "{ y = Attention<softcap=30.0>(x, x, x) }", 23),
       unary(
@@ -392,10 +399,10 @@ TEST(TensorRt, DeclaresThatADynamicSortIsShort) {
               Contains(Mentions({"n <= 3839"})));
 }
 
-TEST(TensorRt, RefusesALongSortWithItsSourceLine) {
-  EXPECT_OK(ForTensorRt("%x: f32[3839]", "%y, %i = aten::sort(%x)"));
+TEST(TensorRt, RefusesALongDynamicSortWithItsSourceLine) {
+  EXPECT_OK(ForTensorRt("%x: f32[n=3839]", "%y, %i = aten::sort(%x)"));
   EXPECT_THAT(
-      ErrorOf(ForTensorRt("%x: f32[3840]",
+      ErrorOf(ForTensorRt("%x: f32[n=3840]",
                           R"(%y, %i = aten::sort(%x) loc("net.py":7))")),
       Mentions({"the target tensorrt refuses TopK", "3840", "net.py:7"}));
 }
@@ -443,6 +450,14 @@ TEST(TensorRt, WarnsOfDoublesAndOfItsOwnSource) {
   EXPECT_THAT(exported->warnings(),
               Contains(Mentions({"loses precision", "f64 in f32"})));
   EXPECT_THAT(exported->warnings(), Contains(Mentions({"documentation only"})));
+}
+
+TEST(TensorRt, NamesTheLossOfPrecisionThatCausesADifference) {
+  EXPECT_THAT(
+      ErrorOf(ForTensorRt("%x: f32[2]",
+                          "%d = aten::to(%x, f64) %s = aten::add(%d, 1e9) %t = "
+                          "aten::sub(%s, 1e9) %y = aten::to(%t, f32)")),
+      Mentions({"differs", "f64 in f32"}));
 }
 
 TEST(TensorRt, RefusesAnOpsetOrAPortThatItLacks) {

@@ -8,7 +8,7 @@
 namespace ferry::onnx_backend::tensorrt {
 namespace {
 
-constexpr int64_t kTopKLimit = 3840;
+constexpr int64_t kTopKLimit = 3840, kMostRounds = 128;
 
 bool Reduces(const Emitter&, const Match& m) {
   return !m.attr("reduction").is_none() && m.attr("reduction").text() != "none";
@@ -38,9 +38,71 @@ Value* ScatterRows(Emitter& e, const Match& m) {
       shape);
 }
 
-Expr SelectedCount(const Match& m) {
+int64_t SortedAxis(const Match& m) {
   const int64_t axis = m.attr("axis").AsInt().value_or(-1);
-  return SubShape(m.type().shape, axis < 0 ? axis + m.type().rank() : axis)[0];
+  return axis < 0 ? axis + m.type().rank() : axis;
+}
+
+Expr SelectedCount(const Match& m) {
+  return Product(SubShape(m.type().shape, SortedAxis(m), SortedAxis(m) + 1));
+}
+
+// The places along the last axis of all elements but `taken`, in their order.
+Value* PlacesLeft(Emitter& e, const Shape& shape, Value* taken) {
+  const int64_t last = std::ssize(shape) - 1;
+  const Attributes along = {{"axis", last}};
+  const Expr left = shape[last] - taken->shape()[last];
+  const Formula all(e, e.Expand(e.Range(shape[last]), shape)),
+      marks(e, e.Like(kScatterElements,
+                      {e.Expand(e.Int(0), shape), taken,
+                       e.Expand(e.Int(1), taken->shape())},
+                      along)),
+      passed(e, e.Like(kCumSum, {marks.value(), e.Int(last)}));
+  // A permutation that moves the taken ones to the end.
+  const Formula moved = Where(
+      Equal(marks, 1), passed + Formula(e, e.Int(left - 1)), all - passed);
+  return e.Slice(e.Like(kScatterElements,
+                        {all.value(), moved.value(), all.value()}, along),
+                 last, 0, left, 1, left);
+}
+
+// Each round selects among what the earlier ones left. Overwriting the selected
+// elements instead would confuse them with others of the lowest value.
+Replacement SelectInRounds(Emitter& e, const Match& m) {
+  int64_t wanted = e.sizes().Simplify(SelectedCount(m)).AsInt().value_or(0);
+  if (wanted < kTopKLimit || wanted > kMostRounds * (kTopKLimit - 1)) return {};
+  const int64_t last = m.type().rank() - 1;
+  const Attributes along = {{"axis", last}};
+  const auto pick = [&](Value* from, Value* places) {
+    return e.Op(kGatherElements, {from, places},
+                {from->dtype(), places->shape()}, along);
+  };
+  Value* x = e.SwapAxes(m.root().input(), SortedAxis(m), last);
+  Value* origins = e.Expand(e.Range(x->shape()[last]), x->shape());
+  std::vector<Arg> parts[2];
+  while (wanted > 0) {
+    const int64_t count = std::min(wanted, kTopKLimit - 1);
+    const Shape shape = WithSize(x->shape(), last, count);
+    const std::vector<Value*> top =
+        e.Multi(kTopK, {x, e.Ints({count})},
+                {{x->dtype(), shape}, {DType::kI64, shape}},
+                WithAttribute(m.root().attrs, "axis", last));
+    parts[0].emplace_back(top[0]);
+    parts[1].emplace_back(pick(origins, top[1]));
+    wanted -= count;
+    if (wanted == 0) break;
+    Value* left = PlacesLeft(e, x->shape(), top[1]);
+    x = pick(x, left);
+    origins = pick(origins, left);
+  }
+  std::vector<Value*> results;
+  for (size_t i = 0; i < std::size(parts); ++i) {
+    const Type joined = {m.type(i).dtype,
+                         WithSize(x->shape(), last, SelectedCount(m))};
+    results.push_back(e.SwapAxes(e.Multi(kConcat, parts[i], {joined}, along)[0],
+                                 SortedAxis(m), last));
+  }
+  return results;
 }
 
 bool MaySelectTooMany(const Emitter& e, const Match& m) {
@@ -110,14 +172,21 @@ Rows IndexingRows() {
        .pattern = Op(kTopK).With("sorted", 0),
        .rewrite = SortSelection,
        .reads = Reads::kNoTypes},
+      {.name = "large-top-k",
+       .reason = "TopK, which also sorts, must select fewer than 3840 elements",
+       .pattern = Op(kTopK),
+       .when = MaySelectTooMany,
+       .rewrite = SelectInRounds},
       {.name = "dynamic-top-k",
        .reason = "TopK, which also sorts, fails if a dynamic size makes it "
                  "select 3840 elements or more",
        .pattern = Op(kTopK),
        .when = MaySelectTooMany,
        .rewrite = DeclareFewSelected},
-      {.name = "large-top-k",
-       .reason = "TopK, which also sorts, must select fewer than 3840 elements",
+      {.name = "other-top-k",
+       .reason =
+           "TopK, which also sorts, must select fewer than 3840 elements, and "
+           "several can replace it only for a static number up to 491392",
        .pattern = Op(kTopK),
        .when = MaySelectTooMany,
        .stage = Stage::kFinal},

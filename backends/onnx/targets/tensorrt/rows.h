@@ -22,6 +22,11 @@ Rows TypeRows();
 // a frame is static.
 Value* StftByProducts(Emitter& e, const Match& m);
 
+// The writer copies an output that has no node of its own, and Identity takes
+// no u8. This pass makes those copies first, so that `narrow-integers` sees
+// them.
+absl::Status CopyByteOutputs(OnnxProgram& model);
+
 }  // namespace ferry::onnx_backend::tensorrt
 
 #endif  // FERRY_BACKENDS_ONNX_TARGETS_TENSORRT_ROWS_H_

@@ -41,6 +41,9 @@ Target MakeTarget() {
   using enum DType;
   Target target = {
       .name = "tensorrt",
+      .passes = {{"copy-byte-outputs",
+                  CopyByteOutputs,
+                  {.before = "final-workarounds"}}},
       .warning =
           "TensorRT did not run this file: it was checked against "
           "TensorRT 10.15's documentation only",

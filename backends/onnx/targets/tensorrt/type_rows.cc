@@ -203,11 +203,12 @@ Value* AsSingle(Emitter& e, Value* x) {
              : e.Cast(x, kF32);
 }
 
-// A Cast between f32 and f64 is nothing to TensorRT, and stays at the edges of
-// a graph.
+// A copy, or a Cast between f32 and f64, is nothing to TensorRT. Those stay at
+// the edges of a graph.
 bool ComputesOnDoubles(const Emitter&, const Match& m) {
   const Node& node = m.root();
-  if (!CanBeRetyped(node) || !Touches(node, IsDouble)) return false;
+  if (!CanBeRetyped(node) || node.Is(kIdentity) || !Touches(node, IsDouble))
+    return false;
   if (!node.Is(kCast)) return true;
   return node.input()->dtype() != kF32 &&
          (m.type().dtype != kF32 || node.input()->DefinedBy(kCast) != nullptr);
@@ -257,6 +258,18 @@ bool UsesMissingType(const Emitter& e, const Match& m) {
 }
 
 }  // namespace
+
+absl::Status CopyByteOutputs(OnnxProgram& model) {
+  Block& graph = model.program.graph;
+  for (Value*& result : graph.results) {
+    if (result->dtype() == kU8 &&
+        (result->producer == nullptr || result->constant() != nullptr ||
+         std::ranges::count(graph.results, result) > 1)) {
+      result = graph.Append(kIdentity, {result}, {result->type})->output();
+    }
+  }
+  return absl::OkStatus();
+}
 
 Rows TypeRows() {
   const auto is_flag = [](DType dtype) { return dtype == kBool; };
