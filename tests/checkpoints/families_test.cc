@@ -115,19 +115,21 @@ void ExpectGenerates(const std::string& path, const Tensor& ids,
              expected.select(0, 1).narrow(0, 0, kKept));
 }
 
-class Families : public testing::TestWithParam<std::string> {};
-
-TEST_P(Families, GiveTheResultsOfTransformers) {
-  const std::string fixture = Fixture(GetParam()), out = NewPath("out");
-  ASSERT_OK(ExportCheckpoint(fixture, out, {.verification = {.strict = true}},
-                             ReadFile(fixture + "/task")));
+// `steps` are the numbers of tokens that a decoder gets at a time.
+void ExpectResultsOfTransformers(const std::string& name,
+                                 const std::string& target,
+                                 std::vector<int64_t> steps) {
+  const std::string fixture = Fixture(name), out = NewPath("out");
+  ASSERT_OK(ExportCheckpoint(
+      fixture, out,
+      {.verification = {.onnxruntime_library = OnnxRuntimeLibrary(),
+                        .strict = true},
+       .target = target},
+      ReadFile(fixture + "/task")));
   const Values inputs = Saved(fixture, "input."),
                expected = Saved(fixture, "output.");
   // Some rotary embeddings depend on the length of the pass.
-  const std::vector<int64_t> steps =
-      std::filesystem::exists(fixture + "/one_pass")
-          ? std::vector<int64_t>{12}
-          : std::vector<int64_t>{5, 1, 4, 1, 1};
+  if (std::filesystem::exists(fixture + "/one_pass")) steps = {12};
 
   if (inputs.contains("decoder_input_ids")) {
     const Values encoded = RunByName(out + "/onnx/encoder_model.onnx", inputs);
@@ -148,6 +150,17 @@ TEST_P(Families, GiveTheResultsOfTransformers) {
     for (const auto& [name, value] : expected)
       ExpectSameOutput(name, actual, expected, inputs);
   }
+}
+
+class Families : public testing::TestWithParam<std::string> {};
+
+TEST_P(Families, GiveTheResultsOfTransformers) {
+  ExpectResultsOfTransformers(GetParam(), "portable", {5, 1, 4, 1, 1});
+}
+
+// A batch takes only single tokens after its prompt there.
+TEST_P(Families, GiveThemAlsoWhenFusedForOnnxRuntime) {
+  ExpectResultsOfTransformers(GetParam(), "onnxruntime", {9, 1, 1, 1});
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Families, testing::ValuesIn(FixtureNames()),

@@ -72,6 +72,11 @@ class Converter {
       for (Block& region : node->regions) Run(region);
       const bool half = TakesHalf(*node);
       node->ReplaceOperands([&](Value* operand) {
+        // It computes in f32, but its weight need not be stored so.
+        if (node->Is("com.microsoft::Attention") && IsLarge(*operand)) {
+          operand = In(true, operand, block, node->location);
+          narrowed_.insert(operand);
+        }
         return In(half, operand, block, node->location);
       });
       for (const auto& output : node->outputs) {

@@ -1,5 +1,9 @@
-// Finds the big operators that models spell out in arithmetic.
+// Finds the big operators and the GELUs that models spell out in arithmetic.
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
 #include <optional>
 
 #include "absl/base/no_destructor.h"
@@ -73,6 +77,69 @@ Pattern Rotated() {
       .As("rotated");
 }
 
+// The coefficients of 1, x, x^2 and x^3.
+using Cubic = std::array<double, 4>;
+
+std::optional<Cubic> AsCubic(const Value* value, const Value* x, int depth) {
+  if (value == x) return Cubic{0, 1};
+  if (const std::optional<double> number = Filling(value))
+    return Cubic{*number};
+  const Node* node = value->producer;
+  constexpr OpName kArithmetic[] = {kAdd, kDiv, kMul, kPow};
+  if (node == nullptr || depth == 0 || !node->op.IsAnyOf(kArithmetic))
+    return std::nullopt;
+  const std::optional<double> second = Filling(node->input(1));
+  if (node->Is(kPow))
+    return node->input() == x && second == 3 ? std::optional(Cubic{0, 0, 0, 1})
+                                             : std::nullopt;
+  const std::optional<Cubic> a = AsCubic(node->input(0), x, depth - 1);
+  std::optional<Cubic> b = AsCubic(node->input(1), x, depth - 1);
+  if (!a || !b || (node->Is(kDiv) && !second)) return std::nullopt;
+  if (node->Is(kDiv)) b = Cubic{1 / *second};
+  Cubic result = {};
+  for (size_t i = 0; i < result.size(); ++i) {
+    if (node->Is(kAdd)) result[i] = (*a)[i] + (*b)[i];
+    for (size_t j = 0; j < result.size() && !node->Is(kAdd); ++j) {
+      const double term = (*a)[i] * (*b)[j];
+      if (term != 0 && i + j >= result.size()) return std::nullopt;
+      if (term != 0) result[i + j] += term;
+    }
+  }
+  return result;
+}
+
+Value* WrittenOutGelu(Emitter& e, const Match& m) {
+  constexpr int kDepth = 5;
+  const bool by_tanh = m.node("curve").Is(kTanh);
+  const double slope = std::sqrt(2 / std::numbers::pi);
+  const Cubic exact = by_tanh ? Cubic{0, slope, 0, slope * 0.044715}
+                              : Cubic{0, 1 / std::numbers::sqrt2};
+  // Models give the constants to about the precision of f32.
+  const auto is_near = [](double given, double wanted) {
+    return std::fabs(given - wanted) <= 3e-7 * wanted;
+  };
+  const std::optional<Cubic> inner = AsCubic(m["inner"], m["x"], kDepth);
+  if (e.opset() < 20 || m.type().dtype != DType::kF32 ||
+      m["x"]->type != m.type() || !inner ||
+      !std::ranges::equal(*inner, exact, is_near))
+    return nullptr;
+  return e.Like(kGelu, {m["x"]}, {{"approximate", by_tanh ? "tanh" : "none"}});
+}
+
+// 0.5 * x * (1 + curve(inner)), in any order.
+Pattern GeluProduct() {
+  const Pattern step =
+      Op(kAdd, {Op({kErf, kTanh}, {"inner"}).As("curve").UsedOnce(), Filled(1)})
+          .Commutative()
+          .UsedOnce();
+  const auto times = [](const Pattern& a, const Pattern& b) {
+    return Op(kMul, {a, b}).Commutative();
+  };
+  return OneOf({times(times("x", Filled(0.5)), step),
+                times(times("x", step), Filled(0.5)),
+                times(times(step, Filled(0.5)), "x")});
+}
+
 }  // namespace
 
 const Rules& RecognitionRules() {
@@ -90,6 +157,7 @@ const Rules& RecognitionRules() {
        Op(kAdd, {Op(kMul, {"x", "cos"}).UsedOnce(),
                  Op(kMul, {Rotated(), "sin"}).UsedOnce()}),
        Rotary},
+      {"gelu", GeluProduct(), WrittenOutGelu},
   });
   return *rules;
 }

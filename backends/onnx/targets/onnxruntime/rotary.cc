@@ -27,7 +27,7 @@ Value* Rotation(Emitter& e, Value* x, Value* cos, Value* sin,
   const Shape table = Joined(Shape(4 - cos->rank(), 1), cos->shape());
   if (!shape[3].is_constant() || table[3] * 2 != shape[3] ||
       e.Broadcast(shape, WithSize(table, 3, 1)) != shape ||
-      HeadAxis(shape, table) == 0 || !e.DeclareNotEmpty(shape))
+      HeadAxis(shape, table) == 0 || Product(SubShape(shape, 1)) == 0)
     return nullptr;
   return e.Like(kRotationOp, {x, e.Reshape(cos, table), e.Reshape(sin, table)},
                 {{"interleaved", interleaved}});

@@ -30,8 +30,8 @@ const Target& OnnxRuntimeTarget() {
     };
     result.workarounds.push_back(
         {.name = "empty-fused-attention",
-         .reason = "The fused operators for attention and rotary embedding "
-                   "fail or crash on an empty tensor",
+         .reason = "MultiHeadAttention and GroupQueryAttention crash or give "
+                   "NaN on an empty tensor",
          .seen_in = kIn126,
          .pattern =
              Op({contrib::kGroupQueryAttention, contrib::kMultiHeadAttention,
