@@ -1,7 +1,6 @@
 #include "ferry/backends/onnx/bounds.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "ferry/backends/onnx/dialect.h"
 
@@ -68,13 +67,16 @@ Bounds BoundsOfConstant(const HostTensor& tensor) {
              : StoredAs(tensor.dtype(), bounds);
 }
 
-// Of Add, Sub or Mul, which have their extremes at the corners.
+// Of Add, Sub, Mul or Div, which have their extremes at the corners.
 Bounds BoundsOfArithmetic(const Node& node, const Bounds& a, const Bounds& b) {
-  if (!IsFinite(a) || !IsFinite(b)) return {};
+  if (!IsFinite(a) || !IsFinite(b) || (node.Is(kDiv) && b.low <= 0)) return {};
   Bounds bounds = {INFINITY, -INFINITY, a.may_be_nan || b.may_be_nan};
   for (const double x : {a.low, a.high}) {
     for (const double y : {b.low, b.high}) {
-      const double z = node.Is(kAdd) ? x + y : node.Is(kSub) ? x - y : x * y;
+      const double z = node.Is(kAdd)   ? x + y
+                       : node.Is(kSub) ? x - y
+                       : node.Is(kMul) ? x * y
+                                       : x / y;
       bounds = Hull(bounds, {z, z, false});
     }
   }
@@ -105,6 +107,14 @@ class BoundsFinder {
         bounds = Hull(bounds, Of(node.input(i)));
       return bounds;
     }
+    if ((node.Is(kMax) || node.Is(kMin)) && node.args.size() == 2 &&
+        IsInteger(dtype)) {
+      const Bounds a = Of(node.input(0)), b = Of(node.input(1));
+      const auto choose = [&](double x, double y) {
+        return node.Is(kMax) ? std::max(x, y) : std::min(x, y);
+      };
+      return {choose(a.low, b.low), choose(a.high, b.high), false};
+    }
     return StoredAs(dtype, Exact(node));
   }
 
@@ -117,8 +127,12 @@ class BoundsFinder {
   // Before the result is rounded to its type.
   Bounds Exact(const Node& node) {
     if (node.Is(kCast)) return Of(node.input());
-    if (node.Is(kAdd) || node.Is(kSub) || node.Is(kMul))
+    if (node.Is(kAdd) || node.Is(kSub) || node.Is(kMul) || node.Is(kDiv))
       return BoundsOfArithmetic(node, Of(node.input(0)), Of(node.input(1)));
+    if (node.Is(kAbs)) {
+      const Bounds x = Of(node.input());
+      return {0, std::max(-x.low, x.high), x.may_be_nan};
+    }
     if (node.Is(kArgMax) || node.Is(kArgMin) || node.Is(kTopK)) {
       const Value* x = node.input();
       const int64_t axis =

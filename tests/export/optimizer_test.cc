@@ -129,7 +129,8 @@ TEST(Optimizer, IndexesAGridAxisByAxis) {
   };
   const auto operators = Optimized(model, Randn({2, 64, 3}));
   EXPECT_FALSE(operators.contains("GatherND"));
-  EXPECT_THAT(operators, testing::Contains(Pair("Gather", 1)));
+  // One reads the batch size, and one the columns.
+  EXPECT_THAT(operators, testing::Contains(Pair("Gather", 2)));
 }
 
 TEST(Optimizer, ReadsAMaskBackFromItsCondition) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ferry/backends/onnx/bounds.h"
 #include "ferry/backends/onnx/decompositions.h"
 #include "ferry/backends/onnx/targets/portable_rows.h"
 
@@ -16,6 +17,13 @@ bool IsIntegral(const Value& value) { return IsInteger(value.dtype()); }
 bool IsWideInteger(const Value& value) {
   return IsIntegral(value) && SizeOf(value.dtype()) >= 4 &&
          value.dtype() != DType::kI32;
+}
+
+bool MayExceed32Bits(const Emitter& e, const Match& m) {
+  const auto fits = [&](const Value* x) {
+    return ElementBounds(e.sizes(), x).IsWithin(-0x1p31, 0x1p31 - 1);
+  };
+  return !fits(m["a"]) || !fits(m["b"]);
 }
 
 Value* ChooseByComparing(Emitter& e, const Match& m) {
@@ -115,6 +123,7 @@ Rows ArithmeticRows() {
        .reason = "Max and Min misorder i64 values that differ in bit 31",
        .seen_in = kInBoth,
        .pattern = Op({kMax, kMin}, {"a", "b"}).Where(IsWideInteger),
+       .when = MayExceed32Bits,
        .rewrite = ChooseByComparing},
       {.name = "reduced-extremes-of-i64",
        .reason =

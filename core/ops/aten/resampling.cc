@@ -145,9 +145,9 @@ double ExactFactor(Builder& b, const AxisScale& s, Filter filter, bool image) {
   // for a factor of four bits if the size is below 2^20, as an image's is.
   const bool exact =
       digits == 8 || (!copies && image && digits == std::floor(digits));
-  // PyTorch and runtimes disagree on whether to copy if the size stays.
+  // PyTorch and runtimes disagree on whether to copy if a size above 1 stays.
   const bool changes =
-      s.factor < 1 || s.factor >= 2 || b.Knows(Gt(s.to, s.from));
+      s.factor < 1 || s.factor >= 1.5 || b.Knows(Gt(s.to, s.from));
   return exact && changes && filter != Filter::kNearestExact &&
                  s.factor >= 0x1p-6 && s.to == Scaled(b, s.from, s.factor)
              ? s.factor
