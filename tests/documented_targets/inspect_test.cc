@@ -195,6 +195,30 @@ TEST(Inspect, DoesNotJudgeAMalformedNode) {
   }
 }
 
+TEST(Inspect, DoesNotTrustTheTypesAfterAnUnknownOperator) {
+  const std::string path = OnnxFile(
+      R"((float[1,9] x, float[1,1,3,3] v) => (float[1,1,3] a, float[1,1,5,5] b) {
+      f = local.Unknown(x)
+      a = MaxPool<kernel_shape=[2], dilations=[2]>(x)
+      b = ConvTranspose<strides=[3], output_padding=[3,3]>(v, v) })");
+  for (const onnx_backend::Target* target : onnx_backend::BuiltInTargets()) {
+    const nlohmann::json group =
+        Inspected(path, target->name)["not_judged"].back();
+    EXPECT_EQ(group["missing"], "definition");
+    EXPECT_THAT(group["nodes"].dump(), Mentions({"MaxPool", "ConvTranspose"}));
+  }
+}
+
+TEST(Inspect, TakesFerrysArithmeticOnSizesAsItIs) {
+  const std::string path = NewPath();
+  ASSERT_OK(
+      Export(Parse("graph(%x: f32[n=7]) { %s = aten::slice(%x, 0, 0, 5) %k = "
+                   "aten::sym_size(%s, 0) %y = aten::ones([%k]) return %y }"),
+             path));
+  EXPECT_THAT(ReadFile(path), Mentions({"Min"}));
+  EXPECT_THAT(ObstaclesIn(path, "portable"), IsEmpty());
+}
+
 TEST(Export, RecordsItsTargetUnlessThatIsPortable) {
   const std::string source = WriteFile(
                         "net.txt",

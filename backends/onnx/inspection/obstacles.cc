@@ -42,6 +42,15 @@ Reads NeededBy(const Workaround& row) {
              : Reads::kNoTypes;
 }
 
+// Ferry makes such nodes after the stages in which sizes are symbolic.
+bool ComputesASize(const Node& node) {
+  return node.output()->type == Type{DType::kI64, {1}} &&
+         std::ranges::all_of(node.args, [&](const Arg& operand) {
+           return operand.value() != nullptr &&
+                  operand.value()->type == node.output()->type;
+         });
+}
+
 // The file's symbols. Those that no input has are left open, or else all stand
 // for `guess`. Nothing if there are none to guess.
 std::optional<ShapeEnv> SymbolsOf(const Program& program,
@@ -130,6 +139,9 @@ class Inspector : public rewrite::GraphFacts {
       const bool direct = ops.empty() || current->op.IsAnyOf(ops);
       if (!direct &&
           (!OwnOperatorFor(*current).IsAnyOf(ops) || IsApplied(*row)))
+        continue;
+      if (IsApplied(*row) && row->stage < Workaround::Stage::kFinal &&
+          ComputesASize(node))
         continue;
       if (known > (direct ? NeededBy(*row) : Reads::kShapes)) {
         note(row,

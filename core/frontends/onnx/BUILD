@@ -16,10 +16,12 @@ ferry_library(
 ferry_library(
     name = "typed_graph",
     srcs = [
+        "node_checks.cc",
         "normalize.cc",
         "typed_graph.cc",
     ],
     hdrs = [
+        "node_checks.h",
         "normalize.h",
         "typed_graph.h",
     ],

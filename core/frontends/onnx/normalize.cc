@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <map>
 #include <string>
 #include <tuple>
@@ -10,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/frontends/onnx/node_checks.h"
 #include "ferry/shapes/parse.h"
 #include "onnx/defs/schema.h"
 #include "onnx/inliner/inliner.h"
@@ -125,29 +127,16 @@ absl::Status InlineFunctions(onnx::ModelProto& model) {
   return absl::OkStatus();
 }
 
-// The schemas do not check that a node and its graphs have as many values.
-bool FitsItsGraphs(const onnx::NodeProto& node) {
-  const bool loop = node.op_type() == "Loop";
-  if (!loop && node.op_type() != "If") return true;
-  return std::ranges::all_of(node.attribute(), [&](const auto& attribute) {
-    const onnx::GraphProto& graph = attribute.g();
-    if (!loop)
-      return attribute.has_g() && graph.output_size() == node.output_size();
-    return node.input_size() >= 2 && graph.input_size() == node.input_size() &&
-           graph.output_size() == node.output_size() + 1 &&
-           node.output_size() + 2 >= node.input_size() &&
-           std::none_of(node.input().begin() + 2, node.input().end(),
-                        [](const std::string& name) { return name.empty(); });
-  });
+const onnx::OpSchema* SchemaOf(const std::map<std::string, int>& versions,
+                               const onnx::NodeProto& node) {
+  const auto version = versions.find(node.domain());
+  return onnx::OpSchemaRegistry::Schema(
+      node.op_type(), version != versions.end() ? version->second : 0,
+      node.domain());
 }
 
-bool Fits(const onnx::NodeProto& node, const onnx::OpSchema& schema) {
-  try {
-    schema.Verify(node);
-  } catch (const std::exception&) {
-    return false;
-  }
-  return FitsItsGraphs(node);
+void MarkUndefined(onnx::NodeProto& node) {
+  node.set_op_type(kUndefinedMark + node.op_type());
 }
 
 void AddDefaults(const onnx::OpSchema& schema, onnx::NodeProto& node) {
@@ -173,15 +162,12 @@ void CompleteNodes(const std::map<std::string, int>& versions,
       if (name.empty()) name = absl::StrCat("@unused", unnamed++);
     }
     if (outputs.empty()) node.add_output(absl::StrCat("@unused", unnamed++));
-    const auto version = versions.find(node.domain());
-    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(
-        node.op_type(), version != versions.end() ? version->second : 0,
-        node.domain());
-    if (schema != nullptr && Fits(node, *schema))
+    const onnx::OpSchema* schema = SchemaOf(versions, node);
+    if (schema != nullptr && FitsSchema(node, *schema))
       return AddDefaults(*schema, node);
     // In Ferry's graphs, the domain `ferry` has operators with meanings.
     if (schema != nullptr || node.domain().empty() || node.domain() == "ferry")
-      node.set_op_type(kUndefinedMark + node.op_type());
+      MarkUndefined(node);
   });
 }
 
@@ -284,6 +270,9 @@ absl::Status Normalize(onnx::ModelProto& model) {
   ForEachGraph(*model.mutable_graph(), MoveOddWeightsToNodes);
   CompleteNodes(versions, *model.mutable_graph());
   InferTypes(model);
+  FindMistypedNodes(*model.mutable_graph(),
+                    std::bind_front(SchemaOf, std::cref(versions)),
+                    MarkUndefined);
   ForEachNode(*model.mutable_graph()->mutable_node(), DropStrings);
   NameSizes(*model.mutable_graph());
   return absl::OkStatus();
