@@ -43,6 +43,20 @@ class CachesTest(ExportTest):
         )
         torch.testing.assert_close(logits, model(ids).logits, rtol=1e-3, atol=1e-4)
 
+    def test_a_target_may_rule_out_the_sizes_of_the_example(self):
+        model = tiny("LlamaForCausalLM")
+        result = self.export(
+            model,
+            (tokens(2, 3), torch.ones(2, 3).long()),
+            kwargs={"past_key_values": DynamicCache()},
+            dynamic_shapes={"input_ids": ROWS, "attention_mask": ROWS},
+            target="onnxruntime",
+        )
+        self.assertIn(
+            "batch <= 1 or length <= 1 or past_sequence_length <= 0", result.details["sizes"]
+        )
+        self.check_decoder(model, result)
+
     def test_an_empty_cache_gives_a_graph_for_every_step(self):
         model, cache = tiny("MistralForCausalLM"), DynamicCache()
         attention = transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS["sdpa"]

@@ -35,10 +35,11 @@ def before_end(row):
 
 
 class LoadersTest(ExportTest):
-    def exported(self, architecture, captured_with="ferry"):
+    def exported(self, architecture, captured_with="ferry", target="portable"):
         model, checkpoint = tiny(architecture), self.folder / architecture
         model.save_pretrained(checkpoint)
-        result = ferry.export_pretrained(checkpoint, self.folder / f"{architecture}-onnx")
+        out = self.folder / f"{architecture}-{target}"
+        result = ferry.export_pretrained(checkpoint, out, target=target)
         self.assertEqual((result.captured_with, len(result.compared_at)), (captured_with, 2))
         return model, str(result.path)
 
@@ -63,12 +64,17 @@ class LoadersTest(ExportTest):
         self.assertGreater(max(len(set(row[-NEW_TOKENS:])) for row in expected), 2, expected)
 
     def test_genai_generates_for_one_prompt_and_for_a_padded_batch(self):
-        for architecture, way in (
-            ("LlamaForCausalLM", "ferry"),
-            ("GPT2LMHeadModel", "ferry"),
-            ("OPTForCausalLM", "torch.export"),
+        for architecture, way, target in (
+            ("LlamaForCausalLM", "ferry", "portable"),
+            ("GPT2LMHeadModel", "ferry", "portable"),
+            ("OPTForCausalLM", "torch.export", "portable"),
+            ("MistralForCausalLM", "ferry", "onnxruntime"),
+            ("GPT2LMHeadModel", "ferry", "onnxruntime"),
+            ("OPTForCausalLM", "torch.export", "onnxruntime"),
         ):
-            model, folder = self.exported(architecture, way)
+            model, folder = self.exported(architecture, way, target)
+            search = json.loads(Path(folder, "genai_config.json").read_text())["search"]
+            self.assertEqual(search["past_present_share_buffer"], target == "onnxruntime")
             ids = padded("right")["input_ids"]
             expected = [
                 before_end(generate(model, input_ids=row[None, :length])[0][length:])
@@ -96,6 +102,10 @@ class LoadersTest(ExportTest):
             model, folder = self.exported(architecture, way)
             jobs.append((loader, folder, inputs, NEW_TOKENS))
             expected.append(generate(model, **inputs))
+        model, folder = self.exported("LlamaForCausalLM", target="onnxruntime")
+        inputs = padded("left")
+        jobs.append(("ORTModelForCausalLM", folder, inputs, NEW_TOKENS))
+        expected.append(generate(model, **inputs))
         for got, want in zip(self.load("FERRY_TEST_OPTIMUM", jobs), expected, strict=True):
             self.assert_same_tokens(got, want)
 

@@ -147,6 +147,13 @@ class CapturedTest(FolderTest):
         inputs = shapes(self.export_folder("torch.export").details["inputs"])
         self.assertEqual(inputs, {"input_values": ["batch_size", "num_samples"]})
 
+    def test_sentence_embeddings_are_truncated_under_a_synonym_of_the_task(self):
+        self.save("MPNetModel")
+        add_sentence_modules(self.checkpoint, {"pooling_mode": "mean"})
+        write_json(self.checkpoint / "config_sentence_transformers.json", {"truncate_dim": 6})
+        result = self.export_folder("torch.export", task="sentence-similarity")
+        self.assertEqual(shapes(result.details["outputs"])["sentence_embedding"], ["batch_size", 6])
+
     def test_sentence_embeddings_with_a_dense_layer(self):
         model, dense = self.save("MPNetModel"), torch.nn.Linear(32, 5)
         add_sentence_modules(self.checkpoint, {"pooling_mode": "mean"}, "Dense", "Normalize")

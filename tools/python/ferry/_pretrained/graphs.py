@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 
+from .._attention import provably_causal
 from .._destination import with_weights_in
 from .._export import export
 from .._results import CaptureError, ExportWarning, weights_file
@@ -34,7 +35,11 @@ def capture(live: LiveModel, folder: Path, options: dict[str, Any]) -> dict[str,
             f"which a {type(live.model).__name__} needs"
         )
     folder.mkdir(parents=True)
-    with _experts_without_branches(live.model):
+    shares_buffers = live.kind is Kind.DECODER and options["target"] == "onnxruntime"
+    with (
+        _experts_without_branches(live.model),
+        provably_causal() if shares_buffers else contextlib.nullcontext(),
+    ):
         reports = [
             _export_graph(module, inputs, axes, folder / name, options)
             for name, module, inputs, axes in _graphs(live)

@@ -26,6 +26,13 @@ _AUTO_CLASSES = {
     "question-answering": ("AutoModelForQuestionAnswering",),
     "image-classification": ("AutoModelForImageClassification",),
 }
+_TASK_SYNONYMS = {
+    "image-feature-extraction": "feature-extraction",
+    "sentence-similarity": "feature-extraction",
+    "summarization": "text2text-generation",
+    "translation": "text2text-generation",
+    "zero-shot-classification": "text-classification",
+}
 _POOLER = re.compile(r"(^|\.)pooler\.")
 # Checkpoints leave out this weight of speech models, which only training uses.
 _ONLY_FOR_TRAINING = re.compile(r"(^|\.)masked_spec_embed$")
@@ -59,6 +66,9 @@ def load(
     trust_remote_code: bool,
     example_inputs: Mapping[str, Any] | None,
 ) -> LiveModel:
+    if task is not None:
+        task = task.removesuffix("-with-past")
+        task = _TASK_SYNONYMS.get(task, task)
     head = sentence_head.load(checkpoint) if task in (None, "feature-extraction") else None
     task = "feature-extraction" if head else task
     try:

@@ -55,6 +55,15 @@ class _Normalize(torch.nn.Module):
         return torch.nn.functional.normalize(x, dim=-1)
 
 
+class _Truncate(torch.nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x[:, : self.width]
+
+
 def load(checkpoint: Path) -> SentenceHead | None:
     """None unless modules.json lists a Pooling module."""
     listing = checkpoint / "modules.json"
@@ -72,6 +81,9 @@ def load(checkpoint: Path) -> SentenceHead | None:
     for kind, folder in zip(kinds[2:], folders[2:], strict=True):
         config = _config_of(folder, is_required=kind == "Dense")
         layers += _dense(folder, config) if kind == "Dense" else [_Normalize()]
+    settings = checkpoint / "config_sentence_transformers.json"
+    if settings.exists() and (width := json.loads(settings.read_bytes()).get("truncate_dim")):
+        layers.append(_Truncate(width))
     return SentenceHead(_modes_of(folders[1]), layers).eval()
 
 
