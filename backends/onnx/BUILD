@@ -94,7 +94,7 @@ BUILT_IN_TARGETS = [
         deps = [
             ":targets",
             "//third_party:abseil",
-        ],
+        ] + ([":tensorrt_target"] if target == "openvino" else []),  # For its Fourier rows.
     )
     for target in BUILT_IN_TARGETS
 ]

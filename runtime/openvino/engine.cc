@@ -1,6 +1,7 @@
 #include "ferry/runtime/openvino/engine.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -17,6 +18,10 @@ namespace {
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
+// The memory of one input, largest last. None is freed before the model, which
+// may go on writing to the memory of an earlier run after an empty scatter.
+using Buffers = std::vector<std::vector<char>>;
+
 class OpenVino final : public Engine {
  public:
   OpenVino(Library library, const ModelFile& model, int threads)
@@ -24,7 +29,8 @@ class OpenVino final : public Engine {
         path_(model.path()),
         threads_(absl::StrCat(threads)),
         inputs_(model.inputs()),
-        output_count_(model.outputs().size()) {}
+        output_count_(model.outputs().size()),
+        buffers_(inputs_.size()) {}
 
   absl::Status Compile() {
     if (core_ == nullptr) {
@@ -90,13 +96,14 @@ class OpenVino final : public Engine {
   }
 
   absl::StatusOr<std::vector<HostValue>> Infer(
-      std::span<const HostValue> inputs) const {
+      std::span<const HostValue> inputs) {
     FERRY_ASSIGN_OR_RETURN(const Owned<Request> request,
                            Make(api_.compiled_model_create_infer_request,
                                 api_.infer_request_free, model_.get()));
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!is_read_[i]) continue;
-      FERRY_ASSIGN_OR_RETURN(const Owned<Tensor> tensor, ToOpenVino(inputs[i]));
+      FERRY_ASSIGN_OR_RETURN(const Owned<Tensor> tensor,
+                             ToOpenVino(inputs[i], buffers_[i]));
       FERRY_RETURN_IF_ERROR(api_.Check(api_.infer_request_set_tensor(
           request.get(), inputs_[i].name.c_str(), tensor.get())));
     }
@@ -114,7 +121,8 @@ class OpenVino final : public Engine {
     return outputs;
   }
 
-  absl::StatusOr<Owned<Tensor>> ToOpenVino(const HostValue& value) const {
+  absl::StatusOr<Owned<Tensor>> ToOpenVino(const HostValue& value,
+                                           Buffers& buffers) const {
     const auto* given = std::get_if<HostTensor>(&value);
     if (given == nullptr)
       return absl::UnimplementedError("OpenVINO takes only tensors");
@@ -123,15 +131,14 @@ class OpenVino final : public Engine {
       return absl::UnimplementedError(absl::StrCat(
           given->dtype(), " tensors cannot be exchanged with OpenVINO"));
     }
+    const auto size = static_cast<size_t>(given->byte_size());
+    if (buffers.empty() || buffers.back().size() < size)
+      buffers.emplace_back(std::bit_ceil(size));
+    if (size > 0)
+      std::memcpy(buffers.back().data(), given->Dense().bytes().data(), size);
     Dims dims = given->shape();
-    FERRY_ASSIGN_OR_RETURN(Owned<Tensor> tensor,
-                           Make(api_.tensor_create, api_.tensor_free, *type,
-                                Shape{std::ssize(dims), dims.data()}));
-    if (given->numel() == 0) return tensor;
-    void* data = nullptr;
-    FERRY_RETURN_IF_ERROR(api_.Check(api_.tensor_data(tensor.get(), &data)));
-    std::memcpy(data, given->Dense().bytes().data(), given->byte_size());
-    return tensor;
+    return Make(api_.tensor_create_from_host_ptr, api_.tensor_free, *type,
+                Shape{std::ssize(dims), dims.data()}, buffers.back().data());
   }
 
   absl::StatusOr<HostTensor> FromOpenVino(const Tensor* tensor) const {
@@ -161,6 +168,7 @@ class OpenVino final : public Engine {
   const std::string path_, threads_;
   const std::vector<ValueInfo> inputs_;
   const size_t output_count_;
+  std::vector<Buffers> buffers_;
   std::vector<bool> is_read_;
   Owned<Core> core_ = {nullptr, nullptr};
   Owned<CompiledModel> model_ = {nullptr, nullptr};

@@ -108,7 +108,7 @@ absl::StatusOr<Library> Library::Load(std::string path) {
   FERRY_FIND(infer_request_wait);
   FERRY_FIND(infer_request_get_output_tensor_by_index);
   FERRY_FIND(infer_request_free);
-  FERRY_FIND(tensor_create);
+  FERRY_FIND(tensor_create_from_host_ptr);
   FERRY_FIND(tensor_get_element_type);
   FERRY_FIND(tensor_get_shape);
   FERRY_FIND(tensor_data);

@@ -66,7 +66,7 @@ struct Library {
   Code (*infer_request_get_output_tensor_by_index)(const Request*, size_t,
                                                    Tensor**);
   void (*infer_request_free)(Request*);
-  Code (*tensor_create)(ElementType, Shape, Tensor**);
+  Code (*tensor_create_from_host_ptr)(ElementType, Shape, void*, Tensor**);
   Code (*tensor_get_element_type)(const Tensor*, ElementType*);
   Code (*tensor_get_shape)(const Tensor*, Shape*);
   Code (*tensor_data)(const Tensor*, void**);

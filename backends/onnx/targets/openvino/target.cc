@@ -1,18 +1,37 @@
+#include <algorithm>
+#include <iterator>
+
 #include "absl/base/no_destructor.h"
 #include "ferry/backends/onnx/targets/built_in.h"
-#include "ferry/backends/onnx/targets/resize_by_products.h"
+#include "ferry/backends/onnx/targets/openvino/rows.h"
+#include "ferry/backends/onnx/targets/openvino/warnings.h"
 
 namespace ferry::onnx_backend {
 
+Workaround openvino::SharedRow(std::string_view name, std::string_view reason,
+                               const Target& owner) {
+  Workaround row =
+      *std::ranges::find(owner.workarounds, name, &Workaround::name);
+  row.reason = reason;
+  row.seen_in = kIn2026;
+  return row;
+}
+
 const Target& OpenVinoTarget() {
   static const absl::NoDestructor target([] {
-    Target result = {.name = "openvino", .device = "openvino"};
-    result.workarounds.push_back(
-        {.name = "antialiased-resize",
-         .reason = "Resize ignores antialiasing",
-         .seen_in = "OpenVINO 2026.5.1",
-         .pattern = Op(kResize).With("antialias", 1),
-         .rewrite = ResizeByProducts});
+    Target result = {.name = "openvino",
+                     .passes = {{"warn-of-openvino-limits",
+                                 openvino::WarnOfLimits,
+                                 {.after = "final-workarounds"}}},
+                     .device = "openvino"};
+    // Each list may make nodes that a later one must mend.
+    for (const auto rows :
+         {openvino::NetworkRows, openvino::SignalRows, openvino::TypeRows,
+          openvino::IndexingRows, openvino::ArithmeticRows,
+          openvino::SpecialValueRows, openvino::FusionRows,
+          openvino::AssertRows}) {
+      std::ranges::move(rows(), std::back_inserter(result.workarounds));
+    }
     return result;
   }());
   return *target;
