@@ -103,6 +103,13 @@ TEST(Inspect, ReadsWeightsOfText) {
                           Pair("types-of-ports", Remedy::kNone)));
 }
 
+TEST(Inspect, TakesNoTimeForEachElementOfALongVector) {
+  const nlohmann::json found = Inspected(OnnxFile(
+      "(int64[4000000000] x) => (y, z) { y = Add(x, x) z = Expand(x, x) }"));
+  ASSERT_EQ(found["not_judged"].size(), 1);
+  EXPECT_EQ(found["not_judged"][0]["nodes"][0]["op"], "Expand");
+}
+
 TEST(Inspect, ReadsOldOpsets) {
   const std::string path =
       OnnxFile("(float[4000] x) => (y) { y, i = TopK<k=4000>(x) }", 8);

@@ -36,11 +36,15 @@ inline const onnx_backend::Target& TargetNamed(std::string_view name) {
   return *Overrides(nullptr).FindTarget(name);
 }
 
-// The remedy of each row that stands in the way.
+// The remedy of each row that stands in the way. Unless `trusts_ferry`, the
+// file is taken for another exporter's.
 inline std::map<std::string, Inspection::Remedy> ObstaclesIn(
-    const std::string& path, std::string_view target) {
+    const std::string& path, std::string_view target,
+    bool trusts_ferry = true) {
   const absl::StatusOr<Inspection> found =
-      InspectFile(path, TargetNamed(target), onnx_backend::BuiltInTargets());
+      InspectFile(path, TargetNamed(target),
+                  trusts_ferry ? onnx_backend::BuiltInTargets()
+                               : std::vector<const onnx_backend::Target*>());
   EXPECT_OK(found);
   std::map<std::string, Inspection::Remedy> rows;
   if (!found.ok()) return rows;

@@ -179,6 +179,10 @@ TEST_P(Rewrite, RemovesTheObstacleAndKeepsTheValues) {
     ASSERT_OK(exported);
     EXPECT_EQ(exported->verification()->outcome(), Outcome::kPassed);
     EXPECT_THAT(ObstaclesIn(path, source.target), IsEmpty());
+    // That row keeps the Cast before an output.
+    if (source.row == "narrow-integers") continue;
+    EXPECT_FALSE(ObstaclesIn(path, source.target, /*trusts_ferry=*/false)
+                     .contains(source.row));
   }
 }
 
@@ -428,6 +432,7 @@ TEST(TensorRt, FailsAnAssertWithoutTheHelpOfGather) {
       Export(ProgramOf("%x: f32[n=2]",
                        "%second = aten::select(%x, 0, 1) %y = aten::neg(%x)"),
              path, {.runtime_asserts = true, .target = "tensorrt"}));
+  EXPECT_THAT(ObstaclesIn(path, "tensorrt"), IsEmpty());
   onnx::ModelProto model;
   ASSERT_TRUE(model.ParseFromString(ReadFile(path)));
   int asserts = 0;

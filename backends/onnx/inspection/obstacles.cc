@@ -42,13 +42,11 @@ Reads NeededBy(const Workaround& row) {
              : Reads::kNoTypes;
 }
 
-// Ferry makes such nodes after the stages in which sizes are symbolic.
-bool ComputesASize(const Node& node) {
-  return node.output()->type == Type{DType::kI64, {1}} &&
-         std::ranges::all_of(node.args, [&](const Arg& operand) {
-           return operand.value() != nullptr &&
-                  operand.value()->type == node.output()->type;
-         });
+// Whether an export answers the row's condition from symbolic sizes, and so
+// knows more than its file shows.
+bool IsDecidedSymbolically(const Workaround& row) {
+  return row.when && row.rewrite && row.reads == Reads::kShapes &&
+         row.stage < Workaround::Stage::kFinal;
 }
 
 // The file's symbols. Those that no input has are left open, or else all stand
@@ -140,9 +138,7 @@ class Inspector : public rewrite::GraphFacts {
       if (!direct &&
           (!OwnOperatorFor(*current).IsAnyOf(ops) || IsApplied(*row)))
         continue;
-      if (IsApplied(*row) && row->stage < Workaround::Stage::kFinal &&
-          ComputesASize(node))
-        continue;
+      if (IsDecidedSymbolically(*row) && IsApplied(*row)) continue;
       if (known > (direct ? NeededBy(*row) : Reads::kShapes)) {
         note(row,
              known == Reads::kNoTypes ? Finding::kNoType : Finding::kNoRank);
@@ -185,6 +181,7 @@ class Inspector : public rewrite::GraphFacts {
       if (!row.rewrite || known != Reads::kShapes) return true;
       Block& fresh = scratch_.emplace_back();
       emitter.SwitchTo(&fresh);
+      emitter.set_location(node.location);
       const std::vector<Value*> values = row.rewrite(emitter, match).values;
       if (values.empty() || std::ranges::count(values, nullptr) > 0) {
         trial = {.declared = emitter.declared()};

@@ -4,12 +4,14 @@
 #include <exception>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/errors.h"
+#include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/onnx/node_checks.h"
 #include "ferry/shapes/parse.h"
@@ -171,28 +173,60 @@ void CompleteNodes(const std::map<std::string, int>& versions,
   });
 }
 
-bool TryInference(bool strict, onnx::ModelProto& model) {
+bool TryInference(bool strict, bool follow_sizes, onnx::ModelProto& model) {
   try {
     onnx::shape_inference::InferShapes(
         model, onnx::OpSchemaRegistry::Instance(),
         onnx::ShapeInferenceOptions(/*check_type_val=*/strict, strict ? 1 : 0,
-                                    /*data_prop_val=*/true));
+                                    follow_sizes));
   } catch (const std::exception&) {
     return false;
   }
   return true;
 }
 
-// Recorded types that contradict the nodes are dropped. What cannot be inferred
-// without them stays unknown.
+// The vectors that are far too long to be a shape, by their recorded types.
+std::set<std::string> LongVectors(onnx::GraphProto& top) {
+  constexpr int64_t kLongest = 1 << 16;
+  std::set<std::string> names;
+  ForEachGraph(top, [&](onnx::GraphProto& graph) {
+    for (const auto* values :
+         {&graph.input(), &graph.value_info(), &graph.output()}) {
+      for (const onnx::ValueInfoProto& value : *values) {
+        const auto& dims = value.type().tensor_type().shape().dim();
+        if (dims.size() == 1 && dims[0].dim_value() > kLongest)
+          names.insert(value.name());
+      }
+    }
+  });
+  return names;
+}
+
+// ONNX's inference makes an object for each element of what may be a shape. If
+// it follows the values of sizes, that is any vector.
 void InferTypes(onnx::ModelProto& model) {
-  if (TryInference(/*strict=*/true, model)) return;
+  const std::set<std::string> long_vectors =
+      LongVectors(*model.mutable_graph());
+  ForEachNode(
+      *model.mutable_graph()->mutable_node(), [&](onnx::NodeProto& node) {
+        if (node.domain().empty() &&
+            IsOneOf(node.op_type(), {"ConstantOfShape", "Expand", "Reshape"}) &&
+            long_vectors.contains(*node.input().rbegin()))
+          MarkUndefined(node);
+      });
+  onnx::ModelProto trial = model;
+  const bool consistent =
+      TryInference(/*strict=*/true, /*follow_sizes=*/false, trial);
+  const bool follow_sizes = LongVectors(*trial.mutable_graph()).empty();
+  if (consistent && TryInference(/*strict=*/true, follow_sizes, model)) return;
+  // Recorded types that contradict the nodes are dropped. What cannot be
+  // inferred without them stays unknown.
   ForEachGraph(*model.mutable_graph(), [](onnx::GraphProto& graph) {
     graph.clear_value_info();
     for (onnx::ValueInfoProto& output : *graph.mutable_output())
       output.clear_type();
   });
-  TryInference(/*strict=*/false, model);
+  TryInference(/*strict=*/false, follow_sizes, model);
 }
 
 void NameSizes(onnx::GraphProto& top) {
