@@ -56,6 +56,22 @@ TEST(Folders, HoldWhatLoadersRead) {
                         R"("num_key_value_heads": 2)"}));
 }
 
+TEST(Folders, ADecoderForOnnxRuntimeSharesItsCacheBuffers) {
+  const auto settings = [](const char* name, ExportOptions options) {
+    options.verify = false;
+    return FilesIn(FolderOf(Fixture(name), options))["genai_config.json"];
+  };
+  const std::string shares = R"("past_present_share_buffer": true)";
+  for (const char* name : {"llama3_rope", "gemma3_defaults", "gpt2",
+                           "gpt_neox_v4", "phi3_window_partial_rope"})
+    EXPECT_THAT(settings(name, {.target = "onnxruntime"}), Mentions({shares}))
+        << name;
+  EXPECT_THAT(settings("gpt2", {}), testing::Not(Mentions({shares})));
+  // Its heads have a size of 4, which GroupQueryAttention does not take.
+  EXPECT_THAT(settings("llama", {.target = "onnxruntime"}),
+              testing::Not(Mentions({shares})));
+}
+
 TEST(Folders, NameTheHeadOfTheTask) {
   const std::string out = NewPath("out");
   ASSERT_OK(ExportCheckpoint(Fixture("llama"), out, {}, "feature-extraction"));

@@ -213,6 +213,21 @@ TEST(Fusion, ASoftCapIsAppliedBeforeTheMask) {
   EXPECT_EQ(ContribOperators(exported), (Counts{{"GroupQueryAttention", 1}}));
 }
 
+TEST(Fusion, KeysThatBroadcastOverAGroupNeedNoTranspose) {
+  const auto exported = Fuse([](const Tensor& x, const Tensor&) {
+    const Tensor q = ByHeads(x, 4).unflatten(1, {2, 2}),
+                 k = ByHeads(x.narrow(2, 0, 16), 2);
+    return (q.matmul(k.transpose(2, 3).unsqueeze(2)).tanh() * 3)
+        .masked_fill(~Earlier(x), -INFINITY)
+        .softmax(-1)
+        .matmul(k.unsqueeze(2))
+        .flatten(1, 2)
+        .transpose(1, 2);
+  });
+  EXPECT_EQ(ContribOperators(exported), (Counts{{"GroupQueryAttention", 1}}));
+  EXPECT_THAT(test::OperatorsOf(*exported), Not(Contains(Key("Transpose"))));
+}
+
 // NAME is the prefix of the cache's inputs.
 constexpr char kCachedStep[] = R"(
   size batch = 2  size length = 3 min 1  size past = 4

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -191,6 +192,18 @@ Shape BatchAndHeads(const Node& product, const std::vector<ScoreStep>& steps) {
   return own;
 }
 
+// Works below changes of the batch, where it cancels the model's own Transpose.
+Value* TransposedMatrices(Emitter& e, Value* x) {
+  const Node* node = x->producer;
+  if (node == nullptr || !(node->Is(kReshapeOp) || node->Is(kExpandOp)) ||
+      !KeepsMatrices(*node))
+    return e.SwapAxes(x, x->rank() - 2, x->rank() - 1);
+  Shape shape = x->shape();
+  std::swap(shape.end()[-2], shape.back());
+  return e.Op(node->op, {TransposedMatrices(e, node->input())},
+              {x->dtype(), shape});
+}
+
 Value* WrittenOutAttention(Emitter& e, const Match& m) {
   const Value* weights = m["softmax"];
   const Node& softmax = *weights->producer;
@@ -213,8 +226,7 @@ Value* WrittenOutAttention(Emitter& e, const Match& m) {
         std::all_of(std::as_const(steps).data(), &step, moves_only);
     if (!form.Take(step, is_last)) return nullptr;
   }
-  Value* key = product->input(1);
-  key = e.SwapAxes(key, key->rank() - 2, key->rank() - 1);
+  Value* key = TransposedMatrices(e, product->input(1));
   Value* attended =
       form.Attend(InBatch(e, product->input(0), given, batch),
                   InBatch(e, key, given, batch),

@@ -36,16 +36,6 @@ Value* ShrinkUniformFlags(Emitter& e, const Match& m) {
   return nullptr;
 }
 
-// For an operator on each element of `flags`, with scalars as other operands.
-Value* ExpandAfterwards(Emitter& e, const Match& m) {
-  std::vector<Arg> operands = m.root().args;
-  operands[0] = m["flags"];
-  return e.Expand(
-      e.Multi(m.root().op, operands, {{m.type().dtype, m["flags"]->shape()}},
-              m.root().attrs)[0],
-      m.type().shape);
-}
-
 Value* CountBeforeExpanding(Emitter& e, const Match& m) {
   const Shape& full = m.root().input()->shape();
   const Dims axes = ReducedAxes(m.root());
@@ -74,16 +64,6 @@ Value* ShrinkMask(Emitter& e, const Match& m) {
               m.root().attrs);
 }
 
-Pattern AnyScalar() {
-  return Pattern("").Where([](const Value& x) { return x.rank() == 0; });
-}
-
-Pattern ExpandedFlags() {
-  return Op(kExpandOp, {Pattern("flags").Where([](const Value& x) {
-              return x.dtype() == DType::kBool || x.DefinedBy(kCast) != nullptr;
-            })});
-}
-
 }  // namespace
 
 const Rules& MaskRules() {
@@ -93,10 +73,6 @@ const Rules& MaskRules() {
            .Where([](const Value& x) { return x.dtype() == DType::kBool; }),
        DecideFlag},
       {"shrink-uniform-flags", Op({kAnd, kOr, kWhere}), ShrinkUniformFlags},
-      {"expand-flags-last",
-       OneOf({Op({kCast, kNot}, {ExpandedFlags()}),
-              Op(kWhere, {ExpandedFlags(), AnyScalar(), AnyScalar()})}),
-       ExpandAfterwards},
       {"count-before-expanding",
        Op(kReduceSum, {Op(kExpandOp, {"counted"}), Pattern("axes").Optional()}),
        CountBeforeExpanding},
