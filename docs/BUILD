@@ -1,6 +1,7 @@
 exports_files([
     "operators.md",
     "targets.md",
+    "targets/openvino.md",
     "targets/tensorrt.md",
     "targets/web.md",
 ])

@@ -13,6 +13,7 @@ ferry_library(
         "skips.h",
     ],
     copts = ["-O0"],
+    visibility = ["//tests/openvino:__pkg__"],
     deps = [
         "//backends:backend",
         "//backends/dynamo",

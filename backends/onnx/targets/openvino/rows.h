@@ -29,9 +29,6 @@ bool IsAssert(const Node& node);
 // A copy of `x` that OpenVINO neither removes nor fuses across.
 Value* Copied(Emitter& e, Value* x);
 
-// Whether OpenVINO computes this DFT to the precision of f32.
-bool IsAccurateTransform(const ShapeEnv& sizes, const Node& dft);
-
 // Another target's row of this name, for a defect that OpenVINO shares.
 Workaround SharedRow(std::string_view name, std::string_view reason,
                      const Target& owner = PortableTarget());

@@ -55,9 +55,6 @@ Rows SpecialValueRows() {
        .seen_in = kIn2026,
        .pattern = Op(kExp),
        .rewrite = PassNaNOn},
-      SharedRow(
-          "erf-of-nan",
-          "Erf loses a NaN when it is fused with other elementwise nodes"),
       {.name = "extremes-of-nan",
        .reason = "Max and Min ignore a NaN in their first operand",
        .seen_in = kIn2026,

@@ -15,6 +15,9 @@ namespace {
 
 using enum DType;
 
+// The stage for a row that looks at other nodes before they change to f32.
+constexpr Stage kWhileInF64 = Stage::kBigOperators;
+
 // Whether an operand is a constant of this type with such an element.
 bool ReadsConstant(const Node& node, DType dtype, bool (*holds)(double)) {
   return std::ranges::any_of(node.args, [&](const Arg& arg) {
@@ -171,15 +174,15 @@ Rows TypeRows() {
            "factor round differently; compute the size in integers",
        .seen_in = kIn2026,
        .pattern = Op(kCast).Where(OfType(kI64)),
-       .when = DefinesInexactSize},
+       .when = DefinesInexactSize,
+       .stage = kWhileInF64},
       {.name = "convergence-in-f64",
        .reason = "f64 is computed in f32, which may never get as precise as "
                  "this loop waits for",
        .seen_in = kIn2026,
        .pattern = Op(kLoop),
        .when = MayNeverConverge,
-       // Later, the types in the loop are f32 already.
-       .stage = Stage::kBigOperators,
+       .stage = kWhileInF64,
        .reads = Reads::kElementTypes},
       {.name = "f64",
        .reason = "f64 is computed in f32",

@@ -79,18 +79,7 @@ absl::Status WarnOfLimits(OnnxProgram& model) {
         Cite(integers.place())));
   }
   bool has_asserts = false;
-  const Node* transform = nullptr;
-  Walk(graph, [&](const Node& node) {
-    has_asserts |= IsAssert(node);
-    if (node.Is(kDFT) && !IsAccurateTransform(model.program.sizes, node))
-      transform = &node;
-  });
-  if (transform != nullptr) {
-    model.warnings.push_back(
-        absl::StrCat("OpenVINO's DFT loses three digits or more unless its "
-                     "length is a power of two",
-                     Cite(transform->location)));
-  }
+  Walk(graph, [&](const Node& node) { has_asserts |= IsAssert(node); });
   if (has_asserts) {
     model.warnings.emplace_back(
         "on one thread, OpenVINO's infer() discards every error, also that of "
