@@ -30,6 +30,9 @@ constexpr OpName kSums[] = {"ferry::avg_pool",   "ferry::batch_norm",
                             "ferry::cumsum",     "ferry::dft",
                             "ferry::layer_norm", "ferry::instance_norm",
                             "ferry::recurrent",  "ferry::stft"};
+// These multiply even whole numbers by rounded sines, so every frequency has an
+// error in proportion to the whole spectrum.
+constexpr OpName kTransforms[] = {"ferry::dft", "ferry::stft"};
 // These weigh pixels by a rounded coordinate, whose error grows with the image.
 constexpr OpName kInterpolations[] = {"ferry::grid_sample", "ferry::resize",
                                       "ferry::roi_align"};
@@ -92,6 +95,8 @@ class Disturbance {
     DisturbResult(call, dtype,
                   primitive.op.IsAnyOf(kSaturating) ||
                       (primitive.Is("ferry::softmax") && call.flag("log")));
+    if (primitive.op.IsAnyOf(kTransforms) && !IsHalf(dtype))
+      DisturbSpectra(call, dtype);
     return kernel(call);
   }
 
@@ -170,6 +175,25 @@ class Disturbance {
         const double noise = Noise(value, seed);
         value = Moved(value, noise * error * std::max(std::fabs(value), least) +
                                  std::copysign(noise * floor, value));
+      }
+    };
+  }
+
+  void DisturbSpectra(Invocation& call, DType dtype) const {
+    const auto parts = static_cast<size_t>(2 * call.shape.end()[-2]);
+    const double error = UnitRoundoff(dtype) * kFunctionError;
+    call.before_rounding = [=, seed = ~seed_](std::span<double> values) {
+      for (size_t at = 0; parts > 0 && at + parts <= values.size();
+           at += parts) {
+        const std::span<double> spectrum = values.subspan(at, parts);
+        double power = 0;
+        for (const double value : spectrum)
+          power += std::isfinite(value) ? value * value / parts : 0;
+        for (double& value : spectrum) {
+          value =
+              Moved(value, Noise(value, seed) * error *
+                               std::max(std::fabs(value), std::sqrt(power)));
+        }
       }
     };
   }
