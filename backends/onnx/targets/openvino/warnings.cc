@@ -19,7 +19,8 @@ bool ReadsAsIndexOrFlag(const Node& node, size_t operand) {
   constexpr OpName kIndexed[] = {kGather, kGatherElements, kGatherND,
                                  kScatterElements, kScatterND};
   return node.Is(kShape) || (operand == 1 && node.op.IsAnyOf(kIndexed)) ||
-         (node.Is(kCast) && node.output()->dtype() == DType::kBool);
+         (node.Is(kCast) && node.output()->dtype() == DType::kBool) ||
+         (node.Is(kEqual) && Filling(node.input(1)) == 0);
 }
 
 bool OnlyMoves(const Node& node) {
