@@ -40,9 +40,10 @@ ferry_test(
 
 ferry_test(
     name = "checkpoints_test",
-    size = "medium",
+    size = "large",
     srcs = glob(["checkpoints/*_test.cc"]),
     data = glob(["checkpoints/fixtures/**"]),
+    shard_count = 2,
     deps = [
         "//core/io",
         "//tests/support:checkpoints",
