@@ -103,19 +103,21 @@ TEST(Fusion, WrittenOutAttentionIsFoundInEachSpelling) {
   };
   const Tensor slopes = Randn({4, 1, 1});
   const Scores spellings[] = {
-      [&](Tensor q, Tensor k, Tensor) { return product(q * 0.3, k / 2); },
-      [&](Tensor q, Tensor k, Tensor seen) {
+      [&](const Tensor& q, const Tensor& k, const Tensor&) {
+        return product(q * 0.3, k / 2);
+      },
+      [&](const Tensor& q, const Tensor& k, const Tensor& seen) {
         return product(q, k) / 3 + Where(seen, Full({}, 0), Full({}, -3e38));
       },
-      [&](Tensor q, Tensor k, Tensor seen) {
+      [&](const Tensor& q, const Tensor& k, const Tensor& seen) {
         return (product(q, k) * 0.3).masked_fill(~seen, -1e9);
       },
-      [&](Tensor q, Tensor k, Tensor seen) {
+      [&](const Tensor& q, const Tensor& k, const Tensor& seen) {
         return (product(q, k) + slopes * Arange(k.size(2)))
                    .masked_fill(~seen, -3e38) /
                2;
       },
-      [&](Tensor q, Tensor k, Tensor seen) {
+      [&](const Tensor& q, const Tensor& k, const Tensor& seen) {
         return (q.flatten(0, 1).matmul(k.flatten(0, 1).transpose(1, 2)) * 0.2)
                    .unflatten(0, {q.size(0), 4}) -
                (~seen).to(DType::kF32) * 1e30;
@@ -161,7 +163,8 @@ TEST(Fusion, WhatOnlyLooksLikeAttentionIsLeft) {
 }
 
 TEST(Fusion, GroupedHeadsNeedProofOfCausality) {
-  const auto with_mask = [](const std::function<Tensor(Tensor, Tensor)>& make) {
+  const auto with_mask = [](const std::function<const Tensor&(
+                                const Tensor&, const Tensor&)>& make) {
     return ContribOperators(Fuse([&](const Tensor& x, const Tensor& mask) {
       const auto repeated = [](const Tensor& y) {
         return ByHeads(y, 2).call("repeat_interleave", {2, 1});
@@ -172,34 +175,37 @@ TEST(Fusion, GroupedHeadsNeedProofOfCausality) {
   };
   const Counts grouped = {{"GroupQueryAttention", 1}},
                general = {{"MultiHeadAttention", 1}};
-  EXPECT_EQ(
-      with_mask([](Tensor x, Tensor m) { return Earlier(x) & Unpadded(m); }),
-      grouped);
+  EXPECT_EQ(with_mask([](const Tensor& x, const Tensor& m) {
+              return Earlier(x) & Unpadded(m);
+            }),
+            grouped);
   // A window.
-  EXPECT_EQ(with_mask([](Tensor x, Tensor) {
+  EXPECT_EQ(with_mask([](const Tensor& x, const Tensor&) {
               const Tensor place = Arange(x.size(1));
               return Earlier(x) & (place > place.unsqueeze(1) - 3);
             }),
             grouped);
-  EXPECT_EQ(
-      with_mask([](Tensor x, Tensor m) { return Earlier(x) | Unpadded(m); }),
-      general);
+  EXPECT_EQ(with_mask([](const Tensor& x, const Tensor& m) {
+              return Earlier(x) | Unpadded(m);
+            }),
+            general);
   // It sees one key ahead.
-  EXPECT_EQ(with_mask([](Tensor x, Tensor) {
+  EXPECT_EQ(with_mask([](const Tensor& x, const Tensor&) {
               const Tensor place = Arange(x.size(1));
               return place <= place.unsqueeze(1) + 1;
             }),
             general);
   // A row of padding alone would attend to later keys too.
-  EXPECT_EQ(with_mask([](Tensor x, Tensor m) {
+  EXPECT_EQ(with_mask([](const Tensor& x, const Tensor& m) {
               return Where(Earlier(x) & Unpadded(m), Full({}, 0),
                            Full({}, -3e38));
             }),
             general);
   const Tensor slopes = Randn({4, 1, 1});
-  EXPECT_EQ(
-      with_mask([&](Tensor x, Tensor) { return slopes * Arange(x.size(1)); }),
-      general);
+  EXPECT_EQ(with_mask([&](const Tensor& x, const Tensor&) {
+              return slopes * Arange(x.size(1));
+            }),
+            general);
 }
 
 TEST(Fusion, ASoftCapIsAppliedBeforeTheMask) {
@@ -268,20 +274,21 @@ TEST(Fusion, OnlyADecodersCacheNarrowsTheSizes) {
 
 TEST(Fusion, RotaryEmbeddingIsFoundInEachSpelling) {
   using Turn = std::function<Tensor(Tensor x, Tensor cos, Tensor sin)>;
-  const Turn halves = [](Tensor x, Tensor cos, Tensor sin) {
+  const Turn halves = [](const Tensor& x, const Tensor& cos,
+                         const Tensor& sin) {
     const Tensors parts = x.chunk(2, -1);
     return x * Cat({cos, cos}, -1) +
            Cat({-parts[1], parts[0]}, -1) * Cat({sin, sin}, -1);
   };
   const Turn spellings[] = {
       halves,
-      [](Tensor x, Tensor cos, Tensor sin) {
+      [](const Tensor& x, const Tensor& cos, const Tensor& sin) {
         const Tensors parts = x.chunk(2, -1);
         return Cat(
             {parts[0] * cos - parts[1] * sin, parts[1] * cos + parts[0] * sin},
             -1);
       },
-      [](Tensor x, Tensor cos, Tensor sin) {
+      [](const Tensor& x, const Tensor& cos, const Tensor& sin) {
         const auto twice = [](const Tensor& y) {
           return y.call("repeat_interleave", {2, -1});
         };
@@ -290,7 +297,7 @@ TEST(Fusion, RotaryEmbeddingIsFoundInEachSpelling) {
         return x * twice(cos) +
                Stack({-odd, even}, -1).flatten(-2) * twice(sin);
       },
-      [&](Tensor x, Tensor cos, Tensor sin) {
+      [&](const Tensor& x, const Tensor& cos, const Tensor& sin) {
         const Tensors parts = x.chunk(2, -1);
         return Cat(
             {halves(parts[0], cos.narrow(-1, 0, 2), sin.narrow(-1, 0, 2)),

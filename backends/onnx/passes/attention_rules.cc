@@ -175,7 +175,7 @@ class ScoreForm {
 // Models merge batch and heads for their products, or split the heads into
 // groups. Runtimes want [batch, head].
 Shape BatchAndHeads(const Node& product, const std::vector<ScoreStep>& steps) {
-  const Shape own = BatchOf(product.output());
+  Shape own = BatchOf(product.output());
   std::vector<const Value*> witnesses = {product.output()};
   for (const ScoreStep& step : steps) witnesses.push_back(step.node->output());
   if (const Node* merged = product.input()->DefinedBy(kReshapeOp);

@@ -86,6 +86,7 @@ class MaskAnalysis {
       return e.Expand(e.Scalar(bounds.low, value->dtype()), value->shape());
     if (!node->op.IsAnyOf(kParts)) return value;
     std::vector<Arg> operands;
+    operands.reserve(node->args.size());
     for (size_t i = 0; i < node->args.size(); ++i)
       operands.emplace_back(
           Restricted(e, node->input(i), AxesOfOperand(*node, i, axes)));
