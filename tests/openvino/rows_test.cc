@@ -144,8 +144,9 @@ std::vector<Witness> ArithmeticWitnesses() {
        "%y = aten::fmod(%a, %b)",
        "f32[6]{1,-7.5,3,100000,6,inf}, f32[6]{0.1,2,inf,-0.37,3,2}"},
       Unary("softplus-of-negatives", "f32[3]", "{-20,-30,-25}", "softplus(%x)"),
-      {"empty-sums", "%q: f32[1,1,3,2], %k: f32[1,1,n=4,2]",
-       "%y = aten::scaled_dot_product_attention(%q, %k, %k)",
+      {"attention-to-nothing", "%q: f32[1,1,3,2], %k: f32[1,1,n=4,2]",
+       "%a = aten::scaled_dot_product_attention(%q, %k, %k) "
+       "%y = aten::cumsum(%a, 2)",
        "f32[1,1,3,2]{1,2,3,4,5,6}, f32[1,1,0,2]{}", kDeclares,
        "f32[1,1,3,2]{1,2,3,4,5,6}, f32[1,1,1,2]{7,8}"},
       Unary("exp-of-nan", "f32[2]", "{nan,1}", "exp(%x)"),

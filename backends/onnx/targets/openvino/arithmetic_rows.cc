@@ -1,5 +1,6 @@
 // Arithmetic that OpenVINO computes too coarsely.
 
+#include <algorithm>
 #include <utility>
 
 #include "ferry/backends/onnx/formula.h"
@@ -45,21 +46,28 @@ bool IsNotInMish(const Emitter&, const Match& m) {
   return user == nullptr || !user->Is(kTanh);
 }
 
-Expr TermsOf(const Match& m) {
-  const Shape& a = m.root().input()->shape();
-  return m.attr("transA").AsInt() == 1 ? a.front() : a.back();
+// OpenVINO finds attention also with a few nodes after the Softmax.
+bool ComesFromSoftmax(const Value& value, int steps) {
+  const Node* node = value.producer;
+  return node != nullptr && !node->Is(kMatMul) &&
+         (node->Is(kSoftmax) ||
+          (steps > 0 && std::ranges::any_of(node->args, [&](const Arg& arg) {
+             return arg.value() != nullptr &&
+                    ComesFromSoftmax(*arg.value(), steps - 1);
+           })));
+}
+
+bool MayAttendToNothing(const Emitter& e, const Match& m) {
+  return !e.Knows(Gt(m["weights"]->shape().back(), 0)) &&
+         ComesFromSoftmax(*m["weights"], /*steps=*/3);
 }
 
 // A declaration costs nothing at run time, so that is tried first.
-Value* AvoidEmptySums(Emitter& e, const Match& m) {
-  const Node& node = m.root();
-  if (e.DeclareNotEmpty({TermsOf(m)})) return nullptr;
-  const Formula y(e, e.Multi(node.op, node.args, {m.type()}, node.attrs)[0]);
-  const Formula bias =
-      node.input(2) == nullptr
-          ? y.Number(0)
-          : Formula(e, node.input(2)) * m.attr("beta").AsDouble().value_or(1);
-  return Where(0 < Formula(e, e.Int(TermsOf(m))), y, bias).value();
+Value* AvoidEmptyAttention(Emitter& e, const Match& m) {
+  const Expr keys = m["weights"]->shape().back();
+  if (e.DeclareNotEmpty({keys})) return nullptr;
+  const Formula y(e, e.Op(kMatMul, {m["weights"], m["values"]}, m.type()));
+  return Where(0 < Formula(e, e.Int(keys)), y, y.Number(0)).value();
 }
 
 }  // namespace
@@ -81,14 +89,12 @@ Rows ArithmeticRows() {
        .pattern = Op(kSoftplus, {"x"}),
        .when = IsNotInMish,
        .rewrite = SoftplusWithTail},
-      {.name = "empty-sums",
-       .reason = "MatMul and Gemm leave their result uninitialized if the "
-                 "summed axis is empty",
+      {.name = "attention-to-nothing",
+       .reason = "Attention without keys leaves its result uninitialized",
        .seen_in = kIn2026,
-       .pattern = Op({kGemm, kMatMul}),
-       .when = [](const Emitter& e,
-                  const Match& m) { return !e.Knows(Gt(TermsOf(m), 0)); },
-       .rewrite = AvoidEmptySums,
+       .pattern = Op(kMatMul, {"weights", "values"}),
+       .when = MayAttendToNothing,
+       .rewrite = AvoidEmptyAttention,
        .stage = Stage::kLate},
   };
 }
