@@ -357,6 +357,19 @@ TEST(Fusion, AWrittenOutGeluIsOneNodeForAnyTarget) {
   EXPECT_THAT(with_cubic(0.0447), Not(Contains(Key("Gelu"))));
 }
 
+TEST(Fusion, AnAwkwardStftBecomesProducts) {
+  const auto exported = Export(test::Parse(R"(
+      size n = 200 min 60
+      graph(%x: f32[2, n]) {
+        %window = aten::hann_window(60)
+        %y = aten::stft(%x, 60, 16, 60, %window, False, True, False)
+        return %y
+      })"),
+                               "", ForOnnxRuntime());
+  ASSERT_OK(exported);
+  EXPECT_THAT(test::OperatorsOf(*exported), Not(Contains(Key("STFT"))));
+}
+
 TEST(Fusion, WorksWithOtherOptions) {
   const nn::Linear qkv(32, 192), out(64, 32);
   const nn::LayerNorm norm(32);

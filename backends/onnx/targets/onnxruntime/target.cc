@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "absl/base/no_destructor.h"
 #include "ferry/backends/onnx/targets/built_in.h"
+#include "ferry/backends/onnx/targets/fourier_by_products.h"
 #include "ferry/backends/onnx/targets/onnxruntime/contrib.h"
 #include "ferry/backends/onnx/targets/portable_rows.h"
 
@@ -28,6 +31,14 @@ const Target& OnnxRuntimeTarget() {
          contrib::ShareCacheBuffers,
          {.before = "materialize-sizes"}},
     };
+    // Products are several times as fast as the same transform in f64.
+    const auto in_f64 =
+        std::ranges::find(result.workarounds, "stft-of-f32", &Workaround::name);
+    Workaround by_products = *in_f64;
+    by_products.name = "stft-by-products";
+    by_products.rewrite = StftByProducts;
+    by_products.is_obstacle = false;
+    result.workarounds.insert(in_f64, by_products);
     result.workarounds.push_back(
         {.name = "empty-fused-attention",
          .reason = "MultiHeadAttention and GroupQueryAttention crash or give "

@@ -18,10 +18,6 @@ Rows RefusalRows();
 Rows SignalRows();
 Rows TypeRows();
 
-// An STFT as products with constant matrices. It declines unless the length of
-// a frame is static.
-Value* StftByProducts(Emitter& e, const Match& m);
-
 // The writer copies an output that has no node of its own, and Identity takes
 // no u8. This pass makes those copies first, so that `narrow-integers` sees
 // them.

@@ -7,6 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "ferry/backends/onnx/targets/built_in.h"
 #include "ferry/backends/onnx/targets/file_limits.h"
+#include "ferry/backends/onnx/targets/fourier_by_products.h"
 #include "ferry/backends/onnx/targets/tensorrt/rows.h"
 #include "ferry/core/base/lists.h"
 
