@@ -208,6 +208,14 @@ TEST(Fusion, GroupedHeadsNeedProofOfCausality) {
             general);
 }
 
+TEST(Fusion, AHeadThatSeesNoKeyGivesZeros) {
+  const auto exported = Fuse([](const Tensor& x, const Tensor& mask) {
+    const Tensor seen = Unpadded(mask) | (Arange(4) < 2).view({4, 1, 1});
+    return Sdpa(ByHeads(x, 4), ByHeads(x.sin(), 4), ByHeads(x.cos(), 4), seen);
+  });
+  EXPECT_EQ(ContribOperators(exported), (Counts{{"MultiHeadAttention", 1}}));
+}
+
 TEST(Fusion, ASoftCapIsAppliedBeforeTheMask) {
   const auto exported = Fuse([](const Tensor& x, const Tensor&) {
     const Tensor q = ByHeads(x, 4), k = ByHeads(x.sin(), 4);

@@ -213,6 +213,9 @@ bool IsDeclared(const Exported& exported, std::span<const HostTensor> inputs) {
 absl::StatusOr<Remedy> TryWitness(const Witness& witness, bool with_row) {
   onnx_backend::Target target = OpenVinoTarget();
   target.name = "tested";
+  // One refuses the asserts that are asked for. The rows serve those that the
+  // fallback to the legacy backend makes.
+  target.passes.clear();
   std::erase_if(target.workarounds, [&](const Workaround& row) {
     return !with_row && row.name == witness.row;
   });

@@ -109,15 +109,40 @@ TEST_F(OpenVinoExport, WarnsOfIntegersThatTheCallerDecides) {
               IsEmpty());
 }
 
+TEST_F(OpenVinoExport, AGroupedProductEndsWithZerosFromItsRows) {
+  const auto exported = Try(R"(
+      graph(%x: f32[n=6,4], %w: f32[2,4,4]) {
+        %column = aten::select(%x, 1, 0)
+        %flags = aten::gt(%column, 0)
+        %count = aten::sum(%flags, dtype=i32)
+        %half = aten::floor_divide(%count, 2)
+        %ends = aten::stack([%half, %count])
+        %y = transformers::grouped_mm_fallback(%x, %w, %ends)
+        return %y
+      })");
+  ASSERT_TRUE(exported.ok()) << exported.status();
+  EXPECT_EQ(exported->verification()->outcome(), Outcome::kPassed);
+  EXPECT_THAT(exported->ToString(), HasSubstr("Where("));
+}
+
 TEST_F(OpenVinoExport, WarnsOfDoublesAndOfAsserts) {
   EXPECT_THAT(
       Try("graph(%x: f64[3]) { %y = aten::sin(%x) return %y }")->warnings(),
       ElementsAre(HasSubstr("f64 in f32")));
+  // The fallback to the legacy backend asserts that n is not 1.
+  EXPECT_THAT(
+      Try("graph(%x: f32[n=3,2]) { %y = aten::squeeze(%x, 0) return %y }")
+          ->warnings(),
+      Contains(HasSubstr("start_async()")));
+}
+
+TEST_F(OpenVinoExport, RefusesAssertsThatAreAskedFor) {
   options_.runtime_asserts = true;
   EXPECT_THAT(
       Try("graph(%x: f32[n=3]) { %y = aten::select(%x, 0, 2) return %y }")
-          ->warnings(),
-      Contains(HasSubstr("start_async()")));
+          .status()
+          .message(),
+      HasSubstr("refuses run-time asserts"));
 }
 
 TEST_F(OpenVinoExport, KeepsTheShapeOfAnEmptyConstant) {

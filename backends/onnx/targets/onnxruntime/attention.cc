@@ -97,9 +97,16 @@ class AttentionFuser {
         Joined({by_row ? rows_ : 1, by_head ? heads_ : 1}, matrix));
   }
 
-  // A query that sees no key would give NaN, which `keep_` could not undo.
+  // A product with `keep_` is cheaper than a Where on the result, but cannot
+  // undo the NaN of a query that sees no key. So the mask must spare such
+  // queries, which pays unless it is as large as the scores.
+  bool MultipliesByKeep() const {
+    return keep_ != nullptr &&
+           (keep_->rank() < 3 || keep_->shape().end()[-3] == 1);
+  }
+
   Value* Unhidden(Value* mask) const {
-    return WithFourAxes(keep_ != nullptr
+    return WithFourAxes(MultipliesByKeep()
                             ? e_.Where(keep_, mask, e_.Scalar(0, DType::kF32))
                             : mask);
   }
@@ -131,13 +138,13 @@ class AttentionFuser {
 
   Value* AsResult(Value* fused) const {
     const Shape by_head = {rows_, queries_, heads_, ValueSize()};
-    if (keep_ != nullptr) {
+    if (MultipliesByKeep()) {
       Value* kept = WithFourAxes(e_.Cast(keep_, DType::kF32));
-      fused = kept->shape()[1] == 1
-                  ? e_.Zip(kMul, fused,
-                           e_.Reshape(kept, WithoutAxis(kept->shape(), 1)))
-                  : e_.Zip(kMul, e_.Reshape(fused, by_head),
-                           e_.SwapAxes(kept, 1, 2));
+      fused =
+          e_.Zip(kMul, fused, e_.Reshape(kept, WithoutAxis(kept->shape(), 1)));
+    } else if (keep_ != nullptr) {
+      fused = e_.Where(e_.SwapAxes(WithFourAxes(keep_), 1, 2),
+                       e_.Reshape(fused, by_head), e_.Scalar(0, DType::kF32));
     }
     return e_.Reshape(e_.SwapAxes(e_.Reshape(fused, by_head), 1, 2),
                       node_.output()->shape());

@@ -70,7 +70,7 @@ Value* SwappedForFree(Emitter& e, Value* x, int& budget) {
   if (node->Is(kTranspose)) {
     Dims order = node->attr("perm").ints();
     std::swap(order[1], order[2]);
-    return e.Transpose(node->input(), order);
+    return std::ranges::is_sorted(order) ? node->input() : nullptr;
   }
   if (node->Is(kExpandOp)) {
     Value* inner = SwappedForFree(e, node->input(), budget);

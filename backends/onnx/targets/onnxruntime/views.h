@@ -28,7 +28,7 @@ struct StridedView {
 StridedView ViewOf(Value* value);
 
 // `x`, which is [batch, head, position, size], as [batch, position, head,
-// size]. Null unless that moves no more data than computing `x` does.
+// size]. Null unless that needs no Transpose.
 Value* BySequenceForFree(Emitter& e, Value* x);
 
 }  // namespace ferry::onnx_backend::contrib

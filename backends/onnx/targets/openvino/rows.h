@@ -23,6 +23,9 @@ Rows SignalRows();
 Rows SpecialValueRows();
 Rows TypeRows();
 
+// Takes the zeros that end a grouped product from the rows that they stand for.
+absl::Status EndGroupsWithoutExpand(OnnxProgram& model);
+
 // Whether the node is the one that fails for a run-time assert.
 bool IsAssert(const Node& node);
 

@@ -20,7 +20,10 @@ Workaround openvino::SharedRow(std::string_view name, std::string_view reason,
 const Target& OpenVinoTarget() {
   static const absl::NoDestructor target([] {
     Target result = {.name = "openvino",
-                     .passes = {{"warn-of-openvino-limits",
+                     .passes = {{"end-groups-without-expand",
+                                 openvino::EndGroupsWithoutExpand,
+                                 {.after = "simplify-again"}},
+                                {"warn-of-openvino-limits",
                                  openvino::WarnOfLimits,
                                  {.after = "final-workarounds"}}},
                      .device = "openvino"};

@@ -81,6 +81,13 @@ absl::Status WarnOfLimits(OnnxProgram& model) {
   }
   bool has_asserts = false;
   Walk(graph, [&](const Node& node) { has_asserts |= IsAssert(node); });
+  // Whoever asks for asserts relies on them.
+  if (has_asserts && model.program.rules.check_all) {
+    return absl::UnimplementedError(
+        "the target openvino refuses run-time asserts: on one thread, "
+        "OpenVINO's infer() discards every error. Export without them, and "
+        "check the declared sizes before each call");
+  }
   if (has_asserts) {
     model.warnings.emplace_back(
         "on one thread, OpenVINO's infer() discards every error, also that of "

@@ -8,6 +8,7 @@ namespace ferry::onnx_backend::openvino {
 
 // Warns of the limits of OpenVINO that the model may meet and that no file can
 // avoid, because they depend on the values of inputs or on how it is run.
+// Refuses run-time asserts that the user asked for.
 absl::Status WarnOfLimits(OnnxProgram& model);
 
 }  // namespace ferry::onnx_backend::openvino
