@@ -8,6 +8,6 @@ exports_files([
 
 filegroup(
     name = "pages",
-    srcs = glob(["*.md"]),
+    srcs = glob(["**/*.md"]),
     visibility = ["//examples:__pkg__"],
 )

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> Pages() {
   std::vector<fs::path> pages = {"README.md"};
-  for (const auto& entry : fs::directory_iterator("docs")) {
+  for (const auto& entry : fs::recursive_directory_iterator("docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   return pages;
@@ -89,7 +89,7 @@ TEST(Docs, TextFormExports) {
 }
 
 TEST(Docs, LinksBetweenPagesLeadSomewhere) {
-  const std::regex link(R"(\]\(([a-z/-]+\.md))");
+  const std::regex link(R"(\]\(([a-z./-]+\.md))");
   for (const fs::path& page : Pages()) {
     const std::string text = test::ReadFile(page);
     for (std::sregex_iterator each(text.begin(), text.end(), link);

@@ -163,8 +163,7 @@ TEST(Fusion, WhatOnlyLooksLikeAttentionIsLeft) {
 }
 
 TEST(Fusion, GroupedHeadsNeedProofOfCausality) {
-  const auto with_mask = [](const std::function<const Tensor&(
-                                const Tensor&, const Tensor&)>& make) {
+  const auto with_mask = [](const Layer& make) {
     return ContribOperators(Fuse([&](const Tensor& x, const Tensor& mask) {
       const auto repeated = [](const Tensor& y) {
         return ByHeads(y, 2).call("repeat_interleave", {2, 1});

@@ -280,7 +280,11 @@ TEST_P(OpenVinoRow, IsNeededAndIsEnough) {
   ASSERT_TRUE(remedy.ok()) << remedy.status();
   EXPECT_EQ(*remedy, witness->remedy);
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // Some defects are only in the code for AVX2. This process has already chosen
+  // its instructions, so the limit holds for the new one alone.
+  setenv("ONEDNN_MAX_CPU_ISA", "AVX2", /*overwrite=*/1);
   EXPECT_DEATH(ExitWithoutRow(*witness), "");
+  unsetenv("ONEDNN_MAX_CPU_ISA");
 }
 
 INSTANTIATE_TEST_SUITE_P(
