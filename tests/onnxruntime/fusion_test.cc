@@ -96,6 +96,50 @@ TEST(Fusion, APackedProjectionIsFoundInAnyOrder) {
   }
 }
 
+// As nn.MultiheadAttention does it: [length, batch, 32] to [batch * 4, length,
+// 8], and back into a linear layer of two axes.
+TEST(Fusion, ASequenceFirstLayoutLeavesNoTranspose) {
+  const nn::Linear qkv(32, 96), out(32, 32, false);
+  const Tensor slopes = Randn({1, 4, 1, 1});
+  for (const bool written_out : {false, true}) {
+    const auto exported = Fuse([&](const Tensor& x, const Tensor& mask) {
+      const Tensor all = qkv.forward(x.transpose(0, 1))
+                             .unflatten(-1, {3, 32})
+                             .permute({2, 0, 1, 3})
+                             .contiguous();
+      const auto part = [&](int64_t i) {
+        return all.select(0, i).view({x.size(1), -1, 8}).transpose(0, 1);
+      };
+      const Tensor bias = (Unpadded(mask) * slopes).flatten(0, 1);
+      const Tensor attended =
+          written_out ? (part(0).matmul(part(1).transpose(1, 2)) + bias)
+                            .softmax(-1)
+                            .matmul(part(2))
+                      : Sdpa(part(0), part(1), part(2), bias);
+      return out.forward(attended.transpose(0, 1).reshape({-1, 32}))
+          .view({x.size(1), x.size(0), 32})
+          .transpose(0, 1);
+    });
+    EXPECT_EQ(ContribOperators(exported), (Counts{{"Attention", 1}}));
+    EXPECT_THAT(test::OperatorsOf(*exported), Not(Contains(Key("Transpose"))));
+  }
+}
+
+TEST(Fusion, TransposesMergeOnlyIfOneCanDoTheirWork) {
+  const auto transposes = [](const SymInts& between) {
+    const auto exported = Export(
+        [&](const Tensor& x) {
+          return x.transpose(0, 1).reshape(between).transpose(0, 1);
+        },
+        Inputs(Randn({4, 6, 5})), "", ForOnnxRuntime());
+    EXPECT_OK(exported);
+    return exported.ok() ? test::OperatorsOf(*exported)["Transpose"] : -1;
+  };
+  EXPECT_EQ(transposes({12, 2, 5}), 1);
+  EXPECT_EQ(transposes({3, 8, 5}), 1);
+  EXPECT_EQ(transposes({8, 3, 5}), 2);
+}
+
 TEST(Fusion, WrittenOutAttentionIsFoundInEachSpelling) {
   using Scores = std::function<Tensor(Tensor q, Tensor k, Tensor seen)>;
   const auto product = [](const Tensor& q, const Tensor& k) {

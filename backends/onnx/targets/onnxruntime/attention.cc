@@ -37,6 +37,7 @@ class AttentionFuser {
       batch_.pop_back();
     }
     rows_ = Product(batch_);
+    if (!HasHeadAxis() && groups_ == 1) FindHeadsInBatch();
   }
 
   Value* Fuse() {
@@ -54,6 +55,24 @@ class AttentionFuser {
   }
 
  private:
+  // Some models merge batch and heads into one axis. The heads are what lies
+  // side by side at each position.
+  void FindHeadsInBatch() {
+    Value* query = node_.input(0);
+    const std::optional<std::vector<Runs>> axes =
+        ByAxis(ViewOf(query).runs, query->shape());
+    if (query->rank() != 3 || batch_ != BatchOf(query) || !axes ||
+        (*axes)[0].empty() || (*axes)[1].empty())
+      return;
+    const Run& heads = (*axes)[0].back();
+    const std::optional<Expr> rows = DivideExactly(rows_, heads.size);
+    if (!rows || !heads.size.is_constant() ||
+        !DivideExactly((*axes)[1].back().stride, heads.stride))
+      return;
+    heads_ = heads.size.offset();
+    rows_ = *rows;
+  }
+
   bool CanFuse() {
     const Shape sizes = {node_.input(0)->shape().back(),
                          node_.input(2)->shape().back()};
@@ -89,9 +108,9 @@ class AttentionFuser {
     x = e_.Reshape(x, shape);
     const Shape matrix = SubShape(shape, rank - 2);
     const bool by_row = Product(SubShape(shape, 0, batch_.size())) != 1,
-               by_head = HasHeadAxis() && shape[rank - 3] != 1;
+               by_head = HasHeadAxis() ? shape[rank - 3] != 1 : by_row;
     if (by_row) std::ranges::copy(batch_, shape.begin());
-    if (by_head) shape[rank - 3] = heads_;
+    if (by_head && HasHeadAxis()) shape[rank - 3] = heads_;
     return e_.Reshape(
         e_.Expand(x, shape),
         Joined({by_row ? rows_ : 1, by_head ? heads_ : 1}, matrix));
@@ -300,7 +319,7 @@ class AttentionFuser {
   const Node& node_;
   Value* const keep_;
   const int64_t groups_;
-  Shape batch_;  // The axes that make up `rows_`.
+  Shape batch_;  // The axes before that of the heads, if there is one.
   const Expr queries_, keys_;
   Expr rows_;
   int64_t heads_ = 1;
@@ -345,7 +364,8 @@ absl::Status FuseAttention(OnnxProgram& model) {
     FERRY_RETURN_IF_ERROR(ApplyWithLayout(*rules, model));
   UseSideOutputs(model.program.graph);
   DeclareAcceptedSteps(model.program);
-  return ApplyWithLayout(RotaryFusionRules(), model);
+  FERRY_RETURN_IF_ERROR(ApplyWithLayout(RotaryFusionRules(), model));
+  return ApplyWithLayout(TransposeRules(), model);
 }
 
 }  // namespace ferry::onnx_backend::contrib

@@ -34,6 +34,7 @@ absl::Status ShareCacheBuffers(OnnxProgram& model);
 
 const Rules& RotationRules();
 const Rules& RotaryFusionRules();
+const Rules& TransposeRules();
 
 }  // namespace ferry::onnx_backend::contrib
 

@@ -29,6 +29,7 @@ struct LayerColumns {
   Value *input, *weight, *bias;
   bool transposed;  // The weight has a row for each column.
   Dims columns;
+  bool sequence_first = false;  // The input is [position, batch, ...].
 };
 
 std::optional<LayerColumns> AsLayer(Value* output) {
@@ -55,17 +56,23 @@ std::optional<LayerColumns> ColumnsOf(Value* heads) {
   if (view.base->rank() < 2) return std::nullopt;
   std::optional<LayerColumns> layer = AsLayer(view.base);
   const Shape& shape = heads->shape();
+  const std::optional<std::vector<Runs>> axes = ByAxis(view.runs, shape);
   const Expr width = view.base->shape().back();
-  const auto steps_by = [&](int axis, const Expr& stride) {
-    return shape[axis] == 1 || view.strides[axis] == stride;
-  };
-  const std::optional<Dims> place =
-      StaticDims({view.offset, shape[1] == 1 ? 0 : view.strides[1],
-                  shape[3] == 1 ? 0 : view.strides[3]});
-  if (!layer || !place || !steps_by(0, shape[2] * width) ||
-      !steps_by(2, width) ||
+  if (!layer || !axes ||
+      std::ranges::any_of(*axes, [](const Runs& r) { return r.size() > 1; }) ||
       Product(view.base->shape()) != shape[0] * shape[2] * width)
     return std::nullopt;
+  const auto stride = [&](int axis) {
+    return shape[axis] == 1 ? 0 : (*axes)[axis][0].stride;
+  };
+  const auto rows_are = [&](int outer, int inner) {
+    return (shape[outer] == 1 || stride(outer) == shape[inner] * width) &&
+           (shape[inner] == 1 || stride(inner) == width);
+  };
+  const std::optional<Dims> place =
+      StaticDims({view.offset, stride(1), stride(3)});
+  layer->sequence_first = !rows_are(0, 2);
+  if (!place || (layer->sequence_first && !rows_are(2, 0))) return std::nullopt;
   for (int64_t head = 0; head < shape[1].offset(); ++head) {
     for (int64_t i = 0; i < shape[3].offset(); ++i)
       layer->columns.push_back((*place)[0] + head * (*place)[1] +
@@ -108,8 +115,9 @@ std::optional<PackedProjection> PackProjections(Emitter& e,
   std::vector<LayerColumns> layers;
   for (Value* each : heads) {
     std::optional<LayerColumns> layer = ColumnsOf(each);
-    if (!layer || (!layers.empty() && layer->input != layers[0].input) ||
-        each->shape()[2] != heads[0]->shape()[2])
+    if (!layer || each->shape()[2] != heads[0]->shape()[2]) return std::nullopt;
+    if (!layers.empty() && (layer->input != layers[0].input ||
+                            layer->sequence_first != layers[0].sequence_first))
       return std::nullopt;
     if (!layers.empty() && layers.back().weight == layer->weight &&
         layers.back().bias == layer->bias &&
@@ -130,9 +138,13 @@ std::optional<PackedProjection> PackProjections(Emitter& e,
                          : ZeroBias(e, layer.columns.size()));
   }
   const Shape& shape = heads[0]->shape();
-  return PackedProjection{
-      e.Reshape(layers[0].input, {shape[0], shape[2], weights[0]->shape()[0]}),
-      JoinColumns(e, weights), JoinColumns(e, biases)};
+  const Expr width = weights[0]->shape()[0];
+  Value* input = layers[0].input;
+  input = layers[0].sequence_first
+              ? e.SwapAxes(e.Reshape(input, {shape[2], shape[0], width}), 0, 1)
+              : e.Reshape(input, {shape[0], shape[2], width});
+  return PackedProjection{input, JoinColumns(e, weights),
+                          JoinColumns(e, biases)};
 }
 
 Value* TakeOffBiases(Emitter& e, QueryKeyValue& rows) {

@@ -16,34 +16,68 @@ std::optional<int64_t> OneInteger(const Value* value) {
              : std::nullopt;
 }
 
-Shape DenseStrides(const Shape& shape) {
-  Shape strides(shape.size());
-  for (size_t i = 0; i < shape.size(); ++i)
-    strides[i] = Product(SubShape(shape, i + 1));
-  return strides;
+StridedView Whole(Value* value) {
+  const Expr count = Product(value->shape());
+  return {value, 0, count == 1 ? Runs() : Runs{{count, 1}}};
 }
 
-// The strides of the same elements in the shape `to`, if there are any.
-std::optional<Shape> ReshapedStrides(const Shape& from, const Shape& strides,
-                                     const Shape& to) {
-  Shape found(to.size());
-  int64_t next = std::ssize(from) - 1;
-  // What is left of a run of old axes that lie one after the other.
-  Expr left = 1, stride = 1;
-  for (int64_t axis = std::ssize(to) - 1; axis >= 0; --axis) {
-    if (to[axis] == 1) continue;
-    for (; !DivideExactly(left, to[axis]); --next) {
-      if (next < 0) return std::nullopt;
-      if (from[next] == 1) continue;
-      if (left == 1) stride = strides[next];
-      if (strides[next] != stride * left) return std::nullopt;
-      left = left * from[next];
+// Joins the runs that continue each other, and drops those of one element.
+Runs Flattened(const std::vector<Runs>& axes) {
+  Runs runs;
+  for (const Runs& axis : axes) {
+    for (const Run& run : axis) {
+      if (run.size == 1) continue;
+      const Expr span = run.size * run.stride;
+      if (!runs.empty() && span.valid() && runs.back().stride == span) {
+        runs.back() = {runs.back().size * run.size, run.stride};
+      } else {
+        runs.push_back(run);
+      }
     }
-    found[axis] = stride;
-    stride = stride * to[axis];
-    left = *DivideExactly(left, to[axis]);
   }
-  return found;
+  return runs;
+}
+
+// `view`, of the operand of the node that gives `value`, after that node. Null
+// if strides cannot describe the result.
+std::optional<StridedView> After(const Value* value,
+                                 const std::optional<AxisPart>& part,
+                                 StridedView view) {
+  const Node& node = *value->producer;
+  if (node.Is(kReshapeOp)) return view;
+  const std::optional<std::vector<Runs>> before =
+      ByAxis(view.runs, node.input()->shape());
+  if (!before || (part && (*before)[part->axis].size() != 1))
+    return std::nullopt;
+  std::vector<Runs> axes;
+  if (part) {
+    axes = *before;
+    Run& run = axes[part->axis][0];
+    view.offset = view.offset + part->start * run.stride;
+    run = {node.Is(kGather) ? 1 : value->shape()[part->axis],
+           run.stride * part->step};
+  } else {
+    for (const int64_t axis : node.attr("perm").ints())
+      axes.push_back((*before)[axis]);
+    ++view.transposes;
+  }
+  view.runs = Flattened(axes);
+  return view;
+}
+
+StridedView ViewWithin(Value* value, int nodes) {
+  const Node* node = value->producer;
+  if (node == nullptr || nodes == 0) return Whole(value);
+  std::optional<AxisPart> part = AsAxisPart(value);
+  if (node->Is(kGather) && node->input(1)->rank() == 0 &&
+      OneInteger(node->input(1)) >= 0)
+    part = {node->input(), AxisOf(*node), *OneInteger(node->input(1)), 1};
+  if (!part && !node->Is(kReshapeOp) && !node->Is(kTranspose))
+    return Whole(value);
+  std::optional<StridedView> view =
+      After(value, part, ViewWithin(node->input(), nodes - 1));
+  if (!view) view = After(value, part, Whole(node->input()));
+  return view ? *view : Whole(value);
 }
 
 // Operators that read no other axis than the last as a whole.
@@ -118,35 +152,32 @@ std::optional<AxisPart> AsAxisPart(const Value* value) {
       step};
 }
 
+std::optional<std::vector<Runs>> ByAxis(Runs runs, const Shape& shape) {
+  std::vector<Runs> axes(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    for (Expr left = shape[axis]; left != 1;) {
+      if (runs.empty() || left == 0 || runs.back().size == 0)
+        return std::nullopt;
+      Run run = runs.back();
+      runs.pop_back();
+      if (const std::optional<Expr> rest = DivideExactly(left, run.size)) {
+        left = *rest;
+      } else if (const std::optional<Expr> outer =
+                     DivideExactly(run.size, left)) {
+        runs.push_back({*outer, run.stride * left});
+        run.size = std::exchange(left, 1);
+      } else {
+        return std::nullopt;
+      }
+      axes[axis].insert(axes[axis].begin(), run);
+    }
+  }
+  return runs.empty() ? std::optional(axes) : std::nullopt;
+}
+
 StridedView ViewOf(Value* value) {
-  const Node* node = value->producer;
-  if (const std::optional<AxisPart> part = AsAxisPart(value)) {
-    StridedView view = ViewOf(part->whole);
-    Expr& stride = view.strides[part->axis];
-    view.offset = view.offset + part->start * stride;
-    stride = stride * part->step;
-    return view;
-  }
-  if (value->DefinedBy(kTranspose) != nullptr) {
-    StridedView view = ViewOf(node->input());
-    view.strides = Permuted(view.strides, node->attr("perm").ints());
-    return view;
-  }
-  if (value->DefinedBy(kGather) != nullptr && node->input(1)->rank() == 0 &&
-      OneInteger(node->input(1)) >= 0) {
-    StridedView view = ViewOf(node->input());
-    view.offset =
-        view.offset + *OneInteger(node->input(1)) * view.strides[AxisOf(*node)];
-    view.strides = WithoutAxis(view.strides, AxisOf(*node));
-    return view;
-  }
-  if (value->DefinedBy(kReshapeOp) != nullptr) {
-    const StridedView view = ViewOf(node->input());
-    if (const std::optional<Shape> strides = ReshapedStrides(
-            node->input()->shape(), view.strides, value->shape()))
-      return {view.base, view.offset, *strides};
-  }
-  return {value, 0, DenseStrides(value->shape())};
+  constexpr int kMaxNodes = 32;  // So that a long chain takes linear time.
+  return ViewWithin(value, kMaxNodes);
 }
 
 Value* BySequenceForFree(Emitter& e, Value* x) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "ferry/backends/onnx/emitter.h"
 
@@ -18,11 +19,21 @@ struct AxisPart {
 // For a Slice or an output of a Split, at a static place.
 std::optional<AxisPart> AsAxisPart(const Value* value);
 
+// Elements at equal distances. An axis that a Reshape made out of several may
+// need several runs, the outermost first; one of size 1 needs none.
+struct Run {
+  Expr size, stride;
+};
+using Runs = std::vector<Run>;
+// Divides the runs of all elements among the axes of `shape`, if that can be.
+std::optional<std::vector<Runs>> ByAxis(Runs runs, const Shape& shape);
+
 // Where the elements of a value lie among those of `base`.
 struct StridedView {
   Value* base;
   Expr offset;
-  Shape strides;  // Those of axes of size 1 mean nothing.
+  Runs runs;
+  int transposes = 0;  // How many lie between the two.
 };
 // The base is as far back as strides can describe, and may be `value` itself.
 StridedView ViewOf(Value* value);
