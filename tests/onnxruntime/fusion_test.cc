@@ -96,6 +96,23 @@ TEST(Fusion, APackedProjectionIsFoundInAnyOrder) {
   }
 }
 
+TEST(Fusion, LargeProjectionsStayApart) {
+  const nn::Linear up(32, 512);
+  for (const bool bias : {false, true}) {
+    const nn::Linear qkv(512, 1536, bias);
+    const auto exported = Fuse([&](const Tensor& x, const Tensor& mask) {
+      const Tensor all = qkv.forward(up.forward(x))
+                             .unflatten(-1, {3, 8, 64})
+                             .permute({2, 0, 3, 1, 4});
+      return Sdpa(all.select(0, 0), all.select(0, 1), all.select(0, 2),
+                  Unpadded(mask))
+          .transpose(1, 2);
+    });
+    EXPECT_EQ(ContribOperators(exported), (Counts{{"MultiHeadAttention", 1}}));
+    EXPECT_THAT(test::OperatorsOf(*exported), Not(Contains(Key("Transpose"))));
+  }
+}
+
 // As nn.MultiheadAttention does it: [length, batch, 32] to [batch * 4, length,
 // 8], and back into a linear layer of two axes.
 TEST(Fusion, ASequenceFirstLayoutLeavesNoTranspose) {

@@ -50,7 +50,7 @@ class AttentionFuser {
                 : node_.input(3);
     Value* fused = GroupQuery();
     if (fused == nullptr && !node_.attr("softcap").is_none()) return nullptr;
-    if (fused == nullptr) fused = Packed();
+    if (fused == nullptr) fused = FromProjections();
     return AsResult(fused != nullptr ? fused : MultiHead());
   }
 
@@ -241,27 +241,44 @@ class AttentionFuser {
         {FusedType(), operands_[1]->type, operands_[2]->type}, attributes)[0];
   }
 
-  // It multiplies head by head and row by row, which is slower for very short
-  // sequences. For long ones, MultiHeadAttention makes better use of the cache.
-  Value* Packed() const {
-    constexpr int64_t kShort = 16, kLong = 1024;
+  // The packed operator multiplies head by head and row by row. That is slower
+  // for very short sequences, and if the weights leave the processor's cache
+  // between rows. MultiHeadAttention is also faster for long sequences.
+  bool PackingPays(const Value* weights) const {
+    constexpr int64_t kShort = 16, kLong = 1024, kCachedWeights = 1 << 19;
+    return !e_.Knows(Lt(queries_, kShort) || Ge(queries_, kLong)) &&
+           (rows_ == 1 || Product(weights->shape()).offset() <= kCachedWeights);
+  }
+
+  // Starts from the input of the layers that give the operands, which spares
+  // every copy that the model makes after them.
+  Value* FromProjections() const {
     const bool shared = !m_.IsUsedOnce(node_.input(0)) ||
                         !m_.IsUsedOnce(node_.input(1)) ||
                         !m_.IsUsedOnce(node_.input(2));
-    if (groups_ > 1 || shared ||
-        e_.Knows(Lt(queries_, kShort) || Ge(queries_, kLong)))
-      return nullptr;
-    const std::optional<PackedProjection> packed =
-        PackProjections(e_, operands_);
-    if (!packed) return nullptr;
+    const std::optional<Projections> layers =
+        groups_ > 1 || shared ? std::nullopt : FindProjections(e_, operands_);
+    if (!layers) return nullptr;
     Attributes attributes = WithScale({{"num_heads", heads_}});
+    if (!PackingPays(layers->joined_weights)) {
+      const auto product = [&](int i) {
+        Value* weight = layers->weights[i];
+        return e_.Op(kMatMul, {layers->input, weight},
+                     {DType::kF32, {rows_, queries_, weight->shape()[1]}});
+      };
+      return e_.Op(kMultiHeadAttention,
+                   {product(0), product(1), product(2),
+                    layers->has_bias ? layers->joined_biases : nullptr, Arg(),
+                    Bias(mask_)},
+                   FusedType(), attributes);
+    }
     if (const Expr size = operands_[0]->shape()[3]; size != ValueSize())
       attributes.push_back(
           {"qkv_hidden_sizes",
            Shape{heads_ * size, heads_ * size, heads_ * ValueSize()}});
     return e_.Op(kPackedAttention,
-                 {packed->input, packed->weight, packed->bias, Arg(), Arg(),
-                  Bias(mask_)},
+                 {layers->input, layers->joined_weights, layers->joined_biases,
+                  Arg(), Arg(), Bias(mask_)},
                  FusedType(), attributes);
   }
 

@@ -110,15 +110,24 @@ Value* ZeroBias(Emitter& e, const Expr& width) {
 
 }  // namespace
 
-std::optional<PackedProjection> PackProjections(Emitter& e,
-                                                const QueryKeyValue& heads) {
+std::optional<Projections> FindProjections(Emitter& e,
+                                           const QueryKeyValue& heads) {
+  const auto weight_of = [&](const LayerColumns& layer) {
+    return TakeColumns(
+        e, layer.transposed ? e.SwapAxes(layer.weight, 0, 1) : layer.weight,
+        layer.columns);
+  };
   std::vector<LayerColumns> layers;
-  for (Value* each : heads) {
+  Projections found = {};
+  for (size_t i = 0; i < heads.size(); ++i) {
+    Value* each = heads[i];
     std::optional<LayerColumns> layer = ColumnsOf(each);
     if (!layer || each->shape()[2] != heads[0]->shape()[2]) return std::nullopt;
     if (!layers.empty() && (layer->input != layers[0].input ||
                             layer->sequence_first != layers[0].sequence_first))
       return std::nullopt;
+    found.weights[i] = weight_of(*layer);
+    found.has_bias |= layer->bias != nullptr;
     if (!layers.empty() && layers.back().weight == layer->weight &&
         layers.back().bias == layer->bias &&
         layers.back().transposed == layer->transposed) {
@@ -130,9 +139,7 @@ std::optional<PackedProjection> PackProjections(Emitter& e,
   }
   std::vector<Value*> weights, biases;
   for (const LayerColumns& layer : layers) {
-    weights.push_back(TakeColumns(
-        e, layer.transposed ? e.SwapAxes(layer.weight, 0, 1) : layer.weight,
-        layer.columns));
+    weights.push_back(weight_of(layer));
     biases.push_back(layer.bias != nullptr
                          ? TakeColumns(e, layer.bias, layer.columns)
                          : ZeroBias(e, layer.columns.size()));
@@ -140,11 +147,13 @@ std::optional<PackedProjection> PackProjections(Emitter& e,
   const Shape& shape = heads[0]->shape();
   const Expr width = weights[0]->shape()[0];
   Value* input = layers[0].input;
-  input = layers[0].sequence_first
-              ? e.SwapAxes(e.Reshape(input, {shape[2], shape[0], width}), 0, 1)
-              : e.Reshape(input, {shape[0], shape[2], width});
-  return PackedProjection{input, JoinColumns(e, weights),
-                          JoinColumns(e, biases)};
+  found.input =
+      layers[0].sequence_first
+          ? e.SwapAxes(e.Reshape(input, {shape[2], shape[0], width}), 0, 1)
+          : e.Reshape(input, {shape[0], shape[2], width});
+  found.joined_weights = JoinColumns(e, weights);
+  found.joined_biases = JoinColumns(e, biases);
+  return found;
 }
 
 Value* TakeOffBiases(Emitter& e, QueryKeyValue& rows) {

@@ -12,14 +12,18 @@ namespace ferry::onnx_backend::contrib {
 
 using QueryKeyValue = std::array<Value*, 3>;
 
-// input * weight + bias has the queries, keys and values side by side.
-struct PackedProjection {
-  Value *input, *weight, *bias;
+// The linear layers that give queries, keys and values.
+struct Projections {
+  Value* input;  // [batch, position, width].
+  QueryKeyValue weights;
+  Value* joined_weights;
+  Value* joined_biases;  // With zeros for a layer that has none.
+  bool has_bias;
 };
 // If all three, each [batch, head, position, size], are columns of layers with
 // stored weights that read one input.
-std::optional<PackedProjection> PackProjections(Emitter& e,
-                                                const QueryKeyValue& heads);
+std::optional<Projections> FindProjections(Emitter& e,
+                                           const QueryKeyValue& heads);
 
 // Takes the biases off the three, each [batch, position, width], and gives
 // them joined. Null if there are none.
