@@ -6,6 +6,7 @@ ferry_library(
         "bounds.cc",
         "decompositions.cc",
         "emitter.cc",
+        "packing.cc",
     ],
     hdrs = [
         "bounds.h",
@@ -14,6 +15,7 @@ ferry_library(
         "emitter.h",
         "formula.h",
         "onnx_ops.h",
+        "packing.h",
     ],
     copts = ["-O1"],
     deps = [
@@ -120,6 +122,7 @@ ferry_library(
         ":passes",
         ":targets",
         "//backends:stages",
+        "//core/ops",
         "//third_party:abseil",
     ] + [target + "_target" for target in BUILT_IN_TARGETS],
 )
@@ -148,6 +151,7 @@ ferry_library(
     deps = [
         "//backends:backend",
         "//core/base",
+        "//core/io",
         "//core/ir",
         "//core/ir:analysis",
         "//core/tensor:widen",

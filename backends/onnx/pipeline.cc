@@ -13,6 +13,7 @@
 #include "ferry/backends/onnx/passes/widen_weights.h"
 #include "ferry/backends/onnx/targets/apply.h"
 #include "ferry/core/base/lists.h"
+#include "ferry/core/ops/table.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -20,7 +21,23 @@ namespace {
 using backends::Conversion;
 using Changed = absl::StatusOr<bool>;
 
+// Whether a weight has blocks or 4 bits, which ONNX stores from opset 21.
+bool NeedsOpset21(const Block& graph) {
+  bool needs = false;
+  Walk(graph, [&](const Node& node) {
+    needs |= node.Is("ferry::dequantize") &&
+             node.input()->constant() != nullptr &&
+             (ops::NamedArgument(node, "block").AsInt() > 0 ||
+              ops::NamedArgument(node, "bits").AsInt() <= 4);
+  });
+  return needs;
+}
+
 Changed LowerToOnnx(Conversion& c) {
+  if (c.result.opset == BackendOptions().opset &&
+      NeedsOpset21(c.program().graph)) {
+    c.result.opset = 21;
+  }
   for (const auto& input : c.program().graph.params)
     c.declared_inputs.push_back(input->shape());
   FERRY_ASSIGN_OR_RETURN(c.result.program, Lower(c.program(), c.result.opset));

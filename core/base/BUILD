@@ -5,6 +5,7 @@ ferry_library(
     srcs = [
         "cause.cc",
         "files.cc",
+        "spill.cc",
         "staging_folder.cc",
         "text.cc",
     ],
@@ -13,6 +14,7 @@ ferry_library(
         "errors.h",
         "files.h",
         "lists.h",
+        "spill.h",
         "staging_folder.h",
         "status_macros.h",
         "text.h",

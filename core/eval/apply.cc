@@ -24,8 +24,8 @@ const Kernel* FindKernel(std::string_view primitive) {
     absl::flat_hash_map<std::string_view, const Kernel*> rows;
     for (const auto family :
          {DetectionKernels, ElementwiseKernels, IndexingKernels, LayoutKernels,
-          NetworkKernels, RecurrentKernels, ReductionKernels, SamplingKernels,
-          SignalKernels}) {
+          NetworkKernels, QuantizationKernels, QuantizedLayerKernels,
+          RecurrentKernels, ReductionKernels, SamplingKernels, SignalKernels}) {
       for (const Kernel& row : family()) rows[row.primitive] = &row;
     }
     return rows;

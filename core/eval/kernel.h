@@ -97,6 +97,8 @@ std::span<const Kernel> ElementwiseKernels();
 std::span<const Kernel> IndexingKernels();
 std::span<const Kernel> LayoutKernels();
 std::span<const Kernel> NetworkKernels();
+std::span<const Kernel> QuantizationKernels();
+std::span<const Kernel> QuantizedLayerKernels();
 std::span<const Kernel> RecurrentKernels();
 std::span<const Kernel> ReductionKernels();
 std::span<const Kernel> SamplingKernels();

@@ -11,6 +11,8 @@ namespace ferry::ops {
 std::span<const OpDef> ElementwisePrimitives();
 std::span<const OpDef> LayoutPrimitives();
 std::span<const OpDef> NetworkPrimitives();
+std::span<const OpDef> QuantizationPrimitives();
+std::span<const OpDef> QuantizedLayerPrimitives();
 std::span<const OpDef> SelectionPrimitives();
 std::span<const OpDef> SignalPrimitives();
 
@@ -39,6 +41,7 @@ std::span<const OpDef> PaddingOps();
 std::span<const OpDef> PolynomialOps();
 std::span<const OpDef> PoolingOps();
 std::span<const OpDef> PythonOps();
+std::span<const OpDef> QuantizationOps();
 std::span<const OpDef> RandomOps();
 std::span<const OpDef> RecurrentOps();
 std::span<const OpDef> ReductionOps();

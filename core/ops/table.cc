@@ -17,6 +17,8 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {ElementwisePrimitives, "Elementwise"},
         {LayoutPrimitives, "Layout"},
         {NetworkPrimitives, "Network"},
+        {QuantizationPrimitives, "Quantization"},
+        {QuantizedLayerPrimitives, "Quantized layers"},
         {SelectionPrimitives, "Selection"},
         {SignalPrimitives, "Signal"},
         {ActivationOps, "Activations"},

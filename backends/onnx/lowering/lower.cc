@@ -23,7 +23,8 @@ const Lowering* FindLowering(const OpName& primitive) {
     absl::flat_hash_map<OpName, const Lowering*> rows;
     for (const auto family :
          {DetectionLowerings, ElementwiseLowerings, LayoutLowerings,
-          NetworkLowerings, SelectionLowerings, SignalLowerings}) {
+          NetworkLowerings, QuantizationLowerings, QuantizedLayerLowerings,
+          SelectionLowerings, SignalLowerings}) {
       for (const Lowering& row : family()) rows[row.primitive] = &row;
     }
     return rows;

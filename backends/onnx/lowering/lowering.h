@@ -55,6 +55,8 @@ std::span<const Lowering> DetectionLowerings();
 std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> LayoutLowerings();
 std::span<const Lowering> NetworkLowerings();
+std::span<const Lowering> QuantizationLowerings();
+std::span<const Lowering> QuantizedLayerLowerings();
 std::span<const Lowering> SelectionLowerings();
 std::span<const Lowering> SignalLowerings();
 

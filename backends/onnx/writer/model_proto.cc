@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/version.h"
+#include "ferry/core/io/tensor_proto.h"
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/unique_names.h"
 
@@ -128,11 +129,7 @@ class GraphWriter {
       return;
     }
     const DType dtype = node.output()->dtype();
-    weight.header.set_raw_data((dtype == weight.tensor.dtype()
-                                    ? weight.tensor.Dense()
-                                    : weight.tensor.Cast(dtype))
-                                   .bytes()
-                                   .view());
+    TensorToProto(weight.tensor.Cast(dtype), weight.header);
     // OpenVINO reads a tensor whose raw data is there but empty as a scalar.
     if (weight.tensor.numel() == 0) weight.header.clear_raw_data();
     weight.tensor.bytes().Evict();

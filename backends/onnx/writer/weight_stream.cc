@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -78,11 +79,34 @@ std::string_view BytesOf(const std::vector<T>& values) {
           values.size() * sizeof(T)};
 }
 
+// In memory each element has a byte. In a file they share bytes, with the
+// earlier ones in the lower bits.
+void StreamPacked(const HostTensor& tensor,
+                  const std::function<void(int64_t, std::string_view)>& write) {
+  const int bits = BitsOf(tensor.dtype());
+  std::string packed;
+  int64_t written = 0;
+  int byte = 0, filled = 0;
+  tensor.Stream([&](int64_t, std::string_view piece) {
+    packed.resize(piece.size() * bits / 8 + 1);
+    char* out = packed.data();
+    for (const char element : piece) {
+      byte |= (element & ((1 << bits) - 1)) << filled;
+      if ((filled += bits) < 8) continue;
+      *out++ = static_cast<char>(byte);
+      byte = filled = 0;
+    }
+    write(written, {packed.data(), out});
+    written += out - packed.data();
+  });
+  if (filled > 0) write(written, std::string(1, static_cast<char>(byte)));
+}
+
 }  // namespace
 
 int64_t StoredSize(const Weight& weight) {
-  return weight.tensor.numel() *
-         SizeOf(DTypeFromOnnx(weight.header.data_type()));
+  const int bits = BitsOf(DTypeFromOnnx(weight.header.data_type()));
+  return (weight.tensor.numel() * bits + 7) / 8;
 }
 
 absl::Status StreamWeight(
@@ -90,6 +114,10 @@ absl::Status StreamWeight(
     const std::function<void(int64_t, std::string_view)>& write) {
   const DType from = weight.tensor.dtype(),
               to = DTypeFromOnnx(weight.header.data_type());
+  if (BitsOf(to) < 8) {
+    StreamPacked(weight.tensor, write);
+    return absl::OkStatus();
+  }
   if (from == to && !weight.row_factors) {
     weight.tensor.Stream(write);
     return absl::OkStatus();
