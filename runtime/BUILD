@@ -30,6 +30,18 @@ ferry_library(
     ],
 )
 
+ferry_library(
+    name = "packed_bytes",
+    srcs = ["packed_bytes.cc"],
+    hdrs = ["packed_bytes.h"],
+    visibility = ["//runtime:__subpackages__"],
+    deps = [
+        "//core/io",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)
+
 ferry_test(
     name = "runtime_test",
     size = "medium",

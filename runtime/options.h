@@ -53,6 +53,9 @@ class ExecutedNode {
   // The tensors may be kept.
   virtual std::optional<HostTensor> input(size_t index) const = 0;
   virtual std::optional<HostTensor> output(size_t index) const = 0;
+  // Takes the mapped weights that the node has read out of this process's
+  // memory. They are read again when they are needed.
+  virtual void EvictWeights() const {}
 };
 
 // Called after each node, so after the nodes of its subgraphs. Returning false

@@ -10,6 +10,7 @@ config_setting(
         name = isa,
         srcs = ["vector_routines.cc"],
         hdrs = [
+            "code_loops.h",
             "multiplier.h",
             "vector_routines.h",
         ],
@@ -58,12 +59,14 @@ ferry_library(
         "device.cc",
         "fast_paths.cc",
         "product.cc",
+        "quantized_rows.cc",
         "thread_pool.cc",
     ],
     hdrs = [
         "device.h",
         "fast_paths.h",
         "product.h",
+        "quantized_rows.h",
         "thread_pool.h",
     ],
     linkopts = ["-pthread"],

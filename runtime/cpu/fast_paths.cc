@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "ferry/core/tensor/bytes.h"
+#include "ferry/core/tensor/unaligned.h"
 #include "ferry/core/tensor/widen.h"
 #include "ferry/runtime/cpu/product.h"
+#include "ferry/runtime/cpu/quantized_rows.h"
 
 namespace ferry::runtime {
 namespace {
@@ -95,7 +97,54 @@ bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
   return true;
 }
 
+// Calls `visit(rows, index, length)` for pieces of the result's rows.
+void ForEachQuantizedPiece(Cpu& cpu, const auto& kernel, const auto& visit) {
+  const int64_t line = kernel.matrix.columns;
+  cpu.threads.ForRanges(kernel.count, 1, [&](int64_t begin, int64_t end) {
+    QuantizedRows rows(cpu.routines.quantization, kernel.matrix);
+    for (int64_t i = begin, length = 0; i < end; i += length) {
+      length = std::min({line - i % line, end - i, QuantizedRows::kMaxPiece});
+      visit(rows, i, length);
+    }
+  });
+}
+
+template <typename Integer>
+bool IntegersToFloats(Cpu& cpu, const kernels::Cast& kernel) {
+  cpu.threads.ForRanges(kernel.count, 1, [&](int64_t begin, int64_t end) {
+    const char* const in = kernel.in.data;
+    float* const out = Floats(kernel.out);
+    for (int64_t i = begin; i < end; ++i) {
+      out[i] =
+          static_cast<float>(LoadUnaligned<Integer>(in + i * sizeof(Integer)));
+    }
+  });
+  return true;
+}
+
 }  // namespace
+
+bool RunFast(Cpu& cpu, const kernels::Dequantize& kernel) {
+  if (kernel.matrix.codes.bits == 0 || !AreFloats(kernel.out)) return false;
+  const int64_t line = kernel.matrix.columns;
+  ForEachQuantizedPiece(cpu, kernel,
+                        [&](QuantizedRows& rows, int64_t i, int64_t length) {
+                          rows.Decode(kernel.Row(i / line), i % line, length,
+                                      Floats(kernel.out) + i);
+                        });
+  return true;
+}
+
+bool RunFast(Cpu& cpu, const kernels::Quantize& kernel) {
+  if (!AreFloats(kernel.matrix.codes.view)) return false;
+  const int64_t line = kernel.matrix.columns;
+  ForEachQuantizedPiece(cpu, kernel,
+                        [&](QuantizedRows& rows, int64_t i, int64_t length) {
+                          rows.Encode(i / line, i % line, length, kernel.lowest,
+                                      kernel.out.data + i);
+                        });
+  return true;
+}
 
 bool RunFast(Cpu& cpu, const kernels::Copy& kernel) {
   switch (kernel.in.element_size) {
@@ -147,7 +196,12 @@ bool RunFast(Cpu& cpu, const kernels::Select& kernel) {
 }
 
 bool RunFast(Cpu& cpu, const kernels::Cast& kernel) {
-  if (!AreFloats(kernel.out) || !IsHalf(kernel.in.dtype)) return false;
+  if (!AreFloats(kernel.out)) return false;
+  const DType from = kernel.in.dtype;
+  if (from == DType::kI32) return IntegersToFloats<int32_t>(cpu, kernel);
+  if (from == DType::kI8) return IntegersToFloats<int8_t>(cpu, kernel);
+  if (from == DType::kU8) return IntegersToFloats<uint8_t>(cpu, kernel);
+  if (!IsHalf(from)) return false;
   const auto widen =
       kernel.in.dtype == DType::kF16 ? WidenFloat16 : WidenBFloat16;
   cpu.threads.ForRanges(kernel.count, 1, [&](int64_t begin, int64_t end) {
@@ -185,9 +239,16 @@ bool RunFast(Cpu& cpu, const kernels::Binary& kernel) {
 }
 
 bool RunFast(Cpu& cpu, const kernels::Reduce& kernel) {
-  if (kernel.op != kernels::BinaryOp::kAdd || kernel.rows.inner != 1 ||
-      !AreFloats(kernel.in, kernel.out))
-    return false;
+  using enum kernels::BinaryOp;
+  if (kernel.rows.inner != 1 || !AreFloats(kernel.in, kernel.out)) return false;
+  if ((kernel.op == kMax || kernel.op == kMin) && kernel.rows.length > 0) {
+    ForEachRow(cpu, kernel.rows, [&](int64_t row, int64_t start) {
+      Floats(kernel.out)[row] = cpu.routines.extreme(
+          Floats(kernel.in) + start, kernel.rows.length, kernel.op == kMax);
+    });
+    return true;
+  }
+  if (kernel.op != kAdd) return false;
   ForEachRow(cpu, kernel.rows, [&](int64_t row, int64_t start) {
     const double sum =
         cpu.routines.sum(Floats(kernel.in) + start, kernel.rows.length);

@@ -6,6 +6,7 @@
 
 #include "ferry/core/tensor/bytes.h"
 #include "ferry/core/tensor/unaligned.h"
+#include "ferry/runtime/cpu/quantized_rows.h"
 
 namespace ferry::runtime {
 namespace {
@@ -232,9 +233,171 @@ void MultiplyTile(const BlockMultiplier& multiplier, const Product& p,
   }
 }
 
+// Decodes a block of a quantized b straight into the multiplier's layout.
+struct CodePacker {
+  // Depth is cut at multiples of this, which are whole words of any codes.
+  static constexpr int64_t kDepthUnit = 16;
+
+  void PutRow(int64_t k, const float* row) const {
+    routines.f32.spread(reinterpret_cast<const char*>(row), columns.size,
+                        depth.size, packed + k * routines.f32.panel_width);
+  }
+
+  void PackRows() const {
+    static_assert(kStreamColumns <= QuantizedRows::kMaxPiece);
+    QuantizedRows rows(routines.quantization, matrix);
+    alignas(kCacheLine) float row[kStreamColumns];
+    for (int64_t k = 0; k < depth.size; ++k) {
+      rows.Decode(depth.start + k, columns.start, columns.size, row);
+      PutRow(k, row);
+    }
+  }
+
+  // What the columns of b have at this depth.
+  void Read(const kernels::Numbers& parameter, int64_t k, float* out) const {
+    const int64_t at =
+        (depth.start + k) / matrix.column_block * parameter.column_stride;
+    if (matrix.row_block == 1 && matrix.period >= matrix.rows) {
+      return ReadNumbers(parameter, at + columns.start * parameter.row_stride,
+                         parameter.row_stride, columns.size, out);
+    }
+    for (int64_t j = 0; j < columns.size; ++j)
+      out[j] = parameter.At(matrix.Start(parameter, columns.start + j) + at);
+  }
+
+  // Whole words are transposed, which takes a fraction of the moves that their
+  // codes would.
+  void PackColumns() const {
+    const kernels::Numbers& codes = matrix.codes;
+    const int64_t per_word = 32 / codes.bits, block = matrix.column_block;
+    const bool varies = matrix.scales.column_stride != 0 ||
+                        matrix.zeros.column_stride != 0,
+               by_words = codes.row_stride * codes.bits % 8 == 0 &&
+                          (!varies || block % per_word == 0);
+    const int64_t count = by_words ? depth.size / per_word : 0;
+    // The padding keeps the rows apart in the cache.
+    alignas(kCacheLine)
+        uint32_t words[kBlockDepth / 4][kBlockColumns + kColumnUnit];
+    const MemoryRows source = Source();
+    for (int64_t j = 0; j < columns.size; ++j) {
+      const char* const from = source.start + j * source.stride;
+      for (int64_t w = 0; w < count; ++w)
+        words[w][j] = LoadUnaligned<uint32_t>(from + w * sizeof(uint32_t));
+    }
+    for (int64_t w = 0; w < count; ++w)
+      std::fill_n(&words[w][columns.size], kColumnUnit, 0);
+    alignas(kCacheLine) float zeros[kBlockColumns] = {},
+                              scales[kBlockColumns] = {}, row[kBlockColumns];
+    for (int64_t k = 0; k < depth.size;) {
+      if (k == 0 || (varies && (depth.start + k) % block == 0)) {
+        Read(matrix.zeros, k, zeros);
+        Read(matrix.scales, k, scales);
+      }
+      if (k < count * per_word) {
+        routines.quantization.spread(
+            {columns.size, codes.bits, codes.sign, zeros, scales},
+            words[k / per_word], depth.size,
+            packed + k * routines.f32.panel_width);
+        k += per_word;
+        continue;
+      }
+      ReadNumbers(codes, columns.start * codes.row_stride + depth.start + k,
+                  codes.row_stride, columns.size, row);
+      for (int64_t j = 0; j < columns.size; ++j)
+        row[j] = (row[j] - zeros[j]) * scales[j];
+      PutRow(k++, row);
+    }
+  }
+
+  MemoryRows Source() const {
+    const kernels::Numbers& codes = matrix.codes;
+    const Span down = transposed ? columns : depth,
+               across = transposed ? depth : columns;
+    return {codes.view.data +
+                (down.start * codes.row_stride + across.start) * codes.bits / 8,
+            down.size, CeilDivide(across.size * codes.bits, 8),
+            codes.row_stride * codes.bits / 8};
+  }
+
+  void Pack() const { return transposed ? PackColumns() : PackRows(); }
+
+  const VectorRoutines& routines;
+  const kernels::QuantizedMatrix& matrix;
+  bool transposed;
+  Span depth, columns;
+  float* packed;
+};
+
+// A float holds the sum of one block's products of 8-bit numbers exactly, so
+// only the blocks have to be added up as integers.
+void AddAsIntegers(const VectorRoutines& routines, BlockProduct block) {
+  static_assert(kBlockDepth * 255 * 255 <= 1 << 24);
+  constexpr int64_t kBand = 4 * kStripRows;
+  alignas(kCacheLine) float band[kBand * kStreamColumns];
+  auto* sums = static_cast<uint32_t*>(block.out);
+  const int64_t stride = block.out_row;
+  block.out = band;
+  block.out_row = block.columns;
+  block.accumulate = false;
+  for (int64_t left = block.rows; left > 0; left -= kBand) {
+    block.rows = std::min(left, kBand);
+    routines.f32.multiply(block);
+    for (int64_t i = 0; i < block.rows; ++i, sums += stride) {
+      routines.quantization.accumulate(band + i * block.columns, block.columns,
+                                       sums);
+    }
+    block.a += block.rows * block.a_row;
+    block.upcoming = {};
+  }
+}
+
+void MultiplyQuantizedTile(const VectorRoutines& routines, const Product& p,
+                           int64_t batch, Span rows, Span columns) {
+  constexpr int64_t kSize = sizeof(float);
+  const auto at = p.batch.Offsets(batch);
+  float* const out = reinterpret_cast<float*>(p.out.data) +
+                     (batch * p.rows + rows.start) * p.columns + columns.start;
+  FillWithBias(p.bias, at[2], rows, columns, out, p.columns);
+  const int64_t blocks = CeilDivide(
+      p.depth, kBlockDepth / CeilDivide(columns.size, kBlockColumns));
+  const auto block = [&](int64_t i) {
+    return CodePacker{routines,
+                      *p.quantized,
+                      p.quantized_is_transposed,
+                      Piece(p.depth, blocks, i, CodePacker::kDepthUnit),
+                      columns,
+                      static_cast<float*>(Scratch())};
+  };
+  for (int64_t i = 0; i < blocks; ++i) {
+    const CodePacker packer = block(i);
+    packer.Pack();
+    const BlockProduct product = {
+        rows.size,
+        columns.size,
+        packer.depth.size,
+        p.a.view.data +
+            (at[0] + p.a.At(rows.start, packer.depth.start)) * kSize,
+        p.a.row_stride * kSize,
+        p.a.column_stride * kSize,
+        packer.packed,
+        out,
+        p.columns,
+        true,
+        nullptr,
+        i + 1 < blocks ? block(i + 1).Source() : MemoryRows{}};
+    if (p.out.dtype == DType::kI32) {
+      AddAsIntegers(routines, product);
+    } else {
+      routines.f32.multiply(product);
+    }
+  }
+}
+
 void RunTile(const VectorRoutines& routines, const Product& p, int64_t batch,
              Span rows, Span columns) {
   if (rows.size == 0 || columns.size == 0) return;
+  if (p.quantized != nullptr)
+    return MultiplyQuantizedTile(routines, p, batch, rows, columns);
   if (p.out.dtype == DType::kF32)
     return MultiplyTile<float>(routines.f32, p, batch, rows, columns);
   // Packing only moves bits, so it does not care which 8-byte type they are.
@@ -249,7 +412,8 @@ void Multiply(const VectorRoutines& routines, const Product& product,
               ThreadPool& threads) {
   constexpr double kLeastSharedWork = 1 << 17;
   const bool streams = product.rows <= kFewRows && !product.convolves &&
-                       product.b.column_stride == 1;
+                       product.b.column_stride == 1 &&
+                       !product.quantized_is_transposed;
   int64_t across = CeilDivide(product.columns,
                               streams ? kStreamColumns : kBlockColumns),
           down = CeilDivide(product.rows, kBlockRows);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "Eigen/Core"
+#include "ferry/runtime/cpu/code_loops.h"
 #include "ferry/runtime/cpu/multiplier.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
@@ -67,6 +68,9 @@ bool Unary(const kernels::UnaryFunction& function, const float* in, float* out,
     case kRelu:
       y = Larger(x, 0.0F);
       break;
+    case kRound:
+      y = x.rint();
+      break;
     case kSigmoid:
       y = (1 + (-x).exp()).inverse();
       break;
@@ -128,6 +132,11 @@ double Total(const Expression& x) {
 
 double Sum(const float* x, int64_t n) { return Total(In(x, n)); }
 
+float Extreme(const float* x, int64_t n, bool largest) {
+  return largest ? In(x, n).maxCoeff<Eigen::PropagateNaN>()
+                 : In(x, n).minCoeff<Eigen::PropagateNaN>();
+}
+
 void Softmax(const float* in, float* out, int64_t n, bool logarithm) {
   const In x(in, n);
   Out y(out, n);
@@ -152,16 +161,21 @@ RowStatistics Normalize(const float* in, const float* scale, const float* bias,
   return {center, factor};
 }
 
+using Codes = CodeLoops<Multiplier<float, kFloatPackets>::kWidth>;
+
 }  // namespace
 
-constinit const VectorRoutines kRoutines = {FERRY_ISA_NAME,
-                                            kMultiplier<float, kFloatPackets>,
-                                            kMultiplier<double, 2>,
-                                            kMultiplier<uint64_t, 1>,
-                                            Unary,
-                                            Binary,
-                                            Softmax,
-                                            Normalize,
-                                            Sum};
+constinit const VectorRoutines kRoutines = {
+    FERRY_ISA_NAME,
+    kMultiplier<float, kFloatPackets>,
+    kMultiplier<double, 2>,
+    kMultiplier<uint64_t, 1>,
+    Unary,
+    Binary,
+    Softmax,
+    Normalize,
+    Sum,
+    Extreme,
+    {Codes::Decode, Codes::Spread, Codes::Encode, Codes::Accumulate}};
 
 }  // namespace ferry::runtime::FERRY_ISA

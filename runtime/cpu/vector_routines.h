@@ -42,6 +42,27 @@ struct BlockMultiplier {
   void (*spread)(const char* row, int64_t columns, int64_t depth, void* packed);
 };
 
+// Integers that stand for (code - zero) * scale, with a zero and a scale for
+// each of `count` places. `bits` and `sign` are as in `kernels::Numbers`.
+struct CodeRun {
+  int64_t count;
+  int bits, sign;
+  const float *zeros, *scales;
+};
+
+struct QuantizationRoutines {
+  // Of codes that follow each other from the start of a byte.
+  void (*decode)(const CodeRun& run, const char* codes, float* out);
+  // Each word holds a column's codes for 32 / bits rows of b, which are dealt
+  // out as by `BlockMultiplier::spread`. The arrays are read in whole packets.
+  void (*spread)(const CodeRun& run, const uint32_t* words, int64_t depth,
+                 float* packed);
+  // To the 256 codes from `lowest` on.
+  void (*encode)(const CodeRun& run, const float* x, float lowest, char* codes);
+  // Adds whole numbers to `sums`, which wrap around.
+  void (*accumulate)(const float* x, int64_t n, uint32_t* sums);
+};
+
 struct RowStatistics {
   float center, factor;
 };
@@ -64,6 +85,10 @@ struct VectorRoutines {
                              const float* bias, float* out, int64_t n,
                              bool centered, float epsilon);
   double (*sum)(const float* x, int64_t n);
+  // The largest or the smallest. NaN wins.
+  float (*extreme)(const float* x, int64_t n, bool largest);
+
+  QuantizationRoutines quantization;
 };
 
 namespace portable {

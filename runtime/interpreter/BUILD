@@ -11,6 +11,7 @@ ferry_library(
         "//core/io",
         "//core/tensor",
         "//runtime:engine",
+        "//runtime:packed_bytes",
         "//runtime/cpu",
         "//runtime/cuda",
         "//runtime/device",

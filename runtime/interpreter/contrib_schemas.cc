@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "onnx/defs/schema.h"
@@ -14,7 +15,7 @@ namespace ferry::runtime {
 namespace {
 
 // Lists of words. A word that ends with "?" is optional, and one with ":TYPE"
-// is a tensor of that type instead of floats.
+// is a tensor of that type instead of floats. "|" separates a choice of types.
 struct ContribSignature {
   const char *name, *inputs, *outputs, *int_attributes, *float_attributes;
   const char* string_attributes = "";
@@ -30,6 +31,10 @@ constexpr ContribSignature kContribSignatures[] = {
      "past_present_share_buffer?",
      "scale? mask_filter_value?"},
     {"BiasGelu", "A B", "C", "", ""},
+    {"GatherBlockQuantized",
+     "data:uint8|uint4|int4 indices:int32|int64 scales "
+     "zero_points:uint8|uint4|int4?",
+     "output", "gather_axis? quantize_axis? block_size? bits?", ""},
     {"GroupQueryAttention",
      "query key? value? past_key? past_value? seqlens_k:int32 "
      "total_sequence_length:int32 cos_cache? sin_cache? position_ids:int64? "
@@ -38,6 +43,9 @@ constexpr ContribSignature kContribSignatures[] = {
      "num_heads kv_num_heads local_window_size? do_rotary? rotary_interleaved? "
      "smooth_softmax? qk_output? kv_cache_bit_width?",
      "scale? softcap?", "k_quant_type? v_quant_type?"},
+    {"MatMulNBits",
+     "A B:uint8 scales zero_points:uint8|float|float16? g_idx:int32? bias?",
+     "Y", "K N bits? block_size accuracy_level?", ""},
     {"MultiHeadAttention",
      "query key? value? bias? key_padding_mask:int32? attention_bias? "
      "past_key? past_value? past_sequence_length:int32? "
@@ -75,11 +83,19 @@ onnx::OpSchema SchemaOf(const ContribSignature& signature) {
       .SinceVersion(1)
       .TypeConstraint("T", {"tensor(float)", "tensor(float16)"}, "");
   using Text = const std::string&;
-  ForEachWord(signature.inputs,
-              [&](int i, Text name, Text type, bool optional) {
-                schema.Input(i, name, "", type,
-                             optional ? OpSchema::Optional : OpSchema::Single);
-              });
+  ForEachWord(
+      signature.inputs, [&](int i, Text name, Text type, bool optional) {
+        const bool is_choice = type.find('|') != std::string::npos;
+        if (is_choice) {
+          schema.TypeConstraint(
+              name,
+              std::vector<std::string>(absl::StrSplit(
+                  absl::StrReplaceAll(type, {{"|", ")|tensor("}}), '|')),
+              "");
+        }
+        schema.Input(i, name, "", is_choice ? name : type,
+                     optional ? OpSchema::Optional : OpSchema::Single);
+      });
   ForEachWord(signature.outputs,
               [&](int i, Text name, Text type, bool optional) {
                 schema.Output(i, name, "", type,

@@ -9,6 +9,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/runtime/device/device.h"
+#include "ferry/runtime/ops/deferred.h"
 
 namespace ferry::runtime {
 namespace {
@@ -71,6 +72,11 @@ class ObservedNode final : public ExecutedNode {
   }
   std::optional<HostTensor> output(size_t i) const override {
     return Fetch(node_.has_output(i) ? &outputs_[i] : nullptr);
+  }
+  void EvictWeights() const override {
+    for (const Value* input : inputs_) {
+      if (const auto* tensor = std::get_if<Tensor>(input)) Evict(*tensor);
+    }
   }
 
  private:

@@ -9,6 +9,8 @@
 #include "ferry/core/base/text.h"
 #include "ferry/runtime/interpreter/schemas.h"
 #include "ferry/runtime/interpreter/sparse_tensor.h"
+#include "ferry/runtime/ops/deferred.h"
+#include "ferry/runtime/packed_bytes.h"
 #include "onnx/defs/schema.h"
 
 namespace ferry::runtime {
@@ -96,9 +98,17 @@ class Planner::RoutinePlanner {
   }
 
   absl::StatusOr<Tensor> Load(const onnx::TensorProto& proto) {
-    FERRY_ASSIGN_OR_RETURN(const HostTensor tensor,
-                           planner_.model_.Tensor(proto));
-    return Tensor::FromHost(tensor);
+    const DType dtype = DTypeFromOnnx(proto.data_type());
+    const bool packed = kernels::Cast::TinyIntegerBits(dtype) != 0;
+    FERRY_ASSIGN_OR_RETURN(const HostTensor given,
+                           packed ? PackedBytes(planner_.model_, proto)
+                                  : planner_.model_.Tensor(proto));
+    const Tensor tensor = Tensor::FromHost(given);
+    tensor.buffer->is_stored = true;
+    return packed
+               ? PackedIntegers(
+                     dtype, {proto.dims().begin(), proto.dims().end()}, tensor)
+               : tensor;
   }
 
   absl::StatusOr<Tensor> Load(const onnx::SparseTensorProto& proto) {

@@ -13,6 +13,7 @@
 #include "ferry/runtime/kernels/generators.h"
 #include "ferry/runtime/kernels/movement.h"
 #include "ferry/runtime/kernels/product.h"
+#include "ferry/runtime/kernels/quantization.h"
 #include "ferry/runtime/kernels/resample.h"
 #include "ferry/runtime/kernels/rows.h"
 #include "ferry/runtime/kernels/sampling.h"
@@ -22,11 +23,12 @@
 
 namespace ferry::runtime::kernels {
 
-using Kernel = std::variant<ArgReduce, Attention, Binary, Cast, Compact, Copy,
-                            DeformedColumns, Fold, Fourier, Gather, GridSample,
-                            Iota, MaxPool, Merge, Normalize, Product, Random,
-                            Reduce, Resample, RoiAlign, Scan, Scatter, Select,
-                            Softmax, SumPool, Suppress, Unary>;
+using Kernel =
+    std::variant<ArgReduce, Attention, Binary, Cast, Compact, Copy,
+                 DeformedColumns, Dequantize, Fold, Fourier, Gather, GridSample,
+                 Iota, MaxPool, Merge, Normalize, Product, Quantize, Random,
+                 Reduce, Resample, RoiAlign, Scan, Scatter, Select, Softmax,
+                 SumPool, Suppress, Unary>;
 
 template <typename K>
 concept ElementKernel = requires(const K& kernel) { kernel.count; };

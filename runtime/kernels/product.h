@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ferry/runtime/kernels/layout.h"
+#include "ferry/runtime/kernels/quantization.h"
 #include "ferry/runtime/kernels/view.h"
 #include "ferry/runtime/kernels/window.h"
 
@@ -39,6 +40,11 @@ struct Product {
   // row for each plane and tap, and a column for each place of the window.
   bool convolves = false;
   Window window;
+  // Only on the CPU: a matrix with `codes.bits` that stands for `b`, or for its
+  // transpose. Then `a` is f32. So is `out`, or else it is i32 and gets exact
+  // sums, for which both factors must be whole numbers of at most 255.
+  const QuantizedMatrix* quantized = nullptr;
+  bool quantized_is_transposed = false;
 };
 
 }  // namespace ferry::runtime::kernels

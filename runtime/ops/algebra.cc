@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/layouts.h"
 #include "ferry/runtime/ops/movement.h"
 
@@ -216,8 +217,8 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
   }
   const Dims batch = Broadcast(c, Part(a.shape, 0, a.rank() - 2),
                                Part(b.shape, 0, b.rank() - 2));
-  Tensor out =
-      c.New(left.dtype, Joined(batch, {product.rows, product.columns}));
+  Tensor out = c.New(options.of_bytes ? DType::kI32 : left.dtype,
+                     Joined(batch, {product.rows, product.columns}));
   const Dims bias_strides = BroadcastStrides(c, bias.shape, out.shape);
   if (!c.ok()) return {};
   product.batches = out.Volume(0, out.rank() - 2);
@@ -225,7 +226,14 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
       c, batch,
       {BatchStrides(c, a, batch), BatchStrides(c, b, batch), bias_strides});
   product.a = MatrixOf(c, left, options.transpose_a);
-  product.b = MatrixOf(c, right, options.transpose_b);
+  if (const Deferred* weight = DeferredMatrix(right);
+      weight != nullptr && !product.convolves && left.dtype == DType::kF32) {
+    product.quantized = &*weight->matrix;
+    product.quantized_is_transposed = weight->transposed != options.transpose_b;
+    product.b.column_stride = 1;
+  } else {
+    product.b = MatrixOf(c, right, options.transpose_b);
+  }
   product.bias = {c.View(bias), bias_strides[batch.size()],
                   bias_strides.back()};
   product.out = c.View(out);
@@ -233,7 +241,8 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
   return out;
 }
 
-Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b) {
+Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b,
+                   const ProductOptions& options) {
   if (a.rank() == 0 || b.rank() == 0)
     return c.Fail("cannot multiply ", a, " by ", b);
   const Tensor right = b.rank() == 1 ? b.Reshaped({b.numel(), 1}) : b;
@@ -244,7 +253,7 @@ Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b) {
                           : a;
   if (a.dim(-1) != right.dim(-2))
     return c.Fail("cannot multiply ", a, " by ", b);
-  const Tensor out = MatMul(c, left, right);
+  const Tensor out = MatMul(c, left, right, options);
   if (folds)
     return out.Reshaped(
         Joined(Part(a.shape, 0, a.rank() - 1), Part(b.shape, 1)));

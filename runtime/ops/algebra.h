@@ -69,12 +69,16 @@ struct ProductOptions {
   Tensor bias;
   // With one, `b` is [..., planes, pixels]; see kernels::Product.
   const kernels::Window* window = nullptr;
+  // For a deferred f32 `b`: both factors are whole numbers of at most 255, and
+  // the result is exact, as i32.
+  bool of_bytes = false;
 };
 // Of matrices with leading axes that broadcast. The result is widened.
 Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
               const ProductOptions& options = {});
 // The same, but either operand may be a vector.
-Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b);
+Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b,
+                   const ProductOptions& options = {});
 
 // begin, begin + 1, ..., end - 1.
 Dims AxisRange(int begin, int end);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ferry/runtime/device/device.h"
+#include "ferry/runtime/ops/deferred.h"
 
 namespace ferry::runtime {
 namespace {
@@ -48,6 +49,17 @@ Failure Compute::Record(std::initializer_list<MessagePart> pieces,
   return {};
 }
 
+bool Compute::on_host() const { return device_.is_host(); }
+
+Tensor Compute::Materialized(const Tensor& deferred) {
+  for (const auto& [buffer, elements] : materialized_) {
+    if (buffer == deferred.buffer) return elements;
+  }
+  Tensor elements = Materialize(*this, deferred);
+  materialized_.emplace_back(deferred.buffer, elements);
+  return elements;
+}
+
 Tensor Compute::New(DType dtype, const Dims& shape) {
   if (!ok()) return {};
   if (SizeOf(dtype) == 0)
@@ -67,7 +79,7 @@ Tensor Compute::New(DType dtype, const Dims& shape) {
 
 Tensor Compute::Resident(const Tensor& tensor) {
   if (!tensor.present() || tensor.buffer->device != nullptr ||
-      device_.is_host())
+      device_.is_host() || tensor.buffer->deferred != nullptr)
     return tensor;
   Buffer& source = *tensor.buffer;
   if (source.upload == nullptr) {
@@ -86,6 +98,7 @@ Tensor Compute::Resident(const Tensor& tensor) {
 
 kernels::View Compute::View(const Tensor& tensor) {
   if (!tensor.present() || !ok()) return {};
+  if (tensor.buffer->deferred != nullptr) return View(Materialized(tensor));
   const Bytes* bytes = &tensor.buffer->bytes;
   if (!device_.is_host() && tensor.buffer->device == nullptr) {
     if (!Resident(tensor).present()) return {};
@@ -116,6 +129,8 @@ std::optional<int64_t> Compute::Raised(const Tensor& fault) {
 HostTensor Compute::Fetch(const Tensor& tensor) {
   if (!ok() || !tensor.present())
     return HostTensor::Uninitialized(DType::kF32, {0});
+  if (tensor.buffer->deferred != nullptr)
+    return Fetch(Materialize(*this, tensor));
   Bytes bytes = tensor.buffer->bytes;
   if (Device* const owner = tensor.buffer->device) {
     bytes = Bytes::Uninitialized(bytes.size());

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ferry/runtime/kernels/kernel.h"
@@ -56,10 +57,12 @@ class Compute {
     return Record({pieces...}, true);
   }
 
+  bool on_host() const;
+
   Tensor New(DType dtype, const Dims& shape);
   // The tensor in this device's memory.
   Tensor Resident(const Tensor& tensor);
-  // Valid while `tensor` lives. The view of an absent tensor is absent.
+  // Valid while `tensor` and this live. The view of an absent tensor is absent.
   kernels::View View(const Tensor& tensor);
   void Launch(const kernels::Kernel& kernel);
 
@@ -83,8 +86,11 @@ class Compute {
  private:
   Failure Record(std::initializer_list<MessagePart> pieces, bool unsupported);
   bool Readable(const Tensor& tensor, bool scalar);
+  Tensor Materialized(const Tensor& deferred);
 
   Device& device_;
+  // Deferred tensors that have been viewed, each with its elements.
+  std::vector<std::pair<std::shared_ptr<Buffer>, Tensor>> materialized_;
   std::string error_;
   bool unsupported_ = false;
 };

@@ -1,4 +1,5 @@
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/operators.h"
 
 namespace ferry::runtime {
@@ -79,6 +80,7 @@ Values RunBitCast(Call& c) {
   const DType dtype = DTypeFromOnnx(c.IntAttribute("to"));
   if (BitsOf(dtype) != BitsOf(x.dtype))
     return c.Fail(x.dtype, " and ", dtype, " differ in width");
+  if (x.buffer->deferred != nullptr) x = Materialize(c, x);
   x.dtype = dtype;
   return {x};
 }

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
 
@@ -22,6 +23,9 @@ std::optional<BinaryOp> ReductionOf(Call& c) {
 }
 
 Values RunGather(Call& c) {
+  if (const Deferred* table = DeferredMatrix(c.input(0));
+      table != nullptr && !table->transposed && DataAxis(c) == 0)
+    return {DequantizedRows(c, *table->matrix, c.input(0).dtype, c.input(1))};
   return {
       Gather(c, c.input(0), SelectSlices(c.input(0), c.input(1), DataAxis(c)))};
 }

@@ -8,16 +8,17 @@ const Operator* FindOperator(std::string_view name) {
   static const auto* const by_name = [] {
     auto* map = new std::unordered_map<std::string_view, const Operator*>();
     for (const Operators table :
-         {AttentionOperators(),     ContribAttentionOperators(),
-          ContribLayerOperators(),  ConvolutionOperators(),
-          DetectionOperators(),     ElementwiseOperators(),
-          GeneratorOperators(),     HostOperators(),
-          IndexingOperators(),      MatrixOperators(),
-          NormalizationOperators(), PoolingOperators(),
-          QuantizationOperators(),  RearrangingOperators(),
-          RecurrentOperators(),     ReductionOperators(),
-          ResizingOperators(),      SequenceOperators(),
-          ShapeOperators(),         SignalOperators()}) {
+         {AttentionOperators(),    ContribAttentionOperators(),
+          ContribLayerOperators(), ContribQuantizedOperators(),
+          ConvolutionOperators(),  DetectionOperators(),
+          ElementwiseOperators(),  GeneratorOperators(),
+          HostOperators(),         IndexingOperators(),
+          MatrixOperators(),       NormalizationOperators(),
+          PoolingOperators(),      QuantizationOperators(),
+          RearrangingOperators(),  RecurrentOperators(),
+          ReductionOperators(),    ResizingOperators(),
+          SequenceOperators(),     ShapeOperators(),
+          SignalOperators()}) {
       for (const Operator& op : table) map->emplace(op.name, &op);
     }
     return map;

@@ -35,6 +35,7 @@ using Operators = std::span<const Operator>;
 Operators AttentionOperators();
 Operators ContribAttentionOperators();
 Operators ContribLayerOperators();
+Operators ContribQuantizedOperators();
 Operators ConvolutionOperators();
 Operators DetectionOperators();
 Operators ElementwiseOperators();

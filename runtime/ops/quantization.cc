@@ -1,10 +1,73 @@
+#include "ferry/runtime/ops/quantization.h"
+
+#include <algorithm>
+#include <cmath>
+
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
 #include "ferry/runtime/ops/windows.h"
 
 namespace ferry::runtime {
+
+kernels::QuantizedMatrix QuantizedMatrixOf(Compute& c, const Tensor& x,
+                                           const Tensor& scale,
+                                           const Tensor& zero, int64_t axis,
+                                           int64_t block) {
+  const bool blocked = block > 0,
+             varies = blocked || scale.numel() != 1 || zero.numel() != 1;
+  // A weight keeps its rows, which products need. Others are one long row.
+  const bool has_rows = x.rank() == 2 && x.present() && x.buffer->is_stored;
+  axis = varies ? c.Axis(axis, x.rank()) : has_rows ? 0 : -1;
+  const int64_t length = axis < 0 ? 1 : x.dim(axis),
+                inner = x.Volume(axis + 1, x.rank()),
+                groups =
+                    blocked && length > 0 ? (length - 1) / block + 1 : length;
+  const bool along_rows = axis != x.rank() - 1 || !varies;
+  kernels::QuantizedMatrix matrix = {
+      .rows = x.Volume(0, along_rows ? axis + 1 : axis),
+      .columns = along_rows ? inner : length};
+  if (along_rows) matrix.period = std::max<int64_t>(length, 1);
+  if (blocked) (along_rows ? matrix.row_block : matrix.column_block) = block;
+  matrix.codes = NumbersOf(c, x);
+  matrix.codes.row_stride = matrix.columns;
+  const auto describe = [&](const Tensor& given, kernels::Numbers& numbers) {
+    if (!given.present()) return;
+    numbers = NumbersOf(c, given);
+    if (!blocked) {
+      if (given.numel() == 1) return;
+      if (given.shape != Dims{length})
+        c.Fail(given, " does not fit axis ", axis, " of ", x);
+      (along_rows ? numbers.row_stride : numbers.column_stride) = 1;
+      return;
+    }
+    if (given.shape != Replaced(x.shape, axis, groups)) {
+      c.Fail(given, " does not fit blocks of ", block, " along axis ", axis,
+             " of ", x);
+    }
+    numbers.column_stride = 1;
+    numbers.row_stride = along_rows ? inner : groups;
+    numbers.outer_stride = along_rows ? groups * inner : 0;
+  };
+  describe(scale, matrix.scales);
+  describe(zero, matrix.zeros);
+  return matrix;
+}
+
 namespace {
+
+bool IsByte(DType dtype) { return dtype == DType::kU8 || dtype == DType::kI8; }
+
+Tensor QuantizeToBytes(Compute& c, const Tensor& x, const Tensor& scale,
+                       const Tensor& zero, DType dtype, int64_t axis = 0,
+                       int64_t block = 0) {
+  Tensor out = c.New(dtype, x.shape);
+  c.Launch(kernels::Quantize{
+      out.numel(), QuantizedMatrixOf(c, x, scale, zero, axis, block),
+      c.View(out), static_cast<float>(LowestInteger(dtype))});
+  return out;
+}
 
 // Makes a scale or zero point, of the whole of `x` or of each slice along an
 // axis, broadcast against it.
@@ -53,27 +116,57 @@ Tensor Quantize(Compute& c, const Tensor& quotient, const Tensor& zero,
 }
 
 Values RunQuantizeLinear(Call& c) {
-  const Tensor &x = c.input(0), scale = Parameter(c, 1, x),
-               zero = Parameter(c, 2, x);
+  const Tensor &x = c.input(0), &scale = c.input(1), &zero = c.input(2);
   const DType precision = c.DTypeAttribute(
       "precision", IsFloat(scale.dtype) && IsArithmetic(scale.dtype)
                        ? scale.dtype
                        : DType::kF32);
+  const DType dtype = c.DTypeAttribute(
+      "output_dtype", zero.present() ? zero.dtype : DType::kU8);
   if (!IsArithmetic(precision)) return c.Fail("cannot divide in ", precision);
+  if (precision == DType::kF32 && IsByte(dtype) &&
+      (!zero.present() || zero.dtype == dtype)) {
+    return {QuantizeToBytes(c, Cast(c, x, precision), Cast(c, scale, precision),
+                            zero, dtype, c.IntAttribute("axis", 1),
+                            c.IntAttribute("block_size"))};
+  }
   const Tensor quotient =
-      Div(c, Cast(c, x, precision), Cast(c, scale, precision));
-  return {Quantize(c, quotient, zero,
-                   c.DTypeAttribute("output_dtype",
-                                    zero.present() ? zero.dtype : DType::kU8),
+      Div(c, Cast(c, x, precision), Cast(c, Parameter(c, 1, x), precision));
+  return {Quantize(c, quotient, Parameter(c, 2, x), dtype,
                    c.Flag("saturate", true))};
 }
 
 Values RunDequantizeLinear(Call& c) {
-  const Tensor &x = c.input(0), zero = Cast(c, Parameter(c, 2, x), DType::kF32),
-               wide = Cast(c, x, DType::kF32);
-  const Tensor y =
-      Mul(c, Centered(c, wide, zero), Widen(c, Parameter(c, 1, x)));
-  return {Cast(c, y, c.DTypeAttribute("output_dtype", c.input(1).dtype))};
+  const auto readable = [&](const Tensor& x) {
+    return IsFloat(x.dtype) && !IsArithmetic(x.dtype) ? Widen(c, x) : x;
+  };
+  const Tensor x = readable(c.input(0)), scale = readable(c.input(1)),
+               zero = readable(c.input(2));
+  const DType dtype = c.DTypeAttribute("output_dtype", c.input(1).dtype);
+  if (!IsFloat(dtype) || !IsArithmetic(dtype))
+    return c.Fail("its result cannot be ", dtype);
+  return {Dequantized(
+      c,
+      QuantizedMatrixOf(c, x, scale, zero, c.IntAttribute("axis", 1),
+                        c.IntAttribute("block_size")),
+      {x, scale, zero}, dtype, x.shape)};
+}
+
+Values RunDynamicQuantizeLinear(Call& c) {
+  const Tensor& x = c.input(0);
+  const auto extreme = [&](BinaryOp op) {
+    return static_cast<float>(c.Double(Reduce(c, op, x.Flat(), {0})));
+  };
+  const float low = std::min(extreme(BinaryOp::kMin), 0.0F),
+              high = std::max(extreme(BinaryOp::kMax), 0.0F);
+  // As ONNX Runtime has it; ONNX's formula divides by 0 if all of x is 0.
+  const float step = high == low ? 1 : (high - low) / 255;
+  const float level = std::nearbyint(-low / step);
+  const Tensor scale = Scalar(DType::kF32, step),
+               zero =
+                   Scalar(DType::kU8, level > 0 ? std::min(level, 255.F) : 0);
+  return {QuantizeToBytes(c, x, scale, zero, DType::kU8), c.Resident(scale),
+          c.Resident(zero)};
 }
 
 // A vector belongs to the rows of the left matrix, or the columns of the right.
@@ -105,6 +198,17 @@ Tensor Requantize(Call& c, const Tensor& sums, const Tensor& a_scale,
 }
 
 Values RunMatMulInteger(Call& c) {
+  const Tensor &a = c.input(0), &b = c.input(1), &a_zero = c.input(2),
+               &b_zero = c.input(3);
+  if (b.rank() == 2 && a_zero.numel() == 1 && b_zero.rank() <= 1 &&
+      b.buffer->is_stored && c.on_host()) {
+    const auto centered = [&](const Tensor& x, const Tensor& zero) {
+      return Dequantized(c, QuantizedMatrixOf(c, x, {}, zero, -1), {x, zero},
+                         DType::kF32, x.shape);
+    };
+    return {NumpyMatMul(c, centered(a, a_zero), centered(b, b_zero),
+                        {.of_bytes = true})};
+  }
   return {
       Cast(c, IntegerProduct(c, c.input(0), c.input(2), c.input(1), c.input(3)),
            DType::kI32)};
@@ -133,6 +237,7 @@ Values RunQLinearConv(Call& c) {
 constexpr Operator kQuantizationOperators[] = {
     {"ConvInteger", RunConvInteger},
     {"DequantizeLinear", RunDequantizeLinear},
+    {"DynamicQuantizeLinear", RunDynamicQuantizeLinear},
     {"MatMulInteger", RunMatMulInteger},
     {"QLinearConv", RunQLinearConv},
     {"QLinearMatMul", RunQLinearMatMul},

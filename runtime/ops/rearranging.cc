@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/layouts.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/runtime/ops/operators.h"
@@ -25,6 +26,8 @@ Values RunTranspose(Call& c) {
   if (c.Has("perm")) order = c.Axes(c.attribute("perm").ints, x.rank());
   if (std::ssize(order) != x.rank())
     return c.Fail("perm ", order, " does not fit ", x);
+  if (DeferredMatrix(x) != nullptr && order == Dims{1, 0})
+    return {DeferredTranspose(x)};
   return {Transpose(c, x, order)};
 }
 

@@ -12,6 +12,7 @@
 namespace ferry::runtime {
 
 class Device;
+struct Deferred;
 
 inline constexpr size_t kMaxTensorRank = 64;
 
@@ -19,6 +20,9 @@ struct Buffer {
   Bytes bytes;
   Device* device = nullptr;        // Null for host memory.
   std::shared_ptr<Buffer> upload;  // Of host memory, once a GPU has read it.
+  bool is_stored = false;          // In the model.
+  // If set, it takes the place of `bytes`; see deferred.h.
+  std::shared_ptr<const Deferred> deferred;
 };
 
 // A dense array that does not change once it is computed. A default-made one

@@ -1,0 +1,146 @@
+// The innermost loops over quantized numbers, for vector_routines.cc alone.
+#ifndef FERRY_RUNTIME_CPU_CODE_LOOPS_H_
+#define FERRY_RUNTIME_CPU_CODE_LOOPS_H_
+
+#include <cstdint>
+#include <cstring>
+
+#include "ferry/runtime/cpu/multiplier.h"
+#include "ferry/runtime/cpu/vector_routines.h"
+
+namespace ferry::runtime::FERRY_ISA {
+
+// For panels of b that are kWidth floats wide.
+template <int kWidth>
+class CodeLoops {
+ public:
+  static void Decode(const CodeRun& run, const char* codes, float* out) {
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(codes);
+    if (run.bits == 8) return DecodeAs<8>(run, bytes, out);
+    return run.bits == 4 ? DecodeAs<4>(run, bytes, out)
+                         : DecodeAs<2>(run, bytes, out);
+  }
+
+  static void Spread(const CodeRun& run, const uint32_t* words, int64_t depth,
+                     float* packed) {
+    if (run.bits == 8) return SpreadAs<8>(run, words, depth, packed);
+    return run.bits == 4 ? SpreadAs<4>(run, words, depth, packed)
+                         : SpreadAs<2>(run, words, depth, packed);
+  }
+
+  static void Encode(const CodeRun& run, const float* x, float lowest,
+                     char* codes) {
+    const int64_t count = run.count;
+    for (int64_t i = 0; i < count; i += kLanes) {
+      const int64_t used = count - i < kLanes ? count - i : kLanes;
+      const Floats zero = Load<Floats>(run.zeros + i, used),
+                   low = lowest - zero, high = low + 255;
+      Floats level =
+          Load<Floats>(x + i, used) / Load<Floats>(run.scales + i, used);
+      level = level == level ? level : -zero;  // NOLINT: NaN becomes code 0.
+      level = level < low ? low : level;
+      level = level > high ? high : level;
+      // A float of this size has no fraction, so the sum rounds to even.
+      level = (level + 0x1.8p23F) - 0x1.8p23F;
+      const Octets narrow = __builtin_convertvector(
+          __builtin_convertvector(level + zero, Ints), Octets);
+      if (used == kLanes) {
+        std::memcpy(codes + i, &narrow, kLanes);
+      } else {
+        std::memcpy(codes + i, &narrow, used);
+      }
+    }
+  }
+
+  static void Accumulate(const float* x, int64_t n, uint32_t* sums) {
+    int64_t i = 0;
+    for (; i + kLanes <= n; i += kLanes) {
+      const Words sum =
+          Load<Words>(sums + i) +
+          __builtin_convertvector(
+              __builtin_convertvector(Load<Floats>(x + i), Ints), Words);
+      std::memcpy(sums + i, &sum, sizeof sum);
+    }
+    for (; i < n; ++i) sums[i] += static_cast<int32_t>(x[i]);
+  }
+
+ private:
+  static constexpr int kLanes = kPacketBytes / sizeof(float);
+  using Floats [[gnu::vector_size(kPacketBytes)]] = float;
+  using Ints [[gnu::vector_size(kPacketBytes)]] = int32_t;
+  using Words [[gnu::vector_size(kPacketBytes)]] = uint32_t;
+  using Octets [[gnu::vector_size(kPacketBytes / sizeof(float))]] = uint8_t;
+
+  template <typename Packet>
+  [[gnu::always_inline]] static Packet Load(const void* address,
+                                            int64_t lanes = kLanes) {
+    if (lanes == kLanes) {
+      Packet whole;
+      std::memcpy(&whole, address, sizeof whole);
+      return whole;
+    }
+    Packet part = {};
+    std::memcpy(&part, address, lanes * sizeof(float));
+    return part;
+  }
+
+  // The compiler vectorizes loops of a fixed length over distinct arrays.
+  static constexpr int kChunk = 32;
+
+  template <int kBits>
+  [[gnu::always_inline]] static void DecodeChunk(
+      const uint8_t* __restrict bytes, int sign, const float* __restrict zeros,
+      const float* __restrict scales, float* __restrict out) {
+    constexpr int kPerByte = 8 / kBits;
+    uint8_t codes[kChunk];
+    for (int i = 0; i < kChunk / kPerByte; ++i) {
+#pragma GCC unroll 4
+      for (int j = 0; j < kPerByte; ++j)
+        codes[i * kPerByte + j] = bytes[i] >> (j * kBits) & ((1 << kBits) - 1);
+    }
+    for (int i = 0; i < kChunk; ++i) {
+      out[i] =
+          (static_cast<float>((codes[i] ^ sign) - sign) - zeros[i]) * scales[i];
+    }
+  }
+
+  template <int kBits>
+  static void DecodeAs(CodeRun run, const uint8_t* bytes, float* out) {
+    int64_t i = 0;
+    for (; i + kChunk <= run.count; i += kChunk) {
+      DecodeChunk<kBits>(bytes + i / (8 / kBits), run.sign, run.zeros + i,
+                         run.scales + i, out + i);
+    }
+    for (; i < run.count; ++i) {
+      const int code =
+          bytes[i * kBits / 8] >> (i * kBits % 8) & ((1 << kBits) - 1);
+      out[i] =
+          (static_cast<float>((code ^ run.sign) - run.sign) - run.zeros[i]) *
+          run.scales[i];
+    }
+  }
+
+  template <int kBits>
+  static void SpreadAs(CodeRun run, const uint32_t* words, int64_t depth,
+                       float* packed) {
+    for (int64_t j = 0; j < run.count; j += kLanes) {
+      float* const to = packed + (j - j % kWidth) * depth + j % kWidth;
+      const Ints word = Load<Ints>(words + j);
+      const Floats zero = Load<Floats>(run.zeros + j),
+                   scale = Load<Floats>(run.scales + j);
+#pragma GCC unroll 16
+      for (int k = 0; k < 32 / kBits; ++k) {
+        const Ints code = word >> (k * kBits) & ((1 << kBits) - 1);
+        const Floats value =
+            (__builtin_convertvector((code ^ run.sign) - run.sign, Floats) -
+             zero) *
+            scale;
+        std::memcpy(to + k * kWidth, &value, sizeof value);
+      }
+    }
+  }
+};
+
+}  // namespace ferry::runtime::FERRY_ISA
+
+#endif  // FERRY_RUNTIME_CPU_CODE_LOOPS_H_
