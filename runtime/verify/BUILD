@@ -15,6 +15,7 @@ ferry_library(
         "//core/ir",
         "//core/ir:analysis",
         "//core/ops",
+        "//runtime:packed_bytes",
         "//runtime:session",
         "//third_party:abseil",
         "//third_party:onnx",

@@ -1,6 +1,7 @@
 #include "ferry/runtime/verify/cut_out.h"
 
 #include <filesystem>
+#include <functional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -99,29 +100,35 @@ absl::Status CutOut(ModelFile& file, const Recording& recording,
   std::set<std::string> defined = {""};
   std::vector<ValueInfo> declared;
   std::vector<HostValue> inputs;
-  for (const size_t index : fault.steps) {
-    const Step& step = recording.steps[index];
-    const onnx::NodeProto* node = definitions.nodes[step.output_names[0]];
-    if (node == nullptr)
-      return absl::UnimplementedError("the node is inside a function");
+  // With what it reads and the recording lacks: constants, dequantized weights.
+  const std::function<absl::Status(const onnx::NodeProto&, size_t)> add =
+      [&](const onnx::NodeProto& node, size_t step) -> absl::Status {
     std::vector<std::string> reads;
-    CollectReads(*node, defined, reads);
+    CollectReads(node, defined, reads);
     for (const std::string& name : reads) {
-      if (const HostTensor* value = recording.Find(name, index)) {
+      if (const HostTensor* value = recording.Find(name, step)) {
         Declare(name, *value, true, *graph.add_input());
         declared.push_back(DescribeValue(*graph.input().rbegin()));
         inputs.emplace_back(*value);
       } else if (const onnx::TensorProto* weight =
                      definitions.initializers[name]) {
         *graph.add_initializer() = *weight;
-      } else if (const onnx::NodeProto* constant = definitions.nodes[name]) {
-        *graph.add_node() = *constant;
+      } else if (const onnx::NodeProto* maker = definitions.nodes[name]) {
+        FERRY_RETURN_IF_ERROR(add(*maker, step));
       } else {
         return absl::UnimplementedError(
             absl::StrCat("the node reads ", name, ", which a loop carries"));
       }
     }
-    *graph.add_node() = *node;
+    *graph.add_node() = node;
+    return absl::OkStatus();
+  };
+  for (const size_t index : fault.steps) {
+    const Step& step = recording.steps[index];
+    const onnx::NodeProto* node = definitions.nodes[step.output_names[0]];
+    if (node == nullptr)
+      return absl::UnimplementedError("the node is inside a function");
+    FERRY_RETURN_IF_ERROR(add(*node, index));
   }
   const HostTensor* actual =
       recording.Find(fault.value, fault.steps.back() + 1);

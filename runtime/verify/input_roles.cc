@@ -69,6 +69,8 @@ void RoleFinder::SeePrimitive(const Node& primitive,
       primitive.Is("ferry::scatter")) {
     AddLookup(call.tensor(), call.integer("axis"),
               call.tensor("index").ToInts());
+  } else if (primitive.Is("ferry::quantized_embedding")) {
+    AddLookup(call.tensor("codes"), 0, call.tensor("indices").ToInts());
   } else if (primitive.Is("ferry::gather_nd") ||
              primitive.Is("ferry::scatter_nd")) {
     const HostTensor& index = call.tensor("index");

@@ -7,7 +7,10 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/eval/kernel.h"
+#include "ferry/core/ops/builder.h"
 #include "ferry/runtime/verify/cut_out.h"
+#include "ferry/runtime/verify/levels.h"
 #include "ferry/runtime/verify/locate.h"
 #include "ferry/runtime/verify/onnx_graph.h"
 #include "ferry/runtime/verify/profile.h"
@@ -62,6 +65,8 @@ Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
                    : pairing.half_precision             ? DType::kF16
                                                         : DType::kF32),
       narrowed_(OutputsThrough(pairing.file, narrowed_to_)),
+      definitions_(pairing.file),
+      coarsest_(options.precision == DType::kF16 ? DType::kF16 : DType::kF32),
       evicts_weights_(CountWeights(pairing.file) >= kResidentWeights) {}
 
 absl::Status Judge::OpenDevices() {
@@ -83,28 +88,45 @@ absl::Status Judge::OpenDevices() {
   return absl::OkStatus();
 }
 
+void Judge::SeePrimitive(const Node& primitive, const eval::Invocation& call) {
+  has_ties_ = has_ties_ || Quantizes(primitive, call);
+  is_fusable_ = is_fusable_ || FusedNoise::Affects(primitive, call);
+  if (IsHalf(call.dtype) && IsCoarser(call.dtype, coarsest_) &&
+      !ops::IsView(primitive))
+    coarsest_ = call.dtype;
+}
+
 Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
                          const eval::Evaluation& source, Purpose purpose,
                          double max_work) {
   Evidence evidence = {source,
                        {pairing_, inputs, source, DType::kUnknown},
                        {pairing_, inputs, source, narrowed_to_}};
+  FusedNoise fused_noise(pairing_, inputs, source, options_.precision);
+  FusedNoise* const noise = is_fusable_ ? &fused_noise : nullptr;
   std::vector<HostTensor> expected;
   for (size_t i = 0;
        purpose == Purpose::kExample && i < options_.expected.size(); ++i)
     expected.push_back(InTypeOf(source.outputs[i], options_.expected[i]));
   std::vector<Trial> trials, witnessed;
   double loop_work = 0;
+  int reruns = 0;
   for (const Device& device : devices_) {
-    const auto actual = Run(device, inputs, max_work, loop_work);
+    TieChoices choices;
+    const auto actual = Run(device, inputs, max_work, loop_work, choices);
     if (loop_work > max_work) return {.loop_work = INFINITY};
     if (!actual.ok() && purpose == Purpose::kUndeclared && has_run_) {
       Note("The export fails where a size is 0, which it does not declare.");
       return {};
     }
-    trials.push_back(actual.ok() ? CheckAll(source.outputs, *actual, evidence)
-                                 : Failed(device, actual.status()));
+    const bool is_external = runtime::IsExternalDevice(device.options.device);
+    evidence.noise = is_external ? noise : nullptr;
+    trials.push_back(!actual.ok()  ? Failed(device, actual.status())
+                     : is_external ? CheckAll(source.outputs, *actual, evidence)
+                                   : CheckAcrossTies(inputs, choices, *actual,
+                                                     evidence, reruns));
     if (expected.empty() || !actual.ok()) continue;
+    evidence.noise = noise;  // The framework has fused kernels too.
     Trial& trial =
         witnessed.emplace_back(CheckAll(expected, *actual, evidence));
     trial.inputs = kExpectedTrial;
@@ -120,8 +142,8 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
   for (size_t i = 0; i < trials.size() && !withdrawn; ++i)
     Record(std::move(trials[i]), label, devices_[i], inputs);
   std::ranges::move(witnessed, std::back_inserter(verification_.trials));
-  return {evidence.own.runs() + evidence.narrowed.runs(), too_uncertain,
-          loop_work};
+  reruns += evidence.own.runs() + evidence.narrowed.runs() + fused_noise.runs();
+  return {reruns, too_uncertain, loop_work};
 }
 
 void Judge::Record(Trial trial, const std::string& label, const Device& device,
@@ -137,8 +159,14 @@ void Judge::Record(Trial trial, const std::string& label, const Device& device,
   if (device.session && damage_.ok() && (profiles || is_first_difference)) {
     const Recording recording =
         Recording::Of(pairing_.file, pairing_.Feed(inputs), device.options);
-    if (profiles) verification_.layers = Profile(pairing_, inputs, recording);
-    if (is_first_difference) FindFault(recording, inputs);
+    const TieChoices choices =
+        has_ties_ ? TieChoices::Of(recording, pairing_.file) : TieChoices();
+    const auto hook = [&] {
+      return has_ties_ ? choices.Follower(TieTolerance()) : nullptr;
+    };
+    if (profiles)
+      verification_.layers = Profile(pairing_, inputs, recording, hook());
+    if (is_first_difference) FindFault(recording, inputs, hook());
   }
   verification_.trials.push_back(std::move(trial));
 }
@@ -174,7 +202,8 @@ Tolerance Judge::ToleranceFor(DType coarsest) const {
 absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
                                                    const Inputs& inputs,
                                                    double max_work,
-                                                   double& loop_work) {
+                                                   double& loop_work,
+                                                   TieChoices& choices) {
   if (!device.session) return device.refusal;
   runtime::RunReport report;
   runtime::RunOptions run = {.report = &report};
@@ -184,7 +213,8 @@ absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
   if (!runtime::IsExternalDevice(device.options.device)) {
     run.observer = [&](const runtime::ExecutedNode& node) {
       thresholds_.SeeExport(node);
-      if (evicts) EvictWeights(node);
+      if (has_ties_) choices.SeeExport(node, definitions_);
+      if (evicts) node.EvictWeights();
       if (on_host && node.depth() > 0) loop_work += WorkOf(node);
       return loop_work <= max_work;
     };
@@ -208,6 +238,44 @@ Trial Judge::Failed(const Device& device, const absl::Status& status) {
   if (!has_run_) damage_.Update(CheckUndamaged(pairing_.file));
   return {.outcome = Outcome::kDiffers,
           .detail = absl::StrCat("the export fails: ", status.message())};
+}
+
+bool Judge::AgreesPlainly(const eval::Evaluation& source,
+                          std::span<const HostTensor> actual) const {
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const size_t own = pairing_.outputs[i];
+    const eval::Fidelity& fidelity = source.fidelities[own];
+    if (!Compare(source.outputs[own], actual[i],
+                 ToleranceFor(fidelity.coarsest), fidelity)
+             .agrees())
+      return false;
+  }
+  return true;
+}
+
+Trial Judge::CheckAcrossTies(const Inputs& inputs, const TieChoices& choices,
+                             std::span<const HostTensor> actual,
+                             Evidence& evidence, int& reruns) {
+  if (!has_ties_ || AgreesPlainly(evidence.source, actual))
+    return CheckAll(evidence.source.outputs, actual, evidence);
+  TieChoices own;
+  ++reruns;
+  const auto source = pairing_.Evaluate(
+      inputs, {.on_restart = [&] { own = {}; },
+               .hook = choices.Follower(TieTolerance(), nullptr, &own),
+               .max_loop_trips = RerunTrips(evidence.source)});
+  if (!source.ok()) return CheckAll(evidence.source.outputs, actual, evidence);
+  // A disturbed run that fell across a tie would excuse a whole step.
+  const auto follow = [&](eval::KernelHook disturbed) {
+    return own.Follower(TieTolerance(), std::move(disturbed));
+  };
+  Evidence followed = {*source,
+                       {pairing_, inputs, *source, DType::kUnknown, follow},
+                       {pairing_, inputs, *source, narrowed_to_, follow}};
+  Trial trial = CheckAll(source->outputs, actual, followed);
+  evidence.too_uncertain |= followed.too_uncertain;
+  reruns += followed.own.runs() + followed.narrowed.runs();
+  return trial;
 }
 
 Trial Judge::CheckAll(std::span<const HostTensor> expected,
@@ -250,6 +318,26 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
   }
   if (!tolerance.by_typical_size) return ends(Outcome::kDiffers, result.detail);
 
+  using enum FusedNoise::Finding;
+  switch (evidence.noise == nullptr
+              ? kNoNoise
+              : evidence.noise->Explain(own, expected, actual, result.detail)) {
+    case kNoNoise:
+      break;
+    case kExplained:
+      Note(
+          "Fused integer kernels round in their own way, so they are held to "
+          "what such rounding does to the source.");
+      return check;
+    case kExplainedButLarge:
+      evidence.too_uncertain = true;
+      return ends(Outcome::kNotChecked,
+                  "the source is as uncertain as the difference, because it "
+                  "amplifies the rounding of its activations");
+    case kUnexplained:
+      return ends(Outcome::kDiffers, result.detail);
+  }
+
   Uncertainty& uncertainty = as_asked ? evidence.narrowed : evidence.own;
   result = uncertainty.Explain(own, expected, actual, tolerance, result);
   if (result.agrees()) {
@@ -284,16 +372,19 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
   return ends(Outcome::kDiffers, result.detail);
 }
 
-void Judge::FindFault(const Recording& recording, const Inputs& inputs) {
+void Judge::FindFault(const Recording& recording, const Inputs& inputs,
+                      const eval::KernelHook& hook) {
   const bool narrows =
       pairing_.half_precision || options_.precision != DType::kUnknown;
-  const std::optional<Fault> fault =
-      Locate(pairing_, inputs, recording, [&](const eval::Fidelity& fidelity) {
+  const std::optional<Fault> fault = Locate(
+      pairing_, inputs, recording,
+      [&](const eval::Fidelity& fidelity) {
         return ToleranceFor(narrows &&
                                     IsCoarser(narrowed_to_, fidelity.coarsest)
                                 ? narrowed_to_
                                 : fidelity.coarsest);
-      });
+      },
+      hook);
   if (!fault) return;
   verification_.divergence = fault->divergence;
   if (options_.cut_out.empty()) return;

@@ -10,10 +10,12 @@
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/compare.h"
+#include "ferry/runtime/verify/fused_noise.h"
 #include "ferry/runtime/verify/inputs.h"
 #include "ferry/runtime/verify/pairing.h"
 #include "ferry/runtime/verify/recording.h"
 #include "ferry/runtime/verify/thresholds.h"
+#include "ferry/runtime/verify/ties.h"
 #include "ferry/runtime/verify/uncertainty.h"
 #include "ferry/runtime/verify/verification.h"
 
@@ -41,6 +43,8 @@ class Judge {
         Thresholds& thresholds, Verification& verification);
 
   absl::Status OpenDevices();
+  // For each primitive of the source, before the trial that it runs in.
+  void SeePrimitive(const Node& primitive, const eval::Invocation& call);
   void Announce(const std::string& label) const;
   Result Try(const std::string& label, const Inputs& inputs,
              const eval::Evaluation& source, Purpose purpose, double max_work);
@@ -65,6 +69,8 @@ class Judge {
     const eval::Evaluation& source;
     Uncertainty own;       // In its own types.
     Uncertainty narrowed;  // If it computed in `narrowed_to_`.
+    // For the outputs of a run that could not be watched.
+    FusedNoise* noise = nullptr;
     bool too_uncertain = false;
   };
 
@@ -72,17 +78,29 @@ class Judge {
   absl::StatusOr<std::vector<HostTensor>> Run(const Device& device,
                                               const Inputs& inputs,
                                               double max_work,
-                                              double& loop_work);
+                                              double& loop_work,
+                                              TieChoices& choices);
   Trial Failed(const Device& device, const absl::Status& status);
+  // Runs the source again, under the export's choices, if it has ties and the
+  // two do not agree already. Adds its runs to `reruns`.
+  Trial CheckAcrossTies(const Inputs& inputs, const TieChoices& choices,
+                        std::span<const HostTensor> actual, Evidence& evidence,
+                        int& reruns);
+  bool AgreesPlainly(const eval::Evaluation& source,
+                     std::span<const HostTensor> actual) const;
   Trial CheckAll(std::span<const HostTensor> expected,
                  std::span<const HostTensor> actual, Evidence& evidence);
   OutputCheck Check(size_t output, const HostTensor& expected,
                     const HostTensor& actual, Evidence& evidence);
   void Record(Trial trial, const std::string& label, const Device& device,
               const Inputs& inputs);
-  void FindFault(const Recording& recording, const Inputs& inputs);
+  void FindFault(const Recording& recording, const Inputs& inputs,
+                 const eval::KernelHook& hook);
   // For values that are computed from floats no more precise than `coarsest`.
   Tolerance ToleranceFor(DType coarsest) const;
+  // How near to a tie the source may take the export's side. The user's
+  // tolerance has no say in it, as that is one for outputs.
+  double TieTolerance() const { return Tolerance::For(coarsest_).relative; }
 
   const Pairing& pairing_;
   const VerifyOptions& options_;
@@ -93,6 +111,10 @@ class Judge {
   // through it.
   DType narrowed_to_ = DType::kUnknown;
   std::vector<bool> narrowed_;
+  const Definitions definitions_;
+  bool has_ties_ = false;    // Whether the source has quantized a tensor.
+  DType coarsest_;           // Of the floats that it has computed.
+  bool is_fusable_ = false;  // See `FusedNoise::Affects`.
   bool evicts_weights_ = false;
   bool has_run_ = false;
   absl::Status damage_;

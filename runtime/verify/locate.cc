@@ -75,17 +75,20 @@ class Locator {
     by_content_ = named == 0 && all > 1 && recording.status.ok();
   }
 
-  std::optional<Fault> Run(std::span<const HostTensor> inputs) {
+  std::optional<Fault> Run(std::span<const HostTensor> inputs,
+                           const eval::KernelHook& hook) {
     const auto namesakes = namesakes_;
     const auto evaluation = pairing_.Evaluate(
-        inputs,
-        {.observer = std::bind_front(&Locator::See, this), .on_restart = [&] {
-           namesakes_ = namesakes;
-           events_.clear();
-           latest_.clear();
-           writes_.clear();
-           runs_.clear();
-         }});
+        inputs, {.observer = std::bind_front(&Locator::See, this),
+                 .on_restart =
+                     [&] {
+                       namesakes_ = namesakes;
+                       events_.clear();
+                       latest_.clear();
+                       writes_.clear();
+                       runs_.clear();
+                     },
+                 .hook = hook});
     if (evaluation.ok()) SeeOutputs(*evaluation);
     const auto excess = [](const Event& event) {
       return std::min(event.comparison.excess, kGross);
@@ -382,8 +385,9 @@ class Locator {
 std::optional<Fault> Locate(
     const Pairing& pairing, std::span<const HostTensor> inputs,
     const Recording& recording,
-    const std::function<Tolerance(const eval::Fidelity&)>& tolerance_for) {
-  return Locator(pairing, recording, tolerance_for).Run(inputs);
+    const std::function<Tolerance(const eval::Fidelity&)>& tolerance_for,
+    const eval::KernelHook& hook) {
+  return Locator(pairing, recording, tolerance_for).Run(inputs, hook);
 }
 
 }  // namespace ferry::verify

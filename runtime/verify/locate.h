@@ -28,11 +28,12 @@ struct Fault {
 //
 // Values correspond by name, and by module and order if names repeat. In an
 // export that keeps none of the source's names, they correspond by content, as
-// far as they agree.
+// far as they agree. The source runs with `hook`, if one is given.
 std::optional<Fault> Locate(
     const Pairing& pairing, std::span<const HostTensor> inputs,
     const Recording& recording,
-    const std::function<Tolerance(const eval::Fidelity&)>& tolerance_for);
+    const std::function<Tolerance(const eval::Fidelity&)>& tolerance_for,
+    const eval::KernelHook& hook);
 
 }  // namespace ferry::verify
 

@@ -63,6 +63,14 @@ void ForEachNode(const ModelFile& file,
   Visit(file.proto().graph().node(), visit);
 }
 
+int64_t IntAttribute(const onnx::NodeProto& node, std::string_view name,
+                     int64_t if_absent) {
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (attribute.name() == name) return attribute.i();
+  }
+  return if_absent;
+}
+
 Definitions::Definitions(const ModelFile& file) {
   const auto add = [&](const onnx::GraphProto& graph) {
     for (const onnx::TensorProto& tensor : graph.initializer())

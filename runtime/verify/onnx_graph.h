@@ -3,9 +3,11 @@
 
 // What verification needs to know of the structure of an ONNX file.
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,6 +22,9 @@ namespace ferry::verify {
 // Visits the nodes of the graph and its subgraphs, each after those inside it.
 void ForEachNode(const ModelFile& file,
                  const std::function<void(const onnx::NodeProto&)>& visit);
+
+int64_t IntAttribute(const onnx::NodeProto& node, std::string_view name,
+                     int64_t if_absent = 0);
 
 // The nodes and stored tensors of the graph and its subgraphs, by the name of
 // what they give.

@@ -8,7 +8,8 @@ namespace ferry::verify {
 
 std::vector<LayerError> Profile(const Pairing& pairing,
                                 std::span<const HostTensor> inputs,
-                                const Recording& recording) {
+                                const Recording& recording,
+                                const eval::KernelHook& hook) {
   std::vector<LayerError> layers;
   const auto add = [&](const std::string& name, const Node* node,
                        const HostTensor& expected,
@@ -41,8 +42,10 @@ std::vector<LayerError> Profile(const Pairing& pairing,
         add(node.output(i)->name, &node, *tensor, results[i].fidelity);
     }
   };
-  const auto evaluation = pairing.Evaluate(
-      inputs, {.observer = observer, .on_restart = [&] { layers.clear(); }});
+  const auto evaluation =
+      pairing.Evaluate(inputs, {.observer = observer,
+                                .on_restart = [&] { layers.clear(); },
+                                .hook = hook});
   for (size_t i = 0; evaluation.ok() && i < pairing.outputs.size(); ++i) {
     const size_t own = pairing.outputs[i];
     add(pairing.file.outputs()[i].name,

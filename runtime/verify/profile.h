@@ -14,7 +14,8 @@ namespace ferry::verify {
 // export have under one name, in the order of the source.
 std::vector<LayerError> Profile(const Pairing& pairing,
                                 std::span<const HostTensor> inputs,
-                                const Recording& recording);
+                                const Recording& recording,
+                                const eval::KernelHook& hook);
 
 }  // namespace ferry::verify
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/cut_out.h"
+#include "ferry/runtime/verify/onnx_graph.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
@@ -39,18 +41,41 @@ Step StepOf(const onnx::NodeProto& node) {
           std::vector<std::optional<HostTensor>>(node.output_size())};
 }
 
+// Together, they would be the whole model in floats.
+std::set<std::string> LargeDequantizedWeights(const ModelFile& file) {
+  constexpr int64_t kLargeWeight = 1 << 18;
+  const Definitions definitions(file);
+  std::set<std::string> names;
+  ForEachNode(file, [&](const onnx::NodeProto& node) {
+    if (node.input().empty() || node.output().empty()) return;
+    const onnx::TensorProto* codes = definitions.Stored(node.input(0));
+    if (node.op_type() == "Transpose"
+            ? names.contains(node.input(0))
+            : node.op_type() == "DequantizeLinear" && codes != nullptr &&
+                  CountElements({codes->dims().begin(), codes->dims().end()}) >=
+                      kLargeWeight)
+      names.insert(node.output(0));
+  });
+  for (const ValueInfo& output : file.outputs()) names.erase(output.name);
+  return names;
+}
+
 absl::Status Observe(const ModelFile& file, std::span<const HostTensor> inputs,
                      const runtime::SessionOptions& options,
                      Recording& recording) {
   FERRY_ASSIGN_OR_RETURN(const auto session,
                          runtime::Session::Open(file.path(), options));
+  const std::set<std::string> weights = LargeDequantizedWeights(file);
   const auto observer = [&](const runtime::ExecutedNode& node) {
+    if (!node.output_names().empty() &&
+        weights.contains(node.output_names()[0]))
+      return true;
     Step step = {std::string(node.name()), std::string(node.op_type()),
                  node.input_names(), node.output_names()};
     for (size_t i = 0; i < step.output_names.size(); ++i)
       step.outputs.push_back(node.output(i));
     Add(std::move(step), recording);
-    if (options.device == "cpu") EvictWeights(node);
+    if (options.device == "cpu") node.EvictWeights();
     return true;
   };
   return session->Run(inputs, {.observer = observer}).status();
@@ -93,12 +118,6 @@ absl::Status Expose(ModelFile& file, std::span<const HostTensor> inputs,
 
 }  // namespace
 
-void EvictWeights(const runtime::ExecutedNode& node) {
-  for (size_t i = 0; i < node.input_names().size(); ++i) {
-    if (const std::optional<HostTensor> x = node.input(i)) x->bytes().Evict();
-  }
-}
-
 Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
                         const runtime::SessionOptions& options) {
   Recording recording;
@@ -111,8 +130,10 @@ Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
     recording.status = Observe(file, inputs, {}, recording);
   }
   if (recording.status.ok()) return recording;
+  const std::set<std::string> weights = LargeDequantizedWeights(file);
   for (const onnx::NodeProto& node : file.proto().graph().node()) {
     if (node.output().empty() || node.op_type() == "Constant" ||
+        weights.contains(node.output(0)) ||
         recording.producers.contains(node.output(0))) {
       continue;
     }

@@ -21,7 +21,8 @@ struct Step {
   std::vector<std::optional<HostTensor>> outputs;
 };
 
-// Every value that an ONNX model computed on one input.
+// Every value that an ONNX model computed on one input, but for large weights
+// that it has dequantized.
 struct Recording {
   static Recording Of(ModelFile& file, std::span<const HostTensor> inputs,
                       const runtime::SessionOptions& options);
@@ -39,9 +40,6 @@ struct Recording {
   // If the run failed, the last step is the node that did, without outputs.
   absl::Status status;
 };
-
-// Takes the mapped weights that a node has read on the CPU out of memory.
-void EvictWeights(const runtime::ExecutedNode& node);
 
 }  // namespace ferry::verify
 

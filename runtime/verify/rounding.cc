@@ -21,9 +21,9 @@ constexpr double kFunctionError = 4 * kExaggeration,
 // A larger weight is not copied in order to disturb it.
 constexpr int64_t kMaxOperandElements = 1 << 24;
 
-constexpr OpName kProducts[] = {"ferry::attention", "ferry::conv",
-                                "ferry::conv_transpose", "ferry::linear",
-                                "ferry::matmul"};
+constexpr OpName kProducts[] = {
+    "ferry::attention", "ferry::conv",   "ferry::conv_transpose",
+    "ferry::linear",    "ferry::matmul", "ferry::quantized_linear"};
 // These add up elements of their first operand, which the evaluator does in
 // double and every runtime in the operand's own precision.
 constexpr OpName kSums[] = {"ferry::avg_pool",   "ferry::batch_norm",

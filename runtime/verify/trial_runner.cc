@@ -167,7 +167,8 @@ absl::StatusOr<eval::Evaluation> TrialRunner::Evaluate(const Inputs& inputs,
     work += WorkOf(primitive, call);
     call.out_of_memory = work > limit;
     if (call.out_of_memory) return {};
-    weights_->See(call);
+    weights_->See(primitive, call);
+    judge_.SeePrimitive(primitive, call);
     if (roles != nullptr) roles->SeePrimitive(primitive, call);
     Arg result = kernel(call);
     thresholds_.SeePrimitive(primitive, call, result);
@@ -332,7 +333,13 @@ bool TrialRunner::FoundFault() const {
 
 absl::Status TrialRunner::Finish() {
   FERRY_RETURN_IF_ERROR(judge_.damage());
-  if (!weights_ || FoundFault()) return absl::OkStatus();
+  if (!weights_) return absl::OkStatus();
+  if (FoundFault()) {
+    // One block says more than the node that reads it.
+    if (const auto block = weights_->quantized().Difference(true))
+      verification_.divergence = block;
+    return absl::OkStatus();
+  }
   // With a tolerance of their own, users compare outputs and nothing else.
   if (options_.rtol || options_.atol) return absl::OkStatus();
   if (const std::optional<Divergence> difference = weights_->Difference()) {

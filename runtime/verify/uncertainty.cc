@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ferry/runtime/verify/rounding.h"
 
@@ -33,20 +34,26 @@ void Widen(const HostTensor& usual, const HostTensor& disturbed,
 
 }  // namespace
 
+int64_t RerunTrips(const eval::Evaluation& source) {
+  return source.loop_trips * kDisturbedTripsFactor + kMinDisturbedTrips;
+}
+
 Uncertainty::Uncertainty(const Pairing& pairing,
                          std::span<const HostTensor> inputs,
-                         const eval::Evaluation& source, DType precision)
+                         const eval::Evaluation& source, DType precision,
+                         HookWrapper wrap)
     : pairing_(pairing),
       inputs_(inputs),
       source_(source),
       precision_(precision),
+      wrap_(std::move(wrap)),
       outputs_(source.outputs.size()) {}
 
 void Uncertainty::RunOnce() {
-  const auto run = pairing_.Evaluate(
-      inputs_, {.hook = DisturbedRounding(++runs_, precision_),
-                .max_loop_trips = source_.loop_trips * kDisturbedTripsFactor +
-                                  kMinDisturbedTrips});
+  const eval::KernelHook hook = DisturbedRounding(++runs_, precision_);
+  const auto run =
+      pairing_.Evaluate(inputs_, {.hook = wrap_ ? wrap_(hook) : hook,
+                                  .max_loop_trips = RerunTrips(source_)});
   for (size_t i = 0; run.ok() && i < outputs_.size(); ++i) {
     const HostTensor &usual = source_.outputs[i], &disturbed = run->outputs[i];
     if (usual.shape() != disturbed.shape()) {

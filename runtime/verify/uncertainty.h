@@ -2,6 +2,8 @@
 #define FERRY_RUNTIME_VERIFY_UNCERTAINTY_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -11,14 +13,21 @@
 
 namespace ferry::verify {
 
+// How many loop trips a changed run of the source may take.
+int64_t RerunTrips(const eval::Evaluation& source);
+
 // How far rounding can move each element of the source's outputs, on one set of
 // inputs. It is measured by running the source with its rounding disturbed, and
 // the export has no part in it.
 class Uncertainty {
  public:
+  using HookWrapper = std::function<eval::KernelHook(eval::KernelHook)>;
+
   // The arguments must outlive this. `precision` is as in `DisturbedRounding`.
+  // `wrap`, if it is given, is applied to the hook of each run.
   Uncertainty(const Pairing& pairing, std::span<const HostTensor> inputs,
-              const eval::Evaluation& source, DType precision);
+              const eval::Evaluation& source, DType precision,
+              HookWrapper wrap = nullptr);
 
   // Compares two candidates for an output of the source, and allows each
   // element its uncertainty. Runs the source as often as that takes. `plain` is
@@ -45,6 +54,7 @@ class Uncertainty {
   std::span<const HostTensor> inputs_;
   const eval::Evaluation& source_;
   DType precision_;
+  HookWrapper wrap_;
   std::vector<Output> outputs_;
   int runs_ = 0;
 };

@@ -189,7 +189,7 @@ class Counterparts {
 
 }  // namespace
 
-WeightAudit::WeightAudit(const Pairing& pairing) {
+WeightAudit::WeightAudit(const Pairing& pairing) : quantized_(pairing.file) {
   std::multimap<std::pair<int64_t, uint32_t>, const HostTensor*> by_key;
   bool normalizes = false;
   Walk(pairing.source.graph, [&](const Node& node) {
@@ -220,9 +220,9 @@ WeightAudit::WeightAudit(const Pairing& pairing) {
       const bool normalized = normalizes && IsOneOf(op, {"Conv", "Gemm"});
       // Every trial reads all of these, and exporters change them in part.
       if (IsOneOf(op, {"GRU", "LSTM"}) || (normalized && i == 2)) continue;
+      if (!IsArithmetic(DTypeFromOnnx(proto->data_type()))) continue;
       const absl::StatusOr<HostTensor> tensor = pairing.file.Tensor(*proto);
-      if (!tensor.ok() || !IsArithmetic(tensor->dtype()) ||
-          tensor->numel() < kLeastElements ||
+      if (!tensor.ok() || tensor->numel() < kLeastElements ||
           (!IsFloat(tensor->dtype()) && !is_table))
         continue;
       Weight& weight =
@@ -279,9 +279,11 @@ void WeightAudit::Match(Weight& weight, const HostTensor& candidate,
           Layouts(candidate, weight.tensor.shape()),
           [&](const HostTensor& layout) { return matches(layout, false); });
   if (weight.matched) matched_elements_ += weight.tensor.numel();
+  if (weight.matched && weight.is_table) matched_tables_.insert(weight.name);
 }
 
-void WeightAudit::See(const eval::Invocation& call) {
+void WeightAudit::See(const Node& primitive, const eval::Invocation& call) {
+  quantized_.See(primitive, call);
   for (const Arg& arg : call.args) {
     arg.ForEachLeaf([&](const Arg& leaf) {
       const HostTensor* x = leaf.tensor();
@@ -300,8 +302,9 @@ void WeightAudit::See(const eval::Invocation& call) {
 }
 
 std::optional<Divergence> WeightAudit::Difference() const {
+  if (auto difference = quantized_.Difference(false)) return difference;
   for (const auto& [count, weight] : unmatched_) {
-    if (weight.differing == 0) continue;
+    if (weight.differing == 0 || quantized_.Covers(weight.name)) continue;
     return Divergence{
         .onnx_node = weight.reader,
         .onnx_op = weight.reader_op,
@@ -316,7 +319,14 @@ std::optional<Divergence> WeightAudit::Difference() const {
 std::vector<std::string> WeightAudit::UnmatchedTables() const {
   std::vector<std::string> names;
   for (const auto& [count, weight] : unmatched_) {
-    if (weight.is_table && count > kLargeTable) names.push_back(weight.name);
+    if (weight.is_table && count > kLargeTable &&
+        !quantized_.Covers(weight.name))
+      names.push_back(weight.name);
+  }
+  // The source may spell out the arithmetic on its codes.
+  for (const auto& [name, count] : quantized_.UnmatchedTables()) {
+    if (count > kLargeTable && !matched_tables_.contains(name))
+      AddOnce(name, names);
   }
   return names;
 }

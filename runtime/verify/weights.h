@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "ferry/core/eval/apply.h"
 #include "ferry/runtime/verify/pairing.h"
+#include "ferry/runtime/verify/quantized_audit.h"
 #include "ferry/runtime/verify/verification.h"
 
 namespace ferry::verify {
@@ -26,12 +28,13 @@ class WeightAudit {
 
   // Compares those that remain with the operands of a primitive of the source,
   // as the exporter may have computed them from its weights.
-  void See(const eval::Invocation& call);
+  void See(const Node& primitive, const eval::Invocation& call);
 
   // A weight that is one of the source's but for some elements, if any is.
   std::optional<Divergence> Difference() const;
   // The tables without a counterpart, of which trials may read only a part.
   std::vector<std::string> UnmatchedTables() const;
+  const QuantizedAudit& quantized() const { return quantized_; }
   int64_t matched_elements() const { return matched_elements_; }
 
  private:
@@ -49,6 +52,8 @@ class WeightAudit {
 
   void Match(Weight& weight, const HostTensor& candidate, bool computed);
 
+  QuantizedAudit quantized_;
+  std::set<std::string> matched_tables_;
   std::multimap<int64_t, Weight> unmatched_;  // By their number of elements.
   int64_t matched_elements_ = 0;
 };

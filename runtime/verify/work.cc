@@ -41,7 +41,8 @@ double ProductWork(const Invocation& call, double multiplications) {
 // Beyond that of writing the result.
 double InnerWork(const Node& primitive, const Invocation& call) {
   const double results = Elements(call.shape);
-  if (primitive.Is("ferry::matmul") || primitive.Is("ferry::linear"))
+  if (primitive.Is("ferry::matmul") || primitive.Is("ferry::linear") ||
+      primitive.Is("ferry::quantized_linear"))
     return ProductWork(call, results * call.tensor().shape().back());
   if (primitive.Is("ferry::conv")) {
     const double taps = results * RowElements(call.tensor("weight"));
@@ -71,8 +72,9 @@ double InnerWork(const Node& primitive, const Invocation& call) {
            std::min<int64_t>(std::ranges::max(call.shape), 256);
   if (primitive.Is("ferry::nms"))
     return std::pow(Elements(call.tensor("scores").shape()), 2);
-  const bool looks_up =
-      primitive.Is("ferry::take") || primitive.op.starts_with("ferry::gather");
+  const bool looks_up = primitive.Is("ferry::take") ||
+                        primitive.Is("ferry::quantized_embedding") ||
+                        primitive.op.starts_with("ferry::gather");
   const HostTensor* first = call.args.empty() ? nullptr : call.args[0].tensor();
   return first == nullptr || looks_up
              ? 0
