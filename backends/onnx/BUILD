@@ -102,6 +102,28 @@ BUILT_IN_TARGETS = [
 ]
 
 ferry_library(
+    name = "stored_codes",
+    srcs = [
+        "coded_weight.cc",
+        "known_values.cc",
+        "stored_codes.cc",
+    ],
+    hdrs = [
+        "coded_weight.h",
+        "known_values.h",
+        "stored_codes.h",
+    ],
+    deps = [
+        "//core/base",
+        "//core/eval",
+        "//core/ir",
+        "//core/ir:analysis",
+        "//core/ops",
+        "//third_party:abseil",
+    ],
+)
+
+ferry_library(
     name = "onnx",
     srcs = [
         "checks.cc",
@@ -120,6 +142,7 @@ ferry_library(
     deps = [
         ":lowering",
         ":passes",
+        ":stored_codes",
         ":targets",
         "//backends:stages",
         "//core/ops",

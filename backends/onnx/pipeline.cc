@@ -11,6 +11,7 @@
 #include "ferry/backends/onnx/passes/rule_sets.h"
 #include "ferry/backends/onnx/passes/tied_tables.h"
 #include "ferry/backends/onnx/passes/widen_weights.h"
+#include "ferry/backends/onnx/stored_codes.h"
 #include "ferry/backends/onnx/targets/apply.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/ops/table.h"
@@ -29,6 +30,9 @@ bool NeedsOpset21(const Block& graph) {
              node.input()->constant() != nullptr &&
              (ops::NamedArgument(node, "block").AsInt() > 0 ||
               ops::NamedArgument(node, "bits").AsInt() <= 4);
+    needs |= node.Is("ferry::quantized_linear") &&
+             (ops::NamedArgument(node, "scales").value()->shape()[1] != 1 ||
+              ops::NamedArgument(node, "bits").AsInt() == 4);
   });
   return needs;
 }
@@ -134,6 +138,8 @@ backends::Stages ThenToOnnx(backends::Stages preparation,
   using enum Workaround::Stage;
   const Target& chosen = target != nullptr ? *target : PortableTarget();
   const backends::Stages stages = {
+      {{"store-codes", kRequired},
+       [](Conversion& c) { return StoreCodes(c.result.program.graph); }},
       {{"lower", kRequired}, LowerToOnnx},
       {{"merge-duplicates", kOptimization}, MergeDuplicates},
       {{"widen-weights", kRequired}, Widen},

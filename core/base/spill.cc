@@ -6,36 +6,44 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <string>
 #include <string_view>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/status_macros.h"
 
 namespace ferry {
 
-absl::StatusOr<HostTensor> Spill(const HostTensor& tensor) {
-  constexpr int64_t kMinBytes = 256 << 10;
-  if (tensor.byte_size() < kMinBytes) return tensor;
+absl::StatusOr<std::unique_ptr<SpillFile>> SpillFile::Create() {
+  std::unique_ptr<SpillFile> file(new SpillFile);
   const char* named = std::getenv("TMPDIR");
-  const std::string folder =
-      named != nullptr && *named != '\0' ? named : "/tmp";
-  const auto error = [&](int number) {
-    return absl::ErrnoToStatus(
-        number, absl::StrCat("cannot keep a weight in the temporary folder ",
-                             folder, " (TMPDIR chooses another)"));
-  };
-  std::string path = folder + "/ferry-weight-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) return error(errno);
-  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  file->folder_ = named != nullptr && *named != '\0' ? named : "/tmp";
+  std::string path = file->folder_ + "/ferry-tensors-XXXXXX";
+  file->descriptor_ = mkostemp(path.data(), O_CLOEXEC);
+  if (file->descriptor_ < 0) return file->Error(errno);
   unlink(path.c_str());
-  // Not through the mapping, where a full disk would be a signal.
+  return file;
+}
+
+SpillFile::~SpillFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::Status SpillFile::Error(int number) const {
+  return absl::ErrnoToStatus(
+      number, absl::StrCat("cannot keep a tensor in the temporary folder ",
+                           folder_, " (TMPDIR chooses another)"));
+}
+
+absl::StatusOr<int64_t> SpillFile::Append(const HostTensor& tensor) {
+  if (tensor.byte_size() == 0) return 0;
+  const int64_t unit = SizeOf(tensor.dtype()),
+                start = (size_ + unit - 1) / unit * unit;
+  // Not through a mapping, where a full disk would be a signal.
   int failure = 0;
   tensor.Stream([&](int64_t offset, std::string_view piece) {
     while (failure == 0 && !piece.empty()) {
       const ssize_t count =
-          pwrite(descriptor, piece.data(), piece.size(), offset);
+          pwrite(descriptor_, piece.data(), piece.size(), start + offset);
       if (count < 0) {
         if (errno != EINTR) failure = errno;
         continue;
@@ -44,13 +52,31 @@ absl::StatusOr<HostTensor> Spill(const HostTensor& tensor) {
       piece.remove_prefix(count);
     }
   });
-  if (failure != 0) return error(failure);
-  const auto size = static_cast<size_t>(tensor.byte_size());
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (start == MAP_FAILED) return error(errno);
-  return *HostTensor::View(tensor.dtype(), tensor.shape(),
-                           DenseStrides(tensor.shape()), 0,
-                           Bytes::AdoptMapping(start, size));
+  if (failure != 0) return Error(failure);
+  size_ = start + tensor.byte_size();
+  return start;
+}
+
+absl::StatusOr<Bytes> SpillFile::Map() const {
+  if (size_ == 0) return Bytes();
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (start == MAP_FAILED) return Error(errno);
+  return Bytes::AdoptMapping(start, size_);
+}
+
+HostTensor SpilledAt(const Bytes& file, int64_t offset, DType dtype,
+                     const Dims& shape) {
+  return *HostTensor::View(dtype, shape, DenseStrides(shape),
+                           offset / SizeOf(dtype), file);
+}
+
+absl::StatusOr<HostTensor> Spill(const HostTensor& tensor) {
+  constexpr int64_t kMinBytes = 256 << 10;
+  if (tensor.byte_size() < kMinBytes) return tensor;
+  FERRY_ASSIGN_OR_RETURN(const auto file, SpillFile::Create());
+  FERRY_RETURN_IF_ERROR(file->Append(tensor).status());
+  FERRY_ASSIGN_OR_RETURN(const Bytes content, file->Map());
+  return SpilledAt(content, 0, tensor.dtype(), tensor.shape());
 }
 
 }  // namespace ferry

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/cause.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/eval/float8.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
 #include "ferry/core/ops/promotion.h"
@@ -50,15 +51,21 @@ bool AllOperands(const Invocation& call, const Predicate& holds) {
   return all;
 }
 
-// Types such as f8 can be moved, but not read as numbers.
+// Types such as f8 can be moved and converted, but not computed with.
 bool HandlesTypes(const Node& node, const Invocation& call) {
   constexpr std::string_view kMovers[] = {
       "ferry::cat",       "ferry::copy", "ferry::flip", "ferry::gather",
       "ferry::gather_nd", "ferry::pad",  "ferry::take", "ferry::tile",
       "ferry::triangle",  "ferry::write"};
+  if (node.Is("ferry::cast")) {
+    const auto converts = [](DType dtype) {
+      return IsArithmetic(dtype) || IsFloat8(dtype);
+    };
+    return converts(call.tensor().dtype()) && converts(call.dtype);
+  }
   if (AllOperands(call,
                   [](const HostTensor& x) { return IsArithmetic(x.dtype()); }))
-    return !node.Is("ferry::cast") || IsArithmetic(call.dtype);
+    return true;
   return (ops::IsView(node) || std::ranges::count(kMovers, node.op) > 0) &&
          AllOperands(call,
                      [](const HostTensor& x) { return SizeOf(x.dtype()) > 0; });

@@ -9,6 +9,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/stepper.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ops/table.h"
 
@@ -44,24 +45,63 @@ absl::Status CheckAssumption(const Node& node, std::span<const Arg> args) {
                    node.location ? ", at " + node.location->ToString() : ""));
 }
 
-// The 16-bit weight that this node converts to f32, if that is what it does.
-const HostTensor* WeightWidenedBy(const Node* node) {
-  if (node == nullptr || !node->Is("aten::to") || node->args.size() != 2 ||
-      !node->attrs.empty() || node->outputs.size() != 1 ||
-      node->arg(1).dtype() != DType::kF32 || node->input() == nullptr)
-    return nullptr;
+absl::Status CheckCondition(const Node& node, const Arg& condition) {
+  FERRY_ASSIGN_OR_RETURN(const bool holds, Truthy({condition}, node));
+  if (holds) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the inputs fail a check of the graph", Cite(node.location)));
+}
+
+// The 16-bit weight that this node converts to f32, if that is what it does. A
+// primitive may also transpose such a weight.
+std::optional<HostTensor> WeightWidenedBy(const Node* node) {
+  if (node == nullptr || node->args.size() != 2 || !node->attrs.empty() ||
+      node->outputs.size() != 1 || node->input() == nullptr)
+    return std::nullopt;
+  if (node->Is("ferry::permute")) {
+    const std::optional<HostTensor> weight =
+        WeightWidenedBy(node->input()->DefinedBy("ferry::cast"));
+    if (!weight || weight->rank() != 2 || node->arg(1).ints() != Dims{1, 0})
+      return std::nullopt;
+    return weight->Permute({1, 0});
+  }
   const HostTensor* weight = node->input()->constant();
-  return weight != nullptr && IsHalf(weight->dtype()) ? weight : nullptr;
+  if ((!node->Is("aten::to") && !node->Is("ferry::cast")) ||
+      node->arg(1).dtype() != DType::kF32 || weight == nullptr ||
+      !IsHalf(weight->dtype()))
+    return std::nullopt;
+  return *weight;
 }
 
 // Whether the node only reads its operands, and may read a large weight.
 bool IsProductOrLookup(const Node& node) {
-  constexpr std::string_view kOps[] = {"aten::addmm", "aten::embedding",
-                                       "aten::linear", "aten::matmul",
-                                       "aten::mm"};
+  constexpr std::string_view kOps[] = {
+      "aten::addmm", "aten::embedding", "aten::linear",  "aten::matmul",
+      "aten::mm",    "ferry::linear",   "ferry::matmul", "ferry::take"};
   const std::string_view op = node.op;
   return std::ranges::count(kOps, op.substr(0, op.find('.'))) > 0 &&
          !op.ends_with("out");
+}
+
+using Releases = absl::flat_hash_map<const Node*, std::vector<const Value*>>;
+
+Releases LastUses(const Block& graph, bool keep_results) {
+  absl::flat_hash_map<const Value*, const Node*> last;
+  for (const auto& node : graph.nodes) {
+    const auto use = [&](const Value* value) { last[value] = node.get(); };
+    ForEachRead(*node, use);
+    for (const auto& output : node->outputs) use(output.get());
+  }
+  if (keep_results) {
+    for (const Value* result : graph.results) last.erase(result);
+  }
+  Releases releases;
+  for (const auto& [value, node] : last) releases[node].push_back(value);
+  return releases;
+}
+
+Traced Given(const Value& param, const HostTensor& input) {
+  return param.type.number ? Traced{NumberIn(input)} : Fresh(input);
 }
 
 class Interpreter {
@@ -73,11 +113,8 @@ class Interpreter {
     bindings_ = Bindings::OfInputs(program_, inputs);
     std::vector<Traced> params;
     params.reserve(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      params.push_back(program_.graph.params[i]->type.number
-                           ? Traced{NumberIn(inputs[i])}
-                           : Fresh(inputs[i].Copy()));
-    }
+    for (size_t i = 0; i < inputs.size(); ++i)
+      params.push_back(Given(*program_.graph.params[i], inputs[i].Copy()));
     FERRY_ASSIGN_OR_RETURN(const std::vector<Traced> results,
                            RunBlock(program_.graph, params));
     for (const auto& [value, fidelity] : results) {
@@ -87,26 +124,33 @@ class Interpreter {
     return std::move(evaluation_);
   }
 
+  absl::Status Resume(PausedRun& run, size_t end, const Releases& releases) && {
+    bindings_ = std::move(run.sizes);
+    values_ = std::move(run.values);
+    for (; run.next < end; ++run.next) {
+      const Node& node = *program_.graph.nodes[run.next];
+      FERRY_RETURN_IF_ERROR(RunNode(node));
+      Release(releases, node);
+    }
+    run.sizes = std::move(bindings_);
+    run.values = std::move(values_);
+    return absl::OkStatus();
+  }
+
  private:
   using Results = absl::StatusOr<std::vector<Traced>>;
-  using Releases = absl::flat_hash_map<const Node*, std::vector<const Value*>>;
 
   Results RunBlock(const Block& block, std::span<const Traced> params) {
     if (params.size() != block.params.size())
       return absl::InvalidArgumentError("a region has the wrong parameters");
     for (size_t i = 0; i < params.size(); ++i)
       values_[block.params[i].get()] = params[i];
-    const bool top = &block == &program_.graph;
-    Releases releases = top ? LastUses(block) : Releases();
+    const Releases releases = &block == &program_.graph
+                                  ? LastUses(block, /*keep_results=*/true)
+                                  : Releases();
     for (const auto& node : block.nodes) {
       FERRY_RETURN_IF_ERROR(RunNode(*node));
-      if (!top) continue;
-      for (const Value* dead : releases[node.get()]) {
-        // It may be a weight, or a view of one.
-        if (const HostTensor* tensor = values_[dead].value.tensor())
-          tensor->bytes().Evict();
-        values_.erase(dead);
-      }
+      Release(releases, *node);
     }
     std::vector<Traced> results;
     results.reserve(block.results.size());
@@ -114,17 +158,15 @@ class Interpreter {
     return results;
   }
 
-  static Releases LastUses(const Block& graph) {
-    absl::flat_hash_map<const Value*, const Node*> last;
-    for (const auto& node : graph.nodes) {
-      const auto use = [&](const Value* value) { last[value] = node.get(); };
-      ForEachRead(*node, use);
-      for (const auto& output : node->outputs) use(output.get());
+  void Release(const Releases& releases, const Node& node) {
+    const auto dying = releases.find(&node);
+    if (dying == releases.end()) return;
+    for (const Value* dead : dying->second) {
+      // It may be a weight, or a view of one.
+      if (const HostTensor* tensor = values_[dead].value.tensor())
+        tensor->bytes().Evict();
+      values_.erase(dead);
     }
-    for (const Value* result : graph.results) last.erase(result);
-    Releases releases;
-    for (const auto& [value, node] : last) releases[node].push_back(value);
-    return releases;
   }
 
   // A weight comes into being when it is first read, and so does its f32 form.
@@ -135,7 +177,7 @@ class Interpreter {
       entry->second =
           Fresh(own_weights_ ? CopyInOrder(*weight, MemoryOrder(*weight))
                              : weight->ReadOnly());
-    } else if (const HostTensor* stored = WeightWidenedBy(value->producer)) {
+    } else if (const auto stored = WeightWidenedBy(value->producer)) {
       entry->second = Fresh(stored->Cast(DType::kF32));
       stored->bytes().Evict();
     }
@@ -147,9 +189,8 @@ class Interpreter {
   const Value* NarrowOperand(const Node& node) const {
     const Value* narrow = nullptr;
     node.ForEachOperand([&](const Value* operand) {
-      if (WeightWidenedBy(operand->producer) != nullptr &&
-          !values_.contains(operand) &&
-          operand->producer->input()->constant()->rank() == 2)
+      const auto weight = WeightWidenedBy(operand->producer);
+      if (weight && !values_.contains(operand) && weight->rank() == 2)
         narrow = operand;
     });
     return narrow != nullptr && IsProductOrLookup(node) && !options_.custom
@@ -173,7 +214,7 @@ class Interpreter {
 
   absl::Status RunNode(const Node& node) {
     if (node.Is(kConstantOp)) return absl::OkStatus();
-    if (WeightWidenedBy(&node) != nullptr && !own_weights_) {
+    if (WeightWidenedBy(&node) && !own_weights_) {
       values_.erase(node.output());
       return absl::OkStatus();
     }
@@ -191,11 +232,18 @@ class Interpreter {
     for (const auto& [name, arg] : node.attrs)
       keywords.push_back({name, Concrete(arg, operands, narrow, stored)});
     if (node.Is(kAssumeOp)) return CheckAssumption(node, args);
+    if (program_.is_elaborated && node.Is(kCheckOp))
+      return CheckCondition(node, args[0]);
+    if (program_.is_elaborated && node.Is("ferry::define")) {
+      bindings_.values[std::string(args[1].text())] =
+          AsTensor(args[0]).ToInts()[0];
+      return absl::OkStatus();
+    }
     Fidelity fidelity;
     for (const Traced& operand : operands)
       fidelity = fidelity.With(operand.fidelity);
     // Nothing has been rounded in 16 bits.
-    if (WeightWidenedBy(&node) != nullptr) fidelity.coarsest = DType::kF32;
+    if (WeightWidenedBy(&node)) fidelity.coarsest = DType::kF32;
 
     FERRY_ASSIGN_OR_RETURN(
         std::vector<Traced> results,
@@ -212,9 +260,21 @@ class Interpreter {
     }
     results.resize(node.outputs.size());
     if (options_.observer) options_.observer(node, operands, results);
-    for (size_t i = 0; i < results.size(); ++i)
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (program_.is_elaborated) BindSizes(*node.output(i), results[i].value);
       values_[node.output(i)] = std::move(results[i]);
+    }
     return absl::OkStatus();
+  }
+
+  // Primitives name the sizes that the data decides.
+  void BindSizes(const Value& value, const Arg& result) {
+    const HostTensor* tensor = result.tensor();
+    if (tensor == nullptr || tensor->rank() != value.rank()) return;
+    for (int axis = 0; axis < value.rank(); ++axis) {
+      if (const std::string* name = value.shape()[axis].AsSymbol())
+        bindings_.values[*name] = tensor->shape()[axis];
+    }
   }
 
   Results RunOperator(const Node& node, std::span<const Arg> args,
@@ -406,6 +466,25 @@ absl::StatusOr<Evaluation> Evaluate(const Program& program,
     return evaluation;
   if (options.on_restart) options.on_restart();
   return Interpreter(program, options, /*own_weights=*/true).Run(inputs);
+}
+
+Stepper::Stepper(const Program& program)
+    : program_(program),
+      releases_(LastUses(program.graph, /*keep_results=*/false)) {}
+
+PausedRun Stepper::Start(std::span<const HostTensor> inputs) const {
+  PausedRun run = {.sizes = Bindings::OfInputs(program_, inputs)};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value* param = program_.graph.params[i].get();
+    run.values[param] = Given(*param, inputs[i]);
+  }
+  return run;
+}
+
+absl::Status Stepper::RunUntil(size_t end, PausedRun& run) const {
+  const Options options;
+  return Interpreter(program_, options, /*own_weights=*/false)
+      .Resume(run, end, releases_);
 }
 
 }  // namespace ferry::eval

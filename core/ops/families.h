@@ -27,6 +27,7 @@ std::span<const OpDef> ConvolutionOps();
 std::span<const OpDef> CreationOps();
 std::span<const OpDef> CumulativeOps();
 std::span<const OpDef> ErrorFunctionOps();
+std::span<const OpDef> FakeQuantizationOps();
 std::span<const OpDef> FourierOps();
 std::span<const OpDef> GammaOps();
 std::span<const OpDef> GroupingOps();
@@ -52,6 +53,7 @@ std::span<const OpDef> SequenceOps();
 std::span<const OpDef> SortingOps();
 std::span<const OpDef> SpecialOps();
 std::span<const OpDef> StatisticsOps();
+std::span<const OpDef> TorchAoOps();
 std::span<const OpDef> ViewOps();
 std::span<const OpDef> VisionOps();
 

@@ -32,6 +32,7 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {CreationOps, "Creation"},
         {CumulativeOps, "Running totals"},
         {ErrorFunctionOps, "Special functions"},
+        {FakeQuantizationOps, "Quantization"},
         {FourierOps, "Fourier transforms"},
         {GammaOps, "Special functions"},
         {GroupingOps, "Grouping"},
@@ -46,6 +47,7 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {PolynomialOps, "Special functions"},
         {PoolingOps, "Pooling"},
         {PythonOps, "Numbers and checks"},
+        {QuantizationOps, "Quantization"},
         {RandomOps, "Random numbers"},
         {RecurrentOps, "Recurrent layers"},
         {ReductionOps, "Reductions"},
@@ -56,6 +58,7 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {SortingOps, "Sorting"},
         {SpecialOps, "Special functions"},
         {StatisticsOps, "Statistics"},
+        {TorchAoOps, "Quantization"},
         {ViewOps, "Views"},
         {VisionOps, "torchvision"},
 };

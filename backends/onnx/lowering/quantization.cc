@@ -4,6 +4,7 @@
 
 #include "ferry/backends/onnx/formula.h"
 #include "ferry/backends/onnx/lowering/lowering.h"
+#include "ferry/backends/onnx/packing.h"
 
 namespace ferry::onnx_backend {
 namespace {
@@ -106,13 +107,9 @@ Arg LowerQuantize(Emitter& e, const Primitive& p) {
   return ClampCodes(e, p, codes, e.opset() >= 12 ? code : kF32);
 }
 
-// The same bytes, of which the writer keeps the low four bits.
-Value* AsNibbles(Emitter& e, Value* constant) {
+Value* InNibbles(Emitter& e, Value* constant) {
   if (constant == nullptr) return nullptr;
-  const HostTensor& wide = *constant->constant();
-  Value* narrow = e.Constant(
-      *HostTensor::View(IsUnsigned(wide.dtype()) ? DType::kU4 : DType::kI4,
-                        wide.shape(), wide.strides(), 0, wide.bytes()));
+  Value* narrow = e.Constant(AsNibbles(*constant->constant()));
   narrow->name = constant->name;
   return narrow;
 }
@@ -140,8 +137,8 @@ Arg LowerDequantize(Emitter& e, const Primitive& p) {
   if (p.integer("bits") <= 4 && SizeOf(code) == 1 && e.opset() >= 21 &&
       codes->constant() != nullptr &&
       (zero == nullptr || zero->constant() != nullptr)) {
-    codes = AsNibbles(e, codes);
-    zero = AsNibbles(e, zero);
+    codes = InNibbles(e, codes);
+    zero = InNibbles(e, zero);
   }
   return e.Cast(
       e.Op(kDequantizeLinear,

@@ -63,6 +63,19 @@ struct Limit {
   std::function<std::string(const FileFacts&)> excess;
 };
 
+// The quantized forms that a runtime computes quickly, which `--precision int8`
+// and `int4` choose from.
+struct QuantizationSupport {
+  // Products of bytes, with the activations' range taken at run time. Without
+  // them, only the weight of a linear layer is quantized.
+  bool dynamic_products = true;
+  // Signed codes and zero points of 0 only, and no quantized bias. Calibration
+  // then gives linear layers fixed ranges too.
+  bool symmetric_only = false;
+  // A pass of the target gives blocks of 4 or 8 bits to operators of its own.
+  bool packs_blocks = false;
+};
+
 // The runtimes that a file is made for. To make one, copy `PortableTarget()`
 // and change its rows.
 struct Target {
@@ -76,6 +89,7 @@ struct Target {
   // What every export for this target should warn of.
   std::string warning;
   std::vector<Limit> limits;
+  QuantizationSupport quantization;
 };
 
 // Standard operators only, in forms that ONNX Runtime's CPU provider gets

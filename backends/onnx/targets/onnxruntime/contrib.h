@@ -10,8 +10,11 @@
 namespace ferry::onnx_backend::contrib {
 
 inline constexpr OpName kBiasGelu = "com.microsoft::BiasGelu";
+inline constexpr OpName kGatherBlockQuantized =
+    "com.microsoft::GatherBlockQuantized";
 inline constexpr OpName kGroupQueryAttention =
     "com.microsoft::GroupQueryAttention";
+inline constexpr OpName kMatMulNBits = "com.microsoft::MatMulNBits";
 inline constexpr OpName kMultiHeadAttention =
     "com.microsoft::MultiHeadAttention";
 inline constexpr OpName kPackedAttention = "com.microsoft::Attention";
@@ -27,6 +30,7 @@ inline constexpr OpName kSkipRmsNorm =
 // may swap its axes 1 and 2.
 inline constexpr OpName kRotationOp = "rotation";
 
+absl::Status PackQuantizedBlocks(OnnxProgram& model);
 absl::Status RecognizeAttention(OnnxProgram& model);
 absl::Status FuseAttention(OnnxProgram& model);
 absl::Status FuseLayers(OnnxProgram& model);

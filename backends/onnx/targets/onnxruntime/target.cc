@@ -23,7 +23,11 @@ const Target& OnnxRuntimeTarget() {
     Target result = PortableTarget();
     result.name = "onnxruntime";
     result.device = "onnxruntime";
+    result.quantization.packs_blocks = true;
     result.passes = {
+        {"pack-quantized-blocks",
+         contrib::PackQuantizedBlocks,
+         {.before = "lower"}},
         {"recognize-attention", contrib::RecognizeAttention},
         {"fuse-attention", contrib::FuseAttention},
         {"fuse-norms-and-biases", contrib::FuseLayers},

@@ -26,13 +26,15 @@ const Target& OpenVinoTarget() {
                                 {"warn-of-openvino-limits",
                                  openvino::WarnOfLimits,
                                  {.after = "final-workarounds"}}},
-                     .device = "openvino"};
+                     .device = "openvino",
+                     // It rounds the activations of such products by itself.
+                     .quantization = {.dynamic_products = false}};
     // Each list may make nodes that a later one must mend.
     for (const auto rows :
-         {openvino::NetworkRows, openvino::SignalRows, openvino::TypeRows,
-          openvino::IndexingRows, openvino::ArithmeticRows,
-          openvino::SpecialValueRows, openvino::FusionRows,
-          openvino::AssertRows}) {
+         {openvino::QuantizationRows, openvino::NetworkRows,
+          openvino::SignalRows, openvino::TypeRows, openvino::IndexingRows,
+          openvino::ArithmeticRows, openvino::SpecialValueRows,
+          openvino::FusionRows, openvino::AssertRows}) {
       std::ranges::move(rows(), std::back_inserter(result.workarounds));
     }
     return result;

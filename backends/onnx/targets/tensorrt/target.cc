@@ -22,7 +22,8 @@ constexpr char kDocumented[] = "TensorRT 10.15's documentation";
 bool IsOnlyForOnnxRuntime(const Workaround& row) {
   return row.name.ends_with("-of-f64") ||
          IsOneOf(row.name, {"dft-of-f32", "random-from-opset-22",
-                            "roi-align-from-opset-22"});
+                            "roi-align-from-opset-22", "rounded-activations",
+                            "saturating-layers"});
 }
 
 // TensorRT does not need these. They keep the file right in ONNX Runtime, which
@@ -50,10 +51,12 @@ Target MakeTarget() {
           "TensorRT 10.15's documentation only",
       .limits = {OpsetLimit(9, 24, kDocumented),
                  PortLimit({kF32, kF16, kBF16, kF64, kI32, kI64, kU8, kBool},
-                           kDocumented)}};
+                           kDocumented)},
+      .quantization = {.dynamic_products = false, .symmetric_only = true}};
   // The rows about types follow those that make nodes which may need them.
-  for (const auto rows : {BitwiseRows, PoolingRows, SignalRows, IndexingRows,
-                          NetworkRows, TypeRows, InheritedRows, RefusalRows}) {
+  for (const auto rows :
+       {QuantizationRows, BitwiseRows, PoolingRows, SignalRows, IndexingRows,
+        NetworkRows, TypeRows, InheritedRows, RefusalRows}) {
     std::ranges::move(rows(), std::back_inserter(target.workarounds));
   }
   for (Workaround& row : target.workarounds) {
