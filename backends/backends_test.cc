@@ -206,11 +206,11 @@ TEST(Pipeline, PutsPassesInTheirPlacesAndLeavesOutOptimizations) {
                         {"early", idle, {.before = "lower"}}}});
   EXPECT_THAT(
       seen.order,
-      ElementsAre("elaborate", "functionalize", "declare-index-bounds", "early",
-                  "lower", "widen-weights", "first", "third", "second",
-                  "targets-own", "settle-big-operators", "workarounds",
-                  "late-workarounds", "materialize-sizes", "final-workarounds",
-                  "outline-modules"));
+      ElementsAre("elaborate", "functionalize", "declare-index-bounds",
+                  "store-codes", "early", "lower", "widen-weights", "first",
+                  "third", "second", "targets-own", "settle-big-operators",
+                  "workarounds", "late-workarounds", "materialize-sizes",
+                  "final-workarounds", "outline-modules"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ferry/core/eval/float8.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ir/type.h"
 
@@ -166,8 +167,10 @@ Arg Where(const Invocation& call) {
 Arg Cast(const Invocation& call) {
   const Aligned aligned(call);
   const HostTensor x = aligned.operand(0);
-  return aligned.Restore(x.dtype() == call.dtype ? x.Copy()
-                                                 : x.Cast(call.dtype));
+  if (x.dtype() == call.dtype) return aligned.Restore(x.Copy());
+  return aligned.Restore(IsFloat8(x.dtype()) || IsFloat8(call.dtype)
+                             ? CastThroughFloat8(x, call.dtype)
+                             : x.Cast(call.dtype));
 }
 
 constexpr Kernel kElementwiseKernels[] = {

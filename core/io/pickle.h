@@ -25,7 +25,8 @@ struct PickleValue {
     kList,
     kDict,     // `items` alternates keys and values.
     kGlobal,   // `text` is the dotted name.
-    kStorage,  // `tensor` holds all its bytes; `text` is its key.
+    kStorage,  // `tensor` holds all its bytes; `text` is its key. If it is
+               // quantized, `integer` is the bits of an element.
     kTensor,   // `integer` is its requires_grad.
     kRecord,   // An instance of the class `text`; `items` is its arguments and
                // state.

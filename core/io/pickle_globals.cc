@@ -52,6 +52,10 @@ constexpr std::pair<std::string_view, DType> kElementTypes[] = {
     {"ComplexDoubleStorage", DType::kC128},
     {"ComplexFloatStorage", DType::kC64},
     {"DoubleStorage", DType::kF64},
+    {"Float8_e4m3fnStorage", DType::kF8E4M3},
+    {"Float8_e4m3fnuzStorage", DType::kF8E4M3Uz},
+    {"Float8_e5m2Storage", DType::kF8E5M2},
+    {"Float8_e5m2fnuzStorage", DType::kF8E5M2Uz},
     {"FloatStorage", DType::kF32},
     {"HalfStorage", DType::kF16},
     {"IntStorage", DType::kI32},
@@ -59,8 +63,30 @@ constexpr std::pair<std::string_view, DType> kElementTypes[] = {
     {"ShortStorage", DType::kI16},
     {"storage.UntypedStorage", DType::kU8}};
 
+struct QuantizedStorage {
+  std::string_view name;
+  DType dtype;
+  int bits;
+};
+
+constexpr QuantizedStorage kQuantizedStorages[] = {
+    {"torch.QInt32Storage", DType::kI32, 32},
+    {"torch.QInt8Storage", DType::kI8, 8},
+    {"torch.QUInt4x2Storage", DType::kU8, 4},
+    {"torch.QUInt8Storage", DType::kU8, 8}};
+
+// Of another class, the bits are 0.
+QuantizedStorage QuantizedStorageNamed(std::string_view name) {
+  for (const QuantizedStorage& storage : kQuantizedStorages) {
+    if (storage.name == name) return storage;
+  }
+  return {};
+}
+
 // For the name of a storage class or of a dtype.
 std::optional<DType> ElementType(std::string_view name) {
+  if (const QuantizedStorage codes = QuantizedStorageNamed(name); codes.bits)
+    return codes.dtype;
   if (!absl::ConsumePrefix(&name, "torch.")) return std::nullopt;
   for (const auto& [known, dtype] : kElementTypes) {
     if (known == name) return dtype;
@@ -88,7 +114,8 @@ std::optional<Dims> IntsOf(const PickleValue& tuple) {
 // then a dtype or metadata.
 absl::Status RebuildTensor(const std::vector<PickleValue*>& args,
                            PickleValue& result) {
-  if (args.size() < 4 || args[0]->kind != Kind::kStorage) {
+  if (args.size() < 4 || args[0]->kind != Kind::kStorage ||
+      args[0]->integer != 0) {
     return absl::InvalidArgumentError("a pickled tensor has no storage");
   }
   if (args.size() > 6 && args.back()->kind == Kind::kDict &&
@@ -134,6 +161,15 @@ absl::Status ApplyGlobal(std::string_view name, const PickleValue& args,
       MeaningOf(items[0]->text) == GlobalKind::kTensor) {
     return RebuildTensor(items[2]->items, result);
   }
+  // A subclass that wraps tensors, where the options admit its function.
+  if (name == "torch._tensor._rebuild_from_type_v2" && items.size() == 4 &&
+      items[0]->kind == Kind::kGlobal &&
+      items[0]->text == "torch._utils._rebuild_wrapper_subclass") {
+    result = {.kind = Kind::kRecord,
+              .text = items[1]->text,
+              .items = {items[0], items[3]}};
+    return absl::OkStatus();
+  }
   switch (MeaningOf(name).value_or(GlobalKind::kIgnored)) {
     case GlobalKind::kTensor:
       return RebuildTensor(items, result);
@@ -174,6 +210,7 @@ absl::Status LoadStorage(const PickleValue& id, const PickleOptions& options,
   FERRY_ASSIGN_OR_RETURN(const Bytes bytes, options.storage(id.items[2]->text));
   const int64_t count = bytes.size() / SizeOf(*dtype);
   result = {.kind = Kind::kStorage,
+            .integer = QuantizedStorageNamed(id.items[1]->text).bits,
             .text = id.items[2]->text,
             .tensor = HostTensor::View(*dtype, {count}, {1}, 0, bytes)
                           .value_or(HostTensor())};

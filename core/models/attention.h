@@ -34,7 +34,7 @@ class AttentionBlock : public nn::Module {
                        const KeysAndValues& cache) const;
 
   const AttentionSpec& spec_;
-  nn::Child<nn::Linear> query_, key_, value_, output_;
+  nn::Child<Projection> query_, key_, value_, output_;
   nn::Child<Norm> query_norm_, key_norm_;
 };
 

@@ -57,14 +57,6 @@ std::string CustomClass(const Config& config) {
 // Settings that any family may have, and that change its result.
 absl::Status CheckCommonSettings(const Config& config,
                                  const std::string& folder) {
-  if (const Config quantized = config["quantization_config"];
-      quantized.is_set()) {
-    return absl::UnimplementedError(
-        absl::StrCat(folder, " is quantized with ",
-                     quantized["quant_method"].Text("an unnamed method"),
-                     " (quantization_config), which Ferry cannot read; export "
-                     "the checkpoint that it was made from"));
-  }
   if (IsPresent(folder + "/adapter_config.json"))
     return Invalid(folder,
                    " holds a PEFT adapter (adapter_config.json); merge it into "
@@ -146,6 +138,8 @@ std::vector<std::string> IgnoredWeights(const Architecture& model, Task task,
 absl::StatusOr<Checkpoint> ReadWithConfig(const Config& config,
                                           const std::string& folder,
                                           std::optional<Task> asked) {
+  FERRY_ASSIGN_OR_RETURN(const std::optional<Packing> packing,
+                         ReadPacking(config["quantization_config"], folder));
   FERRY_RETURN_IF_ERROR(CheckCommonSettings(config, folder));
   const std::string model_type = config["model_type"].Text();
   if (model_type.empty())
@@ -189,10 +183,11 @@ absl::StatusOr<Checkpoint> ReadWithConfig(const Config& config,
                    "use_bidirectional_attention), so it cannot generate with a "
                    "cache; use --task feature-extraction");
 
-  Weights weights(tensors, model.renamed);
+  Weights weights(tensors, model.renamed, packing);
   std::vector<HeadSpec> heads = {model.heads.at(*task)};
   if (task == Task::kFeatureExtraction && model.pooler &&
-      weights.Has(model.pooler->steps[0].name + ".weight"))
+      (weights.Has(model.pooler->steps[0].name + ".weight") ||
+       weights.IsPacked(model.pooler->steps[0].name)))
     heads.push_back(*model.pooler);
   if (sentence_head) heads.push_back(*sentence_head);
   absl::StatusOr<std::vector<Graph>> graphs =

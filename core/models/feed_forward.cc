@@ -30,7 +30,7 @@ FeedForward::Network FeedForward::ReadNetwork(const Scope& scope,
   };
   const bool is_packed = spec_.gate == spec_.up;
   return {spec_.gate.empty() || is_packed
-              ? nn::Child<nn::Linear>()
+              ? nn::Child<Projection>()
               : linear(spec_.gate, width_, spec_.width),
           linear(spec_.up, width_, (is_packed ? 2 : 1) * spec_.width),
           linear(spec_.down, spec_.width, width_)};

@@ -18,7 +18,7 @@ class FeedForward : public nn::Module {
 
  private:
   struct Network {
-    nn::Child<nn::Linear> gate, up, down;
+    nn::Child<Projection> gate, up, down;
   };
 
   Network ReadNetwork(const Scope& scope, const StackSpec& stack) const;
@@ -29,7 +29,7 @@ class FeedForward : public nn::Module {
 
   const FeedForwardSpec& spec_;
   int64_t width_;
-  nn::Child<nn::Linear> router_;
+  nn::Child<Projection> router_;
   std::vector<Network> networks_;
 };
 

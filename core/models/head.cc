@@ -47,6 +47,8 @@ Head::Step Head::ReadStep(const Scope& root, const HeadStep& step,
   const Scope scope = root / step.name;
   switch (step.kind) {
     case HeadStep::Kind::kLinear: {
+      if (scope.weights().IsPacked(scope.path()))
+        return scope.Linear(width, step.size, step.bias);
       const Tensor weight = scope.Take("weight", {step.size, width}, step.tied);
       return scope.Linear(
           weight, step.bias ? scope.Take("bias", {step.size}, step.tied_bias)
@@ -58,7 +60,7 @@ Head::Step Head::ReadStep(const Scope& root, const HeadStep& step,
            linear = (scope / "linear").Linear(width, step.size, step.bias),
            shortcut = width != step.size
                           ? (scope / "residual").Linear(width, step.size, false)
-                          : nn::Child<nn::Linear>()](const Tensor& x) {
+                          : nn::Child<Projection>()](const Tensor& x) {
             const Tensor branch = step.activation(linear(x));
             return branch + (shortcut ? shortcut(x) : x);
           };

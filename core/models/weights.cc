@@ -58,7 +58,9 @@ std::string FirstFew(std::span<const std::string> items,
 }  // namespace
 
 Weights::Weights(const TensorsByName& tensors,
-                 std::vector<std::pair<std::string, std::string>> renamed) {
+                 std::vector<std::pair<std::string, std::string>> renamed,
+                 std::optional<Packing> packing)
+    : packing_(packing) {
   renamed.insert(renamed.end(), {{"LayerNorm.gamma", "LayerNorm.weight"},
                                  {"LayerNorm.beta", "LayerNorm.bias"}});
   for (const auto& [name, tensor] : tensors) {
@@ -70,7 +72,7 @@ Weights::Weights(const TensorsByName& tensors,
 }
 
 const HostTensor* Weights::TakeStored(const std::string& name,
-                                      const Dims& shape) {
+                                      const Dims& shape, bool of_words) {
   const auto found = stored_.find(name);
   if (found == stored_.end()) {
     AddOnce(name, missing_);
@@ -84,7 +86,10 @@ const HostTensor* Weights::TakeStored(const std::string& name,
                          ToString(ShapeOf(stored.tensor.shape())),
                          ", but the config implies ", ToString(ShapeOf(shape))),
             unfit_);
-  } else if (!IsFloat(dtype) || !IsArithmetic(dtype)) {
+  } else if (of_words && dtype != DType::kI32) {
+    AddOnce(absl::StrCat(stored.name, " is ", dtype, ", but must be i32"),
+            unfit_);
+  } else if (!of_words && (!IsFloat(dtype) || !IsArithmetic(dtype))) {
     AddOnce(absl::StrCat(stored.name, " is ", dtype,
                          ", but only weights of 16 bits or more in floating "
                          "point can be read"),
@@ -118,6 +123,46 @@ Tensor Weights::Take(std::span<const std::string> names, const Dims& shape) {
   }
   if (!own.parameter.defined()) own.parameter = Parameter(name, own.tensor);
   return own.parameter;
+}
+
+Projection::Quantized Weights::TakePacked(const std::string& path, int64_t in,
+                                          int64_t out) {
+  const auto words = [&](const char* name, const Dims& shape) {
+    return TakeStored(path + name, shape, /*of_words=*/true);
+  };
+  const HostTensor *codes = words(".qweight", packing_->CodesShape(in, out)),
+                   *zeros = words(".qzeros", packing_->ZerosShape(in, out)),
+                   *scales = TakeStored(path + ".scales",
+                                        {packing_->Groups(in), out}),
+                   *groups = packing_->reorders || Has(path + ".g_idx")
+                                 ? words(".g_idx", {in})
+                                 : nullptr;
+  // AutoGPTQ once saved a bias of zeros for a layer that has none.
+  if (const auto bias = stored_.find(path + ".bias"); bias != stored_.end()) {
+    const HostTensor& numbers = bias->second.tensor;
+    bias->second.used |= numbers.shape() == Dims{out} &&
+                         IsArithmetic(numbers.dtype()) &&
+                         numbers.ToDoubles() == std::vector<double>(out);
+  }
+  if (!ok()) return {};
+  const absl::StatusOr<UnpackedLayer> layer =
+      Unpack(*packing_, in, out, *codes, *zeros, groups);
+  if (!layer.ok()) {
+    unfit_.push_back(absl::StrCat(path, ": ", layer.status().message()));
+    return {};
+  }
+  const auto integers = [&](const char* name, const HostTensor& tensor) {
+    return Tensor(std::make_shared<trace::TracedValue>(trace::TracedValue{
+        .example = tensor, .name = path + name, .is_parameter = true}));
+  };
+  return {
+      .codes = integers(".qweight", layer->codes),
+      .scales = Parameter(path + ".scales", scales->Permute({1, 0})),
+      .zeros = integers(".qzeros", layer->zeros),
+      .inputs = layer->inputs ? integers(".inputs", *layer->inputs) : Tensor(),
+      .group = packing_->GroupSize(in),
+      .padding = layer->codes.shape()[1] - in,
+      .bits = packing_->bits};
 }
 
 absl::Status Weights::Check(std::span<const std::string> ignored) const {
@@ -155,8 +200,14 @@ Tensor Scope::Take(const std::string& name, const Dims& shape,
   return weights_->Take(tied, shape);
 }
 
-nn::Child<nn::Linear> Scope::Linear(int64_t in, int64_t out, bool bias,
+nn::Child<Projection> Scope::Linear(int64_t in, int64_t out, bool bias,
                                     bool inputs_first) const {
+  if (weights_->IsPacked(path_)) {
+    Projection::Quantized packed = weights_->TakePacked(path_, in, out);
+    return weights_->Add(
+        path_,
+        Projection(std::move(packed), bias ? Take("bias", {out}) : Tensor()));
+  }
   Tensor weight;
   if (!inputs_first) {
     weight = Take("weight", {out, in});
@@ -167,9 +218,9 @@ nn::Child<nn::Linear> Scope::Linear(int64_t in, int64_t out, bool bias,
   return Linear(weight, bias ? Take("bias", {out}) : Tensor());
 }
 
-nn::Child<nn::Linear> Scope::Linear(const Tensor& weight,
+nn::Child<Projection> Scope::Linear(const Tensor& weight,
                                     const Tensor& bias) const {
-  return weights_->Add(path_, nn::Linear(weight, bias));
+  return weights_->Add(path_, Projection(weight, bias));
 }
 
 }  // namespace ferry::models

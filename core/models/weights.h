@@ -4,6 +4,7 @@
 // Hands a checkpoint's tensors to the modules that are built from it.
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -11,6 +12,8 @@
 
 #include "absl/status/status.h"
 #include "ferry/core/io/torch_save.h"
+#include "ferry/core/models/packed_weights.h"
+#include "ferry/core/models/projection.h"
 #include "ferry/core/nn/layers.h"
 
 namespace ferry::models {
@@ -21,16 +24,27 @@ class Weights : public nn::Module {
  public:
   // `renamed` is that of `Architecture`.
   Weights(const TensorsByName& tensors,
-          std::vector<std::pair<std::string, std::string>> renamed);
+          std::vector<std::pair<std::string, std::string>> renamed,
+          std::optional<Packing> packing = std::nullopt);
 
   bool Has(const std::string& name) const { return stored_.contains(name); }
   // The f32 parameter under the first of these names that is stored. Equal
   // tensors under the others are the same parameter. Undefined after a problem.
   Tensor Take(std::span<const std::string> names, const Dims& shape);
-  // For a tensor that is used through views. Null after a problem.
-  const HostTensor* TakeStored(const std::string& name, const Dims& shape);
+  // For a tensor that is used through views. Null after a problem. It holds
+  // floats, or else i32 words.
+  const HostTensor* TakeStored(const std::string& name, const Dims& shape,
+                               bool of_words = false);
   // A parameter that stays in the file, in its stored type.
   static Tensor Parameter(const std::string& name, const HostTensor& stored);
+
+  // Whether the layer with this path is stored as GPTQ or AWQ store it.
+  bool IsPacked(const std::string& path) const {
+    return packing_ && Has(path + ".qweight");
+  }
+  // Its tensors are undefined after a problem.
+  Projection::Quantized TakePacked(const std::string& path, int64_t in,
+                                   int64_t out);
 
   using Module::Add;
 
@@ -47,6 +61,7 @@ class Weights : public nn::Module {
     Tensor parameter;
   };
 
+  std::optional<Packing> packing_;
   std::map<std::string, Stored> stored_;
   std::vector<std::string> missing_, unfit_;
 };
@@ -74,9 +89,9 @@ class Scope {
     return weights_->Add(path_, T(*this, arguments...));
   }
   // With `inputs_first`, the stored weight is [in, out].
-  nn::Child<nn::Linear> Linear(int64_t in, int64_t out, bool bias,
+  nn::Child<Projection> Linear(int64_t in, int64_t out, bool bias,
                                bool inputs_first = false) const;
-  nn::Child<nn::Linear> Linear(const Tensor& weight,
+  nn::Child<Projection> Linear(const Tensor& weight,
                                const Tensor& bias = {}) const;
 
  private:

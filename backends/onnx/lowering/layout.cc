@@ -63,13 +63,23 @@ Arg Flip(Emitter& e, const Primitive& p) {
                          e.Ints(axes), backwards});
 }
 
+// PyTorch converts 8-bit floats by way of f32, and saturates only f8e4m3fn.
+Arg ConvertType(Emitter& e, const Primitive& p) {
+  using enum DType;
+  const auto is_f8 = [](DType dtype) {
+    return dtype >= kF8E4M3 && dtype <= kF8E5M2Uz;
+  };
+  const DType from = p.self()->dtype(), to = p.type().dtype;
+  if (from == to || (!is_f8(from) && !is_f8(to))) return e.Cast(p.self(), to);
+  Value* x = e.Cast(p.self(), kF32);
+  if (!is_f8(to) || to == kF8E4M3) return e.Cast(x, to);
+  return e.Op(kCast, {x}, p.type(), {{"to", to}, {"saturate", 0}});
+}
+
 constexpr Lowering kLayoutLowerings[] = {
     {"ferry::as_complex", Unchanged},
     {"ferry::as_real", Unchanged},
-    {"ferry::cast",
-     [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Cast(p.self(), p.type().dtype);
-     }},
+    {"ferry::cast", ConvertType},
     {"ferry::cat",
      [](Emitter& e, const Primitive& p) -> Arg {
        const std::span<const Arg> parts = p.arg("parts").items();

@@ -182,6 +182,23 @@ Arg LayerNorm(Emitter& e, const Primitive& p) {
                 {{"axis", p.arg("axis")}, {"epsilon", p.arg("eps")}});
 }
 
+// Bytes times a weight of bytes need not be widened first.
+Arg MultiplyMatrices(Emitter& e, const Primitive& p) {
+  const auto bytes = [](const Value* wide) -> Value* {
+    const Node* cast = wide->DefinedBy(kCast);
+    return cast != nullptr && IsInteger(cast->input()->dtype()) &&
+                   BitsOf(cast->input()->dtype()) == 8
+               ? cast->input()
+               : nullptr;
+  };
+  Value *a = bytes(p.self()), *b = bytes(p.tensor("other"));
+  if (p.type().dtype == DType::kI32 && a != nullptr && b != nullptr &&
+      b->constant() != nullptr && b->rank() == 2) {
+    return e.Op(kMatMulInteger, {a, b}, p.type());
+  }
+  return e.Op(kMatMul, {p.self(), p.tensor("other")}, p.type());
+}
+
 constexpr Lowering kNetworkLowerings[] = {
     {"ferry::attention", Attention},
     {"ferry::batch_norm", BatchNorm},
@@ -200,10 +217,7 @@ constexpr Lowering kNetworkLowerings[] = {
      [](Emitter& e, const Primitive& p) -> Arg {
        return e.Multi(kGemm, p.args, {p.type()}, {{"transB", 1}})[0];
      }},
-    {"ferry::matmul",
-     [](Emitter& e, const Primitive& p) -> Arg {
-       return e.Op(kMatMul, {p.self(), p.tensor("other")}, p.type());
-     }},
+    {"ferry::matmul", MultiplyMatrices},
     {"ferry::max_pool", MaxPool},
     {"ferry::recurrent", Recurrent},
     {"ferry::resize", Resize},

@@ -10,8 +10,9 @@ const Target& PortableTarget() {
   static const absl::NoDestructor target([] {
     Target portable = {.name = "portable"};
     // The casts come after the rows that make nodes which may need them.
-    for (const auto rows : {ArithmeticRows, LayerRows, WindowRows, DoubleRows,
-                            EmptyOperandRows, KernelTypeRows}) {
+    for (const auto rows :
+         {ArithmeticRows, LayerRows, QuantizationRows, QuantizedActivationRows,
+          WindowRows, DoubleRows, EmptyOperandRows, KernelTypeRows}) {
       std::ranges::move(rows(), std::back_inserter(portable.workarounds));
     }
     return portable;

@@ -20,6 +20,8 @@ Rows DoubleRows();
 Rows EmptyOperandRows();
 Rows KernelTypeRows();
 Rows LayerRows();
+Rows QuantizationRows();
+Rows QuantizedActivationRows();
 Rows WindowRows();
 
 }  // namespace ferry::onnx_backend

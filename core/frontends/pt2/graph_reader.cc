@@ -99,9 +99,39 @@ void GraphReader::ReadNode(const Json& node) {
       read->attrs.push_back({std::string(name), ReadArg(input["arg"])});
     }
   }
+  if (!context_.wrappers.empty() && ReadUseOfWrapper(node, *read)) return;
   AddOutputs(node, *read);
   if (autocast_) CastForAutocast(*read);
   block_.nodes.push_back(std::move(read));
+}
+
+bool GraphReader::ReadUseOfWrapper(const Json& source, const Node& node) {
+  auto wrapper = context_.wrappers.end();
+  node.ForEachLeaf([&](const Arg& leaf) {
+    if (std::string_view name = leaf.text();
+        absl::ConsumePrefix(&name, kWrapperMark))
+      wrapper = context_.wrappers.find(name);
+  });
+  if (wrapper == context_.wrappers.end()) return false;
+  const auto& [name, type] = *wrapper;
+  if (node.Is("aten::_assert_tensor_metadata")) return true;
+  if (!node.Is("export::access_subclass_inner_tensor")) {
+    Fail(absl::StrCat(
+        node.op, " takes ", name, ", a tensor of the class ", type,
+        ", whose code decides what that means. Call run_decompositions() on "
+        "the program before saving it, which puts that code into the graph"));
+    return true;
+  }
+  const std::string inner = absl::StrCat(name, ".", node.attr("attr").text());
+  Arg& result = values_[NameOf(source["outputs"].at(0))];
+  if (context_.wrappers.contains(inner)) {
+    result = absl::StrCat(kWrapperMark, inner);
+  } else if (context_.wrapped.contains(inner)) {
+    result = context_.wrapped[inner];
+  } else {
+    Fail(absl::StrCat("the archive has no data for the tensor ", inner));
+  }
+  return true;
 }
 
 std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(

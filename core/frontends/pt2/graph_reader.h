@@ -9,16 +9,23 @@
 #include "absl/status/status.h"
 #include "ferry/core/frontends/pt2/locations.h"
 #include "ferry/core/frontends/pt2/sizes.h"
+#include "ferry/core/frontends/pt2/subclasses.h"
 #include "ferry/core/io/json.h"
 #include "ferry/core/ir/graph.h"
 #include "ferry/core/ir/unique_names.h"
 
 namespace ferry::pt2 {
 
+// A weight that wraps tensors is no value. It is this text, and then its name.
+inline constexpr std::string_view kWrapperMark = "<wrapper>";
+
 // What the readers of a graph and of its subgraphs share. The first error
 // sticks.
 struct ReadContext {
   Sizes& sizes;
+  const ClassesByName& wrappers;
+  // The tensors inside those, by name.
+  absl::flat_hash_map<std::string, Value*> wrapped;
   Locations locations;
   UniqueNames names;
   absl::Status status;
@@ -43,6 +50,8 @@ class GraphReader {
 
  private:
   void ReadNode(const Json& node);
+  // Whether the node takes a wrapper, and so is not to be appended.
+  bool ReadUseOfWrapper(const Json& source, const Node& node);
   Arg ReadArg(std::string_view kind, const Json& payload);
   Arg ReadArg(const Json& tagged);
   Arg Lookup(std::string_view name);

@@ -44,16 +44,29 @@ Dims IntsOf(const Json& list) {
   return ints;
 }
 
+bool IsDense(const Json& meta) {
+  return DTypeOfCode(meta["dtype"]) != DType::kUnknown &&
+         meta["layout"].AsInt() == kStridedLayout;
+}
+
+absl::Status AddSubclass(ZipArchive& archive, const std::string& entry,
+                         const std::string& name, Package& package) {
+  FERRY_ASSIGN_OR_RETURN(const Bytes file, archive.ReadNested(entry));
+  if (file.size() == 0) return NoData(name);
+  const absl::Status status =
+      AddWrapper(file, name, package.tensors, package.wrappers);
+  return HasCause(status, Cause::kTensorHasNoData) ? NoData(name)
+                                                   : WithContext(status, name);
+}
+
 absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
                                    std::string_view name, const Json& entry) {
   const Json meta = entry["tensor_meta"];
   const DType dtype = DTypeOfCode(meta["dtype"]);
-  if (entry["use_pickle"].AsBool() == true || dtype == DType::kUnknown ||
-      meta["layout"].AsInt() != kStridedLayout) {
-    return absl::UnimplementedError(
-        absl::StrCat(name,
-                     " is not a plain dense tensor: it is sparse, quantized, a "
-                     "subclass or an object"));
+  if (!IsDense(meta)) {
+    return absl::UnimplementedError(absl::StrCat(
+        name,
+        " is not a plain dense tensor: it is sparse, quantized or an object"));
   }
   FERRY_ASSIGN_OR_RETURN(
       const Bytes storage,
@@ -70,7 +83,8 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
 
 // `kind` is "weights" or "constants".
 absl::Status AddTensors(ZipArchive& archive, std::string_view model,
-                        std::string_view kind, TensorsByName& tensors) {
+                        std::string_view kind, Package& package) {
+  TensorsByName& tensors = package.tensors;
   const std::string folder = absl::StrCat("data/", kind, "/");
   const std::string pickled = absl::StrCat(folder, model, ".pt");
   if (archive.Has(pickled)) return AddPickled(archive, pickled, tensors);
@@ -80,6 +94,12 @@ absl::Status AddTensors(ZipArchive& archive, std::string_view model,
   const absl::StatusOr<JsonDocument> config = JsonDocument::Parse(text.view());
   if (!config.ok()) return WithContext(config.status(), index);
   for (const auto& [name, entry] : config->root()["config"].members()) {
+    if (entry["use_pickle"].AsBool() == true && IsDense(entry["tensor_meta"])) {
+      FERRY_RETURN_IF_ERROR(
+          AddSubclass(archive, absl::StrCat(folder, entry["path_name"].text()),
+                      std::string(name), package));
+      continue;
+    }
     FERRY_ASSIGN_OR_RETURN(tensors[std::string(name)],
                            ReadRaw(archive, folder, name, entry));
   }
@@ -124,10 +144,8 @@ absl::StatusOr<Package> ReadPackage(ZipArchive& archive) {
     FERRY_ASSIGN_OR_RETURN(const std::string model, ModelName(archive));
     FERRY_ASSIGN_OR_RETURN(
         package.graph, archive.Read(absl::StrCat("models/", model, ".json")));
-    FERRY_RETURN_IF_ERROR(
-        AddTensors(archive, model, "weights", package.tensors));
-    FERRY_RETURN_IF_ERROR(
-        AddTensors(archive, model, "constants", package.tensors));
+    FERRY_RETURN_IF_ERROR(AddTensors(archive, model, "weights", package));
+    FERRY_RETURN_IF_ERROR(AddTensors(archive, model, "constants", package));
     samples = absl::StrCat("data/sample_inputs/", model, ".pt");
   }
   if (archive.Has(samples)) {

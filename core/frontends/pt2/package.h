@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "ferry/core/frontends/pt2/subclasses.h"
 #include "ferry/core/io/torch_save.h"
 #include "ferry/core/io/zip.h"
 
@@ -11,9 +12,10 @@ namespace ferry::pt2 {
 
 // The parts of a .pt2 archive, whichever of the three layouts it has.
 struct Package {
-  Bytes graph;            // JSON.
-  TensorsByName tensors;  // Parameters, buffers and constants.
-  Bytes sample_inputs;    // In the form of torch.save; may be empty.
+  Bytes graph;             // JSON.
+  TensorsByName tensors;   // Parameters, buffers and constants.
+  ClassesByName wrappers;  // Those of them that are tensor subclasses.
+  Bytes sample_inputs;     // In the form of torch.save; may be empty.
 };
 
 // Enters the archive's top folder, if it is a .pt2 archive.

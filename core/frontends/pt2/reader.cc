@@ -28,11 +28,12 @@ absl::Status Malformed(std::string_view how) {
 // Connects the top graph to the weights, and to the user's inputs and outputs.
 class ProgramReader {
  public:
-  ProgramReader(const Json& root, const TensorsByName& tensors)
+  ProgramReader(const Json& root, const Package& package)
       : root_(root),
         graph_(root["graph_module"]["graph"]),
         specs_(root["graph_module"]["signature"]),
-        tensors_(tensors) {}
+        tensors_(package.tensors),
+        wrappers_(package.wrappers) {}
 
   absl::StatusOr<Program> Read(const Signature& signature) && {
     program_.inputs = signature.inputs;
@@ -137,8 +138,27 @@ class ProgramReader {
     return absl::OkStatus();
   }
 
+  Value* Weight(std::string_view name, const HostTensor& tensor) {
+    const auto [first, last] =
+        weights_by_address_.equal_range(tensor.bytes().data());
+    for (auto tied = first; tied != last; ++tied) {
+      if (tied->second->constant()->IsSameView(tensor)) return tied->second;
+    }
+    Value* weight = program_.graph.AppendConstant(
+        tensor, context_.names.Take(std::string(name)));
+    weights_by_address_.emplace(tensor.bytes().data(), weight);
+    return weight;
+  }
+
+  Arg Wrapper(std::string_view name) {
+    const std::string prefix = absl::StrCat(name, ".");
+    for (auto inner = tensors_.lower_bound(prefix);
+         inner != tensors_.end() && inner->first.starts_with(prefix); ++inner)
+      context_.wrapped[inner->first] = Weight(inner->first, inner->second);
+    return absl::StrCat(kWrapperMark, name);
+  }
+
   absl::Status AddWeights() {
-    std::multimap<const char*, Value*> by_address;
     const std::vector<Json> specs = specs_["input_specs"].items();
     for (size_t i = 0; i < specs.size(); ++i) {
       const auto [kind, spec] = specs[i].tagged();
@@ -146,24 +166,16 @@ class ProgramReader {
       if (kind != "parameter" && kind != "buffer" && kind != "tensor_constant")
         continue;
       const std::string_view name = spec[absl::StrCat(kind, "_name")].text();
+      if (wrappers_.contains(name)) {
+        inputs_[i] = Wrapper(name);
+        continue;
+      }
       const auto found = tensors_.find(name);
       if (found == tensors_.end()) {
         return absl::NotFoundError(
             absl::StrCat("the archive has no data for the ", kind, " ", name));
       }
-      const HostTensor& tensor = found->second;
-      Value* weight = nullptr;
-      const auto [first, last] = by_address.equal_range(tensor.bytes().data());
-      for (auto tied = first; tied != last; ++tied) {
-        if (tied->second->constant()->IsSameView(tensor)) weight = tied->second;
-      }
-      if (weight == nullptr) {
-        weight = program_.graph.AppendConstant(
-            tensor, context_.names.Take(std::string(name)));
-        by_address.emplace(tensor.bytes().data(), weight);
-      }
-      state_[name] = weight;
-      inputs_[i] = weight;
+      inputs_[i] = state_[name] = Weight(name, found->second);
     }
     return absl::OkStatus();
   }
@@ -214,9 +226,11 @@ class ProgramReader {
 
   Json root_, graph_, specs_;
   const TensorsByName& tensors_;
+  const ClassesByName& wrappers_;
+  std::multimap<const char*, Value*> weights_by_address_;
   Program program_;
   Sizes sizes_{program_};
-  ReadContext context_{sizes_};
+  ReadContext context_{sizes_, wrappers_};
   std::vector<Arg> inputs_;  // Of the file's graph.
   // What may be mutated, by the file's name for it.
   std::map<std::string_view, Value*> state_;
@@ -241,7 +255,7 @@ absl::StatusOr<Program> ReadProgram(ZipArchive& archive) {
   FERRY_ASSIGN_OR_RETURN(const Signature signature,
                          ReadSignature(root["graph_module"]));
   FERRY_ASSIGN_OR_RETURN(Program program,
-                         ProgramReader(root, package.tensors).Read(signature));
+                         ProgramReader(root, package).Read(signature));
   FERRY_RETURN_IF_ERROR(ReadSampleInputs(package.sample_inputs,
                                          signature.takes_records, program));
   return program;

@@ -1,5 +1,4 @@
-// Operators on the exponent and the last digit of floats, and rounding to a
-// grid of integers.
+// Operators on the exponent and the last digit of floats.
 
 #include <limits>
 
@@ -51,19 +50,6 @@ Val NextAfter(const Call& c) {
       .To(dtype);
 }
 
-Val FakeQuantize(const Call& c) {
-  const Val x = c.self().Widened();
-  const auto parameter = [&](const char* name) {
-    const Val given = c.builder().Tensor(c.arg(name), x.dtype());
-    return c.has("axis") ? given.WithTrailingAxes(x.rank() - 1 - c.axis("axis"))
-                         : given.View({});
-  };
-  const Val scale = parameter("scale"), zero = parameter("zero_point");
-  const Val levels = Clamp((x * (1 / scale)).Call("round") + zero,
-                           c.arg("quant_min"), c.arg("quant_max"));
-  return ((levels - zero) * scale).To(c.self().dtype());
-}
-
 constexpr OpDef kRepresentationOps[] = {
     Composite("frexp(Tensor self)",
               "f32[6]{0,-1,0.99,8,1e-40,inf}; f64[2]{1e308,3}", Frexp),
@@ -74,13 +60,6 @@ constexpr OpDef kRepresentationOps[] = {
     Arithmetic(kCompare, "nextafter(Tensor self, Tensor other)",
                "f32[6]{1,1,0,inf,2,3}, f32[6]{2,0,-1,0,2,nan}; f64[2], f64[2]",
                NextAfter),
-    Composite("fake_quantize_per_tensor_affine(Tensor self, Tensor scale, "
-              "Tensor zero_point, int quant_min, int quant_max)",
-              "f32[6], 0.25, 2, 0, 7", FakeQuantize),
-    Composite("fake_quantize_per_channel_affine(Tensor self, Tensor scale, "
-              "Tensor zero_point, int axis, int quant_min, int quant_max)",
-              "f32[2,3], f32[2]{0.5,0.1}, i32[2]{0,-3}, 0, -8, 7",
-              FakeQuantize),
 };
 
 }  // namespace

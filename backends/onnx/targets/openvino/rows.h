@@ -19,6 +19,7 @@ Rows AssertRows();
 Rows FusionRows();
 Rows IndexingRows();
 Rows NetworkRows();
+Rows QuantizationRows();
 Rows SignalRows();
 Rows SpecialValueRows();
 Rows TypeRows();

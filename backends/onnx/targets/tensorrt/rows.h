@@ -14,6 +14,7 @@ Rows BitwiseRows();
 Rows IndexingRows();
 Rows NetworkRows();
 Rows PoolingRows();
+Rows QuantizationRows();
 Rows RefusalRows();
 Rows SignalRows();
 Rows TypeRows();

@@ -1,0 +1,110 @@
+// Quantized layers and 8-bit floats that OpenVINO gets wrong.
+
+#include <cmath>
+#include <numbers>
+
+#include "ferry/backends/onnx/targets/openvino/rows.h"
+#include "ferry/backends/onnx/targets/quantized_forms.h"
+
+namespace ferry::onnx_backend::openvino {
+namespace {
+
+Value* WeightApart(Emitter& e, const Match& m) {
+  return WithWeight(e, m, e.Apart(m["weight"]));
+}
+
+bool HasShortBlock(const Emitter& e, const Match& m) {
+  const int64_t block = m.attr("block_size").AsInt().value_or(0),
+                axis = m.attr("axis").AsInt().value_or(1);
+  const Shape& shape = m.type().shape;
+  if (block <= 0) return false;
+  const Expr& size = shape[axis < 0 ? axis + std::ssize(shape) : axis];
+  return !e.Knows(Eq(FloorDiv(size, block) * block, size));
+}
+
+// Only with fixed ranges and signed weights is it a product of integers.
+bool RoundsActivations(const Emitter&, const Match& m) {
+  if (m["turned"] == nullptr && m.attr("transB").AsInt() != 1) return false;
+  const Node* x = m["x"]->DefinedBy(kDequantizeLinear);
+  return x == nullptr || x->input(1)->constant() == nullptr ||
+         x->input(1)->rank() > 0 || m["codes"]->dtype() != DType::kI8 ||
+         m.node("weight").attr("block_size").AsInt() > 0;
+}
+
+bool MultipliesWideCodes(const Emitter&, const Match& m) {
+  return m["codes"]->dtype() == DType::kU8 || MaySaturate(*m["codes"]);
+}
+
+// Rounds in f32, so that the Cast has nothing to round or to saturate.
+Value* RoundBeforeCast(Emitter& e, const Match& m) {
+  const bool wide = m.type().dtype == DType::kF8E5M2;
+  const int digits = wide ? 2 : 3, least = wide ? -14 : -6;
+  const double limit = wide ? 65536 : 448;
+  const Formula given = Formula(e, m["x"]).To(DType::kF32);
+  const Formula x = Where(limit < given, given.Number(limit),
+                          Where(given < -limit, given.Number(-limit), given));
+  // Beside a power of two, either exponent gives that power.
+  const Formula exponent =
+      (x.Apply(kAbs).Apply(kMax, x.Number(std::ldexp(1.5, least))).Apply(kLog) *
+       std::numbers::log2e)
+          .Apply(kFloor);
+  const Formula step = x.Number(2).Apply(kPow, exponent - least).Apply(kRound) *
+                       std::ldexp(1, least - digits);
+  return e.Op(kCast, {((x / step).Apply(kRound) * step).value()}, m.type(),
+              m.root().attrs);
+}
+
+}  // namespace
+
+Rows QuantizationRows() {
+  using enum DType;
+  const Pattern bias = Pattern("bias").Optional();
+  return {
+      {.name = "short-blocks",
+       .reason = "DequantizeLinear needs blocks that fill their axis",
+       .seen_in = kIn2026,
+       .pattern = Op(kDequantizeLinear),
+       .when = HasShortBlock,
+       .rewrite =
+           [](Emitter& e, const Match& m) {
+             return e.Apart(DequantizeByArithmetic(e, m.root()));
+           }},
+      {.name = "casts-to-f8",
+       .reason = "Cast to an 8-bit float rounds twice, and does not saturate",
+       .seen_in = kIn2026,
+       .pattern = Op(kCast, {"x"}).Where([](const Value& y) {
+         return y.dtype() == kF8E4M3 || y.dtype() == kF8E5M2;
+       }),
+       .rewrite = RoundBeforeCast},
+      {.name = "f8-without-signed-zero",
+       .reason = "The types f8e4m3fnuz and f8e5m2fnuz are missing",
+       .seen_in = kIn2026,
+       .pattern = Op({kCast, kConstantOp}).Where([](const Value& y) {
+         return y.dtype() == kF8E4M3Uz || y.dtype() == kF8E5M2Uz;
+       }),
+       .reads = Reads::kElementTypes},
+      {.name = "rounded-activations",
+       .reason =
+           "A product with a transposed quantized weight rounds its other "
+           "operand to 8 bits",
+       .seen_in = kIn2026,
+       .pattern = Op({kGemm, kMatMul},
+                     {"x", MaybeTransposed(DequantizedWeight()), bias}),
+       .when = RoundsActivations,
+       .rewrite = WeightApart,
+       .stage = Stage::kLate},
+      {.name = "saturating-layers",
+       .reason =
+           "Without VNNI, a layer of quantized activations and weights of "
+           "more than 7 bits saturates its sums",
+       .seen_in = kIn2026,
+       .pattern = Op({kConv, kConvTranspose, kGemm, kMatMul},
+                     {Pattern("x").Where(IsDequantized),
+                      MaybeTransposed(DequantizedWeight()), bias}),
+       .when = MultipliesWideCodes,
+       .rewrite = WeightApart,
+       .stage = Stage::kLate},
+  };
+}
+
+}  // namespace ferry::onnx_backend::openvino
