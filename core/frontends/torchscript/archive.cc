@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/frontends/torchscript/saved_quantized.h"
 #include "ferry/core/io/storage.h"
 
 namespace ferry::torchscript {
@@ -24,12 +25,14 @@ absl::StatusOr<Pickle> ReadPart(ZipArchive& zip, const std::string& stem,
     // Room for any tensor, in memory that is never touched.
     return Bytes::Share(std::make_shared<char>(), size_t{1} << 44);
   };
-  absl::StatusOr<Pickle> pickle = ReadPickle(
-      bytes.view(),
-      {.storage = storage,
-       .allows_class =
-           [](std::string_view name) { return name.starts_with("__torch__."); },
-       .has_enums = true});
+  absl::StatusOr<Pickle> pickle =
+      ReadPickle(bytes.view(), {.storage = storage,
+                                .allows_class =
+                                    [](std::string_view name) {
+                                      return name.starts_with("__torch__.") ||
+                                             DescribesQuantizedTensor(name);
+                                    },
+                                .has_enums = true});
   if (!pickle.ok()) return WithContext(pickle.status(), stem + ".pkl");
   return pickle;
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/frontends/torchscript/quantized_calls.h"
 #include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
@@ -24,6 +25,8 @@ const Datum& None() {
 }
 
 Datum Is(Machine& machine, const Datum& a, const Datum& b) {
+  if (a.is_quantized() && b.is_quantized())
+    return Is(machine, a.codes(), b.codes());
   if (a.is_number() && b.is_number()) {
     if (machine.TypeOf(a).dtype != machine.TypeOf(b).dtype)
       return Datum::Number(false);
@@ -96,16 +99,20 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
     space = "aten::";
   } else if (!absl::ConsumePrefix(&name, "ops.prim.") &&
              absl::ConsumePrefix(&name, "ops.")) {
-    return CallOperator(machine, absl::StrReplaceAll(name, {{".", "::"}}),
-                        args);
+    const std::string op = absl::StrReplaceAll(name, {{".", "::"}});
+    const std::optional<Datum> result = CallOnQuantized(machine, op, args);
+    return result ? *result : CallOperator(machine, op, args);
   }
+  const std::string op = absl::StrCat(space, name);
+  if (std::optional<Datum> result = CallOnQuantized(machine, op, args))
+    return *std::move(result);
   for (const auto group :
        {CallOnEnvironment, CallOnAnything, CallOnText, CallOnDicts, CallOnLists,
         CallOnNumbers, CallOnTensors}) {
     if (std::optional<Datum> result = group(machine, name, args))
       return *std::move(result);
   }
-  return CallOperator(machine, absl::StrCat(space, name), args);
+  return CallOperator(machine, op, args);
 }
 
 }  // namespace ferry::torchscript

@@ -15,6 +15,8 @@ constexpr std::pair<int64_t, DType> kDTypes[] = {
     {26, DType::kF8E4M3Uz}, {27, DType::kU16},    {28, DType::kU32},
     {29, DType::kU64}};
 
+constexpr int64_t kQInt8 = 12, kQUInt8 = 13;
+
 }  // namespace
 
 std::optional<DType> DTypeOfCode(int64_t code) {
@@ -29,6 +31,15 @@ int64_t CodeOf(DType dtype) {
     if (known == dtype) return code;
   }
   return -1;
+}
+
+std::optional<DType> DTypeOfQuantizedCode(int64_t code) {
+  if (code != kQInt8 && code != kQUInt8) return std::nullopt;
+  return code == kQInt8 ? DType::kI8 : DType::kU8;
+}
+
+int64_t QuantizedCodeOf(DType dtype) {
+  return dtype == DType::kI8 ? kQInt8 : kQUInt8;
 }
 
 std::string_view MemoryFormatOfCode(int64_t code) {

@@ -18,8 +18,13 @@ std::string_view Datum::Describe() const {
                                          "a tuple",
                                          "a list",
                                          "a dict",
-                                         "an object"};
+                                         "an object",
+                                         "a quantized tensor"};
   return kNames[static_cast<int>(kind)];
+}
+
+Datum Datum::codes() const {
+  return is_quantized() ? container->entries.items[0] : Datum();
 }
 
 int64_t KeyIndex::Find(const std::vector<Datum>& keys, std::string_view name) {

@@ -36,6 +36,7 @@ struct Datum {
     kList,
     kDict,
     kObject,
+    kQuantized,  // See quantized_tensor.h.
   };
 
   static Datum Number(Arg arg) { return {Kind::kNumber, std::move(arg)}; }
@@ -54,10 +55,13 @@ struct Datum {
   bool is_none() const { return kind == Kind::kNone; }
   bool is_number() const { return kind == Kind::kNumber; }
   bool is_tensor() const { return kind == Kind::kTensor; }
+  bool is_quantized() const { return kind == Kind::kQuantized; }
   bool is_text() const { return kind == Kind::kString || kind == Kind::kText; }
   bool is_sequence() const {
     return kind == Kind::kTuple || kind == Kind::kList;
   }
+  // The plain tensor in a quantized one; None for anything else.
+  Datum codes() const;
   // "a list".
   std::string_view Describe() const;
 
@@ -93,7 +97,8 @@ struct Entries {
   mutable KeyIndex index;
 };
 
-// A tuple, a list, a dict, an object, or the variables of a call.
+// A tuple, a list, a dict, an object, the parts of a quantized tensor, or the
+// variables of a call.
 struct Container {
   Entries entries;   // To be changed only through Heap::Edit.
   std::string type;  // The class of an object or a named tuple.

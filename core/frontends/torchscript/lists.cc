@@ -35,7 +35,8 @@ Arg Equal(Machine& machine, const Datum& a, const Datum& b, int depth = 0) {
   if (a.is_number() && b.is_number())
     return machine.Emit("python::eq", {a.arg, b.arg});
   if (a.is_text() && b.is_text()) return TextsEqual(machine, a, b);
-  if (a.is_tensor() || b.is_tensor() || a.kind == Kind::kDict ||
+  if (a.is_tensor() || b.is_tensor() || a.is_quantized() || b.is_quantized() ||
+      a.kind == Kind::kDict ||
       (a.kind == Kind::kObject && MayBeSameContainer(a, b)) ||
       depth > kMaxNesting) {
     return machine

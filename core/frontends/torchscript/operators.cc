@@ -183,6 +183,8 @@ Datum CallOperator(Machine& machine, std::string op, const Arguments& args) {
   if (std::ranges::count(kReserved, op) > 0) {
     return machine.Fail(absl::StrCat(op, " cannot be called"));
   }
+  if (std::ranges::any_of(args.positional, &Datum::is_quantized))
+    return machine.Unsupported(absl::StrCat(op, " of a quantized tensor"));
   Call call = {std::move(op)};
   for (const Datum& arg : args.positional)
     call.args.push_back(machine.ToArg(arg));

@@ -75,6 +75,12 @@ Value* Recorder::Constant(const HostTensor& tensor, std::string name) {
   return value;
 }
 
+const HostTensor* Recorder::ReadSaved(const Value* value) {
+  if (value == nullptr || written_constants_.contains(value)) return nullptr;
+  read_constants_.insert(value);
+  return value->constant();
+}
+
 absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
                                    std::vector<NamedArg> keywords,
                                    std::optional<size_t> count) {
@@ -104,6 +110,14 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
     identities_.Reshape(self, builder_.location());
   }
   if (reshapes || (self != nullptr && (IsWrite(op) || op == "aten::detach_"))) {
+    if (read_constants_.contains(Root(self))) {
+      return absl::UnimplementedError(
+          absl::StrCat("changing a tensor that a quantized layer has packed is "
+                       "not supported",
+                       Cite(builder_.location())));
+    }
+    if (Root(self)->constant() != nullptr)
+      written_constants_.insert(Root(self));
     Forget(self);
     if (!contents.integer.is_none() && IsLocal(*Root(self))) {
       Remember(self, std::move(contents));

@@ -28,6 +28,9 @@ class Recorder {
   Identities& identities() { return identities_; }
 
   Value* Constant(const HostTensor& tensor, std::string name);
+  // The elements of a constant, for use during the export. Null for another
+  // value, or if the code has written to it. A later write is an error.
+  const HostTensor* ReadSaved(const Value* value);
   // As SourceBuilder::Call. Where PyTorch gives the operand itself, as from an
   // in-place operator, so does this.
   absl::StatusOr<Arg> Call(std::string_view op, std::vector<Arg> args,
@@ -84,6 +87,7 @@ class Recorder {
   SourceBuilder builder_;
   Identities identities_;
   ValueEdges copies_;
+  ValueSet read_constants_, written_constants_;
   absl::flat_hash_map<Value*, Group> known_;  // By the root of their memory.
   absl::flat_hash_map<const Value*, Value*> roots_;  // Of the views.
   absl::flat_hash_set<const Node*> removable_;

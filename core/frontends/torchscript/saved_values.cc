@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/frontends/torchscript/packed_parameters.h"
+#include "ferry/core/frontends/torchscript/saved_quantized.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -58,7 +60,9 @@ Datum SavedValues::Start(const PickleValue& value, const std::string& path) {
         machine_.gradients().required.insert(datum.arg.value());
       break;
     case Saved::kRecord:
-      datum = StartRecord(value, path);
+      datum = IsSavedQuantizedTensor(value)
+                  ? LoadQuantizedTensor(machine_, value, path)
+                  : StartRecord(value, path);
       break;
     case Saved::kTuple:
     case Saved::kList:
@@ -106,6 +110,11 @@ void SavedValues::Fill(const PickleValue& value, const Datum& datum) {
   if (datum.kind == Kind::kObject) {
     if (value.items.empty()) return;
     source = value.items.back();
+    if (IsPackedClass(value.text)) {
+      datum.container->entries.Set(Datum::String("state"),
+                                   Start(*source, path));
+      return;
+    }
     if (type != nullptr && type->methods.contains("__setstate__")) {
       states_.emplace_back(datum, Start(*source, path));
       return;

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/inputs.h"
+#include "ferry/core/frontends/torchscript/saved_quantized.h"
 #include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
@@ -172,6 +173,12 @@ class Planner {
                                                               : DType::kBool)});
       return {Kind::kNumber};
     }
+    if (record != nullptr && IsSavedQuantizedTensor(*record)) {
+      status_.Update(absl::UnimplementedError(absl::StrCat(
+          "the argument ", path,
+          " is a quantized tensor, which cannot be an input of an ONNX model",
+          "\n  Quantize it inside the model, with a QuantStub.")));
+    }
     const bool recorded =
         record != nullptr && record->kind == PickleValue::Kind::kTensor;
     inputs_.push_back({path, recorded ? Type::Of(record->tensor) : Type()});
@@ -247,6 +254,11 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
     Block& graph = machine.builder().program().graph;
     graph.results.push_back(machine.AsValue(result.arg, graph));
     return {Tree::Kind::kLeaf};
+  }
+  if (result.is_quantized()) {
+    machine.Unsupported(
+        "returning a quantized tensor, without dequantize() or int_repr(),");
+    return {Tree::Kind::kAbsent};
   }
   if (result.container == nullptr || result.kind == Kind::kObject ||
       depth > kMaxNesting) {
