@@ -84,32 +84,48 @@ class CodeLoops {
     return part;
   }
 
-  // The compiler vectorizes loops of a fixed length over distinct arrays.
-  static constexpr int kChunk = 32;
+  [[gnu::always_inline]] static Floats Value(const CodeRun& run, Ints code,
+                                             Floats zero, Floats scale) {
+    return (__builtin_convertvector((code ^ run.sign) - run.sign, Floats) -
+            zero) *
+           scale;
+  }
 
+  // A packet of codes, from the start of a byte.
   template <int kBits>
-  [[gnu::always_inline]] static void DecodeChunk(
-      const uint8_t* __restrict bytes, int sign, const float* __restrict zeros,
-      const float* __restrict scales, float* __restrict out) {
-    constexpr int kPerByte = 8 / kBits;
-    uint8_t codes[kChunk];
-    for (int i = 0; i < kChunk / kPerByte; ++i) {
+  [[gnu::always_inline]] static Ints Unpack(const uint8_t* bytes, Ints lanes) {
+    if constexpr (kBits == 8) {
+      using Shorts [[gnu::vector_size(kPacketBytes / 2)]] = uint16_t;
+      Octets narrow;
+      std::memcpy(&narrow, bytes, sizeof narrow);
+      // In one step, GCC converts each lane alone.
+      return __builtin_convertvector(__builtin_convertvector(narrow, Shorts),
+                                     Ints);
+    }
+    constexpr int kPerWord = 32 / kBits,
+                  kWordBytes =
+                      (kLanes < kPerWord ? kLanes : kPerWord) * kBits / 8;
+    Ints words = {};
 #pragma GCC unroll 4
-      for (int j = 0; j < kPerByte; ++j)
-        codes[i * kPerByte + j] = bytes[i] >> (j * kBits) & ((1 << kBits) - 1);
+    for (int first = 0; first < kLanes; first += kPerWord) {
+      int32_t word = 0;
+      std::memcpy(&word, bytes + first * kBits / 8, kWordBytes);
+      words = lanes >= first ? word - Ints{} : words;
     }
-    for (int i = 0; i < kChunk; ++i) {
-      out[i] =
-          (static_cast<float>((codes[i] ^ sign) - sign) - zeros[i]) * scales[i];
-    }
+    return words >> ((lanes & (kPerWord - 1)) * kBits) & ((1 << kBits) - 1);
   }
 
   template <int kBits>
   static void DecodeAs(CodeRun run, const uint8_t* bytes, float* out) {
+    static constexpr int32_t kNumbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                           8, 9, 10, 11, 12, 13, 14, 15};
+    const Ints lanes = Load<Ints>(kNumbers);
     int64_t i = 0;
-    for (; i + kChunk <= run.count; i += kChunk) {
-      DecodeChunk<kBits>(bytes + i / (8 / kBits), run.sign, run.zeros + i,
-                         run.scales + i, out + i);
+    for (; i + kLanes <= run.count; i += kLanes) {
+      const Floats value =
+          Value(run, Unpack<kBits>(bytes + i / (8 / kBits), lanes),
+                Load<Floats>(run.zeros + i), Load<Floats>(run.scales + i));
+      std::memcpy(out + i, &value, sizeof value);
     }
     for (; i < run.count; ++i) {
       const int code =
@@ -131,10 +147,7 @@ class CodeLoops {
 #pragma GCC unroll 16
       for (int k = 0; k < 32 / kBits; ++k) {
         const Ints code = word >> (k * kBits) & ((1 << kBits) - 1);
-        const Floats value =
-            (__builtin_convertvector((code ^ run.sign) - run.sign, Floats) -
-             zero) *
-            scale;
+        const Floats value = Value(run, code, zero, scale);
         std::memcpy(to + k * kWidth, &value, sizeof value);
       }
     }

@@ -49,8 +49,23 @@ void QuantizedRows::Fill(const kernels::Numbers& parameter, int64_t row,
 }
 
 CodeRun QuantizedRows::RunAt(int64_t row, int64_t column, int64_t count) {
-  Fill(matrix_.zeros, row, column, count, zeros_);
-  Fill(matrix_.scales, row, column, count, scales_);
+  if (row < first_row_ || row >= end_row_ || column != column_ ||
+      count != count_) {
+    Fill(matrix_.zeros, row, column, count, zeros_);
+    Fill(matrix_.scales, row, column, count, scales_);
+    const auto varies = [](const kernels::Numbers& parameter) {
+      return parameter.row_stride != 0 || parameter.outer_stride != 0;
+    };
+    const int64_t place = row % matrix_.period;
+    first_row_ = row;
+    end_row_ =
+        varies(matrix_.zeros) || varies(matrix_.scales)
+            ? row + std::min(matrix_.row_block - place % matrix_.row_block,
+                             matrix_.period - place)
+            : matrix_.rows;
+    column_ = column;
+    count_ = count;
+  }
   return {count, matrix_.codes.bits, matrix_.codes.sign, zeros_.values,
           scales_.values};
 }

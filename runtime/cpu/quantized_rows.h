@@ -39,6 +39,8 @@ class QuantizedRows {
   const QuantizationRoutines& routines_;
   const kernels::QuantizedMatrix& matrix_;
   Repeated zeros_, scales_;
+  // The pieces that those are known to serve.
+  int64_t first_row_ = 0, end_row_ = 0, column_ = 0, count_ = 0;
 };
 
 // out[j] = numbers.At(first + j * step), for each j below `count`.

@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 ferry_library(
     name = "verify",
@@ -6,7 +6,10 @@ ferry_library(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["twins.h"],
+    ),
     visibility = ["//layers:runtime_users"],
     deps = [
         "//core/base",
@@ -19,5 +22,29 @@ ferry_library(
         "//runtime:session",
         "//third_party:abseil",
         "//third_party:onnx",
+    ],
+)
+
+ferry_library(
+    name = "twins",
+    testonly = True,
+    hdrs = ["twins.h"],
+    deps = [
+        ":verify",
+        "//core/ir:text",
+        "//runtime/testing",
+        "//third_party:abseil",
+        "//third_party:gtest",
+    ],
+)
+
+ferry_test(
+    name = "verify_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":twins",
+        "//runtime/testing:onnxruntime",
+        "//runtime/testing:openvino",
     ],
 )

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "ferry/core/eval/float8.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/runtime/verify/levels.h"
 #include "ferry/runtime/verify/rounding.h"
@@ -11,6 +12,8 @@
 
 namespace ferry::verify {
 namespace {
+
+using eval::IsFloat8;
 
 // In steps of a grid. It covers a bias that is rounded to the scale of an
 // integer product. It moves one element in 16, which is 0.6 of the distance

@@ -4,11 +4,14 @@
 #include <cmath>
 #include <cstring>
 
+#include "ferry/core/eval/float8.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/tensor/unaligned.h"
 
 namespace ferry::verify {
 namespace {
+
+using eval::IsFloat8;
 
 // Beyond it, a float has no fraction to round.
 constexpr double kMaxLevel = 1 << 24;
@@ -49,10 +52,6 @@ int64_t Grid::RunLength() const {
     return length * (whole_blocks ? block : 1);
   }
   return length;
-}
-
-bool IsFloat8(DType dtype) {
-  return dtype >= DType::kF8E4M3 && dtype <= DType::kF8E5M2Uz;
 }
 
 std::vector<int32_t> LevelsOf(const HostTensor& rounded, const Grid& grid,

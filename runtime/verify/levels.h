@@ -30,8 +30,6 @@ struct Grid {
 std::vector<int32_t> LevelsOf(const HostTensor& rounded, const Grid& grid = {},
                               const Dims& zeros = {});
 
-bool IsFloat8(DType dtype);
-
 // Whether the primitive quantizes a tensor, to integers or to float8. Only a
 // model that does so has its roundings followed.
 bool Quantizes(const Node& primitive, const eval::Invocation& call);

@@ -5,12 +5,15 @@
 #include <cmath>
 #include <utility>
 
+#include "ferry/core/eval/float8.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/runtime/verify/levels.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
+
+using eval::IsFloat8;
 
 constexpr int64_t kLevelSamples = 32;
 // A counterpart is sought among this many roundings of the same size, around
