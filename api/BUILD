@@ -22,6 +22,7 @@ ferry_library(
         "//backends/dynamo",
         "//backends/legacy",
         "//backends/onnx",
+        "//backends/onnx:quantize",
         "//backends/onnx:writer",
         "//core/base",
         "//core/eval",

@@ -1,11 +1,13 @@
 // What `CheckOptions` refuses before any work is done.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ferry/api/conversion.h"
+#include "ferry/api/precision.h"
 #include "ferry/backends/dynamo/dynamo.h"
 #include "ferry/backends/legacy/legacy.h"
 #include "ferry/backends/onnx/pipeline.h"
@@ -34,7 +36,8 @@ absl::Status CheckNothingOfOnnx(const ExportOptions& options) {
   const VerifyOptions& verification = options.verification;
   const std::pair<bool, std::string_view> settings[] = {
       {options.target != plain.target, "a target"},
-      {options.precision == Precision::kFp16, "a precision"},
+      {options.precision == Precision::kFp16 || IsQuantized(options.precision),
+       "a precision"},
       {options.aten_fallback, "the ATen fallback"},
       {!options.keep_modules.empty(), "modules to keep"},
       {options.external_data, "external data"},
@@ -70,17 +73,42 @@ absl::Status CheckBackend(const ExportOptions& options,
              : absl::OkStatus();
 }
 
+absl::Status CheckPrecision(const ExportOptions& options,
+                            const onnx_backend::Target& target) {
+  if (options.precision != Precision::kFp16 &&
+      !IsQuantized(options.precision) &&
+      (options.calibration || options.max_error)) {
+    return Invalid(options.calibration ? "calibration" : "an error budget",
+                   " needs the precision fp16, int8 or int4");
+  }
+  if (options.max_error &&
+      (!std::isfinite(*options.max_error) || *options.max_error <= 0))
+    return Invalid("the error budget must be a positive number");
+  const bool is_int4 = options.precision == Precision::kInt4;
+  // The default opset is raised where it has to be.
+  if (IsQuantized(options.precision) &&
+      options.opset < (is_int4 && !target.quantization.packs_blocks
+                           ? ExportOptions().opset
+                           : 13)) {
+    return Invalid(NameOf(options.precision), " needs opset ",
+                   is_int4 && !target.quantization.packs_blocks ? 21 : 13,
+                   " or later for the target ", target.name);
+  }
+  return absl::OkStatus();
+}
+
 // A place may be beside the pass of a target that this export does not use.
 absl::Status CheckPlaces(const Overrides& overrides) {
   std::vector<CustomPass> passes = overrides.passes();
   for (const onnx_backend::Target* target : overrides.targets())
     passes.insert(passes.end(), target->passes.begin(), target->passes.end());
   if (passes.empty()) return absl::OkStatus();
+  const PrecisionPlan no_plan;
   std::vector<std::string> names;
   for (const onnx_backend::Target* target : overrides.targets()) {
     backends::Stages stages =
         onnx_backend::ThenToOnnx(dynamo::Preparation(), target);
-    std::ranges::move(FinishingStages(Precision::kAsSource, overrides),
+    std::ranges::move(FinishingStages(Precision::kAsSource, no_plan, overrides),
                       std::back_inserter(stages));
     for (const backends::Stage& stage :
          backends::WithPasses(stages, overrides.passes()))
@@ -132,6 +160,8 @@ absl::Status CheckOptions(const ExportOptions& options) {
   for (const onnx_backend::Target* target : overrides.targets())
     targets.push_back(target->name);
   FERRY_RETURN_IF_ERROR(CheckName("target", options.target, targets));
+  FERRY_RETURN_IF_ERROR(
+      CheckPrecision(options, *overrides.FindTarget(options.target)));
   return CheckPlaces(overrides);
 }
 

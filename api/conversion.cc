@@ -4,7 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "ferry/api/precision.h"
 #include "ferry/backends/onnx/passes/half_precision.h"
+#include "ferry/backends/onnx/quantize/build.h"
+#include "ferry/backends/onnx/quantize/recipe.h"
 #include "ferry/core/base/cause.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ir/declared_sizes.h"
@@ -80,17 +83,58 @@ absl::StatusOr<OnnxProgram> RunFileBackend(const FileBackend& backend,
                      .warnings = std::move(primitives->warnings)};
 }
 
+constexpr char kLastPreparation[] = "declare-index-bounds";
+
+// The network was made from what the passes before this one give.
+CustomPass QuantizePass(Precision precision, const PrecisionPlan& plan) {
+  const auto run = [precision, &plan](OnnxProgram& model) -> absl::Status {
+    FERRY_ASSIGN_OR_RETURN(model.program, Build(*plan.network, plan.plan));
+    model.metadata[std::string(kPrecisionKey)] = NameOf(precision);
+    model.metadata[std::string(quantize::kRecipeKey)] = plan.recipe;
+    return absl::OkStatus();
+  };
+  return {kQuantizePass, run, {.after = kLastPreparation}};
+}
+
+// Passes rename and rearrange a weight, but keep its name's start or its bytes.
+bool StaysF32(const PrecisionPlan& plan, const std::string& name,
+              const HostTensor& elements) {
+  for (size_t i = 0; i < plan.plan.layers.size(); ++i) {
+    const quantize::Layer& layer = plan.network->layers()[i];
+    if (plan.plan.layers[i].format == quantize::Format() &&
+        (elements.Overlaps(layer.weight) || name == layer.name ||
+         name.starts_with(layer.name + ".")))
+      return true;
+  }
+  return false;
+}
+
+class UntilPrepared : public rewrite::PassObserver {
+ public:
+  bool Skips(const rewrite::PassInfo& /*pass*/) override { return prepared_; }
+  absl::Status After(const rewrite::PassInfo& pass, bool /*changed*/,
+                     const Program& /*program*/) override {
+    prepared_ = pass.name == kLastPreparation;
+    return absl::OkStatus();
+  }
+  bool prepared() const { return prepared_; }
+
+ private:
+  bool prepared_ = false;
+};
+
 }  // namespace
 
-backends::Stages FinishingStages(Precision precision,
+backends::Stages FinishingStages(Precision precision, const PrecisionPlan& plan,
                                  const Overrides& overrides) {
   using backends::Conversion;
-  const auto convert_to_fp16 =
-      [precision](Conversion& c) -> absl::StatusOr<bool> {
+  const auto convert_to_fp16 = [precision,
+                                &plan](Conversion& c) -> absl::StatusOr<bool> {
     if (precision == Precision::kFp32)
       c.result.metadata[std::string(kPrecisionKey)] = "fp32";
     if (precision != Precision::kFp16) return false;
-    onnx_backend::ConvertToHalf(c.result);
+    onnx_backend::ConvertToHalf(c.result,
+                                std::bind_front(StaysF32, std::cref(plan)));
     FERRY_RETURN_IF_ERROR(WithContext(Verify(c.program()), "the fp16 export"));
     return true;
   };
@@ -109,17 +153,21 @@ backends::Stages FinishingStages(Precision precision,
 absl::StatusOr<OnnxProgram> RunConversion(const Program& source,
                                           const ExportOptions& options,
                                           const Overrides& overrides,
+                                          const PrecisionPlan& plan,
                                           rewrite::PassObserver& observer,
                                           std::vector<Attempt>& attempts) {
-  const BackendOptions settings = {
-      .opset = options.opset,
-      .optimize = options.optimize,
-      .runtime_asserts = options.runtime_asserts,
-      .keep_modules = options.keep_modules,
-      .overrides = &overrides,
-      .target = overrides.FindTarget(options.target),
-      .passes = overrides.passes(),
-      .observer = &observer};
+  BackendOptions settings = {.opset = options.opset,
+                             .optimize = options.optimize,
+                             .runtime_asserts = options.runtime_asserts,
+                             .keep_modules = options.keep_modules,
+                             .overrides = &overrides,
+                             .target = overrides.FindTarget(options.target),
+                             .passes = overrides.passes(),
+                             .observer = &observer};
+  if (IsQuantized(options.precision) && plan.network != nullptr) {
+    settings.passes.insert(settings.passes.begin(),
+                           QuantizePass(options.precision, plan));
+  }
   if (const FileBackend* backend = overrides.FindFileBackend(options.backend))
     return RunFileBackend(*backend, source, settings, attempts);
   backends::Conversion conversion = {source, settings};
@@ -127,10 +175,24 @@ absl::StatusOr<OnnxProgram> RunConversion(const Program& source,
       conversion.result,
       RunOnnxBackend(options.backend, source, settings, overrides, attempts));
   FERRY_RETURN_IF_ERROR(rewrite::RunPasses(
-      backends::WithPasses(FinishingStages(options.precision, overrides),
+      backends::WithPasses(FinishingStages(options.precision, plan, overrides),
                            settings.passes),
       conversion, &observer));
   return std::move(conversion.result);
+}
+
+absl::StatusOr<Program> PrimitivesOf(const Program& source,
+                                     const ExportOptions& options,
+                                     const Overrides& overrides) {
+  UntilPrepared observer;
+  std::vector<Attempt> unused;
+  FERRY_ASSIGN_OR_RETURN(
+      OnnxProgram result,
+      RunConversion(source, options, overrides, {}, observer, unused));
+  if (observer.prepared()) return std::move(result.program);
+  return absl::UnimplementedError(
+      absl::StrCat("the backend ", options.backend,
+                   " does not run Ferry's passes, so it cannot quantize"));
 }
 
 }  // namespace ferry

@@ -1,6 +1,7 @@
 #include "ferry/api/export.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <optional>
 #include <utility>
@@ -11,6 +12,8 @@
 #include "ferry/api/overrides.h"
 #include "ferry/api/pass_replay.h"
 #include "ferry/api/precision.h"
+#include "ferry/api/quantized_verification.h"
+#include "ferry/api/quantizer.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
 #include "ferry/backends/onnx/targets/file_limits.h"
@@ -80,6 +83,47 @@ struct Exported::State {
     return CheckSizeOblivious(source, options.size_oblivious);
   }
 
+  absl::Status Quantize(const SourceFacts& facts) {
+    if (!MeasuresPrecision(options)) return absl::OkStatus();
+    FERRY_ASSIGN_OR_RETURN(
+        quantizer, Quantizer::Prepare(source, options, overrides, facts));
+    std::ranges::copy(quantizer->warnings(),
+                      std::back_inserter(source_warnings));
+    return quantizer->Choose(
+        [&](const PrecisionPlan& plan) -> absl::StatusOr<double> {
+          PassLog log;
+          std::vector<Attempt> unused;
+          FERRY_ASSIGN_OR_RETURN(
+              const OnnxProgram model,
+              RunConversion(source, options, overrides, plan, log, unused));
+          const absl::StatusOr<StagedModel> staged =
+              StagedModel::Write(model, TemporaryPath());
+          // A weight is beyond the range of f16.
+          if (absl::IsOutOfRange(staged.status())) return INFINITY;
+          FERRY_RETURN_IF_ERROR(staged.status());
+          return quantizer->Measure(staged->staged_path());
+        });
+  }
+
+  absl::StatusOr<OnnxProgram> Convert(PassLog& log,
+                                      std::vector<Attempt>& tries) const {
+    const PrecisionPlan none;
+    return RunConversion(source, options, overrides,
+                         quantizer ? quantizer->plan() : none, log, tries);
+  }
+
+  // What the file is compared with.
+  const Program& reference() const {
+    return quantizer && quantizer->rounded() != nullptr ? *quantizer->rounded()
+                                                        : source;
+  }
+
+  absl::Status MeasureError(const StagedExport& staged) const {
+    if (!quantizer || quantizer->summary().error) return absl::OkStatus();
+    Announce("measuring the error");
+    return quantizer->Measure(staged.path).status();
+  }
+
   absl::Status KeepOutputs() {
     const std::vector<Value*> all = source.graph.results;
     FERRY_RETURN_IF_ERROR(SelectOutputs(options.outputs, source));
@@ -116,6 +160,7 @@ struct Exported::State {
     report.attempts = attempts;
     report.warnings = onnx.warnings;
     report.verification = verification;
+    if (quantizer) report.quantization = quantizer->summary();
     if (options.target != ExportOptions().target)
       report.target = options.target;
     return report.Ended(status);
@@ -124,6 +169,7 @@ struct Exported::State {
   absl::StatusOr<Saved> Save(const std::string& path) {
     FERRY_ASSIGN_OR_RETURN(const StagedExport staged, Stage(path));
     if (options.verify) FERRY_RETURN_IF_ERROR(Check(staged, path));
+    FERRY_RETURN_IF_ERROR(MeasureError(staged));
     FERRY_RETURN_IF_ERROR(staged.publish());
     return staged.saved;
   }
@@ -135,8 +181,7 @@ struct Exported::State {
       FERRY_ASSIGN_OR_RETURN(
           log.dump, rewrite::PassDump::Start(options.dump_passes, source));
     }
-    FERRY_ASSIGN_OR_RETURN(
-        onnx, RunConversion(source, options, overrides, log, attempts));
+    FERRY_ASSIGN_OR_RETURN(onnx, Convert(log, attempts));
     FERRY_RETURN_IF_ERROR(CheckLimits({}));
     std::ranges::copy(source_warnings, std::back_inserter(onnx.warnings));
     if (std::string warning = BFloat16Warning(onnx.program);
@@ -234,7 +279,10 @@ struct Exported::State {
   absl::StatusOr<Verification> CompareFile(const std::string& path,
                                            VerifyOptions& settings) const {
     const auto compare = [&] {
-      return VerifyExport(source, path, settings, overrides.runner());
+      return &reference() == &source
+                 ? VerifyExport(source, path, settings, overrides.runner())
+                 : VerifyRounded({source, quantizer->primitives(), reference()},
+                                 path, settings);
     };
     const std::string& device = target().device;
     if (device.empty() || !settings.in_target_runtime ||
@@ -280,18 +328,18 @@ struct Exported::State {
     settings.progress = nullptr;
     const auto convert = [&](PassLog& log) {
       std::vector<Attempt> unused;
-      return RunConversion(source, options, overrides, log, unused);
+      return Convert(log, unused);
     };
     const auto verify =
         [&](const OnnxProgram& model,
-            const Program& reference) -> absl::StatusOr<Verification> {
+            const Program& against) -> absl::StatusOr<Verification> {
       FERRY_ASSIGN_OR_RETURN(const StagedModel staged,
                              StagedModel::Write(model, destination));
-      return VerifyExport(reference, staged.staged_path(), settings,
+      return VerifyExport(against, staged.staged_path(), settings,
                           overrides.runner());
     };
     return FindPassesAtFault(
-        source, passes,
+        reference(), passes,
         {convert, verify,
          std::ranges::any_of(settings.devices, runtime::IsExternalDevice)});
   }
@@ -300,6 +348,7 @@ struct Exported::State {
   ExportOptions options;
   const Overrides overrides{options.extensions, options.aten_fallback};
   std::vector<std::string> source_warnings;
+  std::unique_ptr<Quantizer> quantizer;
   std::vector<Attempt> attempts;
   OnnxProgram onnx;
   std::optional<Verification> verification;
@@ -316,8 +365,16 @@ Exported::~Exported() = default;
 
 absl::StatusOr<Exported> Exported::Convert(Program source,
                                            const ExportOptions& options) {
+  return ConvertWithFacts(std::move(source), options, {});
+}
+
+absl::StatusOr<Exported> ConvertWithFacts(Program source,
+                                          const ExportOptions& options,
+                                          const SourceFacts& facts) {
+  using State = Exported::State;
   auto state = std::make_unique<State>(State{std::move(source), options});
   absl::Status status = state->Prepare();
+  if (status.ok()) status = state->Quantize(facts);
   if (status.ok()) status = state->RunBackend();
   state->Describe();
   FERRY_RETURN_IF_ERROR(state->Reported(status));
@@ -335,6 +392,9 @@ const std::vector<std::string>& Exported::warnings() const {
 }
 const Verification* Exported::verification() const {
   return state_->verification ? &*state_->verification : nullptr;
+}
+const Quantization* Exported::quantization() const {
+  return state_->quantizer ? &state_->quantizer->summary() : nullptr;
 }
 const Program& Exported::source() const { return state_->source; }
 const OnnxProgram& Exported::onnx() const { return state_->onnx; }
@@ -364,9 +424,10 @@ absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
 }
 
 absl::Status Exported::Verify() {
-  const absl::Status staged = state_->StageScratch();
-  return state_->Reported(
-      staged.ok() ? state_->Check(*state_->scratch, TemporaryPath()) : staged);
+  absl::Status status = state_->StageScratch();
+  if (status.ok()) status = state_->Check(*state_->scratch, TemporaryPath());
+  if (status.ok()) status = state_->MeasureError(*state_->scratch);
+  return state_->Reported(status);
 }
 
 absl::StatusOr<std::vector<HostTensor>> Exported::Run(

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "ferry/api/report/report.h"
 #include "ferry/backends/backend.h"
+#include "ferry/core/io/tensor_file.h"
 #include "ferry/core/trace/dynamic_shapes.h"
 #include "ferry/core/trace/trace.h"
 #include "ferry/runtime/verify/verification.h"
@@ -20,11 +22,15 @@
 namespace ferry {
 
 class Extensions;
+struct SourceFacts;
 
 enum class Precision : uint8_t {
   kAsSource,
   kFp16,  // For weights and products; fragile operators stay in f32.
   kFp32,  // As PyTorch's `model.float()`: inputs and outputs change too.
+  // See docs/quantization.md. Inputs and outputs keep their types.
+  kInt8,
+  kInt4,
 };
 
 struct ExportOptions {
@@ -76,12 +82,20 @@ struct ExportOptions {
   std::string dump_passes;
   // What follows the model's path in that of its external data.
   std::string data_suffix = ".data";
+
+  // These two are for fp16, int8 and int4. Samples of each input, by name,
+  // stacked along its first axis. Some are held out to measure the error on.
+  std::optional<TensorFile> calibration;
+  // The most that the precision may cost. Layers get more bits until the export
+  // keeps to it; if none does, that counts as a difference.
+  std::optional<double> max_error;
 };
 
 // The error that an export gives for options that are wrong or conflict.
 absl::Status CheckOptions(const ExportOptions& options);
 
-// Whether `status` says that verification found a difference.
+// Whether `status` says that verification found a difference, or that no
+// export meets `max_error`.
 inline bool IsDifference(const absl::Status& status) {
   return absl::IsDataLoss(status);
 }
@@ -104,6 +118,8 @@ class Exported {
   // Of the last `Save` or `Verify`; null before that, and if verification is
   // off.
   const Verification* verification() const;
+  // Null unless the precision is int8 or int4, or has samples or a budget.
+  const Quantization* quantization() const;
   const Program& source() const;
   // For a `FileBackend`, this holds its primitives, and the opset 0.
   const OnnxProgram& onnx() const;
@@ -129,6 +145,9 @@ class Exported {
 
  private:
   struct State;
+  friend absl::StatusOr<Exported> ConvertWithFacts(Program source,
+                                                   const ExportOptions& options,
+                                                   const SourceFacts& facts);
   explicit Exported(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/api/checkpoint_samples.h"
 #include "ferry/api/folders/loader_files.h"
 #include "ferry/api/overrides.h"
+#include "ferry/api/quantizer_samples.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
@@ -105,18 +107,27 @@ absl::Status ExportFolder(models::Checkpoint checkpoint,
     files.push_back(graph.file);
   FERRY_RETURN_IF_ERROR(output.CheckRoom(files));
   files.erase(files.begin());
+  std::vector<std::optional<TensorFile>> samples(files.size());
+  if (options.calibration) {
+    FERRY_ASSIGN_OR_RETURN(samples,
+                           SamplesByGraph(*options.calibration, checkpoint));
+  }
 
   const auto export_graph = [&](models::Graph& graph,
                                 Report* report) -> absl::Status {
     ExportOptions own = options;
     own.report = report;
+    own.calibration = samples[&graph - checkpoint.graphs.data()];
     own.data_suffix = folders::kDataSuffix;
     // It is defined in f32.
     if (own.precision == Precision::kFp32) own.precision = Precision::kAsSource;
     if (has_several && !own.dump_passes.empty())
       absl::StrAppend(&own.dump_passes, "/", StemOf(graph.file));
-    absl::StatusOr<Exported> exported =
-        Exported::Convert(std::move(graph.program), own);
+    absl::StatusOr<Exported> exported = ConvertWithFacts(
+        std::move(graph.program), own,
+        {.is_checkpoint = true,
+         .example_is_made_up = !checkpoint.has_given_example,
+         .lacks_samples = options.calibration && !own.calibration});
     const absl::StatusOr<Exported::Saved> saved =
         exported.ok() ? exported->Save(output.StagedPath(graph.file))
                       : exported.status();

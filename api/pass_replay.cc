@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ferry/api/conversion.h"
+
 namespace ferry {
 namespace {
 
@@ -129,6 +131,8 @@ absl::Status PassLog::After(const rewrite::PassInfo& pass, bool changed,
     changed_something.clear();
   }
   ran.push_back(pass);
+  // The export is compared with the source under the same rounding.
+  if (pass.name == kQuantizePass) ran.back().kind = PassKind::kRequired;
   if (changed) changed_something.insert(pass.name);
   return dump ? dump->Add(pass.name, changed, program) : absl::OkStatus();
 }

@@ -10,6 +10,11 @@
 
 namespace ferry {
 
+std::string_view NameOf(Precision precision) {
+  constexpr std::string_view kNames[] = {"", "fp16", "fp32", "int8", "int4"};
+  return kNames[static_cast<int>(precision)];
+}
+
 std::vector<std::string> ApplyFp32(Program& source, VerifyOptions& options) {
   const bool narrows = IsFloat64Model(source);
   ConvertToFloat32(narrows, source);

@@ -6,10 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "ferry/api/export.h"
 #include "ferry/core/ir/program.h"
 #include "ferry/runtime/verify/verification.h"
 
 namespace ferry {
+
+inline bool IsQuantized(Precision precision) {
+  return precision == Precision::kInt8 || precision == Precision::kInt4;
+}
+// As `--precision` takes it; empty for `kAsSource`.
+std::string_view NameOf(Precision precision);
 
 // For `Precision::kFp32`: converts the source, and the outputs that are
 // expected of it. Gives the warnings.

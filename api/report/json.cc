@@ -124,6 +124,27 @@ JsonValue ToJson(const Verification& verification) {
       {"layers", Array(verification.layers)}};
 }
 
+JsonValue ToJson(const Quantization::Layer& layer) {
+  return {{"name", layer.name},       {"bits", layer.bits},
+          {"block", layer.block},     {"activations", layer.activations},
+          {"weights", layer.weights}, {"bytes", layer.bytes},
+          {"error", layer.error}};
+}
+
+JsonValue ToJson(const Quantization& quantization) {
+  const auto number = [](const std::optional<double>& x) {
+    return x ? JsonValue(*x) : JsonValue();
+  };
+  return {{"precision", quantization.precision},
+          {"metric", quantization.metric},
+          {"error", number(quantization.error)},
+          {"max_error", number(quantization.max_error)},
+          {"measured_on", quantization.measured_on},
+          {"device", OrNull(quantization.device)},
+          {"calibration_samples", quantization.calibration_samples},
+          {"layers", Array(quantization.layers)}};
+}
+
 JsonValue ToJson(const Report& report) {
   const bool converted =
       !report.attempts.empty() && report.attempts.back().status.ok();
@@ -149,7 +170,9 @@ JsonValue ToJson(const Report& report) {
           {"task", OrNull(report.task)},
           {"parts", Array(report.parts)},
           {"target", OrNull(report.target)},
-          {"needs_capture", HasCause(report.status, Cause::kNeedsCapture)}};
+          {"needs_capture", HasCause(report.status, Cause::kNeedsCapture)},
+          {"quantization",
+           report.quantization ? ToJson(*report.quantization) : JsonValue()}};
 }
 
 template <typename T>

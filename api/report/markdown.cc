@@ -81,6 +81,25 @@ void AddVerification(const Verification& verification, std::string& text) {
            rows, text);
 }
 
+void AddQuantization(const Quantization& quantization, std::string& text) {
+  Rows rows;
+  if (quantization.error) {
+    rows.push_back({quantization.precision, quantization.metric,
+                    absl::StrFormat("%.3g", *quantization.error),
+                    quantization.measured_on, quantization.device});
+  }
+  AddTable("Precision",
+           {"Precision", "Metric", "Error", "Measured on", "Device"},
+           std::exchange(rows, {}), text);
+  for (const Quantization::Layer& layer : quantization.layers) {
+    rows.push_back({layer.name, absl::StrCat(layer.bits), layer.activations,
+                    absl::StrCat(layer.bytes), Error(layer.error)});
+  }
+  AddTable("Bits and error by weight",
+           {"Weight", "Bits", "Activations", "Bytes", "Error alone"}, rows,
+           text);
+}
+
 }  // namespace
 
 std::string Report::ToMarkdown() const {
@@ -113,6 +132,7 @@ std::string Report::ToMarkdown() const {
   }
   AddTable("Unsupported operators", {"Operator", "Where", "Code"},
            std::exchange(rows, {}), text);
+  if (quantization) AddQuantization(*quantization, text);
   if (verification) AddVerification(*verification, text);
   std::map<std::string, int> counts;
   for (const GraphNode& node : graph) ++counts[node.op];

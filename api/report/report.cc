@@ -18,10 +18,10 @@ std::string ExtensionOf(const std::string& path) {
 }  // namespace
 
 absl::Status Report::Ended(const absl::Status& with) {
-  exit_code = with.ok() ? 0
-              : verification && verification->outcome() == Outcome::kDiffers
-                  ? 3
-                  : 1;
+  const bool differs =
+      (verification && verification->outcome() == Outcome::kDiffers) ||
+      (quantization && quantization->misses_budget());
+  exit_code = with.ok() ? 0 : differs ? 3 : 1;
   return status = with;
 }
 

@@ -12,6 +12,30 @@
 
 namespace ferry {
 
+// What a precision did to each weight, and what that costs at the outputs.
+struct Quantization {
+  struct Layer {
+    std::string name;
+    int bits = 0;
+    int64_t block = 0;  // How many weights share a scale; 0 for a whole row.
+    std::string activations;  // "float", "blocks", "dynamic" or "static".
+    int64_t weights = 0, bytes = 0;
+    double error = 0;  // An estimate of what this layer alone costs.
+  };
+
+  bool misses_budget() const { return error && max_error && error > max_error; }
+
+  std::string precision;  // "int4".
+  std::string metric;     // "relative L2 error".
+  // Measured on the file, so it is missing until that is saved or verified.
+  std::optional<double> error;
+  std::optional<double> max_error;
+  std::string measured_on;  // "4 held-out samples".
+  std::string device;
+  int64_t calibration_samples = 0;
+  std::vector<Layer> layers;
+};
+
 // What happened in one export, for people and for programs. docs/report.md has
 // the JSON form.
 struct Report {
@@ -61,6 +85,7 @@ struct Report {
   std::string task;
   std::vector<Report> parts;
   std::string target;  // Empty for `portable`.
+  std::optional<Quantization> quantization;
 };
 
 // An error unless `Report::Write` knows the format of this name.

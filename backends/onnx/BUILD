@@ -182,3 +182,27 @@ ferry_library(
         "//third_party:onnx",
     ],
 )
+
+ferry_library(
+    name = "quantize",
+    srcs = glob(["quantize/*.cc"]),
+    hdrs = glob(["quantize/*.h"]),
+    # Its loops over weights are written for the compiler to vectorize, in one order everywhere.
+    copts = [
+        "-ftree-vectorize",
+        "-ffp-contract=off",
+        "-fno-trapping-math",
+    ],
+    visibility = ["//layers:backend_users"],
+    deps = [
+        ":targets",
+        "//core/base",
+        "//core/eval",
+        "//core/io",
+        "//core/ir:analysis",
+        "//core/ops",
+        "//core/passes",
+        "//third_party:abseil",
+        "//third_party:eigen",
+    ],
+)

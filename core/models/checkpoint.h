@@ -32,6 +32,7 @@ struct Checkpoint {
   int64_t max_positions = 0;  // Of a decoder.
   std::vector<Graph> graphs;
   std::vector<std::string> warnings;
+  bool has_given_example = false;  // In place of the made-up one.
 };
 
 // `task` overrides the head that the config names. The weights stay in their

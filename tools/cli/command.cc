@@ -42,7 +42,7 @@ absl::Status CheckNotAnInput(const Arguments& arguments,
   std::vector<std::string> read = arguments.operands;
   for (const auto& [flag, value] : arguments.flags) {
     if (flag == "inputs" || flag == "expected" || flag == "params" ||
-        flag == "custom-ops")
+        flag == "custom-ops" || flag == "calibration")
       read.push_back(value);
   }
   for (const std::string& input : read) {

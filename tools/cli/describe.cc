@@ -105,6 +105,47 @@ std::string DescribeSignature(const Program& program,
   return text;
 }
 
+std::string DescribeQuantization(const Quantization& quantization,
+                                 bool verbose) {
+  struct Total {
+    int64_t layers = 0, weights = 0, bytes = 0;
+  };
+  std::map<int, Total> by_bits;
+  std::string each;
+  for (const Quantization::Layer& layer : quantization.layers) {
+    Total& total = by_bits[layer.bits];
+    total = {total.layers + 1, total.weights + layer.weights,
+             total.bytes + layer.bytes};
+    absl::StrAppendFormat(&each, "  %2d bits  %-7s  %.1e  %s\n", layer.bits,
+                          layer.activations, layer.error, layer.name);
+  }
+  const int64_t samples = quantization.calibration_samples;
+  std::string text = absl::StrCat(
+      "Precision ", quantization.precision,
+      quantization.precision == "fp16" ? ""
+      : samples > 0 ? ", calibrated on " + Counted(samples, "sample")
+                    : ", not calibrated",
+      "\n");
+  for (const auto& [bits, total] : by_bits) {
+    absl::StrAppendFormat(&text, "  %-7s %s in %s, from %s as float32\n",
+                          absl::StrCat(bits, " bits"),
+                          Counted(total.layers, "weight"),
+                          DescribeBytes(total.bytes),
+                          DescribeBytes(total.weights * SizeOf(DType::kF32)));
+  }
+  if (quantization.error) {
+    absl::StrAppendFormat(
+        &text, "  cost    %s %.3g%s, on %s, in %s\n", quantization.metric,
+        *quantization.error,
+        quantization.max_error
+            ? absl::StrFormat(" (at most %g)", *quantization.max_error)
+            : "",
+        quantization.measured_on,
+        quantization.device == "cpu" ? "Ferry's runtime" : quantization.device);
+  }
+  return verbose ? text + each : text;
+}
+
 std::string DescribeBytes(int64_t bytes) {
   if (bytes < 1000) return absl::StrCat(bytes, " B");
   double amount = static_cast<double>(bytes) / 1000;

@@ -25,6 +25,10 @@ std::string Listed(std::string_view prefix, std::span<const std::string> items,
 // "12 B", "4.2 GB".
 std::string DescribeBytes(int64_t bytes);
 
+// The weights by their bits, and the measured error. `verbose` lists each.
+std::string DescribeQuantization(const Quantization& quantization,
+                                 bool verbose);
+
 }  // namespace ferry::cli
 
 #endif  // FERRY_TOOLS_CLI_DESCRIBE_H_

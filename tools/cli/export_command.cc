@@ -39,6 +39,8 @@ void PrintExport(const Exported& exported, const Exported::Saved& saved,
   const bool verbose = arguments.Has("verbose");
   console.err << Listed("warning: ", exported.warnings(), verbose);
   console.out << Summary(exported, saved, output, data_suffix, verbose);
+  if (exported.quantization() != nullptr)
+    console.out << DescribeQuantization(*exported.quantization(), verbose);
   if (exported.verification() != nullptr)
     PrintVerification(*exported.verification(), arguments, console);
 }
@@ -66,8 +68,11 @@ absl::Status ExportToFile(const Arguments& arguments, Console console,
   FERRY_ASSIGN_OR_RETURN(Program source, LoadSource(arguments));
   FERRY_ASSIGN_OR_RETURN(options.verification.expected,
                          ReadExpected(arguments, source));
-  FERRY_ASSIGN_OR_RETURN(Exported exported,
-                         Exported::Convert(std::move(source), options));
+  absl::StatusOr<Exported> converted =
+      Exported::Convert(std::move(source), options);
+  if (options.max_error && IsDifference(converted.status()))
+    return DifferenceError(converted.status().message());
+  FERRY_ASSIGN_OR_RETURN(Exported exported, std::move(converted));
   checker.wait();
   const absl::StatusOr<Exported::Saved> saved = exported.Save(output);
   progress.End();
@@ -140,6 +145,9 @@ absl::Status ExportToFolder(const Arguments& arguments, Console console,
     PrintVerification(*verification, arguments, console);
     return DifferenceError(status.message());
   }
+  if (const auto& quantization = options.report->quantization;
+      quantization && quantization->misses_budget())
+    return DifferenceError(status.message());
   FERRY_RETURN_IF_ERROR(status);
   console.err << err.str();
   console.out << out.str() << "The folder " << output << " is ready for "
@@ -171,7 +179,7 @@ Command ExportCommand() {
           "ferry export model.pt2 -o model.onnx\n"
           "ferry export model.pt2 -o model.onnx --opset 18 --dynamic "
           "tokens:0=batch\n"
-          "ferry export CHECKPOINT_FOLDER -o FOLDER",
+          "ferry export CHECKPOINT_FOLDER -o FOLDER --precision int4",
       .run = [](const Arguments& arguments, Console console) {
         return RunReported(arguments, console, RunExport);
       }};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
 #include "ferry/tools/cli/verify_flags.h"
@@ -34,8 +35,12 @@ constexpr Flag kExportFlags[] = {
      .value = "FILE",
      .help = "ONNX functions, in ONNX's text syntax, that stand for operators.",
      .repeats = true},
-    {"precision", "fp32|fp16",
-     "Converts the model to float32, or its weights and products to float16."},
+    {"precision", "P",
+     "fp32 converts the model; fp16, int8 and int4 its weights and products."},
+    {"calibration", "FILE",
+     "Samples as for --inputs, stacked, to quantize by and to measure on."},
+    {"max-error", "X",
+     "The most that the precision may cost; layers get more bits to meet it."},
     {"no-optimize", "", "Writes the graph as it is lowered."},
     {"dump-passes", "FOLDER", "Writes the graph after each pass there."},
     {"infer-shapes", "", "Adds what ONNX's own shape inference finds."},
@@ -85,9 +90,15 @@ absl::StatusOr<ExportOptions> ReadExportOptions(const Arguments& arguments,
       options.size_oblivious,
       ReadSizeOblivious(arguments.Get("size-oblivious", "auto")));
   FERRY_ASSIGN_OR_RETURN(options.verification, ReadVerifyFlags(arguments));
-  FERRY_ASSIGN_OR_RETURN(const DType precision, ReadPrecision(arguments));
-  if (precision == DType::kF16) options.precision = Precision::kFp16;
-  if (precision == DType::kF32) options.precision = Precision::kFp32;
+  FERRY_ASSIGN_OR_RETURN(options.precision, ReadPrecision(arguments));
+  if (arguments.Has("max-error") &&
+      !absl::SimpleAtod(arguments.Get("max-error"),
+                        &options.max_error.emplace())) {
+    return UsageError(absl::StrCat("--max-error takes a number, not '",
+                                   arguments.Get("max-error"), "'"));
+  }
+  // Wrong flags are reported before a file is read.
+  if (arguments.Has("calibration")) options.calibration.emplace();
   for (const Flag& flag : VerifyFlags()) {
     if (!options.verify && arguments.Has(flag.name))
       return UsageError(
@@ -95,6 +106,10 @@ absl::StatusOr<ExportOptions> ReadExportOptions(const Arguments& arguments,
   }
   if (const absl::Status status = CheckOptions(options); !status.ok())
     return UsageError(status.message());
+  if (options.calibration) {
+    FERRY_ASSIGN_OR_RETURN(options.calibration,
+                           ReadTensorFile(arguments.Get("calibration")));
+  }
   for (const std::string& path : arguments.All("custom-ops")) {
     FERRY_ASSIGN_OR_RETURN(const Bytes text, MapFile(path));
     FERRY_RETURN_IF_ERROR(

@@ -143,6 +143,7 @@ absl::StatusOr<models::Checkpoint> LoadCheckpoint(const Arguments& arguments) {
           "--", flag, " describes one graph, but an encoder-decoder has two"));
   }
   if (!describes_graph) return checkpoint;
+  checkpoint.has_given_example = arguments.Has("inputs");
   Program& program = checkpoint.graphs[0].program;
   FERRY_ASSIGN_OR_RETURN(
       program, Read(arguments,

@@ -16,8 +16,8 @@ namespace ferry::cli {
 namespace {
 
 constexpr Flag kVerifyCommandFlags[] = {
-    {"precision", "fp16|fp32",
-     "A less precise type than the source's that the export may compute in."},
+    {"precision", "P",
+     "fp32, fp16, int8 or int4: less precision that the export may have."},
 };
 
 // Random outputs count, since their types and shapes were compared.
@@ -82,7 +82,10 @@ absl::Status VerifyFolder(const VerifyOptions& options,
 absl::Status RunVerify(const Arguments& arguments, Console console,
                        Report* report) {
   FERRY_ASSIGN_OR_RETURN(VerifyOptions options, ReadVerifyFlags(arguments));
-  FERRY_ASSIGN_OR_RETURN(options.precision, ReadPrecision(arguments));
+  FERRY_ASSIGN_OR_RETURN(const Precision precision, ReadPrecision(arguments));
+  constexpr DType kTypes[] = {DType::kUnknown, DType::kF16, DType::kF32,
+                              DType::kI8, DType::kI4};
+  options.precision = kTypes[static_cast<int>(precision)];
   if (NamesCheckpoint(arguments))
     return VerifyFolder(options, arguments, console, report);
   Progress progress(console, "reading");

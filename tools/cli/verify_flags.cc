@@ -86,13 +86,17 @@ absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
   return expected;
 }
 
-absl::StatusOr<DType> ReadPrecision(const Arguments& arguments) {
-  if (!arguments.Has("precision")) return DType::kUnknown;
+absl::StatusOr<Precision> ReadPrecision(const Arguments& arguments) {
+  if (!arguments.Has("precision")) return Precision::kAsSource;
   const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
   const auto dtype = DTypeFromName(absl::StrReplaceAll(name, {{"fp", "f"}}));
-  if (dtype == DType::kF16 || dtype == DType::kF32) return *dtype;
-  return UsageError(absl::StrCat("--precision must be fp16 or fp32, not '",
-                                 arguments.Get("precision"), "'"));
+  if (dtype == DType::kF16) return Precision::kFp16;
+  if (dtype == DType::kF32) return Precision::kFp32;
+  if (dtype == DType::kI8) return Precision::kInt8;
+  if (dtype == DType::kI4 || name == "int4") return Precision::kInt4;
+  return UsageError(
+      absl::StrCat("--precision must be fp32, fp16, int8 or int4, not '",
+                   arguments.Get("precision"), "'"));
 }
 
 void PrintVerification(const Verification& verification,

@@ -21,7 +21,7 @@ absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
                                                      const Program& source);
 
 // The type that --precision names, f16 or f32, or kUnknown without that flag.
-absl::StatusOr<DType> ReadPrecision(const Arguments& arguments);
+absl::StatusOr<Precision> ReadPrecision(const Arguments& arguments);
 
 // Prints the verdict, or with --verbose every trial, and a warning for each
 // reason that something was not checked.

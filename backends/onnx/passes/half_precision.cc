@@ -65,6 +65,8 @@ bool SuitsHalf(const HostTensor& tensor) {
 
 class Converter {
  public:
+  explicit Converter(const WeightTest& stays) : stays_(stays) {}
+
   void Run(Block& block) {
     // Casts made in a region do not exist outside it.
     const Casts outer = casts_;
@@ -73,7 +75,8 @@ class Converter {
       const bool half = TakesHalf(*node);
       node->ReplaceOperands([&](Value* operand) {
         // It computes in f32, but its weight need not be stored so.
-        if (node->Is("com.microsoft::Attention") && IsLarge(*operand)) {
+        if (node->Is("com.microsoft::Attention") && IsLarge(*operand) &&
+            !Stays(*operand)) {
           operand = In(true, operand, block, node->location);
           narrowed_.insert(operand);
         }
@@ -94,6 +97,13 @@ class Converter {
  private:
   using Casts = absl::flat_hash_map<const Value*, Value*>;
 
+  bool Stays(const Value& value) const {
+    const Node* transpose = value.DefinedBy(kTranspose);
+    const Value& stored = transpose != nullptr ? *transpose->input() : value;
+    return WeightOf(stored) != nullptr &&
+           stays_(stored.name, *WeightOf(stored));
+  }
+
   bool TakesHalf(const Node& node) const {
     const bool product = node.op.IsAnyOf(kProducts);
     if (!product && !node.op.IsAnyOf(kFollowers)) return false;
@@ -101,6 +111,7 @@ class Converter {
     if (node.Is(kMul) && node.input(0) == node.input(1)) return false;
     bool suits = true, some_half = false, all_half = true;
     node.ForEachOperand([&](const Value* operand) {
+      suits &= !Stays(*operand);
       if (narrowed_.contains(operand) ||
           (operand->dtype() == DType::kF32 && IsLarge(*operand))) {
         some_half = true;
@@ -133,15 +144,16 @@ class Converter {
     return cast = node->output();
   }
 
+  const WeightTest& stays_;
   absl::flat_hash_set<const Value*> narrowed_;
   Casts casts_;
 };
 
 }  // namespace
 
-void ConvertToHalf(OnnxProgram& onnx) {
-  const auto convert = [](Block& graph) {
-    Converter().Run(graph);
+void ConvertToHalf(OnnxProgram& onnx, const WeightTest& stays) {
+  const auto convert = [&](Block& graph) {
+    Converter(stays).Run(graph);
     RemoveDeadCode(graph, [](const Node& node) {
       return node.outputs.empty() || WeightOf(*node.output()) == nullptr;
     });

@@ -1,6 +1,9 @@
 #ifndef FERRY_BACKENDS_ONNX_PASSES_HALF_PRECISION_H_
 #define FERRY_BACKENDS_ONNX_PASSES_HALF_PRECISION_H_
 
+#include <functional>
+#include <string>
+
 #include "ferry/backends/onnx_program.h"
 
 namespace ferry::onnx_backend {
@@ -9,7 +12,10 @@ namespace ferry::onnx_backend {
 // also the plain arithmetic and data movement between them. Every other
 // operator, such as a normalization, softmax, reduction or exponential, stays
 // in f32, and so do the model's inputs and outputs.
-void ConvertToHalf(OnnxProgram& onnx);
+// A node stays in f32 if it reads a weight for which `stays` is true.
+using WeightTest =
+    std::function<bool(const std::string& name, const HostTensor& elements)>;
+void ConvertToHalf(OnnxProgram& onnx, const WeightTest& stays);
 
 }  // namespace ferry::onnx_backend
 

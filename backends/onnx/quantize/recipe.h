@@ -1,0 +1,49 @@
+#ifndef FERRY_BACKENDS_ONNX_QUANTIZE_RECIPE_H_
+#define FERRY_BACKENDS_ONNX_QUANTIZE_RECIPE_H_
+
+// What a file records of its plan, so that it can be verified later without the
+// calibration samples: all but the codes, scales and zero points, which the
+// file holds anyway, and of which it records a checksum.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ferry/backends/onnx/quantize/layers.h"
+#include "ferry/backends/onnx/quantize/plan.h"
+
+namespace ferry::quantize {
+
+inline constexpr std::string_view kRecipeKey = "ferry.quantization";
+
+// Of the values that a quantized matrix stands for, so it stays the same if
+// codes and zero points are shifted alike.
+struct Checksum {
+  // `block` is as in `Format`.
+  static Checksum Of(const HostTensor& codes, const HostTensor& scales,
+                     const HostTensor& zero_points, int64_t block);
+  // The index of the block that differs, if only one of `blocks` does.
+  std::optional<int64_t> Locate(const Checksum& other, int64_t blocks) const;
+  bool operator==(const Checksum&) const = default;
+
+  // The sum of the blocks' hashes, and that of each times its index.
+  uint64_t sum = 0, moment = 0;
+};
+
+std::string WriteRecipe(const Network& network, const Plan& plan);
+
+struct Recipe {
+  Plan plan;  // Without codes, scales and zero points.
+  std::vector<Checksum> checksums;
+};
+
+// An error if the text is damaged, or is for another network.
+absl::StatusOr<Recipe> ReadRecipe(std::string_view text,
+                                  const Network& network);
+
+}  // namespace ferry::quantize
+
+#endif  // FERRY_BACKENDS_ONNX_QUANTIZE_RECIPE_H_
