@@ -26,11 +26,12 @@ FIXTURES = pathlib.Path(__file__).parent / "fixtures"
 
 @dataclasses.dataclass
 class Case:
-    module: Any
+    module: Any  # Or the bytes of its archive.
     runs: list[tuple[Any, ...]]
     flags: str = ""
     method: str = "forward"
     version: int | None = None  # Replaces the version of the operators.
+    loadable: bool = True  # Otherwise the results come from the module that was saved.
 
 
 def randn(*shape: int) -> Tensor:
@@ -356,7 +357,7 @@ CASES: dict[str, Callable[[], Case]] = {
 def without_folders(debug: bytes) -> bytes:
     """Saved models name their source files by absolute paths. Only a script's text has offsets."""
     marker, strings, ranges = pickle.loads(debug)
-    short = [re.sub(r"^/\S*/(?:site-packages/|(?=generate\.py))", "", text) for text in strings]
+    short = [re.sub(r"/\S*/(?:site-packages/|(?=generate\w*\.py))", "", text) for text in strings]
     return pickle.dumps((marker, tuple(short), ranges), protocol=2)
 
 
@@ -372,11 +373,10 @@ def write_archive(archive: bytes, path: pathlib.Path, version: int | None = None
 
 
 def save(name: str, case: Case) -> None:
-    original = io.BytesIO()
-    torch.jit.save(case.module, original)
+    archive = case.module if isinstance(case.module, bytes) else case.module.save_to_buffer()
     path = FIXTURES / f"{name}.pt"
-    write_archive(original.getvalue(), path, case.version)
-    saved = torch.jit.load(path)
+    write_archive(archive, path, case.version)
+    saved = torch.jit.load(path) if case.loadable else case.module
     run = saved if case.method == "forward" else getattr(saved, case.method)
     arrays: dict[str, Any] = {}
     for i, args in enumerate(case.runs):

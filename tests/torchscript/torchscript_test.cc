@@ -4,16 +4,15 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "ferry/core/frontends/load.h"
 #include "ferry/core/frontends/parse_model.h"
 #include "ferry/core/io/value_files.h"
-#include "ferry/core/io/zip.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/core/passes/dynamic_axes.h"
 #include "ferry/tests/fuzz/archives.h"
 #include "ferry/tests/support/saved_cases.h"
 #include "ferry/tests/support/support.h"
+#include "ferry/tests/torchscript/edited_archives.h"
 
 namespace ferry::test {
 namespace {
@@ -25,7 +24,6 @@ using testing::Key;
 using testing::Not;
 
 constexpr char kFolder[] = "tests/torchscript/fixtures";
-constexpr char kCode[] = "code/__torch__.py";
 
 std::string Stem(std::string_view name) {
   return absl::StrCat(kFolder, "/", name);
@@ -37,33 +35,6 @@ LoadOptions With(const std::vector<std::string>& specs) {
   for (const std::string& spec : specs)
     options.inputs.push_back(*InputSpec::Parse(spec));
   return options;
-}
-
-Entries Unzip(const std::string& path) {
-  ZipArchive zip = *ZipArchive::Open(Bytes::CopyOf(ReadFile(path)));
-  zip.EnterFolderOf("data.pkl");
-  Entries entries;
-  for (const std::string& name : zip.names())
-    entries[name] = zip.Read(name)->view();
-  return entries;
-}
-
-std::string Zip(const Entries& entries) {
-  Entries in_folder;
-  for (const auto& [name, content] : entries)
-    in_folder["model/" + name] = content;
-  return fuzz::Zip(in_folder);
-}
-
-// An archive whose forward(self, x) has this body, from line 3 on.
-std::string Script(const std::string& body, const std::string& version = "10") {
-  Entries entries = Unzip(Fixture("rank_by_batch"));
-  entries[kCode] = absl::StrCat(
-      "class RankByBatch(Module):\n  def forward(self, x: Tensor):\n    ",
-      absl::StrReplaceAll(body, {{"\n", "\n    "}}), "\n");
-  entries[".data/version"] = version;
-  entries.erase(absl::StrCat(kCode, ".debug_pkl"));
-  return WriteFile("model.pt", Zip(entries));
 }
 
 std::vector<double> RunOn(const std::string& model,

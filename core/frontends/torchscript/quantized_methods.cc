@@ -1,6 +1,6 @@
 // What the ordinary operators do to a quantized tensor.
 
-#include <string>
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/strip.h"
@@ -93,27 +93,30 @@ Datum Limited(const QuantizedCall& c, const Arg& min, const Arg& max) {
   return GiveCodes(c, {ClampedCodes(c.machine, x, min, max), x.grid});
 }
 
-// Where a scale factor leaves an axis as long as it was, or for nearest
-// neighbours doubles it, float kernels ignore its fraction. Quantized ones may
-// not, depending on the strides.
+// Where a factor such as 1.1 or 2.1 keeps or just doubles a size, PyTorch's
+// float and quantized kernels disagree on whether its fraction counts.
 Datum Resized(const QuantizedCall& c) {
+  Machine& machine = c.machine;
   Datum result = OnSameGrid(c);
-  const Datum& factors = c.args[c.name == "upsample_bilinear2d" ? 3 : 2];
-  if (!c.machine.ok() || !factors.is_sequence()) return result;
+  const bool linear = c.name == "upsample_bilinear2d";
   int64_t axis = 2;
-  for (const Datum& factor : c.machine.Items(factors)) {
-    const double value = factor.arg.AsDouble().value_or(0);
-    const Arg before = c.Aten("size", {c.args[0].codes().arg, axis}),
-              after = c.Aten("size", {result.codes().arg, axis++});
-    if (value <= 1 || value >= 3 || value == 2) continue;
-    const Arg whole =
-        c.machine.Emit("python::mul", {before, value < 2 ? 1 : 2});
-    if (value > 2 && c.name == "upsample_bilinear2d") continue;
-    c.machine.Emit("aten::_assert_scalar",
-                   {c.machine.Emit("python::ne", {after, whole}),
-                    "the fraction of a scale factor must add to the size"},
+  const auto check = [&](const Arg& factor) {
+    const double value = factor.AsDouble().value_or(0);
+    if ((value > 1 && value < 2) || (!linear && value > 2 && value < 3)) {
+      const Arg before = c.Aten("size", {c.args[0].codes().arg, axis}),
+                whole =
+                    machine.Emit("python::mul", {before, value < 2 ? 1 : 2}),
+                after = c.Aten("size", {result.codes().arg, axis});
+      machine.Emit("aten::_assert_scalar",
+                   {machine.Emit("python::ne", {after, whole}),
+                    "to resize a quantized tensor, give a size, or a factor "
+                    "whose fraction adds an element"},
                    {}, 0);
-  }
+    }
+    ++axis;
+  };
+  for (size_t i = linear ? 3 : 2; i < c.args.size(); ++i)
+    c.arg(i).ForEachLeaf(check);
   return result;
 }
 
@@ -142,10 +145,19 @@ Datum CompareValues(const QuantizedCall& c) {
 }
 
 Datum ToDevice(const QuantizedCall& c) {
-  const bool only_moves =
-      c.args.keywords.empty() && c.args.size() == 2 && c.args[1].is_text();
-  return only_moves ? c.args[0]
-                    : c.machine.Unsupported("converting a quantized tensor");
+  const Datum own = Datum::Number(
+      QuantizedCodeOf(PartsOfQuantized(c.machine, c.args[0]).grid.dtype));
+  const auto changes = [&](const Datum& arg) {
+    return !arg.is_text() && !arg.is_none() && arg != own &&
+           arg != Datum::Number(false);
+  };
+  bool converts =
+      std::ranges::any_of(std::span(c.args.positional).subspan(1), changes);
+  for (const auto& [name, arg] : c.args.keywords)
+    converts |= name == "layout" ? changes(arg) && arg != Datum::Number(0)
+                                 : changes(arg);
+  return converts ? c.machine.Unsupported("converting a quantized tensor")
+                  : c.args[0];
 }
 
 Datum OfChannels(const QuantizedCall& c, Datum Grid::* part, DType dtype) {
