@@ -25,8 +25,9 @@ constexpr double kNormMargin = 2, kElementMargin = 3;
 // elements moves.
 constexpr int kNoisyRuns = 6, kNoisyRunsForFew = 32;
 constexpr int64_t kFewElements = 256;
-// A share of the output's norm.
+// A share of the output's norm. Fewer elements may all be near zero by chance.
 constexpr double kLargeError = 0.25;
+constexpr int64_t kLeastForNorm = 16;
 // Runtimes round the input of a product in blocks of at most this size.
 constexpr int64_t kMaxInputBlock = 256;
 
@@ -213,8 +214,7 @@ FusedNoise::Finding FusedNoise::Explain(size_t output,
     return explains() ? Finding::kExplained : Finding::kUnexplained;
   const double size = FiniteNorm(expected);
   if (explains()) {
-    // A few elements may all be near zero by chance.
-    return has_few || error.norm <= kLargeError * size
+    return expected.numel() < kLeastForNorm || error.norm <= kLargeError * size
                ? Finding::kExplained
                : Finding::kExplainedButLarge;
   }

@@ -265,9 +265,10 @@ Trial Judge::CheckAcrossTies(const Inputs& inputs, const TieChoices& choices,
                .hook = choices.Follower(TieTolerance(), nullptr, &own),
                .max_loop_trips = RerunTrips(evidence.source)});
   if (!source.ok()) return CheckAll(evidence.source.outputs, actual, evidence);
-  // A disturbed run that fell across a tie would excuse a whole step.
+  // A disturbed run that fell across a tie would excuse a whole step. It must
+  // reach further, as a choice may have been made at the very tolerance.
   const auto follow = [&](eval::KernelHook disturbed) {
-    return own.Follower(TieTolerance(), std::move(disturbed));
+    return own.Follower(2 * TieTolerance(), std::move(disturbed));
   };
   Evidence followed = {*source,
                        {pairing_, inputs, *source, DType::kUnknown, follow},

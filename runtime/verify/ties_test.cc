@@ -235,6 +235,21 @@ TEST(Ties, AreNoExcuseForFaults) {
             "r1");
 }
 
+TEST(Ties, DisturbedRerunsKeepEveryChoice) {
+  // After the fault, so many elements are taken across a tie that some are at
+  // the edge of the tolerance. A rerun that lost one would excuse its row.
+  const Twins twins = Edited(DeepTwins(Style::kStatic), "(n0, s0, z0)",
+                             "(n0, wrong, z0)", "float", 0.0174);
+  const HostTensor example = runtime::Noise(DType::kF32, {600, kWidth});
+  const auto failing = [&](const VerifyOptions& options) {
+    const std::string detail =
+        twins.Verify(example, options).trials.at(0).outputs.at(0).detail;
+    return std::stoi(detail.substr(detail.find("; ") + 2));
+  };
+  // With a tolerance of the user's there are no reruns.
+  EXPECT_GE(failing({}), failing({.rtol = 0, .atol = 2e-4}));
+}
+
 VerifyOptions InRuntime(const std::string& device) {
   return {
       .devices = {device},
