@@ -37,6 +37,29 @@ struct Witness {
   int opset = 20;
 };
 
+// Integers around 0, of which there are `levels`.
+std::string Scattered(int count, int levels) {
+  std::string text;
+  for (int i = 0; i < count; ++i)
+    absl::StrAppend(&text, i > 0 ? "," : "", i * i * 37 % levels - levels / 2);
+  return text;
+}
+
+// Defines %q, a matrix of i8.
+std::string Codes(int rows, int columns, int levels = 255) {
+  return absl::StrCat("%q = constant(i8[", rows, ",", columns, "]{",
+                      Scattered(rows * columns, levels), "}) ");
+}
+
+bool ProcessorSaturates() {
+#if defined(__x86_64__)
+  return !__builtin_cpu_supports("avx512vnni") &&
+         !__builtin_cpu_supports("avxvnni");
+#else
+  return false;
+#endif
+}
+
 std::vector<Witness> Witnesses() {
   const std::string
       wide = "i64[8]{1,2147483648,4294967295,-2147483649,5,3000000000,7,0}",
@@ -44,6 +67,23 @@ std::vector<Witness> Witnesses() {
   const std::string heads = "%q: f32[1,1,2,2], %k: f32[1,1,3,2]",
                     values =
                         "f32[1,1,2,2]{1,2,3,4}, f32[1,1,3,2]{1,0,2,-1,0.5,3}";
+  const auto through_grid = [](const std::string& to, const std::string& from,
+                               const std::string& grid) {
+    const std::string rest = absl::StrCat(", ", grid, ", 0, 255, u8) ");
+    return absl::StrCat(
+        to, "_codes = quantized_decomposed::quantize_per_tensor(", from, rest,
+        to, " = quantized_decomposed::dequantize_per_tensor(", to, "_codes",
+        rest);
+  };
+  // `step` makes %v from the dequantized %d, and `grid` rounds that.
+  const auto on_grid = [&](const std::string& row, const std::string& type,
+                           const std::string& elements, const std::string& step,
+                           const std::string& grid) {
+    return Witness{row, "%x: " + type,
+                   absl::StrCat(through_grid("%d", "%x", "0.0371, 101"), step,
+                                " ", through_grid("%y", "%v", grid)),
+                   type + elements};
+  };
   const auto unary = [](const std::string& row, const std::string& type,
                         const std::string& elements, const std::string& call,
                         int opset = 20) {
@@ -90,6 +130,43 @@ std::vector<Witness> Witnesses() {
       {"merged-reshapes", "%x: f32[2,3], %z: f32[n=2]",
        "%one = aten::select(%z, 0, 1) %y = aten::view(%x, [6])",
        "f32[2,3]{1,2,3,4,5,6}, f32[2]{1,2}"},
+      {"missing-zero-point", "%x: f32[2,2]",
+       "%q = constant(i8[2,2]{-5,3,7,-100}) %s = constant(f32[2]{0.5,0.25}) "
+       "%w = quantized_decomposed::dequantize_per_channel(%q, %s, None, 0, "
+       "-127, 127, i8) %t = aten::t(%w) %y = aten::add(%x, %t)",
+       "f32[2,2]{1,2,3,4}"},
+      {"saturating-layers", "%x: f32[1,1,2]",
+       "%q = constant(i8[1,2]{127,126}) %w = "
+       "quantized_decomposed::dequantize_per_tensor(%q, 0.5, 0, -128, 127, i8) "
+       "%a = aten::fake_quantize_per_tensor_affine(%x, 1.0, 0, 0, 255) %y = "
+       "aten::linear(%a, %w)",
+       "f32[1,1,2]{255,254}"},
+      {"saturating-products", "%x: u8[1,2]",
+       "%q = constant(i8[2,1]{127,126}) %y = aten::_int_mm(%x, %q)",
+       "u8[1,2]{255,254}"},
+      {"overflow-of-f8e5m2", "%x: f32[2]",
+       "%z = aten::to(%x, f8e5m2) %y = aten::to(%z, f32)", "f32[2]{61440,3}"},
+      {"rounded-activations", "%x: f32[1,1,32]",
+       Codes(2, 32) +
+           "%w = quantized_decomposed::dequantize_per_tensor(%q, 0.5, 3, -128, "
+           "127, i8) %y = aten::linear(%x, %w)",
+       "f32[1,1,32]{" + Scattered(32, 1000) + "}"},
+      {"empty-blocks", "%x: f32[3,n=4], %s: f32[3,m=2], %z: i8[3,m]",
+       "%y = torchao::quantize_affine(%x, [1, 2], %s, %z, i8)",
+       "f32[3,0]{}, f32[3,0]{}, i8[3,0]{}", 21},
+      {"rounded-weights", "%x: f32[1,1,2]",
+       "%w = constant(f32[1,1,2]{100,0.3}) %a = "
+       "aten::fake_quantize_per_tensor_affine(%x, 1.0, 0, 0, 255) %c = "
+       "aten::conv1d(%a, %w) %y = aten::fake_quantize_per_tensor_affine(%c, "
+       "1.0, 0, 0, 255)",
+       "f32[1,1,2]{0,200}"},
+      // Without the product by 1, the weight would be stored transposed.
+      {"large-blocks", "%x: f32[1,1024]",
+       Codes(1024, 2, 15) +
+           "%s = constant(f32[2,2]{0.5,0.25,1,2}) %d = "
+           "torchao::dequantize_affine(%q, [512, 1], %s, None, i8, -8, 7) %w = "
+           "aten::mul(%d, 1) %y = aten::mm(%x, %w)",
+       "f32[1,1024]{" + Scattered(1024, 9) + "}"},
       unary("large-output-padding", "f32[1,1,2,2]", "{1,2,3,4}",
             "conv_transpose2d(%x, %x, output_padding=[1, 1], dilation=[2, 2])"),
       unary("unequal-pads", "f32[1,1,2,3]", "{1,2,3,4,5,6}",
@@ -107,6 +184,22 @@ std::vector<Witness> Witnesses() {
       {"roi-align-from-opset-22", "%x: f32[1,1,2,2], %b: f32[1,5]",
        "%y = torchvision::roi_align(%x, %b, 1.0, 1, 1, 1, False)",
        "f32[1,1,2,2]{1,2,3,4}, f32[1,5]{0,0,0,1,1}", 22},
+      on_grid("merged-quantizers", "f32[4]", "{0.3,-0.7,1.1,2.4}",
+              "%v = aten::alias(%d)", "0.05, 20"),
+      on_grid("quantized-softmax", "f32[1,2]", "{0,4}",
+              "%v = aten::softmax(%d, 1)", "0.1005, 0"),
+      on_grid("quantized-interpolation", "f32[1,1,2,2]", "{0,0.2,0.5,1.9}",
+              "%v = aten::upsample_bilinear2d(%d, [6, 6], False)",
+              "0.0371, 101"),
+      {"float-bias-of-quantized-product", "%x: f32[2,1,3]",
+       absl::StrCat("%m = aten::amax(%x) %s = aten::div(%m, 127) ",
+                    through_grid("%d", "%x", "%s, 101"),
+                    "%c = constant(i8[3,2]{50,-3,17,60,-41,9}) %b = "
+                    "constant(f32[2]{0.3,-0.1}) "
+                    "%w = quantized_decomposed::dequantize_per_tensor(%c, "
+                    "0.02, 0, -128, 127, i8) "
+                    "%p = aten::matmul(%d, %w) %y = aten::add(%p, %b)"),
+       "f32[2,1,3]{0.3,-0.7,1.1,2.4,0.5,-1.3}"},
       unary("activations-of-f64", "f64[2]", "{-0.3,0.7}", "elu(%x)"),
       unary("functions-of-f64", "f64[2]", "{-0.3,0.7}", "atan(%x)"),
       unary("sigmoid-of-f64", "f64[2]", "{-0.3,0.7}", "silu(%x)"),
@@ -205,7 +298,9 @@ TEST_P(Row, IsNeededInJustTheVersionsThatItNamesAndIsEnough) {
   const auto witness = std::ranges::find(witnesses, row.name, &Witness::row);
   ASSERT_NE(witness, witnesses.end()) << "every row needs a witness";
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const bool seen = absl::StrContains(row.seen_in, OnnxRuntimeVersion());
+  const bool seen =
+      absl::StrContains(row.seen_in, OnnxRuntimeVersion()) &&
+      (!row.name.starts_with("saturating-") || ProcessorSaturates());
   const auto as_recorded = [&](int status) { return (status != 0) == seen; };
   EXPECT_EXIT(std::_Exit(KeepsThePromise(*witness, /*with_row=*/false) ? 0 : 1),
               as_recorded, "");

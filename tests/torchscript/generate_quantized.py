@@ -94,6 +94,14 @@ def other_layers() -> Case:
     return scripted(model, [(randn(2, 2, 6),), (randn(1, 2, 3),)], "f32[batch,2,length]")
 
 
+def float_layer() -> Case:
+    """One layer is left out of quantization."""
+    kept = nn.Conv2d(2, 2, 3)
+    kept.qconfig = None
+    body = nn.Sequential(quantization.DeQuantStub(), kept, quantization.QuantStub())
+    return traced(calibrated(body, randn(8, 2, 6, 6)), images(), IMAGE)
+
+
 def dead_channel() -> Case:
     """The scale of a channel without weights is so small that its bias does not fit an i32."""
     layer = nn.Conv2d(2, 2, 1)
@@ -410,6 +418,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "other_layers_frozen": lambda: frozen(other_layers()),
     "state_version_1": lambda: Case(with_state_of_version(1), images(), IMAGE),
     "state_version_3": lambda: Case(with_state_of_version(3), images(), IMAGE),
+    "float_layer": float_layer,
     "dead_channel": dead_channel,
     "graph_mode": graph_mode,
     "operators": lambda: operators(signed=False),

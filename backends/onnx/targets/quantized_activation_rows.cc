@@ -66,7 +66,7 @@ Rows QuantizedActivationRows() {
       {.name = "merged-quantizers",
        .reason = "Two pairs of QuantizeLinear and DequantizeLinear in a row "
                  "become one, with another scale",
-       .seen_in = kIn126,
+       .seen_in = kInBoth,
        .pattern = Op(
            kQuantizeLinear,
            {Op(kDequantizeLinear, {Op(kQuantizeLinear), Pattern("first scale"),
@@ -79,7 +79,7 @@ Rows QuantizedActivationRows() {
       {.name = "quantized-softmax",
        .reason = "Softmax of quantized values rounds the inverse of its "
                  "output's scale down, and can overflow",
-       .seen_in = kIn126,
+       .seen_in = kInBoth,
        .pattern = Op(kSoftmax),
        .when = ReadsDequantized,
        .rewrite = WithInputApart,
@@ -87,7 +87,7 @@ Rows QuantizedActivationRows() {
       {.name = "quantized-interpolation",
        .reason = "Resize of quantized values truncates in linear mode, and "
                  "fails in cubic mode",
-       .seen_in = kIn126,
+       .seen_in = kInBoth,
        .pattern = OneOf({Op(kResize).With("mode", "linear"),
                          Op(kResize).With("mode", "cubic")}),
        .when = ReadsDequantized,
