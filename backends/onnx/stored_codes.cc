@@ -57,6 +57,8 @@ class CodeStorer {
     if (node.Is("ferry::dequantize")) return SettleDequantize(node);
     if (node.Is("ferry::take") || node.Is("ferry::cast"))
       return Recognize(node, 0, /*needs_scale=*/true);
+    // Of a weight with two scales, the inner one stays with the codes.
+    if (node.Is("aten::mul")) return Recognize(node, 0, /*needs_scale=*/true);
     if (node.Is("ferry::linear") || node.Is("ferry::conv") ||
         node.Is("ferry::conv_transpose"))
       return Recognize(node, 1);

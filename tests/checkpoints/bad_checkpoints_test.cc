@@ -61,10 +61,39 @@ TEST(BadCheckpoints, WhatFerryLacksIsNamedWithThePythonCallThatWorks) {
   }
 }
 
-TEST(BadCheckpoints, QuantizedWeightsAndAdaptersAreRefused) {
-  EXPECT_THAT(
-      RefusalOfLlama(R"("quantization_config": {"quant_method": "awq"})"),
-      Mentions({"quantized with awq"}));
+TEST(BadCheckpoints, QuantizationThatFerryLacksIsNamed) {
+  const std::string gptq = R"("quant_method": "gptq", "bits": 4, )",
+                    awq = R"("quant_method": "awq", )";
+  for (const auto& [settings, named] : std::map<std::string, std::string>{
+           {R"("quant_method": "bitsandbytes")", "quantized with bitsandbytes"},
+           {R"("quant_method": "gptq", "bits": 3)", "bits = 3"},
+           {gptq + R"("checkpoint_format": "marlin")", "format = \"marlin\""},
+           {gptq + R"("dynamic": {"-:.*": {}})", "quantization_config.dynamic"},
+           {gptq + R"("group_size": 0)", "group_size must be positive"},
+           {gptq + R"("group_size": 16, "desc_act": true)", "q_proj.g_idx"},
+           {awq + R"("version": "gemv")", "version = \"gemv\""},
+           {awq + R"("zero_point": false)", "zero_point = false"},
+           {awq + R"("group_size": 8)", "qzeros has the shape"}}) {
+    EXPECT_THAT(RefusalOf(CopyOfFixture(
+                    "awq", R"("quantization_config": {)" + settings + "}")),
+                Mentions({named}))
+        << settings;
+  }
+}
+
+TEST(BadCheckpoints, GptqLayersWithoutOneMeaningAreRefused) {
+  const auto read_as = [](const std::string& name, const std::string& rest) {
+    return RefusalOf(CopyOfFixture(
+        name,
+        R"("quantization_config": {"quant_method": "gptq", )" + rest + "}"));
+  };
+  EXPECT_THAT(read_as("gptq_reordered", R"("bits": 4, "group_size": 17)"),
+              Mentions({"q_proj: g_idx does not put 17 inputs in each group"}));
+  EXPECT_THAT(read_as("gptq_v2_bytes_fused", R"("bits": 8, "group_size": -1)"),
+              Mentions({"a zero point in qzeros overflows", "gptq_v2"}));
+}
+
+TEST(BadCheckpoints, AdaptersAreRefused) {
   const std::string copy = CopyOfFixture("llama");
   Overwrite(copy + "/adapter_config.json", "{}");
   EXPECT_THAT(RefusalOf(copy), Mentions({"PEFT", "merge_and_unload"}));

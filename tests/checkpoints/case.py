@@ -19,6 +19,8 @@ class Case:
     architecture: str
     settings: dict[str, Any]
     edits: Sequence[Edit] = ()
+    # These follow the run of transformers, which could not load their result.
+    final_edits: Sequence[Edit] = ()
     # config.json holds `settings` as they are spelled, and no defaults.
     verbatim: bool = False
     dtype: str = "bfloat16"

@@ -17,6 +17,7 @@ from pathlib import Path
 import decoder_cases
 import encoder_cases
 import encoder_decoder_cases
+import quantized_cases
 import torch
 import transformers as hf
 from case import SMALL_ROW, Case
@@ -25,7 +26,9 @@ from expected import expected_tensors
 from safetensors.torch import save_file
 from torch import nn
 
-CASES = decoder_cases.CASES | encoder_cases.CASES | encoder_decoder_cases.CASES
+CASES = (
+    decoder_cases.CASES | encoder_cases.CASES | encoder_decoder_cases.CASES | quantized_cases.CASES
+)
 
 
 @torch.no_grad()
@@ -77,6 +80,8 @@ def save_case(case: Case, folder: Path) -> None:
     torch.manual_seed(zlib.crc32(folder.name.encode()))  # A new case changes no other.
     save_checkpoint(case, folder)
     save_file(expected_tensors(case, folder), folder / "expected.safetensors")
+    for edit in case.final_edits:
+        edit(folder)
     if case.task:
         (folder / "task").write_text(case.task)
     if case.one_pass:

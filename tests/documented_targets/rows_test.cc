@@ -329,6 +329,8 @@ std::vector<Graph> RefusedGraphs() {
       unary("other-types", "float[2]",
             "<float s = {0.5}> { q = QuantizeLinear(x, s) y = "
             "DequantizeLinear(q, s) }"),
+      unary("casts-of-f8", "float[2]",
+            "{ u = Cast<to=17>(x) y = Cast<to=1>(u) }"),
       unary("missing-operators", "float[2,2]", "{ y = Det(x) }"),
       unary("containers", "float[2]",
             "{ s = SplitToSequence(x) y = SequenceLength(s) }"),
@@ -531,6 +533,9 @@ TEST(Rows, EachHasAWitness) {
   std::set<std::string> tested = {"tensorrt dynamic-top-k",
                                   "tensorrt layers-of-bf16",
                                   "tensorrt silent-assert"};
+  // tests/prequantized verifies these on PyTorch's models.
+  tested.insert({"tensorrt asymmetric-activations", "tensorrt unsigned-weights",
+                 "tensorrt computed-codes", "tensorrt product-of-bytes"});
   for (const Source& each : Sources())
     tested.insert(each.target + " " + each.row);
   for (const auto& graphs : {RewrittenGraphs(), RefusedGraphs()}) {

@@ -127,7 +127,7 @@ TEST(DumpPasses, WritesTheGraphAfterEachAndReplacesOnlyItsOwnFiles) {
   EXPECT_THAT(ReadFile(folder / "00-source.txt"), Mentions({"aten::conv2d("}));
   EXPECT_THAT(ReadFile(folder / "01-elaborate.txt"),
               Mentions({"ferry::conv("}));
-  EXPECT_THAT(ReadFile(folder / "07-simplify.txt"), Mentions({" Conv("}));
+  EXPECT_THAT(ReadFile(folder / "08-simplify.txt"), Mentions({" Conv("}));
   EXPECT_THAT(
       ReadFile(folder / "passes.txt"),
       testing::ContainsRegex("outline-modules.txt +[0-9]+ nodes, unchanged"));
@@ -137,7 +137,7 @@ TEST(DumpPasses, WritesTheGraphAfterEachAndReplacesOnlyItsOwnFiles) {
                    "--dump-passes", folder})
                 .code,
             0);
-  EXPECT_FALSE(fs::exists(folder / "07-simplify.txt"));
+  EXPECT_FALSE(fs::exists(folder / "08-simplify.txt"));
   EXPECT_EQ(ReadFile(folder / "99-notes.txt"), "mine");
 }
 
@@ -152,7 +152,7 @@ TEST(DumpPasses, KeepsWhatCameBeforeAFailureAndTakesAnyName) {
                   extensions)
                 .code,
             1);
-  EXPECT_TRUE(fs::exists(folder / "05----up-and-away.txt"));
+  EXPECT_TRUE(fs::exists(folder / "06----up-and-away.txt"));
 }
 
 TEST(DumpPasses, RefusesAFolderWhoseIndexIsTheUsers) {

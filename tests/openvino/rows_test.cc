@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <numbers>
 #include <sstream>
 
 #include "absl/strings/match.h"
@@ -185,9 +186,40 @@ std::vector<Witness> FusionWitnesses() {
   };
 }
 
+std::vector<Witness> QuantizationWitnesses() {
+  std::string codes = "%q = constant(i8[16,64]{127";
+  for (int i = 1; i < 16 * 64; ++i)
+    absl::StrAppend(&codes, ",", 127 - i * i % 31);
+  const std::string layer =
+      codes +
+      "}) %d = quantized_decomposed::dequantize_per_tensor(%q, 0.5, 0, -128, "
+      "127, i8) " +
+      Wave(128) + "%v = aten::view(%w, [2, 64]) ";
+  return {
+      Unary("short-blocks", "i8[1,3]", "{90,-45,7}", "deg2rad(%x)"),
+      {"computed-scales", "%x: f32[n=2,3], %s: f32[n], %z: i8[n]",
+       "%y = quantized_decomposed::quantize_per_channel(%x, %s, %z, 0, -128, "
+       "127, i8)",
+       "f32[2,3]{1,2,3,4,5,6}, f32[2]{0.25,0.125}, i8[2]{1,-3}"},
+      {"casts-to-f8", "%x: f32[6]",
+       "%z = aten::to(%x, f8e4m3fn) %y = aten::to(%z, f32)",
+       "f32[6]{1.0626,1.0625,1000,-0.003,0,-inf}"},
+      {"f8-without-signed-zero", "%x: f32[2]",
+       "%z = aten::to(%x, f8e4m3fnuz) %y = aten::to(%z, f32)", "f32[2]{1,2}",
+       Remedy::kRefuses},
+      {"rounded-activations", "%x: f32[1]", layer + "%y = aten::linear(%v, %d)",
+       "f32[1]{0.7}"},
+      {"saturating-layers", "%x: f32[1]",
+       layer + "%a = aten::fake_quantize_per_tensor_affine(%v, 0.0078125, 128, "
+               "0, 255) %y = aten::linear(%a, %d)",
+       "f32[1]{0.7}"},
+  };
+}
+
 std::optional<Witness> WitnessOf(const std::string& row) {
-  for (const auto list : {LayerWitnesses, TypeWitnesses, IndexingWitnesses,
-                          ArithmeticWitnesses, FusionWitnesses}) {
+  for (const auto list :
+       {LayerWitnesses, TypeWitnesses, IndexingWitnesses, ArithmeticWitnesses,
+        FusionWitnesses, QuantizationWitnesses}) {
     for (const Witness& witness : list()) {
       if (witness.row == row) return witness;
     }
@@ -199,6 +231,13 @@ std::optional<Witness> WitnessOf(const std::string& row) {
 Tensors LowerToDet(const OperatorCall& call) {
   const Tensor x = call.tensor(0);
   return OnnxOp("Det", {x}, /*like=*/{x.sum()});
+}
+
+// Of Ferry's own passes, only quantization leaves a short block.
+Tensors LowerToShortBlocks(const OperatorCall& call) {
+  return OnnxOp("DequantizeLinear",
+                {call.tensor(0), Full({1, 2}, std::numbers::pi / 180)},
+                call.builtin(), {{"axis", 1}, {"block_size", 2}});
 }
 
 bool IsDeclared(const Exported& exported, std::span<const HostTensor> inputs) {
@@ -222,12 +261,14 @@ absl::StatusOr<Remedy> TryWitness(const Witness& witness, bool with_row) {
   Extensions extensions;
   extensions.AddTarget(target);
   extensions.ReplaceLowering("aten::linalg_det", LowerToDet);
+  extensions.ReplaceLowering("aten::deg2rad", LowerToShortBlocks);
   const bool asserts = witness.remedy == Remedy::kFailsTheRun;
   absl::StatusOr<Exported> exported = Exported::Convert(
       ParseProgram(absl::StrCat("graph(", witness.parameters, ") {",
                                 witness.body, " return %y }"))
           .value(),
       {.backend = "dynamo",
+       .opset = witness.row == "short-blocks" ? 21 : 20,
        .runtime_asserts = asserts,
        .extensions = &extensions,
        .verification = {.openvino_library =

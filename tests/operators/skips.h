@@ -20,10 +20,13 @@ struct Exclusion {
 };
 
 inline constexpr Exclusion kNotInPyTorch = {
-    "neither PyTorch nor torchvision has the operator, so there is no result "
-    "to compare with",
+    "none of PyTorch, torchao and torchvision has the operator, so there is no "
+    "result to compare with",
     [](const Sample& s) {
-      return !s.op.starts_with("aten::") && !s.op.starts_with("python::") &&
+      if (s.op.starts_with("quantized_decomposed::"))
+        return absl::StrContains(s.op, "::embedding_");
+      return !s.op.starts_with("torchao::") && !s.op.starts_with("aten::") &&
+             !s.op.starts_with("python::") &&
              !s.op.starts_with("torchvision::");
     }};
 inline constexpr Exclusion kGivesNothing = {

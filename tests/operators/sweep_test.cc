@@ -143,6 +143,15 @@ TEST_P(Evaluator, AgreesWithPyTorch) {
   for (size_t i = 0; i < given_.size(); ++i) {
     if (given_[i]) expected.push_back((*all)[i]);
   }
+  // The file has the bits of an 8-bit float.
+  for (size_t i = 0; i < std::min(expected.size(), source_.outputs.size());
+       ++i) {
+    const DType dtype = source_.outputs[i].dtype();
+    if (IsArithmetic(dtype)) continue;
+    expected[i] =
+        *HostTensor::View(dtype, expected[i].shape(), expected[i].strides(), 0,
+                          expected[i].bytes());
+  }
   ExpectSame(expected, source_.outputs, source_);
 }
 

@@ -2,7 +2,7 @@
 
 ./bazelw build //tests/operators:print
 python tests/operators/update.py list      # In docs/operators.md.
-python tests/operators/update.py results   # Needs torch and torchvision.
+python tests/operators/update.py results   # Needs torch, torchao and torchvision.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ TYPES = {
     "i16": "int16",
     "i32": "int32",
     "i64": "int64",
+    "f8e4m3fnuz": "float8_e4m3fnuz",
     "f16": "float16",
     "bf16": "bfloat16",
     "f32": "float32",
@@ -37,12 +38,16 @@ TYPES = {
 }
 LITERAL = re.compile(r"(\w+)\[([\d,]*)\]\{([^}]*)\}")
 # Samples of other namespaces have no counterpart in PyTorch.
-NAMESPACES = ("aten", "python", "torchvision")
+NAMESPACES = ("aten", "python", "quantized_decomposed", "torchao", "torchvision")
+# Only ExecuTorch defines these.
+ELSEWHERE = "quantized_decomposed::embedding_"
 
 
 def find_operator(name: str) -> Callable[..., Any]:
     import torch
-    import torchvision  # noqa: F401 (It registers its operators.)
+    import torch.ao.quantization.fx._decomposed
+    import torchao.quantization  # noqa: F401 (These three register their operators.)
+    import torchvision  # noqa: F401
 
     namespace, _, name = name.partition("::")
     if namespace != "python":
@@ -85,6 +90,8 @@ def describe(result: Any) -> str:
     x = torch.as_tensor(result, dtype=torch.float64 if isinstance(result, float) else None)
     if x.is_complex():
         x = torch.view_as_real(x.resolve_conj())
+    if x.is_floating_point() and x.itemsize == 1:
+        x = x.view(torch.uint8)
     name = next(short for short, long in TYPES.items() if x.dtype == getattr(torch, long))
     elements = ",".join(shortest(number, x.dtype) for number in x.flatten().tolist())
     return f"{name}[{','.join(map(str, x.shape))}]{{{elements}}}"
@@ -96,7 +103,7 @@ def update_results(samples: str) -> int:
     warnings.simplefilter("ignore")
     lines, failures = set(), 0
     for key, call in (line.split("\t") for line in samples.splitlines()):
-        if key.partition("::")[0] not in NAMESPACES:
+        if key.partition("::")[0] not in NAMESPACES or key.startswith(ELSEWHERE):
             continue
         try:
             lines.add(f"{key} = {describe(run(call))}".rstrip() + "\n")

@@ -77,6 +77,13 @@ Value* ClampCodes(Emitter& e, const Primitive& p, Value* codes, DType dtype) {
       p.type().dtype);
 }
 
+bool RepeatsConstant(const Value* x) {
+  while (x->DefinedBy(kCast) || x->DefinedBy(kExpandOp) ||
+         x->DefinedBy(kReshapeOp))
+    x = x->producer->input();
+  return x->constant() != nullptr;
+}
+
 Arg LowerQuantize(Emitter& e, const Primitive& p) {
   using enum DType;
   const DType code = p.type().dtype,
@@ -86,10 +93,15 @@ Arg LowerQuantize(Emitter& e, const Primitive& p) {
                          : kF32;
   Value* x = e.Cast(p.self(), real);
   const std::optional<GridForm> form = FormOf(e, p);
-  if (!form || real == kF64 || SizeOf(code) > 1) {
+  // QuantizeLinear divides, which moves ties. A symmetric scale that comes from
+  // the data puts the largest element on one.
+  const bool has_ties = p.tensor("scale")->constant() == nullptr &&
+                        RepeatsConstant(p.tensor("zero_point"));
+  if (!form || has_ties || real == kF64 || SizeOf(code) > 1) {
     // f32 does not hold every i32.
     const DType sum = code == kI32 ? kF64 : real;
-    const Formula steps = Formula(e, x) * (1 / Spread(e, p, "scale", real));
+    const Formula steps =
+        Formula(e, x) * Spread(e, p, "scale", real).Apply(kReciprocal);
     return ClampCodes(
         e, p,
         (steps.Apply(kRound).To(sum) + Spread(e, p, "zero_point", sum)).value(),

@@ -67,6 +67,21 @@ Value* KeepWeightExact(Emitter& e, const Match& m) {
                         : e.Apart(m["weight"]));
 }
 
+// Whether a QuantizeLinear follows, perhaps after an activation or a view.
+bool IsQuantizedNext(const Match& m) {
+  constexpr OpName kBetween[] = {kAdd,       kClip,  kMaxPool,  kRelu,
+                                 kReshapeOp, kSlice, kTranspose};
+  const Node* user = m.OnlyUser(m.root().output());
+  while (user != nullptr && user->op.IsAnyOf(kBetween))
+    user = m.OnlyUser(user->output());
+  return user != nullptr && user->Is(kQuantizeLinear);
+}
+
+Value* InputApart(Emitter& e, const Match& m) {
+  return e.Op(m.root().op, {e.Apart(m["x"]), m["weight"], m["bias"]}, m.type(),
+              m.root().attrs);
+}
+
 // Doubling takes a number past those that are converted wrongly.
 Value* OverflowClearly(Emitter& e, const Match& m) {
   constexpr double kFirstInfinite = 61440;
@@ -123,7 +138,20 @@ Rows QuantizationRows() {
        .pattern =
            Op(kCast, {"x"}).With("saturate", 0).Where(OfType(DType::kF8E5M2)),
        .rewrite = OverflowClearly},
-      // These two are late, since the simplifier would undo them.
+      {.name = "empty-blocks",
+       .reason = "QuantizeLinear by blocks crashes on an empty tensor",
+       .seen_in = kInBoth,
+       .pattern = Op(kQuantizeLinear),
+       .when =
+           [](const Emitter& e, const Match& m) {
+             return BlockSizeOf(m.root()) > 0 &&
+                    !e.Knows(Gt(Product(m.type().shape), 0));
+           },
+       .rewrite =
+           [](Emitter& e, const Match& m) {
+             return QuantizeByArithmetic(e, m.root());
+           }},
+      // These are late, since the simplifier would undo them.
       {.name = "rounded-activations",
        .reason = "MatMul by a transposed DequantizeLinear is fused into a "
                  "product that rounds its other operand to 8 bits",
@@ -135,6 +163,19 @@ Rows QuantizationRows() {
              return BlockSizeOf(m.node("weight")) == 0 && !MultipliesBytes(m);
            },
        .rewrite = KeepWeightExact,
+       .stage = Workaround::Stage::kLate},
+      {.name = "rounded-weights",
+       .reason = "A float weight between DequantizeLinear and QuantizeLinear "
+                 "is rounded to 8 bits",
+       .seen_in = kInBoth,
+       .pattern = Op({kConv, kConvTranspose, kGemm, kMatMul},
+                     {Pattern("x").Where(IsDequantized), "weight",
+                      Pattern("bias").Optional()}),
+       .when =
+           [](const Emitter&, const Match& m) {
+             return !IsDequantized(*m["weight"]) && IsQuantizedNext(m);
+           },
+       .rewrite = InputApart,
        .stage = Workaround::Stage::kLate},
       {.name = "large-blocks",
        .reason = "MatMul by a DequantizeLinear is wrong for blocks of more "

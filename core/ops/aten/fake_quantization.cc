@@ -217,7 +217,7 @@ constexpr OpDef kFakeQuantizationOps[] = {
               FakeQuantizeWithMask),
     Composite("_fake_quantize_learnable_per_tensor_affine" FERRY_GRID
               "int quant_min, int quant_max, float grad_factor=1.0)",
-              "f32[6], f32[1]{0.25}, f32[1]{2.75}, 0, 7", FakeQuantizeLearned),
+              "f32[6], f32[1]{0.25}, f32[1]{1.75}, 0, 7", FakeQuantizeLearned),
     Composite("_fake_quantize_learnable_per_channel_affine" FERRY_GRID
               "int axis, int quant_min, int quant_max, float grad_factor=1.0)",
               "f32[2,3], f32[2]{0.5,0.125}, f32[2]{1.25,-20}, 0, -8, 7",

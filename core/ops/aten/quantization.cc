@@ -16,8 +16,8 @@ bool HasFixedLimits(const Call& c) {
 
 Val QuantizeWhole(const Call& c) {
   const Val x = c.self().Widened();
-  Grid grid = WholeGrid(x, c.arg("scale"), c.arg("zero_point"));
-  grid.scale = grid.scale.To(DType::kF32);
+  const Grid grid = WholeGrid(
+      x, c.builder().Tensor(c.arg("scale"), DType::kF32), c.arg("zero_point"));
   if (HasFixedLimits(c)) return ToCodes(x, grid, GivenLimits(c), c.dtype({}));
   const auto limit = [&](const char* name) {
     return c.builder().Tensor(c.arg(name), DType::kI32).View({});
@@ -31,10 +31,9 @@ Val DequantizeWhole(const Call& c) {
   const Val codes = c.self();
   const DType result = TypeArgument(c, "out_dtype", DType::kF32);
   c.Check(codes.dtype() == c.dtype({}), "the codes are not of the given type");
-  Grid grid = WholeGrid(codes, c.arg("scale"), c.arg("zero_point"));
-  grid.scale = result == DType::kF64
-                   ? c.builder().Tensor(c.arg("scale"), result).View({})
-                   : grid.scale.To(DType::kF32);
+  const Val scale = c.builder().Tensor(
+      c.arg("scale"), result == DType::kF64 ? result : DType::kF32);
+  const Grid grid = WholeGrid(codes, scale, c.arg("zero_point"));
   return FromCodes(codes, grid,
                    HasFixedLimits(c) ? GivenLimits(c) : LimitsOf(codes.dtype()))
       .To(result);
@@ -195,7 +194,7 @@ constexpr OpDef kQuantizationOps[] = {
     Composite("quantized_decomposed::quantize_per_tensor(Tensor input, "
               "Tensor scale, Tensor zero_point, Tensor quant_min, "
               "Tensor quant_max, ScalarType dtype)",
-              "f32[6]{0.125,0.375,-0.625,40,-40,1.3}, 0.25, 3, -128, 127, i8; "
+              "f32[6]{0.125,0.375,-0.625,40,-40,1.3}, 0.25, 4, -128, 127, i8; "
               "f32[6], 0.125, 4, 0, 15, u8; f32[4], 0.25, 300, 0, 255, u8; "
               "f32[4], 0.0009765625, 7, -32768, 32767, i16; "
               "f32[4], f64[1]{0.125}, i64[1]{2}, 0, 255, u8; "

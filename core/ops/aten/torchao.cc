@@ -160,7 +160,7 @@ Val Float8Scale(const Call& c) {
     if (scale.size(i) == 1 || c.builder().Knows(Eq(scale.size(i), x.size(i))))
       continue;
     scale = scale.Call("repeat_interleave",
-                       {FloorDiv(x.size(i), scale.size(i)), i});
+                       {FloorDiv(x.size(i), Max(scale.size(i), 1)), i});
   }
   return scale;
 }
@@ -223,7 +223,8 @@ constexpr OpDef kTorchAoOps[] = {
               ChooseFloat8Scale),
     Composite("torchao::quantize_affine_float8_non_decomposed(Tensor tensor, "
               "Tensor scale, ScalarType? float8_dtype=None)",
-              "f32[2,3], f32[2,1]{0.25,0.001953125}", QuantizeFloat8),
+              "f32[2,3], f32[2,1]{0.25,0.001953125}, f8e4m3fnuz",
+              QuantizeFloat8),
     Composite("torchao::dequantize_affine_float8_non_decomposed(Tensor tensor, "
               "Tensor scale, ScalarType? output_dtype=None)",
               "f32[3,4], f32[3,2]", DequantizeFloat8),

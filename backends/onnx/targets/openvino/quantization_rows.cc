@@ -2,15 +2,18 @@
 
 #include <cmath>
 #include <numbers>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "ferry/backends/onnx/targets/openvino/rows.h"
 #include "ferry/backends/onnx/targets/quantized_forms.h"
 
 namespace ferry::onnx_backend::openvino {
 namespace {
 
-Value* WeightApart(Emitter& e, const Match& m) {
-  return WithWeight(e, m, e.Apart(m["weight"]));
+// OpenVINO then computes the layer in floats.
+Value* HideCodes(Emitter& e, const Match& m) {
+  return WithWeight(e, m, Copied(e, m["weight"]));
 }
 
 bool HasShortBlock(const Emitter& e, const Match& m) {
@@ -31,8 +34,25 @@ bool RoundsActivations(const Emitter&, const Match& m) {
          m.node("weight").attr("block_size").AsInt() > 0;
 }
 
+// OpenVINO carries codes across most nodes, up to the next layer.
+bool FollowsQuantize(const Value* x) {
+  constexpr OpName kLayers[] = {kConv, kConvTranspose, kGemm, kMatMul};
+  absl::flat_hash_set<const Node*> seen;
+  for (std::vector<const Node*> open = {x->producer}; !open.empty();) {
+    const Node* node = open.back();
+    open.pop_back();
+    if (node == nullptr || node->op.IsAnyOf(kLayers) ||
+        !seen.insert(node).second)
+      continue;
+    if (node->Is(kQuantizeLinear)) return true;
+    node->ForEachOperand(
+        [&](const Value* from) { open.push_back(from->producer); });
+  }
+  return false;
+}
+
 bool MultipliesWideCodes(const Emitter&, const Match& m) {
-  return m["codes"]->dtype() == DType::kU8 || MaySaturate(*m["codes"]);
+  return FollowsQuantize(m["x"]) && MaySaturate(*m["codes"]);
 }
 
 // Rounds in f32, so that the Cast has nothing to round or to saturate.
@@ -63,11 +83,25 @@ Rows QuantizationRows() {
       {.name = "short-blocks",
        .reason = "DequantizeLinear needs blocks that fill their axis",
        .seen_in = kIn2026,
-       .pattern = Op(kDequantizeLinear),
+       .pattern = Op({kDequantizeLinear, OpName("::DequantizeLinear")}),
        .when = HasShortBlock,
        .rewrite =
            [](Emitter& e, const Match& m) {
-             return e.Apart(DequantizeByArithmetic(e, m.root()));
+             return Copied(e, DequantizeByArithmetic(e, m.root()));
+           }},
+      {.name = "computed-scales",
+       .reason =
+           "QuantizeLinear fails on scales for an axis that are not constant",
+       .seen_in = kIn2026,
+       .pattern = Op(kQuantizeLinear),
+       .when =
+           [](const Emitter&, const Match& m) {
+             const Value* scale = m.root().input(1);
+             return scale->constant() == nullptr && scale->rank() > 0;
+           },
+       .rewrite =
+           [](Emitter& e, const Match& m) {
+             return QuantizeByArithmetic(e, m.root());
            }},
       {.name = "casts-to-f8",
        .reason = "Cast to an 8-bit float rounds twice, and does not saturate",
@@ -91,7 +125,7 @@ Rows QuantizationRows() {
        .pattern = Op({kGemm, kMatMul},
                      {"x", MaybeTransposed(DequantizedWeight()), bias}),
        .when = RoundsActivations,
-       .rewrite = WeightApart,
+       .rewrite = HideCodes,
        .stage = Stage::kLate},
       {.name = "saturating-layers",
        .reason =
@@ -99,10 +133,9 @@ Rows QuantizationRows() {
            "more than 7 bits saturates its sums",
        .seen_in = kIn2026,
        .pattern = Op({kConv, kConvTranspose, kGemm, kMatMul},
-                     {Pattern("x").Where(IsDequantized),
-                      MaybeTransposed(DequantizedWeight()), bias}),
+                     {"x", MaybeTransposed(DequantizedWeight()), bias}),
        .when = MultipliesWideCodes,
-       .rewrite = WeightApart,
+       .rewrite = HideCodes,
        .stage = Stage::kLate},
   };
 }

@@ -24,38 +24,19 @@ bool IsUnlikeTensorRts(const Node& node, DType codes) {
          !IsAllCode(node.input(2), 0);
 }
 
-// The codes become signed, and a zero point that remains is subtracted.
+// Unsigned codes around their middle are signed ones around 0. Any other zero
+// point is refused.
 Value* DequantizeSigned(Emitter& e, const Match& m) {
-  Value *codes = m["codes"], *zero = m["zero"];
-  const int bits = BitsOf(codes->dtype());
-  if (bits > 8 || (zero != nullptr && zero->constant() == nullptr))
-    return DequantizeByArithmetic(e, m.root());
-  const int middle = IsUnsigned(codes->dtype()) ? 1 << (bits - 1) : 0;
-  const DType dtype = bits == 4 ? DType::kI4 : DType::kI8;
-  if (middle != 0) codes = ShiftedCodes(e, codes, -middle, dtype);
-  if (IsAllCode(zero, middle))
-    return e.Op(kDequantizeLinear, {codes, m["scale"]}, m.type(),
-                m.root().attrs);
-  Dims offsets = {-middle};
-  if (zero != nullptr) {
-    const HostTensor dense = zero->constant()->Dense();
-    const int mask = (1 << bits) - 1, half = 1 << (bits - 1);
-    offsets.clear();
-    for (const char byte : dense.bytes().view())
-      offsets.push_back(((byte - middle + half) & mask) - half);
-  }
-  const Dims grid = StaticDims(m["scale"]->shape()).value_or(Dims());
-  const Formula steps(
-      e, e.Op(kDequantizeLinear,
-              {codes, e.Constant(HostTensor::FromInts(DType::kF32, {}, Dims{1})
-                                     .Expand(grid))},
-              {DType::kF32, m.type().shape}, m.root().attrs));
-  Value* shift = e.Constant(HostTensor::FromInts(
-      DType::kF32, zero != nullptr ? grid : Dims(), offsets));
-  return ((steps - SpreadParameter(e, m.root(), shift)) *
-          SpreadParameter(e, m.root(), m["scale"]))
-      .To(m.type().dtype)
-      .value();
+  const int bits = BitsOf(m["codes"]->dtype());
+  if (bits > 8) return DequantizeByArithmetic(e, m.root());
+  const int middle = 1 << (bits - 1);
+  if (!IsUnsigned(m["codes"]->dtype()) || !IsAllCode(m["zero"], middle))
+    return nullptr;
+  return e.Op(kDequantizeLinear,
+              {ShiftedCodes(e, m["codes"], -middle,
+                            bits == 4 ? DType::kI4 : DType::kI8),
+               m["scale"]},
+              m.type(), m.root().attrs);
 }
 
 // TensorRT takes only a pair, with one fixed scale.
@@ -78,8 +59,8 @@ Value* MultiplyWideIntegers(Emitter& e, const Match& m) {
 
 Rows QuantizationRows() {
   Rows rows = {
-      {.name = "asymmetric-weights",
-       .reason = "Quantized weights are signed, and have no zero point",
+      {.name = "unsigned-weights",
+       .reason = "Quantized weights are of i8 or i4",
        .pattern = DequantizedWeight(),
        .when =
            [](const Emitter&, const Match& m) {
