@@ -23,7 +23,12 @@ constexpr double kDither = 1.0 / 8;
 constexpr double kNormMargin = 2, kElementMargin = 3;
 // The first run usually settles it. But chance decides whether any of a few
 // elements moves.
-constexpr int kNoisyRuns = 6, kNoisyRunsForFew = 32;
+constexpr int kNoisyRuns = 12, kNoisyRunsForFew = 32;
+// A close decision, as of what a token attends to, goes the other way in few
+// runs, and then moves an output several times as far as usual. Before an error
+// is called a difference, louder runs look for one.
+constexpr int kLoudRuns = 4;
+constexpr float kLoudness = 3;
 constexpr int64_t kFewElements = 256;
 // A share of the output's norm. Fewer elements may all be near zero by chance.
 constexpr double kLargeError = 0.25;
@@ -38,7 +43,8 @@ bool IsMeasure(DType dtype) {
 }
 
 // With the error of rounding each block of the last axis to 8 bits.
-HostTensor WithBlockNoise(const HostTensor& x, int64_t block, uint64_t seed) {
+HostTensor WithBlockNoise(const HostTensor& x, int64_t block, float loudness,
+                          uint64_t seed) {
   const HostTensor noisy = x.Cast(DType::kF32).Copy();
   auto* const values = reinterpret_cast<float*>(noisy.bytes().mutable_data());
   const int64_t line = x.shape().back();
@@ -49,7 +55,8 @@ HostTensor WithBlockNoise(const HostTensor& x, int64_t block, uint64_t seed) {
     float largest = 0;
     for (int64_t i = first; i < end; ++i)
       largest = std::max(largest, std::fabs(values[i]));
-    const float half_step = std::isfinite(largest) ? largest / 254 : 0;
+    const float half_step =
+        std::isfinite(largest) ? loudness * largest / 254 : 0;
     // Beside an outlier, many small numbers all become zero.
     for (int64_t i = first; i < end; ++i) {
       values[i] += std::fabs(values[i]) < half_step / 2
@@ -63,7 +70,8 @@ HostTensor WithBlockNoise(const HostTensor& x, int64_t block, uint64_t seed) {
 // Changes the operands of one run.
 class NoiseSource {
  public:
-  explicit NoiseSource(uint64_t seed) : seed_(seed << 32) {}
+  NoiseSource(uint64_t seed, float loudness)
+      : seed_(seed << 32), loudness_(loudness) {}
 
   // Returns whether it changed any.
   bool Disturb(const Node& primitive, eval::Invocation& call) {
@@ -72,13 +80,14 @@ class NoiseSource {
             Rounding::Of(primitive, call)) {
       const HostTensor& x = call.tensor();
       if (!x.bytes().writable()) return false;  // A weight.
-      call.args[0] = rounding->Dithered(kDither, seed_).Cast(x.dtype());
+      call.args[0] =
+          rounding->Dithered(loudness_ * kDither, seed_).Cast(x.dtype());
       return true;
     }
     const std::optional<int64_t> block = InputBlock(primitive, call);
     if (!block || call.tensor().rank() == 0 || !IsFloat(call.tensor().dtype()))
       return false;
-    call.args[0] = WithBlockNoise(call.tensor(), *block, seed_);
+    call.args[0] = WithBlockNoise(call.tensor(), *block, loudness_, seed_);
     return true;
   }
 
@@ -110,6 +119,7 @@ class NoiseSource {
   }
 
   uint64_t seed_;
+  float loudness_;
   // The last dequantized matrices, each with the size of its blocks.
   std::vector<std::pair<HostTensor, int64_t>> weights_;
 };
@@ -159,11 +169,13 @@ FusedNoise::FusedNoise(const Pairing& pairing,
       inputs_(inputs),
       source_(source),
       precision_(precision),
-      moved_(source.outputs.size()) {}
+      usual_{1, 0, std::vector<Distance>(source.outputs.size())},
+      loud_{kLoudness, 0, usual_.moved} {}
 
-void FusedNoise::RunOnce() {
-  NoiseSource noise(++runs_);
-  const eval::KernelHook disturbed = DisturbedRounding(runs_, precision_);
+void FusedNoise::RunOnce(Series& series) {
+  ++series.runs;
+  NoiseSource noise(runs(), series.loudness);
+  const eval::KernelHook disturbed = DisturbedRounding(runs(), precision_);
   const auto hook = [&](const Node& primitive, eval::Invocation& call,
                         Arg (*kernel)(const eval::Invocation&)) {
     has_noise_ |= noise.Disturb(primitive, call);
@@ -175,12 +187,12 @@ void FusedNoise::RunOnce() {
   };
   const auto run = pairing_.Evaluate(
       inputs_, {.hook = hook, .max_loop_trips = RerunTrips(source_)});
-  for (size_t i = 0; run.ok() && i < moved_.size(); ++i) {
+  for (size_t i = 0; run.ok() && i < series.moved.size(); ++i) {
     const DType dtype = source_.outputs[i].dtype();
     if (!IsArithmetic(dtype) && !IsFloat8(dtype)) continue;
     const Distance distance =
         Distance::Between(source_.outputs[i], run->outputs[i]);
-    Distance& most = moved_[i];
+    Distance& most = series.moved[i];
     most.shape_differs |= distance.shape_differs;
     if (!std::isfinite(distance.norm)) continue;
     most.norm = std::max(most.norm, distance.norm);
@@ -196,28 +208,30 @@ FusedNoise::Finding FusedNoise::Explain(size_t output,
   if (dtype != actual.dtype() || (!IsArithmetic(dtype) && !IsFloat8(dtype)))
     return Finding::kNoNoise;
   const Distance error = Distance::Between(expected, actual);
-  const Distance& moved = moved_[output];
-  const bool has_few = expected.numel() < kFewElements;
-  const auto explains = [&] {
-    return error.shape_differs
-               ? moved.shape_differs
-               : error.norm <= kNormMargin * moved.norm &&
-                     error.largest <= kElementMargin * moved.largest;
+  const auto explains = [&](Series& series, int max_runs) {
+    for (const Distance& moved = series.moved[output];; RunOnce(series)) {
+      if (error.shape_differs
+              ? moved.shape_differs
+              : error.norm <= kNormMargin * moved.norm &&
+                    error.largest <= kElementMargin * moved.largest)
+        return true;
+      if (series.runs >= max_runs || (runs() > 0 && !has_noise_)) return false;
+    }
   };
-  while (runs_ == 0 || (has_noise_ && !explains() &&
-                        runs_ < (has_few ? kNoisyRunsForFew : kNoisyRuns)))
-    RunOnce();
-  if (moved.norm == 0 && !moved.shape_differs) return Finding::kNoNoise;
-  if (error.shape_differs || !IsMeasure(dtype))
-    return explains() ? Finding::kExplainedButLarge : Finding::kUnexplained;
-  if (IsFloat8(dtype))
-    return explains() ? Finding::kExplained : Finding::kUnexplained;
-  const double size = FiniteNorm(expected);
-  if (explains()) {
-    return expected.numel() < kLeastForNorm || error.norm <= kLargeError * size
-               ? Finding::kExplained
-               : Finding::kExplainedButLarge;
+  // Of a float8, the distances are in levels and the norm is not at hand.
+  const double size = IsFloat8(dtype) ? INFINITY : FiniteNorm(expected);
+  if (explains(usual_, expected.numel() < kFewElements ? kNoisyRunsForFew
+                                                       : kNoisyRuns)) {
+    const bool is_small =
+        !error.shape_differs && IsMeasure(dtype) &&
+        (expected.numel() < kLeastForNorm || error.norm <= kLargeError * size);
+    return is_small ? Finding::kExplained : Finding::kUncertain;
   }
+  if (explains(loud_, kLoudRuns)) return Finding::kUncertain;
+  const Distance& moved = usual_.moved[output];
+  if (moved.norm == 0) return Finding::kNoNoise;
+  if (error.shape_differs || !IsFloat(dtype) || IsFloat8(dtype))
+    return Finding::kUnexplained;
   absl::StrAppendFormat(
       &detail,
       "; the error is %.2g%% of the output, and other rounding moves the "

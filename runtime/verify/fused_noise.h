@@ -24,7 +24,9 @@ class FusedNoise {
   enum class Finding : uint8_t {
     kNoNoise,  // The source has nothing that such kernels would round.
     kExplained,
-    kExplainedButLarge,  // So large that little has been checked.
+    // The error is so large that little has been checked, or only exaggerated
+    // noise explains it.
+    kUncertain,
     kUnexplained,
   };
 
@@ -40,7 +42,7 @@ class FusedNoise {
   Finding Explain(size_t output, const HostTensor& expected,
                   const HostTensor& actual, std::string& detail);
 
-  int runs() const { return runs_; }
+  int runs() const { return usual_.runs + loud_.runs; }
 
  private:
   // Between two tensors. Indices and flags are either 0 or 1 apart.
@@ -51,15 +53,21 @@ class FusedNoise {
     bool shape_differs = false;
   };
 
-  void RunOnce();
+  // Runs with the same amount of noise.
+  struct Series {
+    float loudness;
+    int runs;
+    std::vector<Distance> moved;  // For each output, the most of any run.
+  };
+
+  void RunOnce(Series& series);
 
   const Pairing& pairing_;
   std::span<const HostTensor> inputs_;
   const eval::Evaluation& source_;
   DType precision_;
-  std::vector<Distance> moved_;  // For each output, the most of any run.
+  Series usual_, loud_;
   bool has_noise_ = false;
-  int runs_ = 0;
 };
 
 }  // namespace ferry::verify

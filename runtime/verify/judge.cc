@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/base/text.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
 #include "ferry/runtime/verify/cut_out.h"
@@ -24,6 +26,18 @@ namespace {
 
 // Fewer weights stay in memory from one run to the next.
 constexpr int64_t kResidentWeights = 32 << 20;
+
+constexpr std::string_view kTooNoisy =
+    "the source is as uncertain as the difference, because it amplifies the "
+    "rounding of its activations";
+
+bool IsOnlyTooNoisy(const Trial& trial) {
+  return trial.outcome == Outcome::kNotChecked && !trial.outputs.empty() &&
+         std::ranges::all_of(trial.outputs, [](const OutputCheck& output) {
+           return output.outcome == Outcome::kPassed ||
+                  output.detail == kTooNoisy;
+         });
+}
 
 // Whether the fault lies with the device, and says nothing about the export.
 bool IsBeyondDevice(const absl::Status& status) {
@@ -99,6 +113,7 @@ void Judge::SeePrimitive(const Node& primitive, const eval::Invocation& call) {
 Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
                          const eval::Evaluation& source, Purpose purpose,
                          double max_work) {
+  if (pairing_.on_trial) pairing_.on_trial(label, inputs);
   Evidence evidence = {source,
                        {pairing_, inputs, source, DType::kUnknown},
                        {pairing_, inputs, source, narrowed_to_}};
@@ -135,15 +150,43 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
                           &output.detail);
     trial.device = device.name;
   }
+  bool is_checked = false;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    is_checked |= trials[i].outcome == Outcome::kPassed &&
+                  !runtime::IsExternalDevice(devices_[i].options.device);
+  }
   const bool too_uncertain =
-      evidence.too_uncertain &&
+      (evidence.too_uncertain ||
+       (!is_checked && std::ranges::any_of(trials, IsOnlyTooNoisy))) &&
       std::ranges::count(trials, Outcome::kDiffers, &Trial::outcome) == 0;
   const bool withdrawn = too_uncertain && purpose == Purpose::kTentative;
-  for (size_t i = 0; i < trials.size() && !withdrawn; ++i)
-    Record(std::move(trials[i]), label, devices_[i], inputs);
+  for (size_t i = 0; i < trials.size() && !withdrawn; ++i) {
+    Device& device = devices_[i];
+    device.passed += trials[i].outcome == Outcome::kPassed ? 1 : 0;
+    if (is_checked && IsOnlyTooNoisy(trials[i])) {
+      device.too_noisy.push_back(
+          {label, device.name, trials[i].outcome, "", trials[i].outputs});
+    } else {
+      Record(std::move(trials[i]), label, device, inputs);
+    }
+  }
   std::ranges::move(witnessed, std::back_inserter(verification_.trials));
   reruns += evidence.own.runs() + evidence.narrowed.runs() + fused_noise.runs();
   return {reruns, too_uncertain, loop_work};
+}
+
+void Judge::Finish() {
+  for (Device& device : devices_) {
+    const std::vector<Trial> noisy = std::exchange(device.too_noisy, {});
+    if (std::ssize(noisy) >= device.passed) {
+      std::ranges::copy(noisy, std::back_inserter(verification_.trials));
+    } else if (!noisy.empty()) {
+      Note(absl::StrCat("On ", device.name, ", rounding swamped ",
+                        Counted(noisy.size(), "trial"), " such as ",
+                        noisy.front().inputs,
+                        "; only Ferry's runtime checked those."));
+    }
+  }
 }
 
 void Judge::Record(Trial trial, const std::string& label, const Device& device,
@@ -330,11 +373,8 @@ OutputCheck Judge::Check(size_t output, const HostTensor& expected,
           "Fused integer kernels round in their own way, so they are held to "
           "what such rounding does to the source.");
       return check;
-    case kExplainedButLarge:
-      evidence.too_uncertain = true;
-      return ends(Outcome::kNotChecked,
-                  "the source is as uncertain as the difference, because it "
-                  "amplifies the rounding of its activations");
+    case kUncertain:
+      return ends(Outcome::kNotChecked, std::string(kTooNoisy));
     case kUnexplained:
       return ends(Outcome::kDiffers, result.detail);
   }

@@ -53,6 +53,8 @@ class Judge {
   // For a difference that no input has shown.
   void Reject(const std::string& label, const Divergence& divergence);
   void Note(std::string note);
+  // After the last trial.
+  void Finish();
 
   // An error once a run has shown the file to be damaged.
   const absl::Status& damage() const { return damage_; }
@@ -63,6 +65,11 @@ class Judge {
     std::unique_ptr<runtime::Session> session;
     absl::Status refusal;  // Why there is no session.
     std::string name;
+    // Trials that passed on one of Ferry's devices, and that the noise of fused
+    // kernels swamped on this one. Made-up inputs, such as a random cache, can
+    // do that. They count as not checked unless more trials have passed.
+    std::vector<Trial> too_noisy;
+    int passed = 0;
   };
   // What one set of inputs has shown of the source.
   struct Evidence {

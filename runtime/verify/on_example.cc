@@ -9,7 +9,6 @@
 #include "ferry/runtime/verify/summary.h"
 
 namespace ferry::verify {
-namespace {
 
 void CompareOutputs(const Program& source, std::span<const HostTensor> expected,
                     std::span<const HostTensor> actual,
@@ -33,8 +32,6 @@ void CompareOutputs(const Program& source, std::span<const HostTensor> expected,
     trial.outputs.push_back(std::move(check));
   }
 }
-
-}  // namespace
 
 Verification CompareOnExample(
     const Program& source, const std::string& device,

@@ -20,6 +20,12 @@ Verification CompareOnExample(
         run,
     const VerifyOptions& options, const eval::CustomRunner& custom);
 
+// Adds a check of each output to the trial, by the plain tolerance.
+void CompareOutputs(const Program& source, std::span<const HostTensor> expected,
+                    std::span<const HostTensor> actual,
+                    std::span<const eval::Fidelity> fidelities,
+                    const VerifyOptions& options, Trial& trial);
+
 }  // namespace ferry::verify
 
 #endif  // FERRY_RUNTIME_VERIFY_ON_EXAMPLE_H_

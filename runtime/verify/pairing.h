@@ -2,7 +2,9 @@
 #define FERRY_RUNTIME_VERIFY_PAIRING_H_
 
 #include <cstddef>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,6 +13,10 @@
 #include "ferry/core/ir/program.h"
 
 namespace ferry::verify {
+
+// Told of the inputs of each trial, before the export runs on them.
+using TrialObserver =
+    std::function<void(const std::string& label, std::span<const HostTensor>)>;
 
 // A source and an ONNX file that claims to be its export.
 struct Pairing {
@@ -33,6 +39,7 @@ struct Pairing {
   // For each input and each output of the file, the index of the source's.
   std::vector<size_t> inputs, outputs;
   eval::CustomRunner custom;
+  TrialObserver on_trial;
   // Only Ferry's own files say which sizes they are for.
   bool declares_sizes = false;
   bool half_precision = false;  // What the file says of itself.

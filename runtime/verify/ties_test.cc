@@ -18,6 +18,7 @@ namespace {
 
 using absl::StrCat;
 using absl::Substitute;
+using ::testing::AllOf;
 using ::testing::HasSubstr;
 
 constexpr int64_t kWidth = 48;
@@ -235,19 +236,25 @@ TEST(Ties, AreNoExcuseForFaults) {
             "r1");
 }
 
-TEST(Ties, DisturbedRerunsKeepEveryChoice) {
-  // After the fault, so many elements are taken across a tie that some are at
-  // the edge of the tolerance. A rerun that lost one would excuse its row.
-  const Twins twins = Edited(DeepTwins(Style::kStatic), "(n0, s0, z0)",
-                             "(n0, wrong, z0)", "float", 0.0174);
-  const HostTensor example = runtime::Noise(DType::kF32, {600, kWidth});
-  const auto failing = [&](const VerifyOptions& options) {
-    const std::string detail =
-        twins.Verify(example, options).trials.at(0).outputs.at(0).detail;
-    return std::stoi(detail.substr(detail.find("; ") + 2));
-  };
-  // With a tolerance of the user's there are no reruns.
-  EXPECT_GE(failing({}), failing({.rtol = 0, .atol = 2e-4}));
+TEST(Ties, DisturbedRerunsKeepChoicesThatWereMadeAtTheTolerance) {
+  // Each value is above a tie by just less than the tolerance, and the export
+  // takes it below. A rerun that lost such a choice would excuse the fault.
+  Twins twins = {R"(%s = constant(f32[]{1})
+                    %z = constant(u8[]{0})
+                    %h = aten::mul(%x, 1.1)
+                    %q = ferry::quantize(%h, %s, %z, 0, 0, 0, 255)
+                    %y = ferry::dequantize(%q, %s, %z, 0, 0, 8))",
+                 R"(h = Mul(x, factor)  q = QuantizeLinear(h, s, z)
+                    y = DequantizeLinear(q, wrong, z))"};
+  twins.InExport("factor", "float", {}, {1.09988});
+  twins.InExport("s", "float", {}, {1});
+  twins.InExport("z", "uint8", {}, {0});
+  twins.InExport("wrong", "float", {}, {1.0005});
+  std::vector<double> values;
+  for (int level = 100; level < 164; ++level)
+    values.push_back((level + 0.5) * (1 + 0.997e-4) / 1.1);
+  EXPECT_THAT(twins.Verify(runtime::Floats({64}, values)).DescribeDifference(),
+              AllOf(HasSubstr("the example"), HasSubstr("64 of 64 differ\n")));
 }
 
 VerifyOptions InRuntime(const std::string& device) {
@@ -274,11 +281,82 @@ TEST(FusedNoise, IsNoExcuseForAnErrorLikeSaturation) {
   for (const Style style : {Style::kStatic, Style::kDynamic, Style::kBlocks}) {
     const Verification verification =
         Edited(DeepTwins(style), "y = Identity(h8)", "y = Mul(h8, wrong)",
-               "float", 0.9)
+               "float", 0.87)
             .Verify(Rows(), InRuntime("onnxruntime"));
     EXPECT_THAT(verification.DescribeDifference(),
                 HasSubstr("other rounding moves the source by"));
   }
+}
+
+TEST(FusedNoise, AnErrorThatOnlyLouderNoiseExplainsIsNotChecked) {
+  // Noise of an eighth of a step moves one element in 16 by a step, so its root
+  // mean square is 0.25 steps. Three times the noise gives 0.43.
+  const auto outcome = [](double steps) {
+    Twins twins = {R"(%s = constant(f32[]{0.02})
+                      %z = constant(u8[]{128})
+                      %q = ferry::quantize(%x, %s, %z, 0, 0, 0, 255)
+                      %y = ferry::dequantize(%q, %s, %z, 0, 0, 8))",
+                   R"(q = QuantizeLinear(x, s, z)  r = DequantizeLinear(q, s, z)
+                      y = Add(r, error))"};
+    twins.InExport("s", "float", {}, {0.02});
+    twins.InExport("z", "uint8", {}, {128});
+    twins.InExport("error", "float", {}, {0.02 * steps});
+    return twins.Verify(Rows(), InRuntime("onnxruntime")).outcome();
+  };
+  EXPECT_EQ(outcome(0.4), Outcome::kPassed);
+  EXPECT_EQ(outcome(0.7), Outcome::kNotChecked);
+  EXPECT_EQ(outcome(1), Outcome::kDiffers);
+}
+
+// Gives the error of a product's blocks, plus `weight` times how far x lies
+// outside the range from 0 to 10.
+Twins NoiseAndSignal(double weight) {
+  Twins twins = {"", R"(
+      y1 = com.microsoft.MatMulNBits<K=48, N=48, bits=8, block_size=16,
+                                     accuracy_level=4>(x, w, s)
+      y2 = com.microsoft.MatMulNBits<K=48, N=48, bits=8, block_size=16>(x, w, s)
+      noise = Sub(y1, y2)  inside = Clip(x, zero, ten)  outside = Sub(x, inside)
+      signal = Mul(outside, weight)  y = Add(noise, signal))"};
+  std::vector<double> codes(kWidth * kWidth), scales(3 * kWidth, 1.0 / 512);
+  std::mt19937 random(0);
+  for (double& code : codes) code = random() % 127 + 65;
+  twins.InSource("w", "u8", {kWidth, kWidth}, codes);
+  twins.InSource("s", "f32", {kWidth, 3}, scales);
+  twins.InSource("z", "u8", {kWidth, 3}, std::vector<double>(3 * kWidth, 128));
+  twins.source += Substitute(R"(
+      %y1 = ferry::quantized_linear(%x, %w, %s, %z, 8, 16, "blocks")
+      %y2 = ferry::quantized_linear(%x, %w, %s, %z, 8, 16, "float")
+      %noise = aten::sub(%y1, %y2)
+      %inside = aten::clamp(%x, 0.0, 10.0)
+      %outside = aten::sub(%x, %inside)
+      %signal = aten::mul(%outside, $0)
+      %y = aten::add(%noise, %signal))",
+                             weight);
+  twins.InExport("w", "uint8", {kWidth, 3, 16}, codes);
+  twins.InExport("s", "float", {kWidth, 3}, scales);
+  twins.InExport("zero", "float", {}, {0});
+  twins.InExport("ten", "float", {}, {10});
+  twins.InExport("weight", "float", {}, {weight});
+  return twins;
+}
+
+TEST(FusedNoise, AFewSwampedTrialsAreLeftToFerrysRuntime) {
+  std::vector<double> values = Rows().ToDoubles();
+  for (double& value : values) value = std::fabs(value);
+  const HostTensor x = runtime::Floats(Rows().shape(), values);
+  const auto session = runtime::Session::Open(NoiseAndSignal(0).Export(x),
+                                              runtime::PinnedOnnxRuntime());
+  if ((*session)->Run({&x, 1})->at(0).ToDoubles() ==
+      std::vector<double>(values.size()))
+    GTEST_SKIP() << "ONNX Runtime has no 8-bit blocks on this processor";
+  VerifyOptions both = InRuntime("onnxruntime");
+  both.devices.emplace_back("cpu");
+  const Verification few = NoiseAndSignal(1).Verify(x, both);
+  EXPECT_PASSES(few);
+  EXPECT_THAT(few.ToString(), HasSubstr("rounding swamped"));
+  EXPECT_EQ(NoiseAndSignal(1).Verify(x, InRuntime("onnxruntime")).outcome(),
+            Outcome::kNotChecked);
+  EXPECT_EQ(NoiseAndSignal(0).Verify(x, both).outcome(), Outcome::kNotChecked);
 }
 
 TEST(FusedNoise, OnlyTheSourceCanAllowIt) {

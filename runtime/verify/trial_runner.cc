@@ -333,6 +333,7 @@ bool TrialRunner::FoundFault() const {
 
 absl::Status TrialRunner::Finish() {
   FERRY_RETURN_IF_ERROR(judge_.damage());
+  judge_.Finish();
   if (!weights_) return absl::OkStatus();
   if (FoundFault()) {
     // One block says more than the node that reads it.

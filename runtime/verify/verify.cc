@@ -9,10 +9,10 @@
 
 namespace ferry {
 
-absl::StatusOr<Verification> VerifyExport(const Program& source,
-                                          const std::string& path,
-                                          const VerifyOptions& options,
-                                          const eval::CustomRunner& custom) {
+absl::StatusOr<Verification> VerifyExport(
+    const Program& source, const std::string& path,
+    const VerifyOptions& options, const eval::CustomRunner& custom,
+    const verify::TrialObserver& on_trial) {
   if (options.devices.empty()) return Invalid("verification needs a device");
   if (options.precision != DType::kUnknown &&
       options.precision != DType::kF16 && options.precision != DType::kF32)
@@ -24,6 +24,7 @@ absl::StatusOr<Verification> VerifyExport(const Program& source,
   FERRY_ASSIGN_OR_RETURN(verify::Pairing pairing,
                          verify::Pairing::Of(source, file));
   pairing.custom = custom;
+  pairing.on_trial = on_trial;
   Verification verification;
   std::vector<std::string> lacking;
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/core/ir/program.h"
+#include "ferry/runtime/verify/pairing.h"
 #include "ferry/runtime/verify/verification.h"
 
 namespace ferry {
@@ -18,7 +19,8 @@ namespace ferry {
 absl::StatusOr<Verification> VerifyExport(
     const Program& source, const std::string& path,
     const VerifyOptions& options = {},
-    const eval::CustomRunner& custom = nullptr);
+    const eval::CustomRunner& custom = nullptr,
+    const verify::TrialObserver& on_trial = nullptr);
 
 }  // namespace ferry
 
