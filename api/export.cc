@@ -468,9 +468,16 @@ absl::StatusOr<Verification> Verify(const Program& source,
                                     const Extensions* extensions) {
   FERRY_RETURN_IF_ERROR(Verify(source));
   FERRY_RETURN_IF_ERROR(CheckExpected(source, options));
-  FERRY_ASSIGN_OR_RETURN(
-      Verification verification,
-      VerifyExport(source, path, options, Overrides(extensions).runner()));
+  const Overrides overrides(extensions);
+  auto result = VerifyByRecipe(source, path, options, overrides);
+  if (!result) {
+    // Only a recipe tells how a file was rounded to integers.
+    VerifyOptions plain = options;
+    if (plain.precision == DType::kI8 || plain.precision == DType::kI4)
+      plain.precision = DType::kUnknown;
+    result = VerifyExport(source, path, plain, overrides.runner());
+  }
+  FERRY_ASSIGN_OR_RETURN(Verification verification, *std::move(result));
   if (options.strict)
     FERRY_RETURN_IF_ERROR(verify::RequireAllChecked(verification));
   return verification;

@@ -3,9 +3,11 @@
 
 // Verifies a file that Ferry has quantized.
 
+#include <optional>
 #include <string>
 
 #include "ferry/api/export.h"
+#include "ferry/api/overrides.h"
 
 namespace ferry {
 
@@ -20,6 +22,12 @@ struct RoundedSource {
 absl::StatusOr<Verification> VerifyRounded(const RoundedSource& model,
                                            const std::string& path,
                                            const VerifyOptions& options);
+
+// The same for an existing file, whose rounding is rebuilt from its recipe and
+// its weights. Nothing if it has no recipe.
+std::optional<absl::StatusOr<Verification>> VerifyByRecipe(
+    const Program& source, const std::string& path,
+    const VerifyOptions& options, const Overrides& overrides);
 
 }  // namespace ferry
 

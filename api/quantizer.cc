@@ -34,7 +34,8 @@ absl::StatusOr<size_t> CountProbes(const Program& program,
   FERRY_RETURN_IF_ERROR(
       eval::Evaluate(program, batch.Load(program), {.hook = count}).status());
   return static_cast<size_t>(
-      std::max((is_thorough ? 120e9 : 25e9) / work, kFewProbes));
+      std::max(quantize::K("PB", 1) * (is_thorough ? 120e9 : 25e9) / work,
+               quantize::K("FEW", kFewProbes)));
 }
 
 absl::Status CheckEvaluable(const Program& primitives) {
@@ -115,6 +116,13 @@ void Quantizer::Show(std::string_view stage, size_t done, size_t all) const {
 absl::Status Quantizer::Calibrate(const QuantizerSamples& samples,
                                   const quantize::Metric& metric) {
   const quantize::Progress progress = std::bind_front(&Quantizer::Show, this);
+  if (scheme_.is_calibrated && scheme_.bits == 8) {
+    Show("equalizing channels", 0, 0);
+    FERRY_ASSIGN_OR_RETURN(equalization_,
+                           ChooseEqualization(*network_, samples.taken));
+    FERRY_ASSIGN_OR_RETURN(network_,
+                           Equalize(std::move(network_), equalization_));
+  }
   FERRY_ASSIGN_OR_RETURN(
       calibration_,
       quantize::Calibrate(*network_, scheme_, samples.taken, progress));
@@ -170,7 +178,7 @@ absl::Status Quantizer::Choose(
   if (summary_.misses_budget()) return BudgetMissed();
   FERRY_ASSIGN_OR_RETURN(plan_, PlanFor(mix));
   if (!IsQuantized(options_.precision)) return absl::OkStatus();
-  plan_.recipe = WriteRecipe(*network_, plan_.plan);
+  plan_.recipe = WriteRecipe(equalization_, *network_, plan_.plan);
   FERRY_ASSIGN_OR_RETURN(rounded_, Build(*network_, plan_.plan));
   return absl::OkStatus();
 }
@@ -225,10 +233,17 @@ absl::StatusOr<double> Quantizer::Measure(const std::string& path) {
         path, {.device = devices.back(),
                .onnxruntime_library = settings.onnxruntime_library,
                .openvino_library = settings.openvino_library});
+    runtime::RunOptions sparing;
+    if (!runtime::IsExternalDevice(devices.back())) {
+      sparing.observer = [](auto& node) {
+        node.EvictWeights();
+        return true;
+      };
+    }
     error = !session.ok()
                 ? session.status()
                 : meter_->Measure([&](std::span<const HostTensor> inputs) {
-                    return (*session)->Run(inputs);
+                    return (*session)->Run(inputs, sparing);
                   });
     if (!error.ok()) continue;
     summary_.device = devices.back();

@@ -331,8 +331,8 @@ class WeightLister {
         if (op == "Sub" && other) found.zeros = other;
         found.splits_bytes |= op == "Concat";
         if (IsOneOf(op, {"BitShift", "BitwiseAnd", "Cast", "Concat", "Div",
-                         "Floor", "Identity", "Mul", "Reshape", "Sub",
-                         "Transpose", "Unsqueeze"}))
+                         "Expand", "Floor", "Identity", "Mul", "Reshape",
+                         "Squeeze", "Sub", "Transpose", "Unsqueeze"}))
           AddOnce(reader->output(0), values);
       }
     }

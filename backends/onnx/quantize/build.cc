@@ -21,6 +21,14 @@ namespace {
 
 using ops::Val;
 
+Dims OutliersOf(const Smoothing& smoothing) {
+  Dims columns;
+  for (int64_t i = 0; i < std::ssize(smoothing); ++i) {
+    if (smoothing[i] == kOutlier) columns.push_back(i);
+  }
+  return columns;
+}
+
 class Rebuilder {
  public:
   Rebuilder(const Network& network, const Plan& plan, Program& result)
@@ -167,11 +175,34 @@ class Rebuilder {
                      {x, Dequantized(q, node.input(1)->shape()), bias,
                       node.arg(3), node.arg(4), node.arg(5), node.arg(6)});
     }
-    const Val y =
+    Val y =
         b_.Call("ferry::quantized_linear",
                 {x, q.codes, q.scales, q.zero_points, format.stored_bits(),
                  format.block, unrounded ? "dynamic" : "blocks", unrounded});
+    if (const Dims columns = OutliersOf(q.plan->smoothing); !columns.empty())
+      y = y + OutlierProduct(*use, *q.layer, columns);
     return bias ? y + bias : y;
+  }
+
+  Val OutlierProduct(const LayerUse& use, const Layer& layer,
+                     const Dims& columns) {
+    const int64_t count = std::ssize(columns);
+    const HostTensor weight =
+        HostTensor::Uninitialized(DType::kF32, {count, layer.rows()});
+    for (int64_t i = 0; i < count; ++i) {
+      const HostTensor column =
+          layer.weight.Slice(1, columns[i], 1).Cast(DType::kF32).Copy();
+      for (int64_t row = 0; row < layer.rows(); ++row) {
+        RowOf(weight, i)[row] =
+            FloatsOf(column)[row] *
+            (layer.factors.empty() ? 1 : layer.factors[row]);
+      }
+    }
+    layer.weight.bytes().Evict();
+    const Val indices =
+        b_.Constant(HostTensor::FromInts(DType::kI64, {count}, columns));
+    return MatMul(New(use.input()).To(DType::kF32).Take(-1, indices),
+                  b_.Constant(weight, layer.name + ".outliers"));
   }
 
   Val BiasOf(const LayerUse& use, const QuantizedLayer& q) {
@@ -223,12 +254,12 @@ class Rebuilder {
     if (smoothing.empty()) return x;
     const auto divided = [&](HostTensor vector) {
       for (size_t i = 0; i < smoothing.size(); ++i)
-        FloatsOf(vector)[i] /= SmoothingFactor(smoothing[i]);
+        FloatsOf(vector)[i] *= InputFactor(smoothing[i]);
       return vector;
     };
     const std::vector<size_t> operands =
         OperandsToDivide(network_, old, smoothed_uses_[old]);
-    if (operands.empty()) {
+    if (operands.empty() || !OutliersOf(smoothing).empty()) {
       return x * b_.Constant(divided(
                      VectorOf(std::vector<float>(smoothing.size(), 1))));
     }
@@ -257,11 +288,12 @@ class Rebuilder {
 
   // As ONNX's DynamicQuantizeLinear.
   Val OverItsRange(const Val& x) {
+    constexpr double kTiny = 1e-37;  // For an input of zeros.
     const Val with_zero =
                   ops::Cat({x.Flatten(), b_.Full({1}, 0, DType::kF32)}, 0),
               lowest = with_zero.Reduce("min", {0}),
               range = with_zero.Reduce("max", {0}) - lowest,
-              scale = Where(Equal(range, 0), 1.0, range / 255);
+              scale = range / 255 + kTiny;
     return Rounded(
         x, scale,
         b_.Call("ferry::quantize",

@@ -16,7 +16,7 @@ std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
   const int64_t size = std::ssize(factors);
   std::vector<double> energies(size);
   for (int64_t i = 0; i < size; ++i)
-    energies[i] = inputs.Energy(i, centred) / factors[i] / factors[i];
+    energies[i] = inputs.Energy(i, centred) * factors[i] * factors[i];
   // The columns that matter most come first, while many can make up for them.
   ErrorFeedback feedback;
   Dims& order = feedback.order_ = AxisRange(0, size);
@@ -27,7 +27,7 @@ std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
     typical += std::min(energy, energies[order[size / 50]]) / size;
   if (typical == 0) return std::nullopt;
   // Few samples show correlations that other inputs will not have.
-  const double damping = 0.01 + 0.25 * size / inputs.count;
+  const double damping = K("D0", 0.01) + K("D1", 0.25) * size / inputs.count;
   // In reverse, so that Cholesky's factor is one of later columns.
   Eigen::MatrixXf covariance(size, size);
   for (int64_t j = 0; j < size; ++j) {
@@ -38,8 +38,8 @@ std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
     for (int64_t i = j + 1; i < size; ++i) {
       const int64_t a = order[size - 1 - i];
       const double sum = RowOf(*inputs.gram, std::max(a, b))[std::min(a, b)];
-      covariance(i, j) = (sum / inputs.count - inputs.Mean(a) * mean) /
-                         (typical * factors[a] * factors[b]);
+      covariance(i, j) = (sum / inputs.count - inputs.Mean(a) * mean) *
+                         factors[a] * factors[b] / typical;
     }
   }
   if (Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>>(covariance).info() !=

@@ -15,8 +15,8 @@ namespace ferry::quantize {
 // far as their inputs are correlated.
 class ErrorFeedback {
  public:
-  // For inputs that are divided by `factors`. With `centred`, a bias takes up
-  // the mean error. Nothing if the statistics give no usable factorization.
+  // For inputs that are multiplied by `factors`. With `centred`, a bias takes
+  // up the mean error. Nothing if the statistics give no usable factorization.
   static std::optional<ErrorFeedback> Of(const InputStatistics& inputs,
                                          std::span<const float> factors,
                                          bool centred);

@@ -1,13 +1,25 @@
 #include "ferry/backends/onnx/quantize/formats.h"
 
+#include <algorithm>
+#include <optional>
+
 namespace ferry::quantize {
 namespace {
 
+using enum LayerUse::Kind;
+
 constexpr int64_t kLeastBlock = 16, kBlockOf4Bits = 32, kBlockOf8Bits = 128;
 
-// The longest block up to `most` that divides a row; 0 if none does.
-int64_t DividingBlock(int64_t columns, int64_t most) {
+// The block for a row of these `columns`, up to `most`; 0 if there is none.
+// Runtimes prefer powers of two, and not all of them take a short last block.
+int64_t BlockFor(const Layer& layer, const Scheme& scheme, int64_t most) {
+  const int64_t columns = layer.columns();
   for (int64_t block = most; block >= kLeastBlock; block /= 2) {
+    if (columns % block == 0) return block;
+  }
+  if (layer.IsUsedAs(kLookup) || columns < kLeastBlock) return 0;
+  if (scheme.support.packs_blocks) return std::min(columns, kBlockOf4Bits);
+  for (int64_t block = 2 * most; block >= kLeastBlock; --block) {
     if (columns % block == 0) return block;
   }
   return 0;
@@ -15,41 +27,32 @@ int64_t DividingBlock(int64_t columns, int64_t most) {
 
 // A format that leaves the rounding of activations to the runtime.
 Format WeightOnly(const Layer& layer, const Scheme& scheme, int bits) {
-  using enum LayerUse::Kind;
-  const int64_t columns = layer.columns();
   const bool is_product = layer.IsUsedAs(kProduct);
-  Format format = {bits, columns, scheme.support.symmetric_only,
+  Format format = {bits, layer.columns(), scheme.support.symmetric_only,
                    is_product ? Activations::kBlocks : Activations::kFloat};
   // Standard operators have blocks from opset 21, which int8 should not need.
   if (bits == 8 && !(is_product && (scheme.support.packs_blocks ||
                                     (scheme.bits == 4 && !format.is_signed))))
     return format;
-  const int64_t most = bits == 4 ? kBlockOf4Bits : kBlockOf8Bits;
-  if (const int64_t block = DividingBlock(columns, most)) {
+  if (const int64_t block =
+          BlockFor(layer, scheme, bits == 4 ? kBlockOf4Bits : kBlockOf8Bits))
     format.block = block;
-  } else if (!layer.IsUsedAs(kLookup) && columns > kLeastBlock) {
-    format.block = kBlockOf4Bits;
-  }
   return format;
 }
 
 bool CanHave4Bits(const Layer& layer, const Scheme& scheme) {
-  using enum LayerUse::Kind;
-  const int64_t columns = layer.columns();
   if (scheme.support.symmetric_only) {
     return !layer.IsUsedAs(kLookup) && layer.IsUsedAs(kProduct) &&
-           columns % kBlockOf4Bits == 0 && layer.rows() % 2 == 0;
+           layer.columns() % kBlockOf4Bits == 0 && layer.rows() % 2 == 0;
   }
-  if (!layer.IsUsedAs(kLookup)) return columns >= kLeastBlock;
   // No standard operator reads rows of a 4-bit matrix that a product reads too.
-  return columns % kLeastBlock == 0 &&
-         (scheme.support.packs_blocks || layer.uses.size() == 1 ||
-          !layer.IsUsedAs(kProduct));
+  const bool is_tied = layer.IsUsedAs(kLookup) && layer.IsUsedAs(kProduct);
+  return BlockFor(layer, scheme, kBlockOf4Bits) > 0 &&
+         (scheme.support.packs_blocks || !is_tied);
 }
 
 // The format with which a runtime multiplies bytes, if there is one.
 std::optional<Format> IntegerProduct(const Layer& layer, const Scheme& scheme) {
-  using enum LayerUse::Kind;
   const bool symmetric = scheme.support.symmetric_only;
   Format format = {symmetric ? 8 : 7, layer.columns(), true,
                    Activations::kStatic};

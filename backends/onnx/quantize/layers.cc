@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/crc/crc32c.h"
 #include "ferry/backends/onnx/quantize/floats.h"
 #include "ferry/core/base/spill.h"
 #include "ferry/core/base/status_macros.h"
@@ -45,14 +46,19 @@ bool IsFloatWeight(const Value& value) {
   return value.dtype() == DType::kF32 || IsHalf(value.dtype());
 }
 
-bool HasOnlyFiniteElements(const Layer& layer) {
+// Returns false if an element is not finite.
+bool TakeFingerprint(Layer& layer) {
   const int64_t step = RowsPerPanel(layer.columns());
+  absl::crc32c_t crc{0};
   bool finite = true;
   for (int64_t first = 0; finite && first < layer.rows(); first += step) {
-    finite = AllFinite(
-        FloatsOf(layer.Rows(first, std::min(step, layer.rows() - first))));
+    const HostTensor rows =
+        layer.Rows(first, std::min(step, layer.rows() - first));
+    finite = AllFinite(FloatsOf(rows));
+    crc = absl::ExtendCrc32c(crc, rows.bytes().view());
   }
   layer.weight.bytes().Evict();
+  layer.fingerprint = static_cast<uint32_t>(crc);
   return finite;
 }
 
@@ -91,15 +97,16 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Of(Program primitives) {
   std::vector<Layer>& layers = network->layers_;
   double total = 0;
   for (const Layer& layer : layers) total += layer.weight.numel();
-  // A table of infinities is a mask.
-  std::erase_if(layers, [&](const Layer& layer) {
-    return (layer.IsUsedAs(Kind::kLookup) && !layer.IsUsedAs(Kind::kProduct) &&
-            layer.weight.numel() < kLeastShareOfTable * total) ||
-           !HasOnlyFiniteElements(layer);
-  });
   UniqueNames names;
-  for (Layer& layer : layers)
+  for (Layer& layer : std::exchange(layers, {})) {
+    const bool is_small_table =
+        layer.IsUsedAs(Kind::kLookup) && !layer.IsUsedAs(Kind::kProduct) &&
+        layer.weight.numel() < kLeastShareOfTable * total;
+    // One that holds infinities is a mask.
+    if (is_small_table || !TakeFingerprint(layer)) continue;
     layer.name = names.Take(layer.name.empty() ? "weight" : layer.name);
+    layers.push_back(std::move(layer));
+  }
   return network;
 }
 
@@ -127,9 +134,16 @@ std::optional<HostTensor> Network::KnownVector(const Value* value,
 }
 
 absl::Status Network::Survey(const Block& block) {
+  for (const auto& param : block.params) from_inputs_.insert(param.get());
   for (const auto& node : block.nodes) {
-    node->ForEachOperand(
-        [&](const Value* operand) { users_[operand].push_back(node.get()); });
+    bool from_inputs = !node->regions.empty();
+    node->ForEachOperand([&](const Value* operand) {
+      users_[operand].push_back(node.get());
+      from_inputs |= from_inputs_.contains(operand);
+    });
+    for (const auto& output : node->outputs) {
+      if (from_inputs) from_inputs_.insert(output.get());
+    }
     for (const Block& region : node->regions)
       FERRY_RETURN_IF_ERROR(Survey(region));
     FERRY_RETURN_IF_ERROR(Compute(*node));
@@ -229,7 +243,9 @@ void Network::FindLayers(const Block& block) {
     } else if (node->Is("ferry::recurrent")) {
       add(Kind::kOther, 2);
       add(Kind::kOther, 3);
-    } else if (node->Is("ferry::take") && node->arg(1).AsInt() == 0) {
+    } else if (node->Is("ferry::take") && node->arg(1).AsInt() == 0 &&
+               from_inputs_.contains(node->input(2))) {
+      // The optimizer folds other lookups, or makes them slices.
       add(Kind::kLookup, 0);
     }
   }

@@ -7,9 +7,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
 
@@ -46,6 +48,7 @@ struct Layer {
   std::vector<float> factors;  // Of a batch norm, for each row; or none.
   std::vector<LayerUse> uses;
   bool is_in_region = false;
+  uint32_t fingerprint = 0;  // The CRC-32C of its rows.
 };
 
 // A program of primitives without writes, and its layers in the order of use.
@@ -54,6 +57,7 @@ class Network {
   static absl::StatusOr<std::unique_ptr<Network>> Of(Program primitives);
 
   const Program& program() const { return program_; }
+  Program TakeProgram() && { return std::move(program_); }
   const std::vector<Layer>& layers() const { return layers_; }
   int CountUses(const Value* value) const;
   // The only node that reads the value, if it is no result either.
@@ -82,6 +86,7 @@ class Network {
   // Null stands for a block that gives the value as a result.
   absl::flat_hash_map<const Value*, std::vector<const Node*>> users_;
   absl::flat_hash_map<const Value*, KnownValue> known_;
+  absl::flat_hash_set<const Value*> from_inputs_;
   std::vector<Layer> layers_;
 };
 

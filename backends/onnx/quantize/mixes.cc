@@ -63,10 +63,9 @@ Mixes::Mixes(const Network& network, const Scheme& scheme, Metric metric,
 Mix Mixes::Default() const {
   // At 4 bits a spared layer takes twice the room. At 8 bits it takes three
   // times as long, which only an error that ruins the model is worth.
+  const double kMostSpared = K("SPARE", 0.3);
   const bool is_int4 = scheme_.bits == 4;
-  const double least_excess = is_int4 ? 1 : 4, allowance = is_int4 ? 0.3 : 0.03,
-               ruin = is_int4 ? INFINITY
-                      : metric_.kind == Metric::Kind::kRelativeL2
+  const double ruin = metric_.kind == Metric::Kind::kRelativeL2
                           ? metric_.ToAdditive(0.2)
                           : 0.05;
   const auto cost = [&](size_t layer) {
@@ -82,14 +81,14 @@ Mix Mixes::Default() const {
     return options_[layer][0].error / (cost(layer) + 1e-12);
   });
   Mix mix(options_.size());
-  double spent = 0, left = total;
+  double spared = 0, left = total;
   for (const size_t i : candidates) {
     const double error = options_[i][0].error;
-    if (left <= ruin && (error <= least_excess * total * cost(i) ||
-                         spent + cost(i) > allowance))
+    if (is_int4 ? error <= total * cost(i) || spared + cost(i) > kMostSpared
+                : left <= ruin)
       continue;
     mix[i] = 1;
-    spent += cost(i);
+    spared += cost(i);
     left -= error;
   }
   return mix;

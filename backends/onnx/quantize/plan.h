@@ -3,6 +3,7 @@
 
 // Everything that tells a quantized program from its float network.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -13,6 +14,10 @@
 
 namespace ferry::quantize {
 
+inline double K(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 // What becomes of a layer's input.
 enum class Activations : uint8_t {
   kFloat,
@@ -46,8 +51,23 @@ struct Format {
 // by, and the input divided by. Empty for none.
 using Smoothing = std::vector<int8_t>;
 inline constexpr float kSmoothingStepsPerOctave = 4;
-inline float SmoothingFactor(int8_t exponent) {
-  return std::exp2(static_cast<float>(exponent) / kSmoothingStepsPerOctave);
+// In place of an exponent: the column is left out of the quantized product, and
+// multiplied in f32 beside it.
+inline constexpr int8_t kOutlier = INT8_MAX;
+inline float WeightFactor(int8_t exponent) {
+  return exponent == kOutlier ? 0
+                              : std::exp2(static_cast<float>(exponent) /
+                                          kSmoothingStepsPerOctave);
+}
+inline float InputFactor(int8_t exponent) {
+  return exponent == kOutlier ? 0 : 1 / WeightFactor(exponent);
+}
+
+inline int8_t ExponentNear(double factor) {
+  constexpr int64_t kMost = 12 * kSmoothingStepsPerOctave;
+  return static_cast<int8_t>(std::clamp<int64_t>(
+      std::lround(std::log2(factor) * kSmoothingStepsPerOctave), -kMost,
+      kMost));
 }
 
 struct LayerPlan {

@@ -14,11 +14,12 @@
 #include "ferry/backends/onnx/quantize/floats.h"
 #include "ferry/backends/onnx/quantize/static_values.h"
 #include "ferry/core/base/errors.h"
+#include "ferry/core/base/status_macros.h"
 
-// The text has a line with its version and whether it is symmetric, one for
-// each layer, and one for each grid. Fields are parted by a space, and arrays
-// are little-endian, in base64:
-//   ROWS COLUMNS BITS BLOCK SIGNED ACTIVATIONS SUM MOMENT SMOOTHING BIAS
+// The text has a heading, a line for each layer, and one for each grid. Fields
+// are parted by a space, and arrays are little-endian, in base64:
+//   VERSION SYMMETRIC EQUALIZATION...
+//   ELEMENTS CRC BITS BLOCK SIGNED ACTIVATIONS SUM MOMENT SMOOTHING BIAS
 //   SCALE'S_BITS ZERO_POINT
 namespace ferry::quantize {
 namespace {
@@ -26,6 +27,17 @@ namespace {
 constexpr int kRecipeVersion = 1;
 
 using Fields = std::vector<std::string_view>;
+
+std::string InBase64(const Smoothing& exponents) {
+  return absl::Base64Escape(std::string(exponents.begin(), exponents.end()));
+}
+
+bool ReadExponents(std::string_view field, Smoothing& exponents) {
+  std::string bytes;
+  const bool ok = absl::Base64Unescape(field, &bytes);
+  exponents.assign(bytes.begin(), bytes.end());
+  return ok;
+}
 
 bool ReadNumbers(const Fields& fields, size_t count,
                  std::vector<uint64_t>& numbers) {
@@ -56,22 +68,21 @@ bool IsPossible(const Layer& layer, const LayerPlan& plan) {
 bool ReadLayer(std::string_view line, const Layer& layer, Recipe& recipe) {
   const Fields fields = absl::StrSplit(line, ' ');
   std::vector<uint64_t> n;
-  std::string smoothing, bias;
+  std::string bias;
+  LayerPlan& plan = recipe.plan.layers.emplace_back();
   if (fields.size() != 10 || !ReadNumbers(fields, 8, n) ||
-      std::cmp_not_equal(n[0], layer.rows()) ||
-      std::cmp_not_equal(n[1], layer.columns()) || n[2] > 32 || n[5] > 3 ||
-      !absl::Base64Unescape(fields[8], &smoothing) ||
+      std::cmp_not_equal(n[0], layer.weight.numel()) || n[2] > 32 || n[5] > 3 ||
+      !ReadExponents(fields[8], plan.smoothing) ||
       !absl::Base64Unescape(fields[9], &bias))
     return false;
-  LayerPlan& plan = recipe.plan.layers.emplace_back();
   plan.format = {static_cast<int>(n[2]), static_cast<int64_t>(n[3]), n[4] != 0,
                  static_cast<Activations>(n[5])};
-  plan.smoothing.assign(smoothing.begin(), smoothing.end());
   if (!bias.empty()) {
     plan.bias = HostTensor::View(DType::kF32, {std::ssize(bias) / 4}, {1}, 0,
                                  Bytes::CopyOf(bias));
   }
   recipe.checksums.push_back({n[6], n[7]});
+  recipe.fingerprints.push_back(n[1]);
   return IsPossible(layer, plan);
 }
 
@@ -118,9 +129,12 @@ std::optional<int64_t> Checksum::Locate(const Checksum& other,
   return std::nullopt;
 }
 
-std::string WriteRecipe(const Network& network, const Plan& plan) {
+std::string WriteRecipe(const Equalization& equalization,
+                        const Network& network, const Plan& plan) {
   std::vector<std::string> lines = {
       absl::StrCat(kRecipeVersion, " ", plan.is_symmetric ? 1 : 0)};
+  for (const Smoothing& each : equalization)
+    absl::StrAppend(lines.data(), " ", InBase64(each));
   for (size_t i = 0; i < plan.layers.size(); ++i) {
     const auto& [format, codes, scales, zero_points, smoothing, bias] =
         plan.layers[i];
@@ -129,12 +143,12 @@ std::string WriteRecipe(const Network& network, const Plan& plan) {
             ? Checksum::Of(codes, scales, zero_points, format.block)
             : Checksum();
     lines.push_back(absl::StrJoin(
-        std::tuple(
-            network.layers()[i].rows(), network.layers()[i].columns(),
-            format.bits, format.block, format.is_signed ? 1 : 0,
-            static_cast<int>(format.activations), checksum.sum, checksum.moment,
-            absl::Base64Escape(std::string(smoothing.begin(), smoothing.end())),
-            absl::Base64Escape(bias ? bias->bytes().view() : "")),
+        std::tuple(network.layers()[i].weight.numel(),
+                   network.layers()[i].fingerprint, format.bits, format.block,
+                   format.is_signed ? 1 : 0,
+                   static_cast<int>(format.activations), checksum.sum,
+                   checksum.moment, InBase64(smoothing),
+                   absl::Base64Escape(bias ? bias->bytes().view() : "")),
         " "));
   }
   for (const Value* value : StaticValues::Of(network, plan).all) {
@@ -145,18 +159,28 @@ std::string WriteRecipe(const Network& network, const Plan& plan) {
   return absl::StrJoin(lines, "\n");
 }
 
-absl::StatusOr<Recipe> ReadRecipe(std::string_view text,
-                                  const Network& network) {
+absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives) {
   const Fields lines = absl::StrSplit(text, '\n');
   const auto unfit = [](std::string_view where) {
     return Invalid("the file's record of its quantization (", kRecipeKey,
                    ") does not fit this source, ", where);
   };
   std::vector<uint64_t> numbers;
-  if (!ReadNumbers(absl::StrSplit(lines[0], ' '), 2, numbers) ||
-      numbers[0] != kRecipeVersion)
+  const Fields heading = absl::StrSplit(lines[0], ' ');
+  if (!ReadNumbers(heading, 2, numbers) || numbers[0] != kRecipeVersion)
     return unfit("or is from a later release");
-  Recipe recipe = {{.is_symmetric = numbers[1] != 0}};
+  Equalization equalization;
+  for (const std::string_view field : std::span(heading).subspan(2)) {
+    if (!ReadExponents(field, equalization.emplace_back()))
+      return unfit("or is damaged");
+  }
+  FERRY_ASSIGN_OR_RETURN(auto plain, Network::Of(std::move(primitives)));
+  auto equalized = Equalize(std::move(plain), equalization);
+  if (absl::IsInvalidArgument(equalized.status()))
+    return unfit("which has other convolutions");
+  FERRY_RETURN_IF_ERROR(equalized.status());
+  Recipe recipe = {*std::move(equalized), {.is_symmetric = numbers[1] != 0}};
+  const Network& network = *recipe.network;
   size_t next = 1;
   for (const Layer& layer : network.layers()) {
     if (next == lines.size() || !ReadLayer(lines[next++], layer, recipe))

@@ -3,7 +3,8 @@
 
 // What a file records of its plan, so that it can be verified later without the
 // calibration samples: all but the codes, scales and zero points, which the
-// file holds anyway, and of which it records a checksum.
+// file holds anyway, and of which it records a checksum, as it does of the
+// float weights.
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +13,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ferry/backends/onnx/quantize/layers.h"
+#include "ferry/backends/onnx/quantize/equalization.h"
 #include "ferry/backends/onnx/quantize/plan.h"
 
 namespace ferry::quantize {
@@ -33,16 +34,20 @@ struct Checksum {
   uint64_t sum = 0, moment = 0;
 };
 
-std::string WriteRecipe(const Network& network, const Plan& plan);
+// `network` is the one that `equalization` has made.
+std::string WriteRecipe(const Equalization& equalization,
+                        const Network& network, const Plan& plan);
 
 struct Recipe {
+  std::unique_ptr<Network> network;
   Plan plan;  // Without codes, scales and zero points.
+  // By layer.
   std::vector<Checksum> checksums;
+  std::vector<uint32_t> fingerprints;
 };
 
-// An error if the text is damaged, or is for another network.
-absl::StatusOr<Recipe> ReadRecipe(std::string_view text,
-                                  const Network& network);
+// An error if the text is damaged, or is for other primitives.
+absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives);
 
 }  // namespace ferry::quantize
 

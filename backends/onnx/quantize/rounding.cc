@@ -24,6 +24,7 @@ class Rounder {
         columns_(layer.columns()),
         blocks_(format.CountBlocks(columns_)),
         factors_(columns_, 1),
+        input_factors_(columns_, 1),
         importance_(columns_, 1),
         errors_(layer.rows()),
         signals_(layer.rows()) {
@@ -33,15 +34,16 @@ class Rounder {
     plan_ = {format, matrix(format.dtype(), columns_),
              matrix(DType::kF32, blocks_), matrix(format.dtype(), blocks_),
              aids.smoothing};
-    std::ranges::transform(aids.smoothing, factors_.begin(), SmoothingFactor);
+    std::ranges::transform(aids.smoothing, factors_.begin(), WeightFactor);
+    std::ranges::transform(aids.smoothing, input_factors_.begin(), InputFactor);
     if (aids.inputs == nullptr) return;
     const std::optional<HostTensor>& bias = layer.uses[0].bias;
     if (aids.inputs->gram && bias && layer.uses.size() == 1)
       plan_.bias = bias->Copy();
     Weigh(*aids.inputs);
     if (aids.inputs->gram) {
-      feedback_ =
-          ErrorFeedback::Of(*aids.inputs, factors_, plan_.bias.has_value());
+      feedback_ = ErrorFeedback::Of(*aids.inputs, input_factors_,
+                                    plan_.bias.has_value());
     }
   }
 
@@ -71,11 +73,11 @@ class Rounder {
  private:
   // No column counts for nothing, since other inputs may use it.
   void Weigh(const InputStatistics& inputs) {
-    constexpr double kFloor = 0.05, kCeiling = 1e8;
+    const double kFloor = K("FL", 0.05), kCeiling = 1e8;
     std::vector<double> energies(columns_);
     for (int64_t i = 0; i < columns_; ++i) {
-      energies[i] = inputs.Energy(i, plan_.bias.has_value()) /
-                    (static_cast<double>(factors_[i]) * factors_[i]);
+      energies[i] = inputs.Energy(i, plan_.bias.has_value()) *
+                    input_factors_[i] * input_factors_[i];
     }
     std::vector<double> sorted = energies;
     std::ranges::sort(sorted);
@@ -170,14 +172,14 @@ class Rounder {
     if (!plan_.bias) return;
     double mean_error = 0;
     for (int64_t i = 0; i < columns_; ++i)
-      mean_error += misses[i] * aids_.inputs->Mean(i) / factors_[i];
+      mean_error += misses[i] * aids_.inputs->Mean(i) * input_factors_[i];
     FloatsOf(*plan_.bias)[row] += static_cast<float>(mean_error);
   }
 
   const Layer& layer_;
   const RoundingAids& aids_;
   int64_t columns_, blocks_;
-  std::vector<float> factors_, importance_;
+  std::vector<float> factors_, input_factors_, importance_;
   std::optional<ErrorFeedback> feedback_;
   LayerPlan plan_;
   // By row, so that their sums do not depend on the threads.

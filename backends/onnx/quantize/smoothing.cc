@@ -72,27 +72,30 @@ class NoiseModel {
     Numbers peaks(size());
     for (size_t k = 0; k < size(); ++k)
       peaks[k] = std::max(inputs_.highest[k], -inputs_.lowest[k]);
-    return AroundMedian(peaks, 2);
+    return AroundMedian(peaks, 1.4);
   }
 
-  double InputNoise(const Numbers& factors) const {
+  double InputNoise(const Smoothing& smoothing) const {
     if (format_.activations != Activations::kDynamic) return 0;
     double lowest = 0, highest = 0, gain = 0;
     for (size_t k = 0; k < size(); ++k) {
-      lowest = std::min(lowest, inputs_.lowest[k] / factors[k]);
-      highest = std::max(highest, inputs_.highest[k] / factors[k]);
-      gain += gains_[k] * factors[k] * factors[k];
+      const double factor = InputFactor(smoothing[k]);
+      lowest = std::min(lowest, inputs_.lowest[k] * factor);
+      highest = std::max(highest, inputs_.highest[k] * factor);
+      gain += gains_[k] * std::pow(WeightFactor(smoothing[k]), 2);
     }
     return std::pow((highest - lowest) / 255, 2) / 12 * gain;
   }
 
-  double WeightNoise(const Numbers& factors) const {
+  double WeightNoise(const Smoothing& smoothing) const {
+    Numbers factors(size());
+    std::ranges::transform(smoothing, factors.begin(), WeightFactor);
     double noise = 0;
     for (size_t first = 0; first < size(); first += format_.block) {
       const size_t end = std::min<size_t>(first + format_.block, size());
       double energy = 0;
       for (size_t k = first; k < end; ++k)
-        energy += energies_[k] / (factors[k] * factors[k]);
+        energy += energies_[k] * std::pow(InputFactor(smoothing[k]), 2);
       for (const Numbers& row : rows_) {
         double lowest = 0, highest = 0;
         for (size_t k = first; k < end; ++k) {
@@ -105,8 +108,7 @@ class NoiseModel {
         noise += step * step / 12 * energy;
       }
     }
-    // Error feedback takes about half of it back.
-    return inputs_.gram ? noise / 2 : noise;
+    return noise;
   }
 
  private:
@@ -124,29 +126,40 @@ SmoothedInput ChooseSmoothing(std::span<const Layer* const> layers,
   const bool is_dynamic = format.activations == Activations::kDynamic;
   if (!is_free && !is_dynamic) return {};
   const NoiseModel model(layers, format, inputs);
-  const Numbers ones(model.size(), 1), balanced = model.Balanced(),
-                                       peaks = model.Peaks();
-  SmoothedInput best = {{}, model.InputNoise(ones)};
-  double to_beat =
-      (best.noise + model.WeightNoise(ones)) * (is_free ? 0.95 : 0.6);
-  for (const double balance : {0.0, 0.5, 1.0}) {
-    for (const double peak_share : {0.0, 0.125, 0.25, 0.35, 0.5, 0.7, 1.0}) {
-      if (peak_share > 0 && !is_dynamic) break;
-      Smoothing smoothing(model.size());
-      Numbers factors(model.size());
-      for (size_t k = 0; k < model.size(); ++k) {
-        const double wanted =
-            std::max(std::pow(balanced[k], balance), peaks[k] * peak_share);
-        smoothing[k] = static_cast<int8_t>(std::clamp<int64_t>(
-            std::lround(std::log2(wanted) * kSmoothingStepsPerOctave), -48,
-            48));
-        factors[k] = SmoothingFactor(smoothing[k]);
+  const size_t size = model.size();
+  const Numbers balanced = model.Balanced(), peaks = model.Peaks();
+  Dims by_peak = AxisRange(0, size);
+  std::ranges::stable_sort(by_peak, std::greater(),
+                           [&](int64_t k) { return peaks[k]; });
+  double outputs = 0;
+  for (const Layer* layer : layers) outputs += layer->rows();
+
+  const Smoothing none(size);
+  SmoothedInput best = {{}, model.InputNoise(none)};
+  double best_score = (best.noise + model.WeightNoise(none)) * 0.95;
+  for (const size_t outliers : {0, 8}) {
+    if (outliers > 0 && (!is_dynamic || size < 16 * outliers)) break;
+    // As a share of the products' time. A pass over a tensor takes as long as
+    // about 64 products of bytes for each element.
+    const double slowdown = outliers > 0 ? 64 / outputs + 128.0 / size
+                            : is_free    ? 0
+                                         : 64 / outputs;
+    for (const double balance : {0.0, 0.5, 1.0}) {
+      for (const double peak_share : {0.0, 0.125, 0.25, 0.35, 0.5, 0.7, 1.0}) {
+        if (peak_share > 0 && !is_dynamic) break;
+        Smoothing smoothing(size);
+        for (size_t k = 0; k < size; ++k) {
+          smoothing[k] = ExponentNear(
+              std::max(std::pow(balanced[k], balance), peaks[k] * peak_share));
+        }
+        for (size_t i = 0; i < outliers; ++i) smoothing[by_peak[i]] = kOutlier;
+        const double input_noise = model.InputNoise(smoothing),
+                     score = (input_noise + model.WeightNoise(smoothing)) *
+                             std::pow(1 + std::min(slowdown, 1.0), 1.5);
+        if (score >= best_score) continue;
+        best_score = score;
+        best = {std::move(smoothing), input_noise};
       }
-      const double input_noise = model.InputNoise(factors),
-                   noise = input_noise + model.WeightNoise(factors);
-      if (noise >= to_beat) continue;
-      to_beat = noise;
-      best = {std::move(smoothing), input_noise};
     }
   }
   return best;

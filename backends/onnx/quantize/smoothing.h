@@ -17,8 +17,9 @@ struct SmoothedInput {
 
 // Moves the large channels of an input into the weights of the layers that
 // share it, as SmoothQuant (Xiao et al., 2023) and AWQ (Lin et al., 2024) do,
-// if that lowers the expected error. Unless `is_free`, the division is a node
-// of its own, and must lower it by much.
+// or keeps the largest few in f32, as LLM.int8() (Dettmers et al., 2022) does.
+// Each must lower the expected error by more than it costs in time. With
+// `is_free`, a norm can take in the division.
 SmoothedInput ChooseSmoothing(std::span<const Layer* const> layers,
                               const Format& format,
                               const InputStatistics& inputs, bool is_free);

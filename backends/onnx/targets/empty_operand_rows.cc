@@ -58,6 +58,12 @@ bool IsFusedTranspose(const Value* x) {
          batch == AxisRange(1, std::ssize(batch) + 1);
 }
 
+bool IsWeight(const Value* x) {
+  const Node* dequantize = x->DefinedBy(kDequantizeLinear);
+  return (dequantize != nullptr ? dequantize->input() : x)->constant() !=
+         nullptr;
+}
+
 Value* MendProduct(Emitter& e, const Match& m) {
   Value *a = m["a"], *b = m["b"];
   const Shape batch = BatchOf(m.root().output());
@@ -74,8 +80,7 @@ Value* MendProduct(Emitter& e, const Match& m) {
              copies_b = IsFusedTranspose(b) && no_terms;
   if (!expands_a && !expands_b && !copies_a && !copies_b) return nullptr;
   // A layer with weights is worth more than a copy on every call.
-  if ((a->constant() || b->constant()) && e.DeclareNotEmpty(risky))
-    return nullptr;
+  if ((IsWeight(a) || IsWeight(b)) && e.DeclareNotEmpty(risky)) return nullptr;
   const Expr empty = 1 - Min(Product(risky), 1);
   Shape stretched = batch;
   for (Expr& size : stretched) size = 1 + (size - 1) * empty;

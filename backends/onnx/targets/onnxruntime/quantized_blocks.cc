@@ -60,6 +60,13 @@ std::optional<BlockedWeight> Dequantized(Value* matrix, bool transposed) {
 std::optional<BlockedWeight> BlockedWeightOf(const Node& node) {
   if (node.Is("ferry::linear") || node.Is("ferry::matmul"))
     return Dequantized(node.input(1), node.Is("ferry::matmul"));
+  if (node.Is("ferry::take") && node.arg(1).AsInt() == 0) {
+    // A short last block would be read as a whole one.
+    const auto table = Dequantized(node.input(), /*transposed=*/false);
+    return table && table->codes->shape()[1].offset() % table->block == 0
+               ? table
+               : std::nullopt;
+  }
   const bool is_product = node.Is("ferry::quantized_linear");
   if (is_product ? node.arg(6).text() == "dynamic"
                  : !node.Is("ferry::quantized_embedding"))
@@ -130,13 +137,14 @@ class BlockPacker {
     const Shape &matrix = weight.codes->shape(), &bytes = packed.codes->shape();
     std::vector<NamedArg> attributes = {{"bits", weight.bits},
                                         {"block_size", weight.block}};
-    if (node.Is("ferry::quantized_embedding")) {
+    if (node.Is("ferry::quantized_embedding") || node.Is("ferry::take")) {
       const Shape rows = {bytes[0], bytes[1] * bytes[2]};
       Value* table = block
                          .Append("ferry::view", {packed.codes, rows, true},
                                  {{DType::kU8, rows}}, node.location)
                          ->output();
-      node.args = {table, node.input(3), weight.scales, packed.zero_points};
+      node.args = {table, node.input(node.Is("ferry::take") ? 2 : 3),
+                   weight.scales, packed.zero_points};
       node.op = absl::StrCat(kVerbatimPrefix, kGatherBlockQuantized);
     } else {
       // Level 4 rounds the activations to 8 bits, and level 1 is exact.
