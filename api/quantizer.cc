@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "ferry/api/precision.h"
 #include "ferry/backends/onnx/quantize/build.h"
-#include "ferry/backends/onnx/quantize/recipe.h"
 #include "ferry/backends/onnx/quantize/rounding.h"
 #include "ferry/backends/onnx/quantize/sensitivity.h"
 #include "ferry/core/base/errors.h"
@@ -34,8 +33,7 @@ absl::StatusOr<size_t> CountProbes(const Program& program,
   FERRY_RETURN_IF_ERROR(
       eval::Evaluate(program, batch.Load(program), {.hook = count}).status());
   return static_cast<size_t>(
-      std::max(quantize::K("PB", 1) * (is_thorough ? 120e9 : 25e9) / work,
-               quantize::K("FEW", kFewProbes)));
+      std::max((is_thorough ? 120e9 : 25e9) / work, kFewProbes));
 }
 
 absl::Status CheckEvaluable(const Program& primitives) {
@@ -72,7 +70,8 @@ absl::StatusOr<std::unique_ptr<Quantizer>> Quantizer::Prepare(
   self->scheme_ = {options.precision == Precision::kInt4   ? 4
                    : options.precision == Precision::kInt8 ? 8
                                                            : 16,
-                   self->target_.quantization, options.calibration.has_value()};
+                   self->target_.quantization, options.calibration.has_value(),
+                   samples.are_many};
   self->warnings_ = samples.warnings;
   if (self->network_->layers().empty() && IsQuantized(options.precision)) {
     self->warnings_.emplace_back(
@@ -85,8 +84,7 @@ absl::StatusOr<std::unique_ptr<Quantizer>> Quantizer::Prepare(
                     .metric = std::string(metric.name()),
                     .max_error = options.max_error,
                     .measured_on = samples.measured_on,
-                    .calibration_samples =
-                        options.calibration ? CountSamples(samples.taken) : 0};
+                    .calibration_samples = samples.given};
   self->Show("running the float model", 0, 0);
   absl::StatusOr<quantize::ErrorMeter> meter =
       quantize::ErrorMeter::Of(source, metric, samples.held_out);
@@ -118,16 +116,17 @@ absl::Status Quantizer::Calibrate(const QuantizerSamples& samples,
   const quantize::Progress progress = std::bind_front(&Quantizer::Show, this);
   if (scheme_.is_calibrated && scheme_.bits == 8) {
     Show("equalizing channels", 0, 0);
-    FERRY_ASSIGN_OR_RETURN(equalization_,
+    FERRY_ASSIGN_OR_RETURN(rewrites_.equalization,
                            ChooseEqualization(*network_, samples.taken));
-    FERRY_ASSIGN_OR_RETURN(network_,
-                           Equalize(std::move(network_), equalization_));
   }
+  // Only these operators read a tied table of 4 bits.
+  rewrites_.splits_tables = scheme_.bits == 4 && scheme_.support.packs_blocks;
+  FERRY_ASSIGN_OR_RETURN(network_, rewrites_.Apply(std::move(network_)));
   FERRY_ASSIGN_OR_RETURN(
       calibration_,
       quantize::Calibrate(*network_, scheme_, samples.taken, progress));
-  const quantize::Batch& batch =
-      samples.taken.empty() ? samples.held_out[0] : samples.taken[0];
+  // On the samples that it has learned from, a layer seems better than it is.
+  const quantize::Batch& batch = samples.held_out[0];
   FERRY_ASSIGN_OR_RETURN(
       const size_t probes,
       CountProbes(primitives(), batch,
@@ -178,7 +177,7 @@ absl::Status Quantizer::Choose(
   if (summary_.misses_budget()) return BudgetMissed();
   FERRY_ASSIGN_OR_RETURN(plan_, PlanFor(mix));
   if (!IsQuantized(options_.precision)) return absl::OkStatus();
-  plan_.recipe = WriteRecipe(equalization_, *network_, plan_.plan);
+  plan_.recipe = WriteRecipe(rewrites_, *network_, plan_.plan);
   FERRY_ASSIGN_OR_RETURN(rounded_, Build(*network_, plan_.plan));
   return absl::OkStatus();
 }

@@ -12,8 +12,8 @@
 #include "ferry/api/conversion.h"
 #include "ferry/api/quantizer_samples.h"
 #include "ferry/backends/onnx/quantize/calibration.h"
-#include "ferry/backends/onnx/quantize/equalization.h"
 #include "ferry/backends/onnx/quantize/mixes.h"
+#include "ferry/backends/onnx/quantize/recipe.h"
 
 namespace ferry {
 
@@ -62,7 +62,7 @@ class Quantizer {
   const onnx_backend::Target& target_;
   quantize::Scheme scheme_;
   std::unique_ptr<quantize::Network> network_;
-  quantize::Equalization equalization_;
+  quantize::Rewrites rewrites_;
   quantize::Calibration calibration_;
   std::optional<quantize::Mixes> mixes_;
   // By layer, its second format, once a mix has needed that.

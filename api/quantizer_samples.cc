@@ -1,12 +1,11 @@
 #include "ferry/api/quantizer_samples.h"
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/api/checkpoint_samples.h"
+#include "ferry/api/made_up_text.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
@@ -18,38 +17,6 @@ namespace ferry {
 namespace {
 
 using quantize::Batch;
-
-// Sequences of ids for a checkpoint that takes text, whose own example is too
-// short to learn from. None for any other.
-std::vector<Batch> MakeUpTokens(const Program& program) {
-  constexpr int64_t kSequences = 3;
-  const auto& params = program.graph.params;
-  if (params.empty() || params[0]->name != "input_ids") return {};
-  double weights = 1;
-  Walk(program.graph, [&](const Node& node) {
-    if (node.Is(kConstantOp)) weights += node.arg(0).tensor()->numel();
-  });
-  const auto highest =
-      static_cast<double>(std::ranges::max(program.examples[0].ToInts()));
-  // A model may have few positions.
-  for (auto length = std::clamp<int64_t>(3e10 / weights, 32, 128); length > 0;
-       length /= 2) {
-    std::mt19937_64 bits;  // NOLINT(bugprone-random-generator-seed)
-    std::vector<double> ids(kSequences * length);
-    // Tokenizers give the frequent tokens low ids.
-    for (double& id : ids)
-      id = std::floor(highest * std::pow(verify::Uniform(bits), 3));
-    const TensorFile file = {
-        .tensors = {
-            {"input_ids",
-             HostTensor::FromDoubles(DType::kI64, {kSequences, length}, ids)}}};
-    std::vector<std::string> unused;
-    auto batches =
-        quantize::SplitSamples(WithUsualInputs(file, program), program, unused);
-    if (batches.ok()) return *std::move(batches);
-  }
-  return {};
-}
 
 absl::StatusOr<Batch> ExampleOf(const Program& program,
                                 const SourceFacts& facts) {
@@ -137,25 +104,32 @@ absl::StatusOr<QuantizerSamples> ChooseSamples(const Program& primitives,
     samples.held_out = HoldOut(options.max_error ? 4 : 8, samples.taken);
     samples.measured_on =
         Counted(CountSamples(samples.held_out), "held-out sample");
-    if (!samples.held_out.empty()) return samples;
+    samples.given = CountSamples(samples.taken);
   }
+  // Beside the user's samples, such text keeps a model from forgetting other
+  // subjects.
+  MadeUpText text;
+  if (facts.is_checkpoint &&
+      (samples.held_out.empty() || options.precision == Precision::kInt4))
+    text = MakeUpText(primitives, /*may_generate=*/!options.calibration);
+  samples.are_many = options.calibration || text.is_long;
   const bool is_made_up =
-      facts.example_is_made_up ||
-      primitives.examples.size() != primitives.graph.params.size();
-  if (std::vector<Batch> tokens = facts.example_is_made_up
-                                      ? MakeUpTokens(primitives)
-                                      : std::vector<Batch>();
-      !tokens.empty()) {
-    samples.held_out = HoldOut(tokens.size(), tokens);
+      samples.held_out.empty() &&
+      (facts.example_is_made_up ||
+       primitives.examples.size() != primitives.graph.params.size());
+  if (is_made_up && !text.batches.empty()) {
+    samples.held_out = HoldOut(10, text.batches);
     samples.measured_on =
-        Counted(samples.held_out[0].stored[0].numel(), "made-up token");
-    if (samples.taken.empty()) samples.taken = std::move(tokens);
-  } else {
+        Counted(samples.held_out.size() * samples.held_out[0].stored[0].numel(),
+                text.is_generated ? "generated token" : "random token");
+  } else if (samples.held_out.empty()) {
     FERRY_ASSIGN_OR_RETURN(const Batch example, ExampleOf(primitives, facts));
     samples.held_out = {example};
     samples.measured_on = is_made_up ? "made-up inputs" : "the example";
-    if (samples.taken.empty()) samples.taken = DrawLike(example, primitives);
   }
+  std::ranges::move(text.batches, std::back_inserter(samples.taken));
+  if (samples.taken.empty())
+    samples.taken = DrawLike(samples.held_out[0], primitives);
   if (is_made_up && options.max_error) {
     samples.warnings.emplace_back(
         "the error budget is met on made-up inputs, which says little of real "

@@ -26,8 +26,10 @@ absl::StatusOr<Exported> ConvertWithFacts(Program source,
                                           const SourceFacts& facts);
 
 struct QuantizerSamples {
-  // The user's, or else made-up ones; perhaps none.
+  // The user's, and made-up ones; perhaps none.
   std::vector<quantize::Batch> taken;
+  int64_t given = 0;      // How many of those samples are the user's.
+  bool are_many = false;  // See `Scheme::compensates_errors`.
   // Never empty, and never among those taken.
   std::vector<quantize::Batch> held_out;
   std::string measured_on;  // Says what those are.

@@ -51,3 +51,18 @@ ferry_test(
         "//third_party:onnx",
     ],
 )
+
+ferry_test(
+    name = "quantize_test",
+    size = "large",
+    srcs = glob(["quantize/*"]),
+    data = glob(["checkpoints/fixtures/**"]),
+    shard_count = 2,
+    deps = [
+        "//core/io",
+        "//runtime/testing:openvino",
+        "//tests/support:checkpoints",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)

@@ -4,6 +4,7 @@ load("//tools:build_defs.bzl", "ferry_library")
 _SCRIPTS = [
     "elements.js",
     "plot.js",
+    "bits.js",
     "graph.js",
     "sections.js",
 ]

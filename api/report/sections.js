@@ -33,6 +33,19 @@ document.body.append(html("h1", {}, report.source ?? "Export"), html("strong", {
 if (report.error) document.body.append(html("pre", {}, report.error));
 if (report.target) document.body.append(html("p", {}, `Target: ${report.target}`));
 
+if (report.quantization) {
+  const { precision, metric, error, max_error, measured_on, device, layers } = report.quantization;
+  const budget = max_error === null ? "" : ` The budget is ${max_error}.`;
+  section(`What ${precision} costs`,
+          html("p", {}, device === null ? "It was not measured."
+            : `The ${metric} is ${error?.toPrecision(3) ?? "infinite"}, on ${measured_on}, on ${device}.${budget}`));
+  if (layers.length > 0) {
+    document.body.append(
+      html("p", { class: "hint" }, "For each weight: the error that it alone causes, and its bits. Point at a bar for its name."),
+      plotBits(layers));
+  }
+}
+
 table("Backends", ["Backend", "Result"],
       report.attempts.map(({ backend, error }) => [
         backend, error === null ? `opset ${report.opset}` : error === report.error ? "the error above" : error]));

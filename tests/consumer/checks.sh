@@ -46,6 +46,7 @@ builds_and_passes_its_tests() {
   grep 'on onnxruntime' bazel-testlogs/app/digits_test/test.log
   grep onnx/model.onnx bazel-bin/app/chat/genai_config.json
   grep LlamaModel bazel-bin/app/features/config.json
+  grep -q 'ferry.precision..int8' bazel-bin/app/digits_int8.onnx
   grep -q 'ferry.target..tensorrt' bazel-bin/app/digits_for_tensorrt.onnx
   grep -q 'ferry.target..web' bazel-bin/app/features/onnx/model.onnx
   grep '^205 20 12$' bazel-testlogs/plugin/perceptron_test/test.log

@@ -18,6 +18,7 @@ enter() {
   cp -R "$here/app" "$here/plugin" .
   cp "$root/examples/c_backend/c_backend.h" plugin
   cp "$root/examples/digits/model.pt2" app/digits.pt2
+  cp "$root/examples/digits/images.npz" app
   cp "$root/tests/nn/fixtures/linear.pt" app/scorer.pt
   cp -R "$root/tests/checkpoints/fixtures/llama_sharded" app/llama
   if [[ -d vendor ]]; then

@@ -1,6 +1,6 @@
 """Turns a Hugging Face checkpoint into a folder."""
 
-load(":export.bzl", "ExportInfo", "precision_words", "target_words", "tool_attributes")
+load(":export.bzl", "ExportInfo", "PRECISION_ATTRIBUTES", "precision_words", "quantization_words", "target_words", "tool_attributes", "with_text_budget")
 
 def _checkpoint_folder(files):
     """The folder of the outermost config.json, or the one folder that `files` is."""
@@ -24,8 +24,8 @@ def _checkpoint_impl(ctx):
     ctx.actions.run_shell(
         command = '"$@" >/dev/null',
         arguments = [tool.files_to_run.executable.path, "export", checkpoint.path, "-o", folder.path] +
-                    task + target_words(ctx) + ctx.attr.flags + (["--strict"] if ctx.attr.strict else []),
-        inputs = ctx.files.srcs,
+                    task + target_words(ctx) + quantization_words(ctx) + ctx.attr.flags + (["--strict"] if ctx.attr.strict else []),
+        inputs = ctx.files.srcs + ctx.files.calibration,
         tools = [tool.files_to_run],
         outputs = [folder],
         mnemonic = "OnnxExport",
@@ -38,13 +38,13 @@ def _checkpoint_impl(ctx):
             onnx = folder,
             source = [checkpoint] + task,
             tool = tool,
-            verification = precision_words(ctx.attr.flags),
+            verification = precision_words(ctx),
         ),
     ]
 
 _onnx_export_checkpoint = rule(
     implementation = _checkpoint_impl,
-    attrs = {
+    attrs = PRECISION_ATTRIBUTES | {
         "exec_tool": attr.label(executable = True, cfg = "exec"),
         "flags": attr.string_list(),
         "out": attr.string(),
@@ -65,4 +65,4 @@ def onnx_export_checkpoint(name, srcs, tool = None, **kwargs):
       tool: A `ferry` program with extensions.
       **kwargs: The other attributes.
     """
-    _onnx_export_checkpoint(name = name, srcs = srcs, **(tool_attributes(tool) | kwargs))
+    _onnx_export_checkpoint(name = name, srcs = srcs, **(tool_attributes(tool) | with_text_budget(kwargs)))

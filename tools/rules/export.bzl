@@ -37,21 +37,40 @@ def _source_words(ctx):
             words += [flag, file]
     return words + ctx.attr.source_flags
 
-def precision_words(flags):
+PRECISION_ATTRIBUTES = {
+    "calibration": attr.label(allow_single_file = True),
+    "max_error": attr.string(),
+    "precision": attr.string(values = ["", "fp32", "fp16", "int8", "int4"]),
+}
+
+def precision_words(ctx):
     """Finds the flag that `ferry verify` must repeat.
 
     Args:
-      flags: The flags of an export.
+      ctx: The context of a rule with `flags` and the `PRECISION_ATTRIBUTES`.
 
     Returns:
       The words of --precision, if any.
     """
+    flags = quantization_words(ctx) + ctx.attr.flags
     for i, flag in enumerate(flags):
         if flag == "--precision":
             return flags[i:i + 2]
         if flag.startswith("--precision="):
             return [flag]
     return []
+
+def quantization_words(ctx):
+    """The flags for the `PRECISION_ATTRIBUTES` of a rule."""
+    calibration = ctx.file.calibration.path if ctx.file.calibration else ""
+    given = {"calibration": calibration, "max-error": ctx.attr.max_error, "precision": ctx.attr.precision}
+    return ["--%s=%s" % flag for flag in given.items() if flag[1]]
+
+def with_text_budget(attributes):
+    """Lets a macro's `max_error` be a number, which no attribute can hold."""
+    if type(attributes.get("max_error")) in ("float", "int"):
+        return attributes | {"max_error": str(attributes["max_error"])}
+    return attributes
 
 def target_words(ctx):
     """The flag for the `target` attribute of a rule."""
@@ -78,7 +97,7 @@ def _export_impl(ctx):
     args.add(onnx, format = "%s.data").add(str(ctx.attr.external_data))
     args.add(tool.files_to_run.executable).add("export").add_all(source).add("-o", onnx)
     args.add_all(ctx.files.custom_ops, before_each = "--custom-ops")
-    args.add_all(target_words(ctx)).add_all(ctx.attr.flags).add_all(expected)
+    args.add_all(target_words(ctx) + quantization_words(ctx)).add_all(ctx.attr.flags).add_all(expected)
     if ctx.attr.strict:
         args.add("--strict")
     if ctx.attr.external_data:
@@ -88,7 +107,7 @@ def _export_impl(ctx):
     ctx.actions.run_shell(
         command = _SCRIPT,
         arguments = [args],
-        inputs = inputs,
+        inputs = inputs + ctx.files.calibration,
         tools = [tool.files_to_run],
         outputs = outputs,
         mnemonic = "OnnxExport",
@@ -101,13 +120,13 @@ def _export_impl(ctx):
             onnx = onnx,
             source = source,
             tool = tool,
-            verification = expected + precision_words(ctx.attr.flags),
+            verification = expected + precision_words(ctx),
         ),
     ]
 
 _onnx_export = rule(
     implementation = _export_impl,
-    attrs = {
+    attrs = PRECISION_ATTRIBUTES | {
         "custom_ops": attr.label_list(allow_files = True),
         "exec_tool": attr.label(executable = True, cfg = "exec"),
         "expected": attr.label(allow_single_file = True),
@@ -148,4 +167,4 @@ def onnx_export(name, model = None, library = None, tool = None, out = None, **k
             visibility = ["//visibility:private"],
             deps = [Label(":model_main"), library],
         )
-    _onnx_export(name = name, model = model, out = out or name + ".onnx", **(tool_attributes(tool) | kwargs))
+    _onnx_export(name = name, model = model, out = out or name + ".onnx", **(tool_attributes(tool) | with_text_budget(kwargs)))

@@ -20,7 +20,8 @@ namespace {
 struct Station {
   const Value* value = nullptr;
   bool needs_grid = false;
-  std::vector<size_t> products, convolutions;  // The layers that read it.
+  // The layers that read it.
+  std::vector<size_t> products, tables, convolutions;
 };
 
 class Calibrator {
@@ -76,6 +77,8 @@ class Calibrator {
       const Layer& layer = network_.layers()[i];
       if (layer.IsOnly(kProduct))
         at(layer.uses[0].input()).products.push_back(i);
+      if (const LayerUse* product = layer.TiedProduct())
+        at(product->input()).tables.push_back(i);
       if (layer.IsOnly(kConvolution) && scheme_.is_calibrated)
         at(layer.uses[0].input()).convolutions.push_back(i);
     }
@@ -85,9 +88,10 @@ class Calibrator {
   absl::Status StopAt(size_t end, const Station& station) {
     const auto& layers = network_.layers();
     std::optional<InputStatistics> vectors;
-    if (!station.products.empty())
-      vectors.emplace(layers[station.products[0]].columns(),
-                      scheme_.is_calibrated);
+    if (!station.products.empty() || !station.tables.empty()) {
+      vectors.emplace(station.value->shape().back().offset(),
+                      scheme_.compensates_errors);
+    }
     // Each group of a convolution would need statistics of its own.
     std::map<size_t, InputStatistics> patches;
     for (const size_t i : station.convolutions) {
@@ -124,9 +128,11 @@ class Calibrator {
       const bool seen = own != patches.end() && own->second.count > 0;
       FERRY_RETURN_IF_ERROR(Round(i, {seen ? &own->second : nullptr}));
     }
-    return finite && vectors && vectors->count > 0
-               ? RoundProducts(station, *vectors)
-               : absl::OkStatus();
+    if (!finite || !vectors || vectors->count == 0) return absl::OkStatus();
+    for (const size_t i : station.tables)
+      FERRY_RETURN_IF_ERROR(Round(i, {&*vectors}));
+    return station.products.empty() ? absl::OkStatus()
+                                    : RoundProducts(station, *vectors);
   }
 
   absl::Status RoundProducts(const Station& station,
@@ -155,6 +161,7 @@ class Calibrator {
               network_.layers().size());
     const Layer& layer = network_.layers()[index];
     LayerPlan& plan = result_.plan.layers[index];
+    aids.corrects_bias = scheme_.is_calibrated;
     if (plan.format.activations == Activations::kStatic &&
         !result_.plan.is_symmetric)
       aids.input_scale = result_.plan.grids.at(layer.uses[0].input()).scale;

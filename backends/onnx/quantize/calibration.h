@@ -23,8 +23,8 @@ struct Calibration {
 
 // Takes all batches through the float network side by side, and rounds each
 // layer when they have reached it. What they hold in between waits on disk.
-// Unless the scheme is calibrated, the batches are made up, and show only which
-// input channels are large. There may be none.
+// Unless the scheme is calibrated, the batches are made up, and there may be
+// none.
 absl::StatusOr<Calibration> Calibrate(const Network& network,
                                       const Scheme& scheme,
                                       const std::vector<Batch>& batches,

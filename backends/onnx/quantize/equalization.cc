@@ -185,7 +185,7 @@ absl::StatusOr<std::unique_ptr<Network>> Equalize(
   absl::flat_hash_map<const Node*, std::vector<Scaling>> scalings;
   for (size_t i = 0; i < sets.size(); ++i)
     AddScalings(sets[i], equalization[i], scalings);
-  Program program = std::move(*network).TakeProgram();
+  Program program = network->TakeProgram();
   Block& graph = program.graph;
   for (std::unique_ptr<Node>& node : std::exchange(graph.nodes, {})) {
     for (const auto& [operand, factors] : scalings[node.get()]) {

@@ -12,7 +12,7 @@ namespace ferry::quantize {
 
 std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
                                                std::span<const float> factors,
-                                               bool centred) {
+                                               bool centred, double floor) {
   const int64_t size = std::ssize(factors);
   std::vector<double> energies(size);
   for (int64_t i = 0; i < size; ++i)
@@ -27,14 +27,13 @@ std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
     typical += std::min(energy, energies[order[size / 50]]) / size;
   if (typical == 0) return std::nullopt;
   // Few samples show correlations that other inputs will not have.
-  const double damping = K("D0", 0.01) + K("D1", 0.25) * size / inputs.count;
+  const double damping = 0.25 * size / inputs.count;
   // In reverse, so that Cholesky's factor is one of later columns.
   Eigen::MatrixXf covariance(size, size);
   for (int64_t j = 0; j < size; ++j) {
     const int64_t b = order[size - 1 - j];
     const double mean = centred ? inputs.Mean(b) : 0;
-    covariance(j, j) =
-        (energies[b] * (1 + damping / 2)) / typical + damping / 2;
+    covariance(j, j) = energies[b] * (1 + damping) / typical + damping + floor;
     for (int64_t i = j + 1; i < size; ++i) {
       const int64_t a = order[size - 1 - i];
       const double sum = RowOf(*inputs.gram, std::max(a, b))[std::min(a, b)];
@@ -45,12 +44,15 @@ std::optional<ErrorFeedback> ErrorFeedback::Of(const InputStatistics& inputs,
   if (Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>>(covariance).info() !=
       Eigen::Success)
     return std::nullopt;
+  feedback.importance_.resize(size);
   feedback.shares_ = HostTensor::Uninitialized(DType::kF32, {size, size});
   for (int64_t k = 0; k < size; ++k) {
     const std::span<float> row = RowOf(feedback.shares_, k);
     const int64_t own = size - 1 - k;
     for (int64_t j = 0; j < size; ++j)
       row[j] = j < k ? covariance(size - 1 - j, own) / covariance(own, own) : 0;
+    feedback.importance_[order[k]] =
+        covariance(own, own) * covariance(own, own);
     if (!AllFinite(row)) return std::nullopt;
   }
   return feedback;

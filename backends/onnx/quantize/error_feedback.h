@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "ferry/backends/onnx/quantize/statistics.h"
 
@@ -16,10 +17,14 @@ namespace ferry::quantize {
 class ErrorFeedback {
  public:
   // For inputs that are multiplied by `factors`. With `centred`, a bias takes
-  // up the mean error. Nothing if the statistics give no usable factorization.
+  // up the mean error. `floor` times the energy of a typical column is added to
+  // each. Nothing if the statistics give no usable factorization.
   static std::optional<ErrorFeedback> Of(const InputStatistics& inputs,
                                          std::span<const float> factors,
-                                         bool centred);
+                                         bool centred, double floor);
+
+  // For each column, how much of its error later ones cannot make up for.
+  const std::vector<float>& importance() const { return importance_; }
 
   // `round(column, values)` replaces what that column of the matrix should be,
   // for each row, with the nearest that it can be.
@@ -28,6 +33,7 @@ class ErrorFeedback {
 
  private:
   Dims order_;
+  std::vector<float> importance_;
   // Row i says how much of each earlier error the i-th column takes on.
   HostTensor shares_;
 };

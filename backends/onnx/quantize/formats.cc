@@ -8,7 +8,7 @@ namespace {
 
 using enum LayerUse::Kind;
 
-constexpr int64_t kLeastBlock = 16, kBlockOf4Bits = 32, kBlockOf8Bits = 128;
+constexpr int64_t kLeastBlock = 16, kBlockOf4Bits = 32, kBlockOf8Bits = 256;
 
 // The block for a row of these `columns`, up to `most`; 0 if there is none.
 // Runtimes prefer powers of two, and not all of them take a short last block.

@@ -15,6 +15,9 @@ struct Scheme {
   int bits = 8;  // 4, 8 or 16.
   onnx_backend::QuantizationSupport support;
   bool is_calibrated = false;
+  // Whether there are samples enough, perhaps made up, to learn how inputs are
+  // correlated.
+  bool compensates_errors = false;
 };
 
 // The formats that a layer can have, from the scheme's own to the source's.

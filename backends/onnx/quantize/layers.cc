@@ -87,6 +87,13 @@ bool Layer::IsUsedAs(Kind kind) const {
   return std::ranges::count(uses, kind, &LayerUse::kind) > 0;
 }
 
+const LayerUse* Layer::TiedProduct() const {
+  if (is_in_region || !IsUsedAs(Kind::kLookup) ||
+      std::ranges::count(uses, Kind::kProduct, &LayerUse::kind) != 1)
+    return nullptr;
+  return &*std::ranges::find(uses, Kind::kProduct, &LayerUse::kind);
+}
+
 absl::StatusOr<std::unique_ptr<Network>> Network::Of(Program primitives) {
   RemoveCopies(primitives.graph);
   RemoveDeadCode(primitives.graph, MustStay);

@@ -42,6 +42,8 @@ struct Layer {
   bool IsOnly(LayerUse::Kind kind) const {
     return uses.size() == 1 && uses[0].kind == kind && !is_in_region;
   }
+  // For a table that an output layer shares, that layer's use; or else null.
+  const LayerUse* TiedProduct() const;
 
   std::string name;
   HostTensor weight;           // Its later axes are the columns.
@@ -57,7 +59,8 @@ class Network {
   static absl::StatusOr<std::unique_ptr<Network>> Of(Program primitives);
 
   const Program& program() const { return program_; }
-  Program TakeProgram() && { return std::move(program_); }
+  // Afterwards only the weights and names of the layers may be read.
+  Program TakeProgram() { return std::move(program_); }
   const std::vector<Layer>& layers() const { return layers_; }
   int CountUses(const Value* value) const;
   // The only node that reads the value, if it is no result either.

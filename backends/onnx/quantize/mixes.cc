@@ -23,6 +23,12 @@ double ShareOfErrorLeft(const Format& first, const Format& format) {
   return MultipliesBytes(first) ? 1.0 / 16 : 1.0 / 256;
 }
 
+// How much longer a step of a decoder takes for such a weight than for one of 4
+// bits in blocks of 32, as measured in ONNX Runtime 1.26.
+double SlowdownOf8Bits(const Format& format) {
+  return 0.05 + 19.0 / static_cast<double>(format.block);
+}
+
 double CountMultiplications(const Program& program, const Layer& layer) {
   double count = 0;
   for (const LayerUse& use : layer.uses) {
@@ -61,15 +67,18 @@ Mixes::Mixes(const Network& network, const Scheme& scheme, Metric metric,
 }
 
 Mix Mixes::Default() const {
-  // At 4 bits a spared layer takes twice the room. At 8 bits it takes three
-  // times as long, which only an error that ruins the model is worth.
-  const double kMostSpared = K("SPARE", 0.3);
+  // At 8 bits a spared layer takes three times as long, which only an error
+  // that ruins the model is worth. At 4 bits some time is set aside: less if
+  // the sensitivities come from made-up inputs.
   const bool is_int4 = scheme_.bits == 4;
   const double ruin = metric_.kind == Metric::Kind::kRelativeL2
                           ? metric_.ToAdditive(0.2)
-                          : 0.05;
+                          : 0.05,
+               allowance = scheme_.is_calibrated ? 0.035 : 0.015;
   const auto cost = [&](size_t layer) {
-    return is_int4 ? options_[layer][0].weights : work_[layer];
+    const Option& spared = options_[layer][1];
+    return is_int4 ? spared.weights * SlowdownOf8Bits(spared.format)
+                   : work_[layer];
   };
   std::vector<size_t> candidates;
   double total = 0;
@@ -84,7 +93,8 @@ Mix Mixes::Default() const {
   double spared = 0, left = total;
   for (const size_t i : candidates) {
     const double error = options_[i][0].error;
-    if (is_int4 ? error <= total * cost(i) || spared + cost(i) > kMostSpared
+    const bool is_over_its_share = error > total * options_[i][0].weights;
+    if (is_int4 ? !is_over_its_share || spared + cost(i) > allowance
                 : left <= ruin)
       continue;
     mix[i] = 1;

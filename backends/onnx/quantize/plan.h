@@ -14,10 +14,6 @@
 
 namespace ferry::quantize {
 
-inline double K(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 // What becomes of a layer's input.
 enum class Activations : uint8_t {
   kFloat,

@@ -12,13 +12,14 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "ferry/backends/onnx/quantize/floats.h"
+#include "ferry/backends/onnx/quantize/frequent_rows.h"
 #include "ferry/backends/onnx/quantize/static_values.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 
 // The text has a heading, a line for each layer, and one for each grid. Fields
 // are parted by a space, and arrays are little-endian, in base64:
-//   VERSION SYMMETRIC EQUALIZATION...
+//   VERSION SYMMETRIC SPLITS_TABLES EQUALIZATION...
 //   ELEMENTS CRC BITS BLOCK SIGNED ACTIVATIONS SUM MOMENT SMOOTHING BIAS
 //   SCALE'S_BITS ZERO_POINT
 namespace ferry::quantize {
@@ -129,11 +130,19 @@ std::optional<int64_t> Checksum::Locate(const Checksum& other,
   return std::nullopt;
 }
 
-std::string WriteRecipe(const Equalization& equalization,
-                        const Network& network, const Plan& plan) {
+absl::StatusOr<std::unique_ptr<Network>> Rewrites::Apply(
+    std::unique_ptr<Network> network) const {
+  FERRY_ASSIGN_OR_RETURN(network, Equalize(std::move(network), equalization));
+  if (!splits_tables) return network;
+  return SplitOffFrequentRows(std::move(network));
+}
+
+std::string WriteRecipe(const Rewrites& rewrites, const Network& network,
+                        const Plan& plan) {
   std::vector<std::string> lines = {
-      absl::StrCat(kRecipeVersion, " ", plan.is_symmetric ? 1 : 0)};
-  for (const Smoothing& each : equalization)
+      absl::StrCat(kRecipeVersion, " ", plan.is_symmetric ? 1 : 0, " ",
+                   rewrites.splits_tables ? 1 : 0)};
+  for (const Smoothing& each : rewrites.equalization)
     absl::StrAppend(lines.data(), " ", InBase64(each));
   for (size_t i = 0; i < plan.layers.size(); ++i) {
     const auto& [format, codes, scales, zero_points, smoothing, bias] =
@@ -167,19 +176,19 @@ absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives) {
   };
   std::vector<uint64_t> numbers;
   const Fields heading = absl::StrSplit(lines[0], ' ');
-  if (!ReadNumbers(heading, 2, numbers) || numbers[0] != kRecipeVersion)
+  if (!ReadNumbers(heading, 3, numbers) || numbers[0] != kRecipeVersion)
     return unfit("or is from a later release");
-  Equalization equalization;
-  for (const std::string_view field : std::span(heading).subspan(2)) {
-    if (!ReadExponents(field, equalization.emplace_back()))
+  Rewrites rewrites = {numbers[2] != 0};
+  for (const std::string_view field : std::span(heading).subspan(3)) {
+    if (!ReadExponents(field, rewrites.equalization.emplace_back()))
       return unfit("or is damaged");
   }
   FERRY_ASSIGN_OR_RETURN(auto plain, Network::Of(std::move(primitives)));
-  auto equalized = Equalize(std::move(plain), equalization);
-  if (absl::IsInvalidArgument(equalized.status()))
+  auto rewritten = rewrites.Apply(std::move(plain));
+  if (absl::IsInvalidArgument(rewritten.status()))
     return unfit("which has other convolutions");
-  FERRY_RETURN_IF_ERROR(equalized.status());
-  Recipe recipe = {*std::move(equalized), {.is_symmetric = numbers[1] != 0}};
+  FERRY_RETURN_IF_ERROR(rewritten.status());
+  Recipe recipe = {*std::move(rewritten), {.is_symmetric = numbers[1] != 0}};
   const Network& network = *recipe.network;
   size_t next = 1;
   for (const Layer& layer : network.layers()) {

@@ -34,9 +34,18 @@ struct Checksum {
   uint64_t sum = 0, moment = 0;
 };
 
-// `network` is the one that `equalization` has made.
-std::string WriteRecipe(const Equalization& equalization,
-                        const Network& network, const Plan& plan);
+// What was done to a float network before its layers were rounded.
+struct Rewrites {
+  absl::StatusOr<std::unique_ptr<Network>> Apply(
+      std::unique_ptr<Network> network) const;
+
+  bool splits_tables = false;
+  Equalization equalization;
+};
+
+// `network` is the one that `rewrites` have made.
+std::string WriteRecipe(const Rewrites& rewrites, const Network& network,
+                        const Plan& plan);
 
 struct Recipe {
   std::unique_ptr<Network> network;

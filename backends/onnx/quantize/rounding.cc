@@ -23,6 +23,7 @@ class Rounder {
         aids_(aids),
         columns_(layer.columns()),
         blocks_(format.CountBlocks(columns_)),
+        floor_(layer.IsUsedAs(LayerUse::Kind::kLookup) ? 0.25 : 0.02),
         factors_(columns_, 1),
         input_factors_(columns_, 1),
         importance_(columns_, 1),
@@ -38,13 +39,14 @@ class Rounder {
     std::ranges::transform(aids.smoothing, input_factors_.begin(), InputFactor);
     if (aids.inputs == nullptr) return;
     const std::optional<HostTensor>& bias = layer.uses[0].bias;
-    if (aids.inputs->gram && bias && layer.uses.size() == 1)
+    if (aids.corrects_bias && bias && layer.uses.size() == 1)
       plan_.bias = bias->Copy();
     Weigh(*aids.inputs);
     if (aids.inputs->gram) {
       feedback_ = ErrorFeedback::Of(*aids.inputs, input_factors_,
-                                    plan_.bias.has_value());
+                                    plan_.bias.has_value(), floor_);
     }
+    if (feedback_) importance_ = feedback_->importance();
   }
 
   absl::StatusOr<RoundedLayer> Run() && {
@@ -71,9 +73,8 @@ class Rounder {
   }
 
  private:
-  // No column counts for nothing, since other inputs may use it.
   void Weigh(const InputStatistics& inputs) {
-    const double kFloor = K("FL", 0.05), kCeiling = 1e8;
+    constexpr double kCeiling = 1e8;
     std::vector<double> energies(columns_);
     for (int64_t i = 0; i < columns_; ++i) {
       energies[i] = inputs.Energy(i, plan_.bias.has_value()) *
@@ -84,7 +85,7 @@ class Rounder {
     const double typical =
         std::max(sorted[columns_ * 3 / 4], sorted.back() / kCeiling);
     for (int64_t i = 0; i < columns_ && typical > 0; ++i)
-      importance_[i] = static_cast<float>(energies[i] / typical + kFloor);
+      importance_[i] = static_cast<float>(energies[i] / typical + floor_);
   }
 
   float LeastScale(int64_t row) const {
@@ -179,6 +180,9 @@ class Rounder {
   const Layer& layer_;
   const RoundingAids& aids_;
   int64_t columns_, blocks_;
+  // What every column counts at least, as a share of a typical one. Other
+  // inputs may use it, and a lookup reads them all.
+  double floor_;
   std::vector<float> factors_, input_factors_, importance_;
   std::optional<ErrorFeedback> feedback_;
   LayerPlan plan_;

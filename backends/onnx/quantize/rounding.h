@@ -10,12 +10,14 @@ namespace ferry::quantize {
 
 // What is known of a layer's input. Each part may be missing.
 struct RoundingAids {
-  // With their Gram matrix, errors are compensated and the bias is corrected.
+  // With their Gram matrix, errors are compensated.
   const InputStatistics* inputs = nullptr;
   Smoothing smoothing;
   // Of a static layer, whose bias must fit 32 bits in steps of this times the
   // weight's scale.
   float input_scale = 0;
+  // Whether the mean of `inputs` can be trusted.
+  bool corrects_bias = false;
 };
 
 struct RoundedLayer {

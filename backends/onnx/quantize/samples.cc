@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -49,7 +50,21 @@ absl::StatusOr<Tensors> MatchSamples(const TensorFile& file,
   return matched;
 }
 
-absl::Status CheckElements(const Value& input, const HostTensor& samples) {
+// How many rows the table has that this input indexes, if there is one.
+std::optional<int64_t> RowsIndexedBy(const Value& input, const Block& graph) {
+  for (const auto& node : graph.nodes) {
+    if (!node->Is("ferry::take")) continue;
+    const Value* index = node->input(2);
+    while (index->DefinedBy("ferry::view") || index->DefinedBy("ferry::copy"))
+      index = index->producer->input();
+    if (index == &input)
+      return node->input()->shape()[*node->arg(1).AsInt()].AsInt();
+  }
+  return std::nullopt;
+}
+
+absl::Status CheckElements(const Value& input, const HostTensor& samples,
+                           std::optional<int64_t> rows) {
   const DType wanted = input.dtype();
   if (!IsArithmetic(samples.dtype()) || !IsArithmetic(wanted) ||
       IsFloat(wanted) != IsFloat(samples.dtype())) {
@@ -64,13 +79,20 @@ absl::Status CheckElements(const Value& input, const HostTensor& samples) {
     const std::vector<double> given = some.ToDoubles(),
                               taken = some.Cast(wanted).ToDoubles();
     for (int64_t i = 0; i < some.numel(); ++i) {
-      if (IsFloat(wanted) ? std::isfinite(taken[i]) : taken[i] == given[i])
+      std::string problem;
+      if (!std::isfinite(given[i])) {
+        problem = "is not finite";
+      } else if (IsFloat(wanted) ? !std::isfinite(taken[i])
+                                 : taken[i] != given[i]) {
+        problem = absl::StrCat("does not fit ", wanted);
+      } else if (rows && (given[i] >= *rows || given[i] < -*rows)) {
+        problem = absl::StrCat("is outside a table of ", Counted(*rows, "row"));
+      } else {
         continue;
+      }
       return Invalid("sample ", first + i / (some.numel() / some.shape()[0]),
                      " for the input ", input.name, " holds ", given[i],
-                     std::isfinite(given[i])
-                         ? absl::StrCat(", which does not fit ", wanted)
-                         : ", which is not finite");
+                     ", which ", problem);
     }
     some.bytes().Evict();
   }
@@ -157,7 +179,8 @@ absl::StatusOr<std::vector<Batch>> Split(const Program& program,
       return Invalid("the input ", input.name, " has ", Counted(own, "sample"),
                      ", but ", params[0]->name, " has ", all[0].shape()[0]);
     }
-    FERRY_RETURN_IF_ERROR(CheckElements(input, all[i]));
+    FERRY_RETURN_IF_ERROR(
+        CheckElements(input, all[i], RowsIndexedBy(input, program.graph)));
   }
   const int64_t count = all[0].shape()[0];
   const Range sizes = are_whole ? Range{1, 1} : BatchSizes(program, all, count);

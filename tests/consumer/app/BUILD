@@ -29,6 +29,21 @@ onnx_verify_test(
 )
 
 onnx_export(
+    name = "digits_int8",
+    calibration = "images.npz",
+    max_error = 0.05,
+    model = "digits.pt2",
+    precision = "int8",
+    source_flags = ["--dynamic=image:0=batch"],
+)
+
+onnx_verify_test(
+    name = "digits_int8_test",
+    export = ":digits_int8",
+    strict = True,
+)
+
+onnx_export(
     name = "digits_for_tensorrt",
     model = "digits.pt2",
     target = "tensorrt",

@@ -17,6 +17,7 @@ from . import (
     _declaration,
     _messages,
     _native,
+    _quantization,
     _shapes,
     _tensor_files,
     _torch_options,
@@ -52,7 +53,9 @@ def export(
     dynamo: bool | None = None,
     external_data: bool | None = None,
     target: str | None = None,
-    precision: Literal["fp32", "fp16"] | None = None,
+    precision: _quantization.Precision | None = None,
+    calibration: Any = None,
+    max_error: float | None = None,
     optimize: bool = True,
     verify: bool | Literal["strict"] = True,
     thorough: bool = False,
@@ -77,8 +80,11 @@ def export(
         external_data: None writes a separate weights file only beyond 2 GiB.
         target: The runtime to write for: "portable" (the default), "onnxruntime", "openvino",
             "tensorrt" or "web".
-        precision: "fp32" exports the model as after `model.float()`. "fp16" converts weights
-            and products to float16, and keeps the types of inputs and outputs.
+        precision: "fp32" exports the model as after `model.float()`. "fp16", "int8" and "int4"
+            convert weights and products, and keep the types of inputs and outputs.
+        calibration: Samples stacked along the first axis, to quantize by and to measure on: a
+            tensor, a tuple or a dict of them, or the path of a file that `--calibration` takes.
+        max_error: The most that the precision may cost. Layers get more bits to meet it.
         verify: "strict" makes it an error if anything is not checked. (`strict` is an argument of
             torch.export.)
         thorough: Lifts the work budget of verification.
@@ -95,6 +101,7 @@ def export(
     _torch_options.check(torch_options, inspect.signature(export).parameters)
     _check_arguments(dynamo, backed_size_oblivious)
     _arguments.check(verify, precision, opset_version)
+    _quantization.check(precision, calibration, max_error)
     if dynamic_shapes and dynamic_axes:
         raise ValueError("dynamic_shapes and dynamic_axes are both given")
     if not verify and (thorough or (rtol, atol) != (None, None)):
@@ -113,16 +120,20 @@ def export(
     given = Call(model, args, kwargs)
     call = given.in_float32() if precision == "fp32" else given
     destination = Destination(f)
+    graph_flags = _arguments.as_flags(
+        {
+            "opset": opset_version,
+            "target": target,
+            "size-oblivious": _SIZE_OBLIVIOUS[backed_size_oblivious],
+            "runtime-asserts": prefer_deferred_runtime_asserts_over_guards,
+            "no-optimize": not optimize,
+        }
+    )
     flags = _arguments.as_flags(
         {
             "output": destination.staged.name,
-            "opset": opset_version,
-            "target": target,
             "precision": precision,
-            "size-oblivious": _SIZE_OBLIVIOUS[backed_size_oblivious],
-            "runtime-asserts": prefer_deferred_runtime_asserts_over_guards,
             "external-data": external_data,
-            "no-optimize": not optimize,
             "no-verify": not verify,
             "strict": verify == "strict",
             "thorough": thorough,
@@ -156,18 +167,26 @@ def export(
         # A program keeps its types, and the native program converts it with its example.
         example = given if isinstance(model, torch.export.ExportedProgram) else call
         _tensor_files.write_inputs(example.tensors, scratch / "example")
-        flags += [str(source), f"--inputs={scratch / 'example'}"]
-        flags += [f"--input-name={name}" for name in inputs_named]
-        flags += [f"--output-name={name}" for name in outputs_named]
-        flags += _shapes.as_flags(axes, inputs_named)
+        graph_flags += [str(source), f"--inputs={scratch / 'example'}"]
+        graph_flags += [f"--input-name={name}" for name in inputs_named]
+        graph_flags += [f"--output-name={name}" for name in outputs_named]
+        graph_flags += _shapes.as_flags(axes, inputs_named)
+        samples = _quantization.for_call(calibration, call, inputs_named)
+        flags += _quantization.as_flags(samples, max_error, scratch)
         with _messages.blaming(captured):
-            details = _native.export(flags, destination.staged.parent)
+            details = _native.export([*graph_flags, *flags], destination.staged.parent)
             destination.check_weights(external_data)
             space = SizeSpace(details, [tensor.shape for tensor in call.tensors])
             _declaration.check_inputs(axes, details, space)
             dtypes = _dtypes(call, [output for _, output in outputs])
             verdict = Verdict.of(dtypes, precision, rtol, atol)
-            live = LiveComparison(call, destination.staged, outputs_named, verdict)
+            compared = destination.staged
+            if verify and _quantization.is_quantized(precision):
+                # The native program has tied the quantized file to the capture, and this ties the
+                # capture to the live model, so that no tolerance has to cover the rounding.
+                compared = scratch / "float.onnx"
+                _native.export([*graph_flags, f"--output={compared}", "--no-verify"])
+            live = LiveComparison(call, compared, outputs_named, verdict)
             for point in _points(call, space, captured) if verify else ():
                 live.compare(point, space.shapes_at(point))
             if verify == "strict":

@@ -11,7 +11,7 @@ import torch
 
 from ._results import ExportError
 
-_DIMS, _DATA_TYPE, _RAW_DATA = 1, 2, 9  # Field numbers.
+_DIMS, _DATA_TYPE, _NAME, _RAW_DATA = 1, 2, 8, 9  # Field numbers.
 _VARINT, _BYTES = 0, 2  # Wire types.
 
 _CODES = {
@@ -38,7 +38,7 @@ _CODES = {
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
 
 
-def write_inputs(tensors: Sequence[torch.Tensor], folder: Path) -> None:
+def write_inputs(tensors: Sequence[torch.Tensor], folder: Path, names: Sequence[str] = ()) -> None:
     folder.mkdir()
     for index, tensor in enumerate(tensors):
         if tensor.dtype not in _CODES:
@@ -46,6 +46,9 @@ def write_inputs(tensors: Sequence[torch.Tensor], folder: Path) -> None:
         dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
         header = [_field(_DIMS, _VARINT, size) for size in dense.shape]
         header.append(_field(_DATA_TYPE, _VARINT, _CODES[dense.dtype]))
+        if names:
+            name = names[index].encode()
+            header += [_field(_NAME, _BYTES, len(name)), name]
         header.append(_field(_RAW_DATA, _BYTES, dense.nbytes))
         data = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
         (folder / f"input_{index}.pb").write_bytes(b"".join([*header, memoryview(data)]))

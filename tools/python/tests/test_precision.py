@@ -1,4 +1,4 @@
-"""The keywords `precision` and `target`."""
+"""The keywords `precision`, `calibration`, `max_error` and `target`."""
 
 import ferry
 import torch
@@ -40,6 +40,31 @@ class PrecisionTest(ExportTest):
         with self.assertRaises(ferry.VerificationError):
             model = module(forward, layers=layers())
             self.export(model, torch.randn(4, 64), precision="fp16", dynamo=False)
+
+    def test_int4_takes_samples_in_each_form_and_keeps_to_a_budget(self):
+        model, x, samples = layers(), torch.randn(4, 64), torch.randn(64, 64)
+        files = set()
+        for given in (samples, (samples.numpy(),), {"input": samples}):
+            result = self.export(model, x, precision="int4", calibration=given, max_error=0.05)
+            files.add(result.path.read_bytes())
+        cost = result.details["quantization"]
+        self.assertEqual((len(files), result.compared_at, self.warned()), (1, [{}], ""))
+        self.assertEqual((cost["calibration_samples"], cost["max_error"]), (48, 0.05))
+        self.assertLess(cost["error"], 0.05)
+        with self.assertRaisesRegex(ferry.VerificationError, "cannot meet the error budget"):
+            self.export(model, x, precision="int8", max_error=1e-7)
+        with self.assertRaisesRegex(ferry.ExportError, "no samples for the input input"):
+            self.export(model, x, precision="int8", calibration={"x": samples})
+        with self.assertRaisesRegex(ValueError, "need the precision"):
+            self.export(model, x, calibration=samples)
+
+    def test_int4_hides_no_difference_from_the_live_model(self):
+        def forward(self, x):
+            return self.layers(x) * (1.01 if torch.jit.is_tracing() else 1.0)
+
+        with self.assertRaises(ferry.VerificationError):
+            model = module(forward, layers=layers())
+            self.export(model, torch.randn(4, 64), precision="int4", dynamo=False)
 
     def test_refuses_unknown_values(self):
         with self.assertRaisesRegex(ValueError, "precision must be"):

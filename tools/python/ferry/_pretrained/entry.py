@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import _arguments, _native
+from .. import _arguments, _native, _quantization
 from .._results import ExportError, ExportResult, ExportWarning
 from . import hub
 
@@ -19,7 +19,9 @@ def export_pretrained(
     out: str | os.PathLike[str],
     *,
     task: str | None = None,
-    precision: Literal["fp32", "fp16"] | None = None,
+    precision: _quantization.Precision | None = None,
+    calibration: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    max_error: float | None = None,
     target: str | None = None,
     opset_version: int | None = None,
     external_data: bool = False,
@@ -37,7 +39,8 @@ def export_pretrained(
         name_or_folder: A checkpoint's folder, or else a model's name on the Hugging Face Hub.
         task: The head, as for `ferry export --task`. By default it follows config.json.
         precision: The default is "fp32", in whatever type the weights are stored.
-        target, opset_version, verify: As for `export`.
+        calibration: What the tokenizer or processor gives for some samples, or a file of that.
+        max_error, target, opset_version, verify: As for `export`.
         external_data: Writes the weights to a file of their own even below 2 GiB.
         revision: The branch, tag or commit to download.
         trust_remote_code: Lets transformers run the Python code that the checkpoint names.
@@ -48,6 +51,7 @@ def export_pretrained(
         TypeError, ValueError: An argument is wrong, or cannot be honoured.
     """
     _arguments.check(verify, precision, opset_version)
+    _quantization.check(precision, calibration, max_error)
     _native.find_program()
     out = Path(out).absolute()
     checkpoint = hub.folder_of(name_or_folder, revision, trust_remote_code).absolute()
@@ -57,12 +61,10 @@ def export_pretrained(
     if lacking and verify == "strict":
         raise ExportError(f"verification is strict, and the live model needs {lacking}")
     compares = bool(verify) and not lacking
-    flags = _arguments.as_flags(
+    graph_flags = _arguments.as_flags({"task": task, "target": target, "opset": opset_version})
+    flags = graph_flags + _arguments.as_flags(
         {
-            "task": task,
             "precision": precision,
-            "target": target,
-            "opset": opset_version,
             "external-data": external_data,
             "no-verify": not verify,
             "strict": verify == "strict",
@@ -71,6 +73,7 @@ def export_pretrained(
 
     with _staging_folder(out) as staging:
         details, refusal = None, None
+        flags += _quantization.as_flags(calibration, max_error, staging.parent)
         try:
             first = staging if compares else out
             details = _native.export([str(checkpoint), f"--output={first}", *flags])
@@ -88,13 +91,24 @@ def export_pretrained(
         is_native = details is not None
         task = details["task"] if details else task
         live = live_model.load(checkpoint, task, trust_remote_code, example_inputs)
+        graph_options: dict[str, Any] = {"target": target, "opset_version": opset_version}
         if details is None:
-            options = {"precision": precision, "target": target, "opset_version": opset_version}
-            options |= {"external_data": external_data or None, "verify": verify}
-            details = graphs.capture(live, staging / "onnx", options)
+            options = {"precision": precision, "max_error": max_error, "verify": verify}
+            options |= {"external_data": external_data or None}
+            details = graphs.capture(live, staging / "onnx", graph_options | options, calibration)
         agreed, gaps = [], []
         if verify:
-            verdict = comparison.compare(live, staging / "onnx", details, precision)
+            compared, facts = staging, details
+            if _quantization.is_quantized(precision):
+                # As in `export`, the live model is compared with the graphs before rounding.
+                compared = staging.with_name("float")
+                plain = [str(checkpoint), f"--output={compared}", "--no-verify", *graph_flags]
+                facts = (
+                    _native.export(plain)
+                    if is_native
+                    else graphs.capture(live, compared / "onnx", graph_options | {"verify": False})
+                )
+            verdict = comparison.compare(live, compared / "onnx", facts, precision)
             if verify == "strict":
                 verdict.require_complete()
             agreed, gaps = verdict.agreed, verdict.not_checked()

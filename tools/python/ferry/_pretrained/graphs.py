@@ -12,6 +12,7 @@ import transformers
 from .._attention import provably_causal
 from .._destination import with_weights_in
 from .._export import export
+from .._quantization import is_path
 from .._results import CaptureError, ExportWarning, weights_file
 from . import modules, samples
 from .live_model import Kind, LiveModel
@@ -23,7 +24,9 @@ _TOKENS = {0: "batch_size", 1: "sequence_length"}
 _SOURCE = {0: "batch_size", 1: "encoder_sequence_length"}
 
 
-def capture(live: LiveModel, folder: Path, options: dict[str, Any]) -> dict[str, Any]:
+def capture(
+    live: LiveModel, folder: Path, options: dict[str, Any], calibration: Any = None
+) -> dict[str, Any]:
     """Writes the graphs into `folder`, and returns a report like the native program's.
 
     `options` are keywords of `export`.
@@ -34,6 +37,8 @@ def capture(live: LiveModel, folder: Path, options: dict[str, Any]) -> dict[str,
             f"the checkpoint lacks {live.missing[0]}{more}, "
             f"which a {type(live.model).__name__} needs"
         )
+    if calibration is not None:
+        options = {**options, "calibration": _with_usual_inputs(live, calibration)}
     folder.mkdir(parents=True)
     shares_buffers = live.kind is Kind.DECODER and options["target"] == "onnxruntime"
     with (
@@ -45,6 +50,20 @@ def capture(live: LiveModel, folder: Path, options: dict[str, Any]) -> dict[str,
             for name, module, inputs, axes in _graphs(live)
         ]
     return {**reports[-1], "task": live.task, "parts": reports[:-1]}
+
+
+def _with_usual_inputs(live: LiveModel, calibration: Any) -> dict[str, torch.Tensor]:
+    """Adds the mask and the positions that transformers would assume."""
+    if live.kind is Kind.ENCODER_DECODER:
+        raise ValueError("calibration cannot be honoured for an encoder-decoder that is captured")
+    if is_path(calibration):
+        raise ValueError("for a model that is captured, calibration must be tensors by name")
+    given = {name: torch.as_tensor(x) for name, x in calibration.items()}
+    if "input_ids" in given:
+        mask = given.setdefault("attention_mask", torch.ones_like(given["input_ids"]))
+        if live.kind is Kind.DECODER and live.takes("position_ids"):
+            given.setdefault("position_ids", (mask.long().cumsum(-1) - 1).clamp(min=0))
+    return given
 
 
 def _graphs(
