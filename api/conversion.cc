@@ -83,7 +83,7 @@ absl::StatusOr<OnnxProgram> RunFileBackend(const FileBackend& backend,
                      .warnings = std::move(primitives->warnings)};
 }
 
-constexpr char kLastPreparation[] = "declare-index-bounds";
+constexpr char kLastPreparation[] = "store-codes";
 
 // The network was made from what the passes before this one give.
 CustomPass QuantizePass(Precision precision, const PrecisionPlan& plan) {

@@ -99,7 +99,9 @@ MadeUpText MakeUpText(const Program& graph, bool may_generate) {
        length /= 2) {
     const HostTensor ids = RandomIds({is_small ? 40 : 3, length}, graph, bits);
     std::vector<quantize::Batch> batches = AsBatches(ids, graph);
-    if (batches.empty()) continue;
+    if (batches.empty() ||
+        (is_small && !eval::Evaluate(graph, batches[0].Load(graph)).ok()))
+      continue;
     const auto text =
         is_small && may_generate ? Generate(ids, graph, bits) : std::nullopt;
     return {text ? AsBatches(*text, graph) : std::move(batches),

@@ -55,13 +55,14 @@ ferry_test(
 ferry_test(
     name = "quantize_test",
     size = "large",
-    srcs = glob(["quantize/*"]),
+    srcs = glob(["quantize/*_test.cc"]),
     data = glob(["checkpoints/fixtures/**"]),
     shard_count = 2,
     deps = [
         "//core/io",
         "//runtime/testing:openvino",
         "//tests/support:checkpoints",
+        "//tests/support:subjects",
         "//third_party:abseil",
         "//third_party:onnx",
     ],

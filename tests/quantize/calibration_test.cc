@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ferry/tests/quantize/models.h"
+#include "ferry/tests/support/subjects.h"
 
 namespace ferry::test {
 namespace {

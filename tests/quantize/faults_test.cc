@@ -1,6 +1,6 @@
 // Faults in quantized files, planted during an export and after it.
 
-#include "ferry/tests/quantize/models.h"
+#include "ferry/tests/support/subjects.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::test {
@@ -113,7 +113,7 @@ TEST(QuantizedFile, WithADamagedRecipeIsAnErrorOrADifference) {
       EXPECT_NE(DifferenceOf(subject, WriteFile("damaged.onnx",
                                                 model.SerializeAsString())),
                 "")
-          << text;
+          << "at " << at;
     }
   }
 }

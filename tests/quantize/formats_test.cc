@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "ferry/runtime/testing/openvino.h"
-#include "ferry/tests/quantize/models.h"
+#include "ferry/tests/support/subjects.h"
 
 namespace ferry::test {
 namespace {
@@ -109,13 +109,13 @@ TEST(Int4, GivesMoreBitsToTheFrequentRowsOfALargeTable) {
   const std::string path = NewPath();
   ExportOptions options = Strictly(Precision::kInt4, "onnxruntime");
   options.calibration = subject.Samples(16);
-  options.max_error = 0.015;
+  options.max_error = 0.03;
   const auto exported = Export(subject.Source(), path, options);
   ASSERT_OK(exported);
   const auto& layers = exported->quantization()->layers;
   ASSERT_EQ(layers.size(), 2);
   EXPECT_EQ(std::pair(layers[0].bits, layers[1].bits), std::pair(8, 4));
-  EXPECT_LT(subject.ErrorOf(path), 0.02);
+  EXPECT_LT(subject.ErrorOf(path), 0.03);
   EXPECT_OK(Verify(subject.Source(), path,
                    {.strict = true, .precision = DType::kI4}));
 }

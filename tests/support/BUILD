@@ -39,3 +39,11 @@ ferry_library(
     visibility = ["//tests:__subpackages__"],
     deps = [":support"],
 )
+
+ferry_library(
+    name = "subjects",
+    testonly = True,
+    hdrs = ["subjects.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":support"],
+)

@@ -51,6 +51,9 @@ Arg LowerQuantizedProduct(Emitter& e, const Primitive& p) {
            {DType::kF32, codes->shape()},
            has_blocks ? Attributes{{"axis", 0}, {"block_size", p.arg("block")}}
                       : Attributes{{"axis", 1}});
+  // A copy that the optimizer leaves alone, and that no runtime fuses across.
+  if (p.arg("activations").text() == "float")
+    weight = e.Like("::Concat", {weight}, {{"axis", 0}});
   return e.Op(kMatMul, {p.self(), weight}, p.type());
 }
 

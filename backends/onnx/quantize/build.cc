@@ -67,9 +67,13 @@ class Rebuilder {
       quantized.zero_points =
           b_.Constant(plan.zero_points, layer.name + ".zero_points");
     }
+    // A runtime with only signed grids reads codes through DequantizeLinear.
+    const bool is_whole_table =
+        plan_.is_symmetric && layer.IsUsedAs(LayerUse::Kind::kLookup);
     for (const LayerUse& use : layer.uses) {
       if (!plan.smoothing.empty()) ++smoothed_uses_[use.input()];
-      if (use.kind == LayerUse::Kind::kOther || !plan.format.is_integer()) {
+      if (use.kind == LayerUse::Kind::kOther || !plan.format.is_integer() ||
+          is_whole_table) {
         operands_[use.node].push_back({&use, quantized});
       } else {
         replaced_.insert(use.node);
@@ -121,8 +125,13 @@ class Rebuilder {
       in_half |= !layer.plan->format.is_integer();
       if (in_half) continue;
       const Value& weight = *node.input(use->operand);
+      const bool is_transposed =
+          use->kind == LayerUse::Kind::kProduct && node.Is("ferry::matmul");
+      const Val matrix =
+          Dequantized(layer, is_transposed ? Permuted(weight.shape(), {1, 0})
+                                           : weight.shape());
       copy->args[use->operand] =
-          Dequantized(layer, weight.shape()).To(weight.dtype());
+          (is_transposed ? matrix.Permute({1, 0}) : matrix).To(weight.dtype());
     }
     const auto halved = [&](Value* x) {
       return in_half && x->dtype() == DType::kF32
@@ -175,10 +184,13 @@ class Rebuilder {
                      {x, Dequantized(q, node.input(1)->shape()), bias,
                       node.arg(3), node.arg(4), node.arg(5), node.arg(6)});
     }
-    Val y =
-        b_.Call("ferry::quantized_linear",
-                {x, q.codes, q.scales, q.zero_points, format.stored_bits(),
-                 format.block, unrounded ? "dynamic" : "blocks", unrounded});
+    Val y = b_.Call("ferry::quantized_linear",
+                    {x, q.codes, q.scales, q.zero_points, format.stored_bits(),
+                     format.block,
+                     unrounded                                   ? "dynamic"
+                     : format.activations == Activations::kFloat ? "float"
+                                                                 : "blocks",
+                     unrounded});
     if (const Dims columns = OutliersOf(q.plan->smoothing); !columns.empty())
       y = y + OutlierProduct(*use, *q.layer, columns);
     return bias ? y + bias : y;

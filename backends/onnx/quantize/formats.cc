@@ -15,7 +15,11 @@ constexpr int64_t kLeastBlock = 16, kBlockOf4Bits = 32, kBlockOf8Bits = 256;
 int64_t BlockFor(const Layer& layer, const Scheme& scheme, int64_t most) {
   const int64_t columns = layer.columns();
   for (int64_t block = most; block >= kLeastBlock; block /= 2) {
-    if (columns % block == 0) return block;
+    // GatherBlockQuantized misreads a row with an odd number of 4-bit blocks.
+    const bool needs_pairs = most == kBlockOf4Bits &&
+                             scheme.support.packs_blocks &&
+                             layer.IsUsedAs(kLookup);
+    if (columns % (needs_pairs ? 2 * block : block) == 0) return block;
   }
   if (layer.IsUsedAs(kLookup) || columns < kLeastBlock) return 0;
   if (scheme.support.packs_blocks) return std::min(columns, kBlockOf4Bits);
@@ -28,8 +32,11 @@ int64_t BlockFor(const Layer& layer, const Scheme& scheme, int64_t most) {
 // A format that leaves the rounding of activations to the runtime.
 Format WeightOnly(const Layer& layer, const Scheme& scheme, int bits) {
   const bool is_product = layer.IsUsedAs(kProduct);
+  // ONNX Runtime cannot load a subgraph in which it fuses a DequantizeLinear.
+  const bool may_fuse =
+      is_product && (!layer.is_in_region || scheme.support.packs_blocks);
   Format format = {bits, layer.columns(), scheme.support.symmetric_only,
-                   is_product ? Activations::kBlocks : Activations::kFloat};
+                   may_fuse ? Activations::kBlocks : Activations::kFloat};
   // Standard operators have blocks from opset 21, which int8 should not need.
   if (bits == 8 && !(is_product && (scheme.support.packs_blocks ||
                                     (scheme.bits == 4 && !format.is_signed))))

@@ -29,14 +29,14 @@ Val FromParts(ops::Builder& b, const Node& node, const Layer& table) {
   if (node.Is("ferry::take")) {
     const Val given = Val(&b, node.input(2)).To(DType::kI64),
               id = Where(given < 0, given + rows, given);
-    return Where((id < frequent).Unsqueeze(-1),
-                 parts[0].Take(0, Minimum(id, frequent - 1)),
-                 parts[1].Take(0, Maximum(id - frequent, 0)));
+    const Val first = parts[0].Take(0, Minimum(id, frequent - 1));
+    const Val rest = parts[1].Take(0, Maximum(id - frequent, 0));
+    return Where((id < frequent).Unsqueeze(-1), first, rest);
   }
-  const Val x(&b, node.input()), bias(&b, node.input(2)),
-      y = ops::Cat({MatMul(x, parts[0].Permute({1, 0})),
-                    MatMul(x, parts[1].Permute({1, 0}))},
-                   -1);
+  const Val x(&b, node.input()), bias(&b, node.input(2));
+  const Val y = ops::Cat({MatMul(x, parts[0].Permute({1, 0})),
+                          MatMul(x, parts[1].Permute({1, 0}))},
+                         -1);
   return bias ? y + bias : y;
 }
 

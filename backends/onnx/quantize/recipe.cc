@@ -72,7 +72,8 @@ bool ReadLayer(std::string_view line, const Layer& layer, Recipe& recipe) {
   std::string bias;
   LayerPlan& plan = recipe.plan.layers.emplace_back();
   if (fields.size() != 10 || !ReadNumbers(fields, 8, n) ||
-      std::cmp_not_equal(n[0], layer.weight.numel()) || n[2] > 32 || n[5] > 3 ||
+      std::cmp_not_equal(n[0], layer.weight.numel()) || n[1] > UINT32_MAX ||
+      n[2] > 32 || n[4] > 1 || n[5] > 3 ||
       !ReadExponents(fields[8], plan.smoothing) ||
       !absl::Base64Unescape(fields[9], &bias))
     return false;
@@ -176,7 +177,8 @@ absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives) {
   };
   std::vector<uint64_t> numbers;
   const Fields heading = absl::StrSplit(lines[0], ' ');
-  if (!ReadNumbers(heading, 3, numbers) || numbers[0] != kRecipeVersion)
+  if (!ReadNumbers(heading, 3, numbers) || numbers[0] != kRecipeVersion ||
+      numbers[1] > 1 || numbers[2] > 1)
     return unfit("or is from a later release");
   Rewrites rewrites = {numbers[2] != 0};
   for (const std::string_view field : std::span(heading).subspan(3)) {
@@ -198,6 +200,7 @@ absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives) {
   for (const Value* value : StaticValues::Of(network, recipe.plan).all) {
     if (next == lines.size() ||
         !ReadNumbers(absl::StrSplit(lines[next++], ' '), 2, numbers) ||
+        numbers[0] > UINT32_MAX ||
         numbers[1] > (recipe.plan.is_symmetric ? 0 : 255))
       return unfit("at the value " + value->name);
     recipe.plan.grids[value] = {

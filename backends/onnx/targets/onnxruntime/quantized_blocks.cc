@@ -37,6 +37,17 @@ std::optional<BlockedWeight> IfPackable(const BlockedWeight& weight) {
   return BlockedWeight{codes, scales, zero_points, bits <= 4 ? 4 : 8, block};
 }
 
+// GatherBlockQuantized takes no short last block, and misreads the zero points
+// of rows that do not fill their last byte (1.26.0).
+std::optional<BlockedWeight> IfReadableByRows(
+    const std::optional<BlockedWeight>& table) {
+  return table && table->codes->shape()[1].offset() %
+                          (table->block * 8 / table->bits) ==
+                      0
+             ? table
+             : std::nullopt;
+}
+
 Value* BeforeCopies(Value* x) {
   while (x->DefinedBy("ferry::copy") != nullptr) x = x->producer->input();
   return x;
@@ -61,20 +72,17 @@ std::optional<BlockedWeight> BlockedWeightOf(const Node& node) {
   if (node.Is("ferry::linear") || node.Is("ferry::matmul"))
     return Dequantized(node.input(1), node.Is("ferry::matmul"));
   if (node.Is("ferry::take") && node.arg(1).AsInt() == 0) {
-    // A short last block would be read as a whole one.
-    const auto table = Dequantized(node.input(), /*transposed=*/false);
-    return table && table->codes->shape()[1].offset() % table->block == 0
-               ? table
-               : std::nullopt;
+    return IfReadableByRows(Dequantized(node.input(), /*transposed=*/false));
   }
   const bool is_product = node.Is("ferry::quantized_linear");
   if (is_product ? node.arg(6).text() == "dynamic"
                  : !node.Is("ferry::quantized_embedding"))
     return std::nullopt;
   const size_t first = is_product ? 1 : 0;
-  return IfPackable({node.input(first), node.input(first + 1),
-                     node.input(first + 2), *node.arg(4).AsInt(),
-                     *node.arg(5).AsInt()});
+  const auto weight = IfPackable({node.input(first), node.input(first + 1),
+                                  node.input(first + 2), *node.arg(4).AsInt(),
+                                  *node.arg(5).AsInt()});
+  return is_product ? weight : IfReadableByRows(weight);
 }
 
 class BlockPacker {

@@ -1,11 +1,13 @@
-#ifndef FERRY_TESTS_QUANTIZE_MODELS_H_
-#define FERRY_TESTS_QUANTIZE_MODELS_H_
+#ifndef FERRY_TESTS_SUPPORT_SUBJECTS_H_
+#define FERRY_TESTS_SUPPORT_SUBJECTS_H_
 
 // Small models to quantize, and their errors as a user would measure them.
 
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ferry/tests/support/support.h"
@@ -45,44 +47,50 @@ struct Subject {
   std::function<Tensor(int64_t count)> draw;
 };
 
+// Keeps a module alive in the functions that use it.
+template <typename Module>
+std::shared_ptr<const Module> Shared(Module module) {
+  return std::make_shared<const Module>(std::move(module));
+}
+
 inline Subject Perceptron() {
-  const nn::Sequential layers(nn::Linear(128, 96), nn::ReLU(),
-                              nn::Linear(96, 96), nn::ReLU(),
-                              nn::Linear(96, 64));
-  return {[=](const Tensor& x) { return layers.forward(x); },
+  const auto layers =
+      Shared(nn::Sequential(nn::Linear(128, 96), nn::ReLU(), nn::Linear(96, 96),
+                            nn::ReLU(), nn::Linear(96, 64)));
+  return {[=](const Tensor& x) { return layers->forward(x); },
           [](int64_t count) { return Randn({count, 2, 128}); }};
 }
 
 // Its output layer is its table.
 inline Subject TiedTable() {
-  const Tensor table = Randn({300, 64});
-  const nn::Linear head(table), mixer(64, 64);
-  const nn::LayerNorm norm(64);
+  const Tensor table = Randn({600, 64});
+  const auto layers = Shared(
+      nn::Sequential(nn::Linear(64, 64), nn::LayerNorm(64), nn::Linear(table)));
   return {[=](const Tensor& x) {
-            return head.forward(
-                norm.forward(mixer.forward(Call("embedding", {table, x}))));
+            return layers->forward(Call("embedding", {table, x}));
           },
-          [](int64_t count) { return RandInt(0, 300, {count, 5}); }};
+          [](int64_t count) { return RandInt(0, 600, {count, 5}); }};
 }
 
 // `spread` is the ratio of its first layer's largest channel to its smallest.
 inline Subject ResidualBlock(double spread = 1) {
-  const nn::Conv2d stem(8, 16, 3, {.padding = 1}),
-      first(16, 16, 3, {.padding = 1}), second(16, 16, 1), last(16, 16, 1);
-  const nn::BatchNorm norm(16);
-  const nn::Linear head(16, 10);
+  const auto stem = Shared(nn::Sequential(
+      nn::Conv2d(16, 32, 3, {.padding = 1}), nn::BatchNorm(32), nn::ReLU(),
+      nn::Conv2d(32, 32, 3, {.padding = 1}), nn::ReLU()));
+  const auto side = Shared(nn::Conv2d(32, 32, 1)),
+             last = Shared(nn::Conv2d(32, 32, 1));
+  const auto head = Shared(nn::Linear(32, 10));
   const Tensor factors =
-      (Arange(16).to(DType::kF32) * (std::log(spread) / 15)).exp();
-  norm.state_dict()["running_var"].add_(Rand({16}));
-  norm.state_dict()["weight"].mul_(factors);
-  first.state_dict()["weight"].div_(factors.view({1, 16, 1, 1}));
+      (Arange(32).to(DType::kF32) * (std::log(spread) / 31)).exp();
+  stem->state_dict()["1.running_var"].add_(Rand({32}));
+  stem->state_dict()["1.weight"].mul_(factors);
+  stem->state_dict()["3.weight"].div_(factors.view({1, 32, 1, 1}));
   return {[=](const Tensor& x) {
-            const Tensor y =
-                first.forward(norm.forward(stem.forward(x)).relu()).relu();
-            const Tensor z = last.forward((y + second.forward(y)).relu());
-            return head.forward(z.permute({0, 2, 3, 1}));
+            const Tensor y = stem->forward(x),
+                         z = last->forward((y + side->forward(y)).relu());
+            return head->forward(z.permute({0, 2, 3, 1}));
           },
-          [](int64_t count) { return Randn({count, 8, 6, 6}); }};
+          [](int64_t count) { return Randn({count, 16, 6, 6}); }};
 }
 
 inline ExportOptions Strictly(Precision precision,
@@ -96,4 +104,4 @@ inline ExportOptions Strictly(Precision precision,
 
 }  // namespace ferry::test
 
-#endif  // FERRY_TESTS_QUANTIZE_MODELS_H_
+#endif  // FERRY_TESTS_SUPPORT_SUBJECTS_H_
