@@ -13,6 +13,7 @@ _BY_TYPE = {
     torch.float64: (1e-7, 1e-12),
 }
 _GAP = 256
+_MOST_FROM_TIES = 0.25  # As a share of the L2 norm.
 # No typical size exceeds the peak of its row or column, if that has this many elements.
 _LEAST_SLICE = 8
 
@@ -44,6 +45,13 @@ def is_small_error(want: torch.Tensor, got: torch.Tensor, tolerance: Tolerance) 
     size = want.abs().double().nan_to_num(nan=0, posinf=0)
     allowed = tolerance.absolute + relative * size.clamp(min=float(size.median()))
     return not ((want - got).abs() > allowed).any()
+
+
+def is_near(want: torch.Tensor, got: torch.Tensor) -> bool:
+    """Whether activations that fell on other sides of ties could be all that parts the two."""
+    if (want.dtype, want.shape) != (got.dtype, got.shape) or not want.is_floating_point():
+        return torch.equal(want, got)
+    return bool((want.double() - got).norm() <= _MOST_FROM_TIES * want.double().norm())
 
 
 def difference(

@@ -5,6 +5,7 @@ The native program compares it only with the capture, which may itself be wrong 
 
 import contextlib
 import dataclasses
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +14,13 @@ import torch
 
 from . import _native, _tensor_files
 from ._call import Call
+from ._compare import is_near
 from ._results import ExportError, VerificationError
 from ._sizes import Point, label
 from ._verdict import Verdict
 
 _MASK_SIZE = 1e4
+_QUANTIZED_NODE = re.compile(r" = (::)?((Dynamic)?QuantizeLinear|MatMulInteger)\(")
 
 
 @dataclasses.dataclass
@@ -47,7 +50,16 @@ class LiveComparison:
             with contextlib.suppress(VerificationError):
                 self.verdict.judge(point, self.call, inputs, named, actual)
                 return
-        self.verdict.judge(point, self.call, inputs, named, actual, is_random)
+        try:
+            self.verdict.judge(point, self.call, inputs, named, actual, is_random)
+        except VerificationError:
+            if not (all(map(is_near, expected, actual)) and self._is_quantized()):
+                raise
+            self.verdict.note_ties(point)
+
+    def _is_quantized(self) -> bool:
+        graph = _native.run(["inspect", str(self.model)])
+        return _QUANTIZED_NODE.search(graph) is not None
 
     def _repeats(self, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> bool:
         return all(map(torch.equal, outputs, (again.cpu() for _, again in self.call.run(inputs))))

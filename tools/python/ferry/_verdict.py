@@ -69,6 +69,12 @@ class Verdict:
         cause = describe(error).splitlines()[0]
         self._note(label(point), f"where the live model fails with {cause}")
 
+    def note_ties(self, point: Point) -> None:
+        self._note(
+            f"the values at {label(point)}",
+            "where PyTorch and the export round quantized activations to other levels",
+        )
+
     def not_checked(self) -> list[str]:
         """One line for each reason."""
         return [

@@ -66,6 +66,20 @@ class PrecisionTest(ExportTest):
             model = module(forward, layers=layers())
             self.export(model, torch.randn(4, 64), precision="int4", dynamo=False)
 
+    def test_a_quantized_model_may_round_to_other_levels_but_not_by_much(self):
+        def model(factor):
+            def forward(self, x):
+                y = torch.fake_quantize_per_tensor_affine(x, 0.1, 0, -128, 127)
+                return y * (factor if torch.jit.is_tracing() else 1.0)
+
+            return module(forward)
+
+        result = self.export(model(1.02), torch.randn(4, 64), dynamo=False)
+        self.assertEqual(result.compared_at, [])
+        self.assertRegex(self.warned(), "not checked: .* other levels")
+        with self.assertRaises(ferry.VerificationError):
+            self.export(model(2.0), torch.randn(4, 64), dynamo=False)
+
     def test_refuses_unknown_values(self):
         with self.assertRaisesRegex(ValueError, "precision must be"):
             self.export(layers(), torch.randn(4, 64), precision="half")
