@@ -288,16 +288,23 @@ struct Exported::State {
     if (device.empty() || !settings.in_target_runtime ||
         settings.devices != VerifyOptions().devices)
       return compare();
-    AddOnce(device, settings.devices);
+    std::string obstacle =
+        absl::StrCat("it would hold all weights in memory; --device cpu,",
+                     device, " allows that");
+    if (!quantizer || !quantizer->IsTooLargeForOtherRuntimes()) {
+      AddOnce(device, settings.devices);
+      absl::StatusOr<Verification> both = compare();
+      // A library that the user named must load.
+      if (!absl::IsUnavailable(both.status()) || NamesLibrary(settings, device))
+        return both;
+      obstacle = both.status().message();
+      settings.devices = VerifyOptions().devices;
+    }
     absl::StatusOr<Verification> result = compare();
-    // A library that the user named must load.
-    if (!absl::IsUnavailable(result.status()) || NamesLibrary(settings, device))
-      return result;
-    const std::string note = absl::StrCat("Not verified on ", device, ": ",
-                                          result.status().message());
-    settings.devices = VerifyOptions().devices;
-    result = compare();
-    if (result.ok()) result->notes.push_back(note);
+    if (result.ok()) {
+      result->notes.push_back(
+          absl::StrCat("Not verified on ", device, ": ", obstacle));
+    }
     return result;
   }
 

@@ -220,11 +220,20 @@ absl::Status Quantizer::BudgetMissed() const {
       "or choose a higher precision."));
 }
 
+bool Quantizer::IsTooLargeForOtherRuntimes() const {
+  constexpr int64_t kMostBytes = 1'000'000'000;
+  int64_t bytes = 0;
+  for (const quantize::Layer& layer : network_->layers())
+    bytes += StoredBytes(layer, FormatsFor(layer, scheme_)[0]);
+  return IsQuantized(options_.precision) && bytes > kMostBytes;
+}
+
 absl::StatusOr<double> Quantizer::Measure(const std::string& path) {
   const VerifyOptions& settings = options_.verification;
   std::vector<std::string> devices = settings.devices;
   if (options_.verify && settings.in_target_runtime &&
-      !target_.device.empty() && devices == VerifyOptions().devices)
+      !IsTooLargeForOtherRuntimes() && !target_.device.empty() &&
+      devices == VerifyOptions().devices)
     devices.push_back(target_.device);
   absl::StatusOr<double> error = Invalid("there is no device");
   for (; !devices.empty() && !error.ok(); devices.pop_back()) {

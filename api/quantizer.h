@@ -38,6 +38,10 @@ class Quantizer {
   // verifies it and can, which is the target's own if that is installed.
   absl::StatusOr<double> Measure(const std::string& path);
 
+  // Another runtime would hold a large file in memory whole, where the rest of
+  // an export needs only a layer. It is then used only if the user names it.
+  bool IsTooLargeForOtherRuntimes() const;
+
   // These three are valid once `Choose` has succeeded.
   const PrecisionPlan& plan() const { return plan_; }
   // The source under the file's rounding; null for fp16.

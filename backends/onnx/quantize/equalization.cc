@@ -104,7 +104,8 @@ void AddScalings(
     const ChannelSet& set, const Smoothing& smoothing,
     absl::flat_hash_map<const Node*, std::vector<Scaling>>& scalings) {
   std::vector<float> factors(smoothing.size());
-  const auto add = [&](const Node* node, size_t operand, HostTensor leading) {
+  const auto add = [&](const Node* node, size_t operand,
+                       const HostTensor& leading) {
     if (node->input(operand) == nullptr) return;
     Dims shape = leading.shape();
     shape.resize(node->input(operand)->rank(), 1);

@@ -147,7 +147,7 @@ absl::StatusOr<Mixes::Measured> Mixes::Search(
     FERRY_ASSIGN_OR_RETURN(const double error, measure(mix));
     return Measured{std::move(mix), error};
   };
-  FERRY_ASSIGN_OR_RETURN(const Measured smallest, after(0));
+  FERRY_ASSIGN_OR_RETURN(Measured smallest, after(0));
   if (smallest.error <= max_error || upgrades.empty()) return smallest;
   FERRY_ASSIGN_OR_RETURN(Measured best, after(upgrades.size()));
   if (best.error > max_error)

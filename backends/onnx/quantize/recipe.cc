@@ -193,13 +193,16 @@ absl::StatusOr<Recipe> ReadRecipe(std::string_view text, Program primitives) {
   Recipe recipe = {*std::move(rewritten), {.is_symmetric = numbers[1] != 0}};
   const Network& network = *recipe.network;
   size_t next = 1;
+  // No line is empty, so one that is missing cannot be read.
+  const auto next_line = [&] {
+    return next < lines.size() ? lines[next++] : "";
+  };
   for (const Layer& layer : network.layers()) {
-    if (next == lines.size() || !ReadLayer(lines[next++], layer, recipe))
+    if (!ReadLayer(next_line(), layer, recipe))
       return unfit("at the weight " + layer.name);
   }
   for (const Value* value : StaticValues::Of(network, recipe.plan).all) {
-    if (next == lines.size() ||
-        !ReadNumbers(absl::StrSplit(lines[next++], ' '), 2, numbers) ||
+    if (!ReadNumbers(absl::StrSplit(next_line(), ' '), 2, numbers) ||
         numbers[0] > UINT32_MAX ||
         numbers[1] > (recipe.plan.is_symmetric ? 0 : 255))
       return unfit("at the value " + value->name);

@@ -92,7 +92,8 @@ void StreamPacked(const HostTensor& tensor,
     char* out = packed.data();
     for (const char element : piece) {
       byte |= (element & ((1 << bits) - 1)) << filled;
-      if ((filled += bits) < 8) continue;
+      filled += bits;
+      if (filled < 8) continue;
       *out++ = static_cast<char>(byte);
       byte = filled = 0;
     }

@@ -66,8 +66,8 @@ Arg ApplyLayer(
             weight = DequantizedConstant(c.machine, "weight", layer.weight,
                                          layer.scales, layer.zero_points,
                                          layer.axis),
-            bias = BiasInSums(c.machine, layer, x.grid, output),
-            y = product(input, weight, bias);
+            bias = BiasInSums(c.machine, layer, x.grid, output);
+  Arg y = product(input, weight, bias);
   if (!layer.bias || !bias.is_none()) return y;
   // Inside the product, a runtime would round the bias to i32 all the same.
   Dims shape(layer.weight.rank() - 1, 1);
@@ -234,7 +234,7 @@ Arg DynamicLinear(Machine& machine, const Arg& x, const PackedLayer& layer,
     weight = DequantizedConstant(machine, "weight", columns, layer.scales,
                                  layer.zero_points, 1);
   }
-  const Arg y = machine.Emit("aten::matmul", {input, weight});
+  Arg y = machine.Emit("aten::matmul", {input, weight});
   if (!layer.bias) return y;
   return machine.Emit("aten::add",
                       {y, LayerConstant(machine, *layer.bias, "bias")});

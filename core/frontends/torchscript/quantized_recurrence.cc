@@ -137,8 +137,8 @@ Arg RunDirection(const QuantizedCall& c, const PackedCell& cell, const Arg& x,
         "embedding",
         {input, c.Aten("view_as", {c.Aten("sub", {counts, 1}), present})});
   }
-  const Arg steps = in_order(input),
-            all = in_order(RunSteps(c, cell, steps, in_order(present), state));
+  const Arg steps = in_order(input);
+  Arg all = in_order(RunSteps(c, cell, steps, in_order(present), state));
   if (present.is_none()) return all;
   const Arg rows = c.Aten("index", {all, std::vector{present}});
   return c.Aten("view", {rows, std::vector{c.Aten("size", {x, 0}),
