@@ -155,7 +155,7 @@ SmoothedInput ChooseSmoothing(std::span<const Layer* const> layers,
         for (size_t i = 0; i < outliers; ++i) smoothing[by_peak[i]] = kOutlier;
         const double input_noise = model.InputNoise(smoothing),
                      score = (input_noise + model.WeightNoise(smoothing)) *
-                             std::pow(1 + std::min(slowdown, 1.0), 1.5);
+                             std::pow(1 + std::min(slowdown, 1.0), 2);
         if (score >= best_score) continue;
         best_score = score;
         best = {std::move(smoothing), input_noise};
