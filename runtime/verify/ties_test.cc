@@ -95,6 +95,7 @@ void AddLayer(Style style, int i, std::mt19937& random, Twins& t) {
                        : "r# = Identity(n#)");
   if (style == Style::kBlocks) {
     std::vector<double> rows;
+    rows.reserve(kWidth * kWidth);
     for (int64_t j = 0; j < kWidth * kWidth; ++j)
       rows.push_back(codes[j % kWidth * kWidth + j / kWidth]);
     t.InExport(named("nw#"), "uint8", {kWidth, 3, 16}, rows);

@@ -81,7 +81,7 @@ inline std::string DynamicRounding(std::string_view from, std::string_view to) {
 
 #define EXPECT_PASSES(verification)                        \
   do {                                                     \
-    const Verification found = (verification);             \
+    const Verification& found = (verification);            \
     EXPECT_EQ(found.outcome(), Outcome::kPassed)           \
         << found.ToString() << found.DescribeDifference(); \
   } while (false)

@@ -91,7 +91,7 @@ TEST(Calibration, HoldsSamplesOutAndShowsItsProgress) {
 
 TEST(Calibration, NamesTheInputOfBadSamples) {
   const Subject subject = Perceptron();
-  const auto error_for = [&](std::vector<NamedTensor> tensors) {
+  const auto error_for = [&](const std::vector<NamedTensor>& tensors) {
     const std::string path = NewPath();
     const std::string error =
         ErrorOf(Export(subject.Source(), path,

@@ -56,8 +56,6 @@ def summary(result: ExportResult) -> str:
     lines += [f"  sizes   {condition}" for condition in details["sizes"]]
     if cost := details["quantization"]:
         error = float("inf") if cost["error"] is None else cost["error"]
-        lines.append(
-            f"  {cost['precision']} costs a {cost['metric']} of {error:.3g} on {cost['measured_on']}"
-        )
+        lines.append(f"  cost    {cost['metric']} {error:.3g}, on {cost['measured_on']}")
     lines += [f"  agrees with the live model at {label(point)}" for point in result.compared_at]
     return "\n".join(lines)

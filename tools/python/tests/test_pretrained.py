@@ -73,7 +73,10 @@ class NativeTest(FolderTest):
         self.assertIn("f16[", self.inspect())
 
     def test_quantizes_native_and_captured_models(self):
-        for architecture, how in (("LlamaForCausalLM", "ferry"), ("OPTForCausalLM", "torch.export")):
+        for architecture, how in (
+            ("LlamaForCausalLM", "ferry"),
+            ("OPTForCausalLM", "torch.export"),
+        ):
             ids = torch.randint(3, self.save(architecture).config.vocab_size, (16, 6))
             result = self.export_folder(how, precision="int8", calibration={"input_ids": ids})
             self.assertEqual(result.details["quantization"]["calibration_samples"], 14)
