@@ -54,6 +54,11 @@ def unary() -> Case:
         F.cast(x, "int32"),
         F.amp_cast(x, "float16"),
         F.amp_multicast(x, F.cast(x, "float16"), num_outputs=2),
+        F.amp_cast(F.cast(x, "int32"), "float16"),
+        F.amp_cast(F.cast(x, "float64"), "float16"),
+        F.amp_multicast(
+            x, F.cast(x, "float64"), F.cast(x, "float16"), num_outputs=3, cast_narrow=True
+        ),
         F.add_n(x, x * x, x),
         F.contrib.div_sqrt_dim(x),
     ]
@@ -217,7 +222,7 @@ def layer() -> Case:
         F.softmin(x),
         F.SoftmaxActivation(x),
         F.SoftmaxActivation(x, "channel"),
-        F.SoftmaxOutput(x),
+        F.SoftmaxOutput(F.mean(x, 3)),
         F.SoftmaxOutput(x, multi_output=True),
         F.SoftmaxOutput(x, preserve_shape=True),
         F.LinearRegressionOutput(pooled),
@@ -342,6 +347,25 @@ def chance() -> Case:
     return group(heads, lambda n: {"x": normal(n, 3)}, [(4,), (1,)], "x=f32[?,3]")
 
 
+def defaults() -> Case:
+    """Operators without their optional attributes, on few axes and on integers."""
+    vector, integers = F.mean(x, (0, 2, 3)), F.cast(F.abs(x) * 2 + 1, "int32")
+    heads = [getattr(F, name)(integers) for name in "sqrt log sigmoid smooth_l1".split()]
+    heads += [
+        F.SoftmaxOutput(x),
+        F.SoftmaxOutput(vector),
+        F.SoftmaxOutput(F.cast(x, "float64")),
+        F.L2Normalization(vector),
+        F.smooth_l1(x),
+        F.LeakyReLU(x, act_type="rrelu")[0],
+        F.LRN(x * 9, nsize=3),
+        F.InstanceNorm(x / 100),
+        F.split_v2(x, 2, axis=1),
+        F.clip(integers, 1.5, 4.5),
+    ]
+    return group(heads, lambda n, h: {"x": halves(n, 3, h, 2)}, [(2, 2), (1, 3)], "x=f32[?,3,?,2]")
+
+
 def resnet() -> Case:
     def inputs(n: int, h: int, w: int) -> dict[str, np.ndarray]:
         return {"data": halves(n, 3, h, w)}
@@ -355,7 +379,7 @@ def resnet() -> Case:
 CASES: dict[str, Callable[[], Case]] = {
     make.__name__: make
     for make in (unary, binary, reshape, layout, reduction, indexing, layer, spatial)
-    + (sequence, detection, chance, resnet, bert)
+    + (sequence, detection, chance, resnet, bert, defaults)
 } | {"lstm": tagger, "gru": lambda: tagger(rnn.GRU)}
 
 
@@ -389,9 +413,10 @@ def write(names: list[str], with_mkldnn: bool) -> list[str]:
 
 def main() -> None:
     FIXTURES.mkdir(exist_ok=True)
-    # MXNet's own kernels are the reference, but RNN fails with MKLDNN switched off.
-    recurrent = ["sequence", "lstm", "gru"]
-    jobs = [([name for name in CASES if name not in recurrent], False), (recurrent, True)]
+    # MXNet's own kernels are the reference, but RNN fails with MKLDNN switched off, and
+    # SoftmaxOutput has another default with it, as users have it.
+    stock = ["sequence", "lstm", "gru", "defaults"]
+    jobs = [([name for name in CASES if name not in stock], False), (stock, True)]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         results = pool.starmap(write, jobs, chunksize=1)
     (FIXTURES / "cases.txt").write_text("".join(line for lines in results for line in lines))

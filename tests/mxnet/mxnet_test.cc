@@ -48,6 +48,15 @@ INSTANTIATE_TEST_SUITE_P(Mxnet, SavedSymbol,
                          testing::ValuesIn(SavedCases(kFolder)),
                          testing::PrintToStringParamName());
 
+INSTANTIATE_TEST_SUITE_P(Numpy1, SavedSymbol,
+                         testing::ValuesIn(SavedCases(absl::StrCat(kFolder,
+                                                                   "/numpy1"))),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Numpy2, SavedSymbol,
+                         testing::ValuesIn(SavedCases(absl::StrCat(kFolder,
+                                                                   "/numpy2"))),
+                         testing::PrintToStringParamName());
+
 // A symbol of the variable x, on line 2, and one node on it, on line 3.
 std::string OneNode(const std::string& node, const std::string& variable = "") {
   return WriteFile(
@@ -196,6 +205,35 @@ TEST(Mxnet, NamesTheLineOfWhatItCannotRead) {
               Mentions({"more axes"}));
 }
 
+TEST(Mxnet, RefusesTheNumpyVariantsThatItLacks) {
+  const auto error = [](const std::string& node, const std::string& type) {
+    return Refusal(OneNode(node), {"--input=" + type + "[2,3]"});
+  };
+  EXPECT_THAT(error(R"("op": "_npi_svd")", "f32"),
+              Mentions({"unsupported MXNet operator: _npi_svd", "json:3"}));
+  EXPECT_THAT(error(R"("op": "_npi_norm", "attrs": {"flag": "0"})", "f32"),
+              Mentions({"singular values", "json:3"}));
+  EXPECT_THAT(error(R"("op": "_npi_var")", "i32"),
+              Mentions({"a result of integers is not supported", "json:3"}));
+  EXPECT_THAT(error(R"("op": "_np_sum", "attrs": {"initial": "1"})", "f32"),
+              Mentions({"initial=1 is not supported", "json:3"}));
+}
+
+TEST(Mxnet, SaysWhichSoftmaxOutputItTakesWhereMxnetHasTwo) {
+  const std::string symbol = OneNode(R"("op": "SoftmaxOutput")"),
+                    path = NewPath();
+  const auto warning = [&](const std::string& sizes) {
+    return Ferry({"export", symbol, "-o", path, "--input=" + sizes}).err;
+  };
+  EXPECT_EQ(warning("[2,3,4]"), "");
+  EXPECT_THAT(warning("[2,3,4,5]"), Mentions({"over the last axis", "json:3"}));
+  EXPECT_THAT(warning("[1,2,1,1]"), Mentions({"over the last three axes"}));
+  const auto outputs = RunInOnnxRuntime(
+      path, {HostTensor::FromDoubles(DType::kF32, {1, 2, 1, 1}, {{3, 3}})});
+  ASSERT_OK(outputs);
+  EXPECT_THAT(outputs->at(0).ToDoubles(), ElementsAre(0.5, 0.5));
+}
+
 TEST(Mxnet, RefusesAnUnknownSizeThatReachesAnOutput) {
   const std::string path = WriteFile("net-symbol.json", R"j({"nodes": [
     {"op": "_zeros", "name": "state", "attrs": {"shape": "(0, 4)"}, "inputs": []}], "heads": [[0, 0]]})j");
@@ -222,9 +260,10 @@ TEST(Mxnet, RefusesAnUnknownSizeThatBroadcastingDoesNotSettle) {
 }
 
 TEST(Mxnet, DoesNotPromoteAnArrayWhoseTypeIsLeftOpen) {
-  EXPECT_THAT(Refusal(WithFilled("_zeros_without_dtype", "(2, 4)", "Concat"),
-                      {"--input=f16[2,4]"}),
-              Mentions({"its operands are f32 and f16", "json:4"}));
+  EXPECT_THAT(
+      Refusal(WithFilled("_zeros_without_dtype", "(2, 4)", "Concat"),
+              {"--input=f16[2,4]"}),
+      Mentions({"its operands are f32 and f16; the input x is f16", "json:4"}));
 }
 
 TEST(Mxnet, ExplainsEveryDamagedSymbol) {

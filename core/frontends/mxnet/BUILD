@@ -19,6 +19,7 @@ ferry_library(
         "//core/frontends:source_builder",
         "//core/io",
         "//core/ir",
+        "//core/ops",
         "//third_party:abseil",
     ],
 )

@@ -24,6 +24,15 @@ Array Emitter::Full(const Shape& shape, const Arg& fill, DType dtype) {
   return Call("full", {shape, fill}, {{"dtype", dtype}});
 }
 
+Array Emitter::Constant(const std::vector<double>& vector, DType dtype) {
+  if (!ok()) return {*this, {}};
+  return {*this,
+          builder_.Constant(
+              HostTensor::FromDoubles(DType::kF64, {std::ssize(vector)}, vector)
+                  .Cast(dtype),
+              "")};
+}
+
 Array Emitter::Iota(const Expr& count, DType dtype) {
   return Call("arange", {count}, {{"dtype", dtype}});
 }
@@ -94,6 +103,8 @@ Array Array::Along(int64_t axis, int64_t rank) const {
 Array Flattened(const Array& x) {
   return x.Reshape({x.size(0), Product(SubShape(x.shape(), 1))});
 }
+
+Array WithAnAxis(const Array& x) { return x.rank() == 0 ? x.Reshape({1}) : x; }
 
 Array Cat(const std::vector<Array>& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0]

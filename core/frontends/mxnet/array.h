@@ -24,6 +24,7 @@ class Emitter {
   Array Call(std::string_view op, std::vector<Arg> args,
              std::vector<NamedArg> keywords = {});
   Array Full(const Shape& shape, const Arg& fill, DType dtype);
+  Array Constant(const std::vector<double>& vector, DType dtype);
   // 0, 1, ..., count - 1.
   Array Iota(const Expr& count, DType dtype = DType::kI64);
   // For a condition on sizes without which MXNet raises an error.
@@ -110,6 +111,8 @@ class Array {
 
 // As a matrix with one row for each item of the batch.
 Array Flattened(const Array& x);
+// Outside the NumPy interface, an operator that drops axes always leaves one.
+Array WithAnAxis(const Array& x);
 // `parts` is not empty.
 Array Cat(const std::vector<Array>& parts, int64_t axis);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/mxnet/operators.h"
+#include "ferry/core/ops/promotion.h"
 
 namespace ferry::mxnet {
 namespace {
@@ -17,20 +18,38 @@ constexpr std::pair<std::string_view, std::string_view> kFunctions[] = {
     {"add", "add"},
     {"plus", "add"},
     {"sub", "sub"},
+    {"subtract", "sub"},
     {"minus", "sub"},
     {"mul", "mul"},
+    {"multiply", "mul"},
     {"div", "div"},
+    {"truedivide", "true_divide"},
+    {"floordivide", "floor_divide"},
+    {"fmod", "fmod"},
     {"mod", "remainder"},
     {"power", "pow"},
     {"maximum", "maximum"},
     {"minimum", "minimum"},
+    {"fmax", "fmax"},
+    {"fmin", "fmin"},
     {"hypot", "hypot"},
+    {"arctan2", "atan2"},
+    {"copysign", "copysign"},
+    {"ldexp", "ldexp"},
+    {"logaddexp", "logaddexp"},
+    {"gcd", "gcd"},
+    {"lcm", "lcm"},
+    {"bitwiseand", "bitwise_and"},
+    {"bitwiseor", "bitwise_or"},
+    {"bitwisexor", "bitwise_xor"},
     {"equal", "eq"},
     {"notequal", "ne"},
     {"greater", "gt"},
     {"greaterequal", "ge"},
     {"lesser", "lt"},
     {"lesserequal", "le"},
+    {"less", "lt"},
+    {"lessequal", "le"},
     {"logicaland", "logical_and"},
     {"logicalor", "logical_or"},
     {"logicalxor", "logical_xor"}};
@@ -42,12 +61,14 @@ struct Form {
   bool reversed = false;
 };
 
-// elemwise_add, _Plus, broadcast_add, _plus_scalar, _RMinusScalar and so on.
+// elemwise_add, _Plus, broadcast_add, _plus_scalar, _RMinusScalar, _npi_add
+// and so on.
 std::optional<Form> FormOf(std::string_view name) {
   const std::string plain =
       absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", ""}});
   std::string_view rest = plain;
-  Form form = {.broadcasts = absl::ConsumePrefix(&rest, "broadcast")};
+  Form form = {.broadcasts = absl::ConsumePrefix(&rest, "broadcast") ||
+                             absl::ConsumePrefix(&rest, "npi")};
   if (!form.broadcasts && !absl::ConsumePrefix(&rest, "elemwise") &&
       !name.starts_with('_')) {
     return std::nullopt;
@@ -80,26 +101,52 @@ void RequireToFit(const Call& c, bool broadcasts) {
   }
 }
 
-// The result has the type of the first array, even for a comparison.
+// The type in which the operator computes.
+DType CommonType(const Call& c, const Form& form) {
+  const DType first = c[0].dtype();
+  if (form.scalar) {
+    if (IsFloat(first)) return first;
+    if (form.op == "true_divide") return DType::kF32;
+    if (!c.flag("is_int", true)) return DType::kF64;
+    const bool counts =
+        first == DType::kBool && !form.op.starts_with("bitwise");
+    return counts ? DType::kI64 : first;
+  }
+  const DType second = c[1].dtype(), common = ops::PromoteTypes(first, second);
+  if (first != second && !c.is_numpy()) c.FailOnTypes(first, second);
+  // For u8 with i8, the versions of MXNet choose different types.
+  if (common != first && common != second)
+    c.Unsupported(absl::StrCat("mixing ", first, " and ", second));
+  return form.op == "true_divide" && !IsFloat(common) ? DType::kF32 : common;
+}
+
+Array Compute(std::string_view op, const Array& a, const Array& b) {
+  const bool whole = !IsFloat(a.dtype());
+  if (op == "div" && whole)
+    return a.Call("div", {b}, {{"rounding_mode", "trunc"}});
+  if (op == "remainder" || op == "fmod" || (op == "floor_divide" && whole)) {
+    const Array zero = b.Call("eq", {0});
+    return zero.Where(0, a.Call(op, {zero.Where(1, b)}));
+  }
+  if (op == "floor_divide") return (a / b).Call("floor");
+  if (op == "ldexp") return a * b.Call("exp2");
+  return a.Call(op, {b});
+}
+
+// Only in the NumPy interface does a comparison give bool.
 Results Binary(const Call& c) {
   const Form form = *FormOf(c.op());
-  const DType dtype = c[0].dtype();
   if (!form.scalar) RequireToFit(c, form.broadcasts);
-  Array a = c[0];
-  Array b = form.scalar ? c.emitter().Call("scalar_tensor", {c.real("scalar")},
-                                           {{"dtype", dtype}})
-                        : c[1];
-  if (b.dtype() != dtype) {
-    return c.Fail(absl::StrCat("its operands are ", dtype, " and ", b.dtype()));
-  }
+  const DType dtype = CommonType(c, form);
+  Array a = c[0].To(dtype);
+  Array b = form.scalar
+                ? c.emitter().Call("scalar_tensor", {c.real("scalar", 1)},
+                                   {{"dtype", dtype}})
+                : c[1].To(dtype);
   if (form.reversed) std::swap(a, b);
-  if (form.op == "div" && !IsFloat(dtype))
-    return a.Call("div", {b}, {{"rounding_mode", "trunc"}});
-  if (form.op == "remainder") {
-    const Array zero = b.Call("eq", {0});
-    return zero.Where(0, a.Call("remainder", {zero.Where(1, b)}));
-  }
-  return a.Call(form.op, {b}).To(dtype);
+  const Array result = Compute(form.op, a, b);
+  return c.is_numpy() && result.dtype() == DType::kBool ? result
+                                                        : result.To(dtype);
 }
 
 constexpr Operator kBinary = {"", Binary};

@@ -41,9 +41,8 @@ std::vector<Array> Call::inputs() const {
 
 std::vector<Array> Call::inputs_of_one_type() const {
   for (const Array& input : inputs_) {
-    if (input.dtype() == inputs_[0].dtype()) continue;
-    Fail(absl::StrCat("its operands are ", inputs_[0].dtype(), " and ",
-                      input.dtype()));
+    if (input.dtype() != inputs_[0].dtype())
+      FailOnTypes(inputs_[0].dtype(), input.dtype());
   }
   return inputs();
 }
@@ -87,23 +86,34 @@ DType Call::dtype(DType fallback, std::string_view name) const {
   return dtype;
 }
 
-std::vector<std::optional<int64_t>> Call::optional_ints(
-    std::string_view name) const {
+std::vector<std::string_view> Call::items(std::string_view name) const {
   constexpr size_t kMaxItems = 10'000;
-  std::string_view list = text(name);
-  if ((list.starts_with('(') && list.ends_with(')')) ||
-      (list.starts_with('[') && list.ends_with(']'))) {
-    list = list.substr(1, list.size() - 2);
-  }
-  std::vector<std::optional<int64_t>> values;
-  for (const std::string_view item :
-       absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-    values.push_back(ParseInteger(item));
-    if ((!values.back() && absl::StripAsciiWhitespace(item) != "None") ||
-        values.size() > kMaxItems) {
+  std::vector<std::string_view> items;
+  for (const std::string_view item : absl::StrSplit(
+           text(name), absl::ByAnyChar(",()[]"), absl::SkipWhitespace())) {
+    if (items.size() == kMaxItems) {
       Refuse(name);
       break;
     }
+    items.push_back(absl::StripAsciiWhitespace(item));
+  }
+  return items;
+}
+
+std::vector<double> Call::reals(std::string_view name) const {
+  std::vector<double> values;
+  for (const std::string_view item : items(name)) {
+    if (!absl::SimpleAtod(item, &values.emplace_back())) Refuse(name);
+  }
+  return values;
+}
+
+std::vector<std::optional<int64_t>> Call::optional_ints(
+    std::string_view name) const {
+  std::vector<std::optional<int64_t>> values;
+  for (const std::string_view item : items(name)) {
+    values.push_back(ParseInteger(item));
+    if (!values.back() && item != "None") Refuse(name);
   }
   return values;
 }
@@ -126,6 +136,16 @@ Dims Call::ints(std::string_view name, size_t count, int64_t fallback) const {
 
 Array Call::Fail(std::string_view problem) const {
   return emitter_.Fail(absl::StrCat(op(), ": ", problem));
+}
+
+Array Call::FailOnTypes(DType a, DType b) const {
+  std::string problem = absl::StrCat("its operands are ", a, " and ", b);
+  for (const auto& input : emitter_.builder().program().graph.params) {
+    if (input->dtype() == a || input->dtype() == b)
+      absl::StrAppend(&problem, "; the input ", input->name, " is ",
+                      input->dtype());
+  }
+  return Fail(problem);
 }
 
 Array Call::Unsupported(std::string_view what) const {

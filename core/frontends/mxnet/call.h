@@ -16,11 +16,27 @@ namespace ferry::mxnet {
 // the emitter and gives something harmless.
 class Call {
  public:
-  Call(Emitter& emitter, const Symbol::Node& node, std::vector<Array> inputs)
-      : emitter_(emitter), node_(node), inputs_(std::move(inputs)) {}
+  Call(Emitter& emitter, const Symbol& symbol, const Symbol::Node& node,
+       std::vector<Array> inputs)
+      : emitter_(emitter),
+        symbol_(symbol),
+        node_(node),
+        inputs_(std::move(inputs)) {}
 
   Emitter& emitter() const { return emitter_; }
   std::string_view op() const { return node_.op; }
+  // Whether the operator is one of the NumPy interface's own.
+  bool is_numpy() const { return op().starts_with("_np"); }
+  // Its name without `_np_`, `_npi_` or `_npx_`.
+  std::string_view stem() const {
+    return is_numpy() ? op().substr(op().find('_', 1) + 1) : op();
+  }
+  bool is_mxnet2() const { return symbol_.version >= 20000; }
+  // The size that stands for one which MXNet infers from later nodes.
+  int64_t open_size() const {
+    return is_numpy() || symbol_.numpy_shapes ? -1 : 0;
+  }
+
   Array operator[](size_t index) const;
   // All of them, and at least one.
   std::vector<Array> inputs() const;
@@ -42,7 +58,8 @@ class Call {
                   std::optional<int64_t> fallback = {}) const;
   double real(std::string_view name, std::optional<double> fallback = {}) const;
   DType dtype(DType fallback, std::string_view name = "dtype") const;
-  // A tuple, or a single number; empty if absent.
+  // A tuple, or a single number; empty if absent. Inner tuples are flattened.
+  std::vector<double> reals(std::string_view name) const;
   std::vector<std::optional<int64_t>> optional_ints(
       std::string_view name) const;
   Dims ints(std::string_view name) const;
@@ -50,12 +67,17 @@ class Call {
   Dims ints(std::string_view name, size_t count, int64_t fallback) const;
 
   Array Fail(std::string_view problem) const;
+  // For operands that must have one type.
+  Array FailOnTypes(DType a, DType b) const;
   Array Unsupported(std::string_view what) const;
   // For a value of the attribute that is wrong or has no translation.
   Array Refuse(std::string_view name) const;
 
  private:
+  std::vector<std::string_view> items(std::string_view name) const;
+
   Emitter& emitter_;
+  const Symbol& symbol_;
   const Symbol::Node& node_;
   std::vector<Array> inputs_;
 };

@@ -2,17 +2,51 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/mxnet/operators.h"
 
 namespace ferry::mxnet {
 namespace {
 
-// Outside numpy mode, a size of 0 is one that MXNet infers from later nodes. It
-// becomes a 1 here, which the reader lets only those nodes see that broadcast.
+// A size that MXNet infers from later nodes becomes a 1 here, which the reader
+// lets only those nodes see that broadcast.
 Results Filled(const Call& c, double value) {
   Dims shape = c.ints("shape");
-  std::ranges::replace(shape, 0, 1);
+  std::ranges::replace(shape, c.open_size(), 1);
   return c.emitter().Full(ShapeOf(shape), value, c.dtype(DType::kF32));
+}
+
+// MXNet 2 has an attribute for each kind of number, and one that says which.
+double TypedNumber(const Call& c, std::string_view before,
+                   std::string_view after) {
+  constexpr std::string_view kKinds[] = {"int", "uint", "double"};
+  const int64_t kind = c.integer("value_type");
+  if (kind < 0 || kind > 2) c.Refuse("value_type");
+  return c.real(
+      absl::StrCat(before, kKinds[std::clamp<int64_t>(kind, 0, 2)], after));
+}
+
+Results Full(const Call& c) {
+  return Filled(
+      c, c.has("value_type") ? TypedNumber(c, "", "_value") : c.real("value"));
+}
+
+// In f64.
+Array EvenlySpaced(const Call& c) {
+  const bool typed = c.has("value_type");
+  const double start = typed ? TypedNumber(c, "start_", "") : c.real("start"),
+               stop = typed ? TypedNumber(c, "stop_", "") : c.real("stop");
+  const int64_t count = c.integer("num"),
+                steps = count - (c.flag("endpoint", true) ? 1 : 0);
+  return c.emitter().Iota(count, DType::kF64) *
+             (steps > 0 ? (stop - start) / steps : 0) +
+         start;
+}
+
+Results LogSpace(const Call& c) {
+  return c.emitter()
+      .Call("pow", {c.real("base", 10), EvenlySpaced(c)})
+      .To(c.dtype(DType::kF32));
 }
 
 // start, start + step, ..., each `repeat` times.
@@ -45,9 +79,11 @@ Results ArangeLike(const Call& c) {
 }
 
 Results Eye(const Call& c) {
-  const int64_t rows = c.integer("N"), columns = c.integer("M", 0);
+  const int64_t rows = c.integer("N"), columns = c.integer("M", rows);
   const Array row = c.emitter().Iota(rows).Unsqueeze(1) + c.integer("k", 0);
-  return row.Call("eq", {c.emitter().Iota(columns > 0 ? columns : rows)})
+  const Array column =
+      c.emitter().Iota(columns == 0 && !c.is_numpy() ? rows : columns);
+  return row.Call(c.stem() == "tri" ? "ge" : "eq", {column})
       .To(c.dtype(DType::kF32));
 }
 
@@ -76,6 +112,7 @@ Results Normal(const Call& c) {
 
 // A draw is the number of cumulative probabilities below a uniform one.
 Results Multinomial(const Call& c) {
+  if (c.count() > 1) return c.Unsupported("drawing counts");
   const Array p = c[0];
   const Shape draws = ShapeOf(c.ints("shape")),
               rows = WithoutAxis(p.shape(), p.Axis(-1));
@@ -90,12 +127,18 @@ Results Multinomial(const Call& c) {
 }
 
 constexpr Operator kCreationOperators[] = {
-    {"_zeros|_zeros_without_dtype", [](const Call& c) { return Filled(c, 0); }},
-    {"_ones", [](const Call& c) { return Filled(c, 1); }},
-    {"_full", [](const Call& c) { return Filled(c, c.real("value")); }},
-    {"_arange", Arange},
+    {"_zeros|_zeros_without_dtype|_npi_zeros",
+     [](const Call& c) { return Filled(c, 0); }},
+    {"_ones|_npi_ones", [](const Call& c) { return Filled(c, 1); }},
+    {"_full|_npi_full", Full},
+    {"_arange|_npi_arange", Arange},
+    {"_linspace|_npi_linspace",
+     [](const Call& c) -> Results {
+       return EvenlySpaced(c).To(c.dtype(DType::kF32));
+     }},
+    {"_npi_logspace", LogSpace},
     {"_contrib_arange_like", ArangeLike},
-    {"_eye", Eye},
+    {"_eye|_npi_eye|_npi_tri", Eye},
     {"shape_array",
      [](const Call& c) -> Results { return Vector(c, c[0].shape()); }},
     {"size_array",
@@ -104,7 +147,7 @@ constexpr Operator kCreationOperators[] = {
      }},
     {"_random_uniform|_random_uniform_like|uniform|random_uniform", Uniform},
     {"_random_normal|_random_normal_like|normal|random_normal", Normal},
-    {"_sample_multinomial|sample_multinomial", Multinomial},
+    {"_sample_multinomial|sample_multinomial|_sample_categorical", Multinomial},
 };
 
 }  // namespace

@@ -93,10 +93,9 @@ Results BoxDecode(const Call& c) {
   const std::vector<double> deviations = {c.real("std0", 1), c.real("std1", 1),
                                           c.real("std2", 1), c.real("std3", 1)};
   const Array offsets =
-      c[0] * c.emitter().builder().Constant(
-                 HostTensor::FromDoubles(DType::kF64, {4}, deviations)
-                     .Cast(IsFloat(c[0].dtype()) ? c[0].dtype() : DType::kF32),
-                 "");
+      c[0] * c.emitter().Constant(deviations, IsFloat(c[0].dtype())
+                                                  ? c[0].dtype()
+                                                  : DType::kF32);
   const Array size = Second(anchors), origin = First(anchors);
   const Array centre = First(offsets) * size + origin;
   Array growth = Second(offsets);

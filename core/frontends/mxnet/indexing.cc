@@ -29,17 +29,30 @@ Results Pick(const Call& c) {
   const Array index =
       Indices(c, c[1], x.size(axis)).Reshape(WithSize(x.shape(), axis, 1));
   const Array picked = x.Call("gather", {axis, index});
-  return c.flag("keepdims") ? picked
-                            : picked.Reshape(WithoutAxis(x.shape(), axis));
+  return c.flag("keepdims")
+             ? picked
+             : WithAnAxis(picked.Reshape(WithoutAxis(x.shape(), axis)));
 }
 
 // The first axis of the indices runs over the axes of the data.
-Results GatherNd(const Call& c) {
+std::vector<Array> Coordinates(const Call& c) {
   const std::optional<int64_t> count = c[1].size(0).AsInt();
-  if (!count) return c.Unsupported("a dynamic number of indexed axes");
-  if (*count > c[0].rank())
-    return c.Fail("the indices have more axes than the data");
-  return c[0].Call("index", {c[1].To(DType::kI64).Parts("unbind")});
+  if (!count) c.Unsupported("a dynamic number of indexed axes");
+  if (count > c[0].rank()) c.Fail("the indices have more axes than the data");
+  return c[1].To(DType::kI64).Parts("unbind");
+}
+
+Results GatherNd(const Call& c) { return c[0].Call("index", {Coordinates(c)}); }
+
+Results UpdateNd(const Call& c) {
+  return c[0].Call("index_put", {Coordinates(c), c[2].To(c[0].dtype()),
+                                 c.stem() == "index_add"});
+}
+
+Results BooleanMask(const Call& c) {
+  std::vector<Arg> indices(c[0].Axis(c.integer("axis", 0)));
+  indices.emplace_back(c[1].To(DType::kBool));
+  return c[0].Call("index", {indices});
 }
 
 Results OneHot(const Call& c) {
@@ -57,6 +70,24 @@ Results Where(const Call& c) {
   return condition.To(DType::kBool).Where(c[1], c[2]);
 }
 
+// A number takes the type of the array that it is an alternative to.
+Results NumpyWhere(const Call& c) {
+  const Array condition = c[0].To(DType::kBool);
+  const auto number = [&](std::string_view name) {
+    return c.emitter().Full({}, c.real(name, 0),
+                            c.count() > 1 ? c[1].dtype() : DType::kF32);
+  };
+  if (c.stem() == "where_scalar2")
+    return condition.Where(number("x"), number("y"));
+  if (c.stem() == "where_lscalar")
+    return condition.Where(number("scalar"), c[1]);
+  if (c.stem() == "where_rscalar")
+    return condition.Where(c[1], number("scalar"));
+  if (c[1].dtype() != c[2].dtype())
+    return c.FailOnTypes(c[1].dtype(), c[2].dtype());
+  return condition.Where(c[1], c[2]);
+}
+
 constexpr Operator kIndexingOperators[] = {
     {"Embedding|_contrib_SparseEmbedding",
      [](const Call& c) -> Results {
@@ -64,9 +95,21 @@ constexpr Operator kIndexingOperators[] = {
      }},
     {"take", Take},
     {"pick|choose_element_0index|batch_take", Pick},
-    {"gather_nd", GatherNd},
+    {"gather_nd|_npi_advanced_indexing_multiple", GatherNd},
+    {"_npi_advanced_indexing",
+     [](const Call& c) -> Results {
+       const bool masks = c[1].dtype() == DType::kBool;
+       return c[0].Call("index",
+                        {std::vector{masks ? c[1] : c[1].To(DType::kI64)}});
+     }},
+    {"_npx_index_add|_npx_index_update", UpdateNd},
+    {"_contrib_boolean_mask", BooleanMask},
+    {"_npx_nonzero",
+     [](const Call& c) -> Results { return WithAnAxis(c[0]).Call("nonzero"); }},
     {"one_hot", OneHot},
     {"where", Where},
+    {"_npi_where|_npi_where_lscalar|_npi_where_rscalar|_npi_where_scalar2",
+     NumpyWhere},
 };
 
 }  // namespace

@@ -7,6 +7,8 @@
 namespace ferry::mxnet {
 namespace {
 
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
 Results FullyConnected(const Call& c) {
   const Array x = c.flag("flatten", true) ? Flattened(c[0]) : c[0];
   return x.Call("linear",
@@ -69,34 +71,65 @@ Results L2Normalization(const Call& c) {
   const std::string_view mode = c.text("mode", "instance");
   if (mode != "instance" && mode != "channel" && mode != "spatial")
     return c.Refuse("mode");
+  if (mode == "instance" && x.rank() == 1)
+    return x / (x * x + c.real("eps", 1e-10)).Call("sqrt");
   const int64_t first = x.Axis(mode == "spatial" ? 2 : 1);
   const Dims axes = AxisRange(first, mode == "channel" ? 2 : x.rank());
   return x / ((x * x).Call("sum", {axes, true}) + c.real("eps", 1e-10))
                  .Call("sqrt");
 }
 
+Array Tempered(const Call& c, const Array& x) {
+  return c.real("temperature", 1) == 1 ? x : x / c.real("temperature");
+}
+
+std::string_view SoftmaxKind(const Call& c) {
+  return c.op().ends_with("log_softmax") ? "log_softmax" : "softmax";
+}
+
 // With lengths, the places beyond each give 0.
 Results Softmax(const Call& c) {
   const int64_t axis = c[0].Axis(c.integer("axis", -1));
-  Array x = c.op() == "softmin" ? -c[0] : c[0];
-  if (c.real("temperature", 1) != 1) x = x / c.real("temperature");
-  const std::string_view op =
-      c.op() == "log_softmax" ? "log_softmax" : "softmax";
+  const Array x = Tempered(c, c.op() == "softmin" ? -c[0] : c[0]);
+  const std::string_view op = SoftmaxKind(c);
   const DType dtype = c.dtype(x.dtype());
   if (!c.flag("use_length")) return x.Call(op, {axis, dtype});
   const Array length =
       c[1].To(DType::kI64).Reshape(WithSize(x.shape(), axis, 1));
   const Array inside =
       c.emitter().Iota(x.size(axis)).Along(axis, x.rank()) < length;
-  const double lowest = -std::numeric_limits<double>::infinity();
-  return inside.Where(inside.Where(x, lowest).Call(op, {axis, dtype}), 0);
+  return inside.Where(inside.Where(x, kMasked).Call(op, {axis, dtype}), 0);
 }
 
+Results MaskedSoftmax(const Call& c) {
+  const Array keep = c[1].To(DType::kBool);
+  const Array y = keep.Where(Tempered(c, c[0]), kMasked)
+                      .Call(SoftmaxKind(c), {c.integer("axis", -1)});
+  return keep.Where(y, SoftmaxKind(c) == "softmax" ? 0 : kMasked);
+}
+
+// MXNet's own kernel takes all axes after the first as one. But on a CPU, the
+// published builds infer with MKL-DNN's, which takes the last axis, wherever
+// that can be used: for f32 with one, two or four axes.
 Results SoftmaxOutput(const Call& c) {
   const Array x = c[0];
   if (c.flag("multi_output")) return x.Call("softmax", {1});
   if (c.flag("preserve_shape")) return x.Call("softmax", {-1});
-  return Flattened(x).Call("softmax", {1}).Reshape(x.shape());
+  const bool ambiguous =
+      x.dtype() == DType::kF32 && (x.rank() == 1 || x.rank() == 4);
+  // Nobody means the softmax of one number, as after a global pooling.
+  const bool by_last = ambiguous && x.size(-1) != 1;
+  if (ambiguous && x.rank() == 4) {
+    SourceBuilder& builder = c.emitter().builder();
+    builder.program().assumptions.push_back(
+        {by_last ? "SoftmaxOutput is over the last axis, as MXNet infers on a "
+                   "CPU, and not over the last three, as on a GPU"
+                 : "SoftmaxOutput is over the last three axes, as on a GPU, "
+                   "where MXNet on a CPU gives only ones",
+         builder.location()});
+  }
+  return by_last ? x.Call("softmax", {-1})
+                 : Flattened(x).Call("softmax", {1}).Reshape(x.shape());
 }
 
 Results SoftmaxActivation(const Call& c) {
@@ -116,6 +149,7 @@ constexpr Operator kLayerOperators[] = {
     {"LRN", LocalResponseNorm},
     {"L2Normalization", L2Normalization},
     {"softmax|log_softmax|softmin", Softmax},
+    {"masked_softmax|masked_log_softmax", MaskedSoftmax},
     {"SoftmaxOutput|Softmax", SoftmaxOutput, 1},
     {"SoftmaxActivation", SoftmaxActivation},
 };

@@ -25,11 +25,15 @@ Results Squeezed(const Call& c, std::vector<Array> parts, int64_t axis) {
   return parts;
 }
 
-Results SplitEvenly(const Call& c, std::string_view attribute) {
+int64_t CountParts(const Call& c, std::string_view attribute) {
   constexpr int64_t kMaxParts = 100'000;
-  const int64_t axis = c[0].Axis(c.integer("axis", 1)),
-                count = c.integer(attribute);
-  if (count < 1 || count > kMaxParts) return c.Refuse(attribute);
+  const int64_t count = c.integer(attribute);
+  if (count >= 1 && count <= kMaxParts) return count;
+  c.Refuse(attribute);
+  return 1;
+}
+
+Results SplitEvenly(const Call& c, int64_t axis, int64_t count) {
   const Expr size = c[0].size(axis),
              each = c.flag("squeeze_axis") ? 1 : FloorDiv(size, count);
   c.emitter().Require(Eq(each * count, size),
@@ -38,10 +42,17 @@ Results SplitEvenly(const Call& c, std::string_view attribute) {
                   axis);
 }
 
+// The first parts take what is left over.
+Results SplitInSections(const Call& c, int64_t axis) {
+  const int64_t count = CountParts(c, "sections");
+  if (c.flag("squeeze_axis")) return SplitEvenly(c, axis, count);
+  return c[0].Parts("tensor_split", {count, axis});
+}
+
 // `indices` holds where each part starts.
-Results SplitAt(const Call& c) {
-  if (c.integer("sections", 0) > 0) return SplitEvenly(c, "sections");
-  const int64_t axis = c[0].Axis(c.integer("axis", 1));
+Results SplitAt(const Call& c, int64_t given_axis) {
+  const int64_t axis = c[0].Axis(given_axis);
+  if (c.integer("sections", 0) > 0) return SplitInSections(c, axis);
   const Dims starts = c.ints("indices");
   std::vector<Array> parts;
   parts.reserve(starts.size());
@@ -118,17 +129,35 @@ Results Pad(const Call& c) {
   return c[0].Call("pad", {pads, mode == "edge" ? "replicate" : "reflect"});
 }
 
+Array RepeatEach(const Call& c, const Array& x, int64_t axis,
+                 const Dims& counts) {
+  if (counts.empty()) return c.Refuse("repeats");
+  c.emitter().Require(Eq(x.size(axis), std::ssize(counts)),
+                      "the repeats are not one for each element");
+  std::vector<Array> parts;
+  parts.reserve(counts.size());
+  for (size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] < 0) return c.Refuse("repeats");
+    parts.push_back(
+        x.Narrow(axis, i, 1)
+            .Call("expand", {WithSize(x.shape(), axis, counts[i])}));
+  }
+  return Cat(parts, axis);
+}
+
 Results Repeat(const Call& c) {
   const Array x = c.has("axis") ? c[0] : c[0].Reshape({Product(c[0].shape())});
-  const int64_t axis = x.Axis(c.integer("axis", 0)),
-                times = c.integer("repeats");
+  const int64_t axis = x.Axis(c.integer("axis", 0));
+  const Dims counts = c.ints("repeats");
+  if (counts.size() != 1) return RepeatEach(c, x, axis, counts);
+  const int64_t times = counts[0];
   return x.Unsqueeze(axis + 1)
       .Call("expand", {WithAxis(x.shape(), axis + 1, times)})
       .Reshape(WithSize(x.shape(), axis, x.size(axis) * times));
 }
 
 constexpr Operator kLayoutOperators[] = {
-    {"transpose", Transpose},
+    {"transpose|_npi_transpose", Transpose},
     {"SwapAxis|swapaxes",
      [](const Call& c) -> Results {
        return c[0].Call("transpose",
@@ -138,14 +167,21 @@ constexpr Operator kLayoutOperators[] = {
      [](const Call& c) -> Results {
        return Cat(c.inputs_of_one_type(), c.integer("dim", 1));
      }},
-    {"stack",
+    {"stack|_npi_stack",
      [](const Call& c) -> Results {
        return c.emitter().Call("stack",
                                {c.inputs_of_one_type(), c.integer("axis", 0)});
      }},
     {"SliceChannel|split",
-     [](const Call& c) { return SplitEvenly(c, "num_outputs"); }},
-    {"_split_v2", SplitAt},
+     [](const Call& c) {
+       return SplitEvenly(c, c[0].Axis(c.integer("axis", 1)),
+                          CountParts(c, "num_outputs"));
+     }},
+    {"_split_v2",
+     [](const Call& c) { return SplitAt(c, c.integer("axis", 1)); }},
+    {"_npi_hsplit",
+     [](const Call& c) { return SplitAt(c, c[0].rank() > 1 ? 1 : 0); }},
+    {"_npi_dsplit", [](const Call& c) { return SplitAt(c, 2); }},
     {"slice|crop", Slice},
     {"slice_axis", SliceAxis},
     {"slice_like", SliceLike},
@@ -159,7 +195,7 @@ constexpr Operator kLayoutOperators[] = {
      [](const Call& c) -> Results {
        return c[0].Call("tile", {c.ints("reps")});
      }},
-    {"repeat", Repeat},
+    {"repeat|_npi_repeats", Repeat},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
 namespace ferry::mxnet {
@@ -10,9 +11,11 @@ const Operator* FindOperator(std::string_view name) {
   static const absl::NoDestructor table([] {
     absl::flat_hash_map<std::string_view, const Operator*> rows;
     for (const auto family :
-         {CreationOperators, DetectionOperators, IndexingOperators,
-          LayerOperators, LayoutOperators, ReductionOperators, ReshapeOperators,
-          SequenceOperators, SpatialOperators, UnaryOperators}) {
+         {CreationOperators, DetectionOperators, ImageOperators,
+          IndexingOperators, LayerOperators, LayoutOperators,
+          NumpyCreationOperators, NumpyLayoutOperators, NumpyReductionOperators,
+          ReductionOperators, ReshapeOperators, SequenceOperators,
+          SpatialOperators, UnaryOperators}) {
       for (const Operator& row : family()) {
         for (const std::string_view each : absl::StrSplit(row.names, '|'))
           rows[each] = &row;
@@ -20,7 +23,9 @@ const Operator* FindOperator(std::string_view name) {
     }
     return rows;
   }());
-  const auto found = table->find(name);
+  const auto found = name.starts_with("_np_")
+                         ? table->find(absl::StrCat("_npi_", name.substr(4)))
+                         : table->find(name);
   return found == table->end() ? FindBinaryOperator(name) : found->second;
 }
 

@@ -25,7 +25,8 @@ struct Results {
 };
 
 struct Operator {
-  std::string_view names;  // Separated by `|`.
+  // Separated by `|`. `_npi_NAME` also stands for MXNet 1's `_np_NAME`.
+  std::string_view names;
   Results (*rule)(const Call&) = nullptr;
   // Later inputs, such as labels, only matter in training.
   size_t used_inputs = SIZE_MAX;
@@ -37,9 +38,13 @@ const Operator* FindOperator(std::string_view name);
 // The parts of the table. Each is defined in the file of its name.
 std::span<const Operator> CreationOperators();
 std::span<const Operator> DetectionOperators();
+std::span<const Operator> ImageOperators();
 std::span<const Operator> IndexingOperators();
 std::span<const Operator> LayerOperators();
 std::span<const Operator> LayoutOperators();
+std::span<const Operator> NumpyCreationOperators();
+std::span<const Operator> NumpyLayoutOperators();
+std::span<const Operator> NumpyReductionOperators();
 std::span<const Operator> ReductionOperators();
 std::span<const Operator> ReshapeOperators();
 std::span<const Operator> SequenceOperators();

@@ -70,19 +70,20 @@ absl::Status LacksWeight(const std::string& name,
 
 // Whether the node fills an array that has a size left for MXNet to infer.
 // Outside numpy mode, an empty shape leaves even the rank open.
-bool HasOpenSize(const Call& call, bool numpy_shapes) {
+bool HasOpenSize(const Call& call) {
   if (call.count() > 0) return false;
   const Dims shape = call.ints("shape");
   const bool fills = call.op().starts_with("_zeros") || call.op() == "_ones" ||
                      call.op() == "_full";
-  return std::ranges::count(shape, 0) > 0 ||
-         (fills && shape.empty() && !numpy_shapes);
+  return std::ranges::count(shape, call.open_size()) > 0 ||
+         (fills && shape.empty() && call.open_size() == 0);
 }
 
 // Whether MXNet takes such a size from the operator's other inputs.
 bool InfersOpenSize(std::string_view op) {
   return op == "RNN" ||
-         (FindBinaryOperator(op) != nullptr && !op.starts_with("broadcast"));
+         (FindBinaryOperator(op) != nullptr && !op.starts_with("broadcast") &&
+          !op.starts_with("_np"));
 }
 
 // Whether the operator is right when such a size is given to it as 1.
@@ -116,7 +117,7 @@ class Reader {
         return LacksWeight(node.name, params_path);
       }
       errors.builder().set_location(node.location);
-      inputs.push_back(Recorded(Call(errors, node, {}), node.name));
+      inputs.push_back(Recorded(Call(errors, symbol_, node, {}), node.name));
       program_.inputs.children.push_back({Tree::Kind::kLeaf, node.name});
     }
     FERRY_RETURN_IF_ERROR(errors.status());
@@ -188,11 +189,10 @@ class Reader {
       any_open |= outputs_[entry.node].open;
       any_data |= !outputs_[entry.node].open && !outputs_[entry.node].fixed;
     }
-    const Call call(emitter, node, std::move(inputs));
+    const Call call(emitter, symbol_, node, std::move(inputs));
     if (any_open && !TakesOpenSize(node.op))
       call.Unsupported("an input whose shape has a 0 for an unknown size");
-    const bool opens = HasOpenSize(call, symbol_.numpy_shapes);
-    if (opens && symbol_.numpy_shapes) call.Refuse("shape");
+    const bool opens = HasOpenSize(call);
     Outputs outputs = {FindOperator(node.op)->rule(call).arrays};
     // After any other operator, a size of 1 may still stand for an open one.
     const bool settled =
@@ -203,8 +203,7 @@ class Reader {
     outputs.open = opens || (any_open && !settled);
     outputs.fixed = !outputs.open && !any_data;
     for (Array& array : outputs.arrays) {
-      if (array.rank() == 0 && !symbol_.numpy_shapes)
-        array = array.Reshape({1});
+      if (!symbol_.numpy_shapes && !call.is_numpy()) array = WithAnAxis(array);
       if (emitter.ok() && array.value()->name.empty())
         array.value()->name = node.name;
     }

@@ -24,26 +24,28 @@ Array Reduce(const Call& c, const Array& x, std::string_view op) {
   if (axes.empty()) return x;
   const Array wide =
       op == "mean" && !IsFloat(x.dtype()) ? x.To(DType::kF64) : x;
-  return wide.Call(op, {axes, c.flag("keepdims")}).To(x.dtype());
+  return WithAnAxis(wide.Call(op, {axes, c.flag("keepdims")}).To(x.dtype()));
 }
 
 Results Norm(const Call& c) {
   const int64_t order = c.integer("ord", 2);
   if (order != 1 && order != 2) return c.Refuse("ord");
   const Array x = c[0].To(c.dtype(c[0].dtype(), "out_dtype"));
+  // MXNet rescales as it sums, which with integers gives no norm.
+  if (order == 2 && !IsFloat(x.dtype()))
+    return c.Unsupported("an array of integers");
   return order == 1 ? Reduce(c, x.Call("abs"), "sum")
                     : Reduce(c, x * x, "sum").Call("sqrt");
 }
 
-// Indices have the type of the data.
+// Outside the NumPy interface, indices have the type of the data.
 Results ArgExtreme(const Call& c) {
   const Array x = c[0];
-  if (c.has("axis"))
-    return x.Call(c.op(), {c.integer("axis"), c.flag("keepdims")})
-        .To(x.dtype());
-  return x.Call(c.op())
-      .Reshape(Shape(c.flag("keepdims") ? x.rank() : 0, 1))
-      .To(x.dtype());
+  const Array index =
+      c.has("axis") ? x.Call(c.stem(), {c.integer("axis"), c.flag("keepdims")})
+                    : x.Call(c.stem()).Reshape(
+                          Shape(c.flag("keepdims") ? x.rank() : 0, 1));
+  return c.is_numpy() ? index : WithAnAxis(index.To(x.dtype()));
 }
 
 // An axis of None stands for the flattened array.
@@ -55,8 +57,9 @@ Array ForOrdering(const Call& c, int64_t& axis) {
 Results Sort(const Call& c) {
   int64_t axis = 0;
   const Array x = ForOrdering(c, axis);
-  const std::vector<Array> sorted =
-      x.Parts("sort", {axis, !c.flag("is_ascend", true)});
+  // MXNet 2 saves the attribute under the second name.
+  const bool ascends = c.flag("is_ascend", c.flag("is_ascend_s", true));
+  const std::vector<Array> sorted = x.Parts("sort", {axis, !ascends});
   return c.op() == "sort" ? sorted[0] : sorted[1].To(c.dtype(DType::kF32));
 }
 
@@ -79,8 +82,9 @@ Results TopK(const Call& c) {
 }
 
 Results CumulativeSum(const Call& c) {
-  const Array x =
-      (c.has("axis") ? c[0] : c[0].Call("flatten")).To(c.dtype(c[0].dtype()));
+  const DType dtype =
+      c.dtype(c[0].dtype() == DType::kBool ? DType::kI64 : c[0].dtype());
+  const Array x = (c.has("axis") ? c[0] : c[0].Call("flatten")).To(dtype);
   return x.Call("cumsum", {c.integer("axis", 0)}).To(x.dtype());
 }
 
@@ -88,7 +92,7 @@ Results CumulativeSum(const Call& c) {
 Results Dot(const Call& c) {
   const Array a = c.flag("transpose_a") ? c[0].MoveAxis(0, -1) : c[0];
   const Array b = c.flag("transpose_b") ? c[1].MoveAxis(-1, 0) : c[1];
-  if (b.rank() <= 2) return a.Call("matmul", {b});
+  if (b.rank() <= 2) return WithAnAxis(a.Call("matmul", {b}));
   return a.Call("tensordot", {b, Dims{a.rank() - 1}, Dims{0}});
 }
 
@@ -123,14 +127,14 @@ constexpr Operator kReductionOperators[] = {
        return Reduce(c, c[0].Call("isnan").Where(1, c[0]), "prod");
      }},
     {"norm", Norm},
-    {"argmax|argmin", ArgExtreme},
+    {"argmax|argmin|_npi_argmax|_npi_argmin", ArgExtreme},
     {"argmax_channel",
      [](const Call& c) -> Results {
        return c[0].Call("argmax", {1}).To(c[0].dtype());
      }},
     {"sort|argsort", Sort},
     {"topk", TopK},
-    {"_np_cumsum|cumsum", CumulativeSum},
+    {"_npi_cumsum|cumsum", CumulativeSum},
     {"dot", Dot},
     {"batch_dot|_linalg_gemm2|linalg_gemm2|_linalg_gemm|linalg_gemm",
      BatchedProduct},

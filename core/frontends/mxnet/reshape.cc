@@ -104,7 +104,10 @@ Results ReshapeLike(const Call& c) {
 
 Results Squeeze(const Call& c) {
   const Array x = c[0];
-  if (!c.has("axis")) return x.Call("squeeze");
+  const auto finish = [&](const Array& y) {
+    return c.is_numpy() ? y : WithAnAxis(y);
+  };
+  if (!c.has("axis")) return finish(x.Call("squeeze"));
   Dims axes = c.ints("axis");
   for (int64_t& axis : axes) axis = x.Axis(axis);
   Shape kept;
@@ -116,12 +119,13 @@ Results Squeeze(const Call& c) {
                           "the axis to squeeze is not of size 1");
     }
   }
-  return x.Reshape(kept);
+  return finish(x.Reshape(kept));
 }
 
+// One code stands for the size that the axis has.
 Results BroadcastTo(const Call& c) {
   Shape shape = ShapeOf(c.ints("shape"));
-  std::ranges::replace(shape, Expr(0), Expr(-1));
+  std::ranges::replace(shape, Expr(c.is_numpy() ? -2 : 0), Expr(-1));
   return c[0].Call("expand", {shape});
 }
 
@@ -174,7 +178,7 @@ constexpr Operator kReshapeOperators[] = {
      [](const Call& c) -> Results {
        return ReshapeByCodes(c, "newshape", NumpyCode);
      }},
-    {"_np_reshape",
+    {"_npi_reshape",
      [](const Call& c) -> Results {
        return c[0].Reshape(ShapeOf(c.ints("newshape")));
      }},
@@ -185,8 +189,8 @@ constexpr Operator kReshapeOperators[] = {
      [](const Call& c) -> Results {
        return c[0].Unsqueeze(c.integer("axis"));
      }},
-    {"squeeze", Squeeze},
-    {"broadcast_to", BroadcastTo},
+    {"squeeze|_npi_squeeze", Squeeze},
+    {"broadcast_to|_npi_broadcast_to", BroadcastTo},
     {"broadcast_axis|broadcast_axes", BroadcastAxes},
     {"broadcast_like", BroadcastLike},
     {"depth_to_space", DepthToSpace},

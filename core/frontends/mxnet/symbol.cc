@@ -81,10 +81,10 @@ absl::StatusOr<Symbol::Node> ReadNode(const Json& json, size_t index,
 }
 
 // What MXNet itself does to an old file when it loads it.
-void Upgrade(Symbol& symbol, int64_t version) {
+void Upgrade(Symbol& symbol) {
   for (size_t i = 0, count = symbol.nodes.size(); i < count; ++i) {
     Symbol::Node node = symbol.nodes[i];
-    if (version < 905 && (node.op == "argmax" || node.op == "argmin") &&
+    if (symbol.version < 905 && (node.op == "argmax" || node.op == "argmin") &&
         node.attributes["axis"] == "-1") {
       node.attributes.erase("axis");
     }
@@ -135,8 +135,8 @@ absl::StatusOr<Symbol> ParseSymbol(std::string_view content,
   }
   symbol.heads = *std::move(heads);
   symbol.numpy_shapes = IndexIn(root["attrs"]["is_np_shape"].at(1)) > 0;
-  // The oldest files have no version.
-  Upgrade(symbol, IndexIn(root["attrs"]["mxnet_version"].at(1)));
+  symbol.version = IndexIn(root["attrs"]["mxnet_version"].at(1));
+  Upgrade(symbol);
   return symbol;
 }
 

@@ -4,6 +4,7 @@
 // The graph in a NAME-symbol.json, in one form for every version of MXNet.
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -36,6 +37,7 @@ struct Symbol {
   std::vector<Entry> heads;
   // Whether an array may have no axes, and a size of 0 is not "unknown".
   bool numpy_shapes = false;
+  int64_t version = -1;  // 10901 for 1.9.1. The oldest files have none.
 };
 
 bool LooksLikeSymbol(std::string_view content);

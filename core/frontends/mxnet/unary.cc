@@ -1,7 +1,9 @@
 // Functions of one array, activations, and the heads that only train.
 
+#include <cmath>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/mxnet/operators.h"
 
 namespace ferry::mxnet {
@@ -9,18 +11,18 @@ namespace {
 
 Results Same(const Call& c) { return c[0]; }
 
-// To the operator of the same name.
-Results Named(const Call& c) { return c[0].Call(c.op()); }
+// To the operator of the same name, which keeps integers exact.
+Results Named(const Call& c) { return c[0].Call(c.stem()); }
 
 // Halves go away from zero.
-Results Round(const Call& c) {
-  const Array x = c[0], whole = x.Call("trunc");
+Array Round(const Array& x) {
+  const Array whole = x.Call("trunc");
   return ((x - whole).Call("abs") >= 0.5).Where(whole + x.Call("sign"), whole);
 }
 
 // Halves go down.
-Results Rint(const Call& c) {
-  const Array x = c[0], below = x.Call("floor");
+Array Rint(const Array& x) {
+  const Array below = x.Call("floor");
   return (x - below <= 0.5).Where(below, x.Call("ceil"));
 }
 
@@ -30,10 +32,70 @@ Array CubeRoot(const Array& x) {
 
 Array Softsign(const Array& x) { return x / (x.Call("abs") + 1); }
 
-Results SmoothL1(const Call& c) {
-  const double square = c.real("scalar") * c.real("scalar");
-  const Array x = c[0], size = x.Call("abs");
+Array SmoothL1(const Array& x, double sigma) {
+  const double square = sigma * sigma;
+  const Array size = x.Call("abs");
   return (size > 1 / square).Where(size - 0.5 / square, x * x * (0.5 * square));
+}
+
+Array RealFunction(const Call& c, const Array& x) {
+  const std::string_view name = c.stem();
+  if (name == "rint") return Rint(x);
+  if (name == "cbrt") return CubeRoot(x);
+  if (name == "rcbrt") return CubeRoot(x).Call("reciprocal");
+  if (name == "degrees") return x.Call("rad2deg");
+  if (name == "radians") return x.Call("deg2rad");
+  if (name == "gammaln") return x.Call("lgamma");
+  if (name == "softsign") return Softsign(x);
+  if (name == "smooth_l1") return SmoothL1(x, c.real("scalar", 1));
+  if (name == "_contrib_div_sqrt_dim")
+    return x / c.emitter().Full({}, x.size(-1), x.dtype()).Call("sqrt");
+  return x.Call(name);
+}
+
+// Integers are computed in f32. Only NumPy's functions in MXNet 2 leave them
+// so.
+Results Real(const Call& c) {
+  const DType dtype = c[0].dtype();
+  if (IsFloat(dtype)) return RealFunction(c, c[0]);
+  const Array y = RealFunction(c, c[0].To(DType::kF32));
+  if (!c.is_mxnet2() || !c.op().starts_with("_npi") || c.stem() == "reciprocal")
+    return y.To(dtype);
+  if (dtype == DType::kI32 || dtype == DType::kI64) return y;
+  return c.Unsupported(absl::StrCat("an operand of type ", dtype));
+}
+
+// Halves go to the even neighbour. MXNet 2 saves the attribute as `decimal`.
+Results Around(const Call& c) {
+  const int64_t decimals = c.integer("decimals", c.integer("decimal", 0));
+  if (!IsFloat(c[0].dtype()))
+    return decimals >= 0 ? c[0] : c.Unsupported("rounding integers");
+  if (decimals == 0) return c[0].Call("round");
+  const double scale = std::pow(10, decimals);
+  return ((c[0].To(DType::kF64) * scale).Call("round") / scale)
+      .To(c[0].dtype());
+}
+
+Results NanToNum(const Call& c) {
+  const auto bound = [&](std::string_view name) {
+    return c.has(name) ? Arg(c.real(name)) : Arg();
+  };
+  return c[0].Call("nan_to_num",
+                   {c.real("nan", 0), bound("posinf"), bound("neginf")});
+}
+
+// NumPy's clip writes an infinite limit for one that it lacks.
+Results Clip(const Call& c) {
+  const auto limit = [&](std::string_view name, double none) -> Arg {
+    const double value = c.real(name);
+    if (value == none) return {};
+    if (IsFloat(c[0].dtype())) return value;
+    if (!(std::abs(value) < 0x1p62)) return c.Refuse(name);
+    return static_cast<int64_t>(value);
+  };
+  const Arg low = limit("a_min", -INFINITY), high = limit("a_max", INFINITY);
+  return low.is_none() && high.is_none() ? c[0]
+                                         : c[0].Call("clamp", {low, high});
 }
 
 Results Activation(const Call& c) {
@@ -74,15 +136,21 @@ Results Dropout(const Call& c) {
   return c[0].Call("dropout", {c.real("p", 0.5), true});
 }
 
+// The casts of automatic mixed precision leave other types as they are.
+Array MixedCast(const Array& x, DType dtype) {
+  return IsFloat(x.dtype()) && x.dtype() != DType::kF64 ? x.To(dtype) : x;
+}
+
 Results CastToCommon(const Call& c) {
   std::vector<Array> arrays = c.inputs();
   const bool narrow = c.flag("cast_narrow");
-  DType common = arrays[0].dtype();
+  DType common = narrow ? DType::kF32 : arrays[0].dtype();
   for (const Array& each : arrays) {
-    if ((SizeOf(each.dtype()) < SizeOf(common)) == narrow)
-      common = each.dtype();
+    const DType dtype = each.dtype();
+    if (narrow ? IsFloat(dtype) && SizeOf(dtype) == 2 : dtype == DType::kF32)
+      common = dtype;
   }
-  for (Array& each : arrays) each = each.To(common);
+  for (Array& each : arrays) each = MixedCast(each, common);
   return arrays;
 }
 
@@ -94,27 +162,35 @@ Results AddAll(const Call& c) {
 }
 
 constexpr Operator kUnaryOperators[] = {
-    {"_copy|identity|_copyto|_np_copy|BlockGrad|stop_gradient|MakeLoss|"
+    {"_copy|identity|_copyto|_npi_copy|BlockGrad|stop_gradient|MakeLoss|"
      "make_loss|IdentityAttachKLSparseReg|LinearRegressionOutput|"
      "MAERegressionOutput|SVMOutput|_identity_with_attr_like_rhs|"
      "_contrib_gradientmultiplier",
      Same, 1},
     {"LogisticRegressionOutput",
      [](const Call& c) -> Results { return c[0].Call("sigmoid"); }, 1},
-    {"abs|sign|ceil|floor|trunc|fix|square|sqrt|rsqrt|exp|expm1|log|log2|log10|"
-     "log1p|sin|cos|tan|arcsin|arccos|arctan|sinh|cosh|tanh|arcsinh|arccosh|"
-     "arctanh|erf|sigmoid|relu|negative|reciprocal|zeros_like|ones_like",
+    {"abs|sign|ceil|floor|trunc|fix|square|relu|negative|zeros_like|ones_like|"
+     "_npi_absolute|_npi_sign|_npi_ceil|_npi_floor|_npi_trunc|_npi_fix|"
+     "_npi_square|_npx_relu|_npi_negative|_npi_bitwise_not|_npi_logical_not|"
+     "_npi_isnan|_npi_isinf|_npi_isposinf|_npi_isneginf|_npi_isfinite",
      Named},
-    {"round", Round},
-    {"rint", Rint},
-    {"cbrt", [](const Call& c) -> Results { return CubeRoot(c[0]); }},
-    {"rcbrt",
-     [](const Call& c) -> Results {
-       return CubeRoot(c[0]).Call("reciprocal");
-     }},
-    {"degrees", [](const Call& c) -> Results { return c[0].Call("rad2deg"); }},
-    {"radians", [](const Call& c) -> Results { return c[0].Call("deg2rad"); }},
-    {"softsign", [](const Call& c) -> Results { return Softsign(c[0]); }},
+    {"sqrt|rsqrt|cbrt|rcbrt|exp|expm1|log|log2|log10|log1p|sin|cos|tan|arcsin|"
+     "arccos|arctan|sinh|cosh|tanh|arcsinh|arccosh|arctanh|degrees|radians|"
+     "erf|erfinv|gammaln|digamma|sigmoid|log_sigmoid|mish|softsign|reciprocal|"
+     "rint|smooth_l1|_contrib_div_sqrt_dim",
+     Real},
+    {"_npi_sqrt|_npi_cbrt|_npi_exp|_npi_expm1|_npi_log|_npi_log2|_npi_log10|"
+     "_npi_log1p|_npi_sin|_npi_cos|_npi_tan|_npi_arcsin|_npi_arccos|"
+     "_npi_arctan|_npi_sinh|_npi_cosh|_npi_tanh|_npi_arcsinh|_npi_arccosh|"
+     "_npi_arctanh|_npi_degrees|_npi_radians|_npi_reciprocal|_npi_rint|"
+     "_npx_sigmoid",
+     Real},
+    {"round|_contrib_round_ste",
+     [](const Call& c) -> Results { return Round(c[0]); }},
+    {"_contrib_sign_ste",
+     [](const Call& c) -> Results { return c[0].Call("sign"); }},
+    {"_npi_around", Around},
+    {"_npi_nan_to_num", NanToNum},
     {"logical_not",
      [](const Call& c) -> Results { return (~c[0]).To(c[0].dtype()); }},
     {"hard_sigmoid",
@@ -122,28 +198,18 @@ constexpr Operator kUnaryOperators[] = {
        return (c[0] * c.real("alpha", 0.2) + c.real("beta", 0.5))
            .Call("clamp", {0, 1});
      }},
-    {"clip",
-     [](const Call& c) -> Results {
-       return c[0]
-           .Call("clamp", {c.real("a_min"), c.real("a_max")})
-           .To(c[0].dtype());
-     }},
-    {"smooth_l1", SmoothL1},
+    {"clip", Clip},
     {"Activation", Activation},
     {"LeakyReLU", LeakyRelu},
     {"Dropout", Dropout},
     {"Cast|cast|amp_cast",
      [](const Call& c) -> Results {
-       return c.has("dtype") ? c[0].To(c.dtype(DType::kF32))
-                             : c.Refuse("dtype");
+       if (!c.has("dtype")) return c.Refuse("dtype");
+       const DType dtype = c.dtype(DType::kF32);
+       return c.op() == "amp_cast" ? MixedCast(c[0], dtype) : c[0].To(dtype);
      }},
     {"amp_multicast", CastToCommon},
     {"add_n|ElementWiseSum", AddAll},
-    {"_contrib_div_sqrt_dim",
-     [](const Call& c) -> Results {
-       return c[0] /
-              c.emitter().Full({}, c[0].size(-1), c[0].dtype()).Call("sqrt");
-     }},
 };
 
 }  // namespace
