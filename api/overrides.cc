@@ -37,7 +37,10 @@ absl::Status Extensions::AddFunctions(std::string_view text) {
     if (functions_.contains(op))
       return absl::AlreadyExistsError(op + " is defined twice");
   }
-  functions_.merge(functions);
+  // Those of earlier files may call these.
+  functions.insert(functions_.begin(), functions_.end());
+  FERRY_RETURN_IF_ERROR(CheckCalls(functions));
+  functions_ = std::move(functions);
   return absl::OkStatus();
 }
 

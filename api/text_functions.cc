@@ -7,6 +7,7 @@
 #include "ferry/api/foreign_nodes.h"
 #include "ferry/backends/onnx/writer/model_proto.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/io/onnx_functions.h"
 #include "ferry/shapes/parse.h"
 #include "onnx/defs/parser.h"
 #include "onnx/shape_inference/implementation.h"
@@ -104,15 +105,15 @@ std::vector<Type> InferTypes(const onnx::FunctionProto& function,
 
 }  // namespace
 
-absl::StatusOr<Functions> ParseFunctions(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
+absl::StatusOr<Functions> ParseFunctions(std::string_view content) {
+  const std::string text = AsUtf8(content);
+  if (text.find('\0') != std::string::npos)
     return absl::InvalidArgumentError("it is not text");
   if (NestsTooDeeply(text)) {
     return absl::InvalidArgumentError(
         absl::StrCat("brackets nest more than ", kMaxNesting, " deep"));
   }
-  const std::string terminated(WithoutByteOrderMark(text));
-  onnx::OnnxParser parser(terminated.c_str());
+  onnx::OnnxParser parser(text.c_str());
   Functions functions;
   try {
     while (!parser.EndOfInput()) {
@@ -137,6 +138,21 @@ absl::StatusOr<Functions> ParseFunctions(std::string_view text) {
   if (functions.empty())
     return absl::InvalidArgumentError("it defines no function");
   return functions;
+}
+
+absl::Status CheckCalls(const Functions& functions) {
+  // Far more than one operator needs. A model may call it many times.
+  constexpr int64_t kMaxFunctionNodes = 100'000;
+  onnx::ModelProto model;
+  for (const auto& [op, bytes] : functions) {
+    const onnx::FunctionProto& function = *model.add_functions() =
+        Decode(bytes);
+    onnx::NodeProto& call = *model.mutable_graph()->add_node();
+    call.set_domain(function.domain());
+    call.set_op_type(function.name());
+    call.set_overload(function.overload());
+  }
+  return CheckFunctionCalls(model, kMaxFunctionNodes);
 }
 
 std::vector<Arg> CallFunction(const std::string& bytes, ops::Builder& builder,

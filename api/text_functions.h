@@ -18,7 +18,10 @@ namespace ferry {
 // Serialized FunctionProtos, by "DOMAIN::NAME".
 using Functions = std::map<std::string, std::string>;
 
-absl::StatusOr<Functions> ParseFunctions(std::string_view text);
+absl::StatusOr<Functions> ParseFunctions(std::string_view content);
+
+// An error if they are recursive, or if one stands for too many nodes.
+absl::Status CheckCalls(const Functions& functions);
 
 // Appends a call of `function` in place of `node`. The first arguments are its
 // inputs, and the others its attributes, in order or by name.

@@ -58,7 +58,7 @@ constexpr struct {
      "go, float w) { [inner] w = Gather(v, i) }> }",
      "node 'outer' (Loop): node 'inner' (Gather): index 7"},
     {R"(y = local.F(x) } <domain: "local", opset_import: ["local": 1]> F(x) => (y) { y = local.F(x) })",
-     "nested more than 64 deep"},
+     "local::F calls local::F"},
 };
 
 TEST(Errors, NameTheNodeAndTheCause) {

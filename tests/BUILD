@@ -12,6 +12,12 @@ filegroup(
     visibility = ["//tests:__subpackages__"],
 )
 
+filegroup(
+    name = "checkpoint_fixtures",
+    srcs = glob(["checkpoints/fixtures/**"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 ferry_test(
     name = "end_to_end_test",
     size = "medium",
@@ -42,7 +48,7 @@ ferry_test(
     name = "checkpoints_test",
     size = "large",
     srcs = glob(["checkpoints/*_test.cc"]),
-    data = glob(["checkpoints/fixtures/**"]),
+    data = [":checkpoint_fixtures"],
     shard_count = 2,
     deps = [
         "//core/io",
@@ -56,7 +62,7 @@ ferry_test(
     name = "quantize_test",
     size = "large",
     srcs = glob(["quantize/*_test.cc"]),
-    data = glob(["checkpoints/fixtures/**"]),
+    data = [":checkpoint_fixtures"],
     shard_count = 2,
     deps = [
         "//core/io",

@@ -4,6 +4,7 @@
 #   tests/sanitize.sh address [TEST...]        The suite under ASan and UBSan.
 #   tests/sanitize.sh thread                   Concurrent exports under TSan.
 #   tests/sanitize.sh fuzz SECONDS [TARGET...] libFuzzer under ASan and UBSan.
+#   tests/sanitize.sh runs COUNT TARGET...     The same, for a number of inputs.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -26,14 +27,15 @@ bazel() {
     "$2" --config="$1" --symlink_prefix="$work/$1-" "${@:3}"
 }
 
+# fuzz LIMIT [TARGET...], where LIMIT is a flag of libFuzzer.
 fuzz() {
-  local seconds=$1 fuzzer=$work/asan-bin/tests/fuzz/fuzzer status=0 target
+  local limit=$1 fuzzer=$work/asan-bin/tests/fuzz/fuzzer status=0 target
   shift
   bazel asan build //tests/fuzz:fuzzer
   for target in ${*:-$("$fuzzer")}; do
     mkdir -p "$work/corpus/$target" "$work/findings"
     FERRY_FUZZ=$target FERRY_FUZZ_CORPUS=$work/corpus/$target "$fuzzer" "$work/corpus/$target" \
-      -max_total_time="$seconds" -timeout=60 -rss_limit_mb=4096 \
+      "$limit" -timeout=60 -rss_limit_mb=4096 \
       -artifact_prefix="$work/findings/$target-" 2>"$work/$target.log" || status=1
     echo "$target: $(grep -E '^Done|^SUMMARY' "$work/$target.log") ($work/$target.log)"
   done
@@ -43,9 +45,10 @@ fuzz() {
 case ${1:-} in
   address) if (($# > 1)); then bazel asan test "${@:2}"; else bazel asan test //...; fi ;;
   thread) bazel tsan test //tests:end_to_end_test --test_filter='*Threads*:*Concurrent*' ;;
-  fuzz) fuzz "${2:?give the seconds for each target}" "${@:3}" ;;
+  fuzz) fuzz "-max_total_time=${2:?give the seconds for each target}" "${@:3}" ;;
+  runs) fuzz "-runs=${2:?give the number of inputs for each target}" "${@:3}" ;;
   *)
-    sed -n '2,6s/^# \?//p' "$0" >&2
+    sed -n '2,7s/^# \?//p' "$0" >&2
     exit 2
     ;;
 esac

@@ -18,18 +18,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Unlike a file, a pipe takes memory for all that it gives.
+constexpr size_t kMaxPipeBytes = size_t{2} << 30;
+
 absl::Status CannotRead(const std::string& path) {
   return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", path));
 }
 
+absl::StatusOr<Bytes> MapWhole(int descriptor, size_t size,
+                               const std::string& path) {
+  if (size == 0) return Bytes();
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) return CannotRead(path);
+  return Bytes::AdoptMapping(start, size);
+}
+
+// Through a file in memory, which grows without being copied.
 absl::StatusOr<Bytes> ReadStream(int descriptor, const std::string& path) {
-  std::string contents;
+  const int copy = memfd_create("ferry", MFD_CLOEXEC);
+  if (copy < 0) return CannotRead(path);
+  const absl::Cleanup closer = [copy] { close(copy); };
+  size_t size = 0;
   char buffer[1 << 16];
   while (const ssize_t count = read(descriptor, buffer, sizeof buffer)) {
-    if (count < 0 && errno != EINTR) return CannotRead(path);
-    if (count > 0) contents.append(buffer, count);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return CannotRead(path);
+    size += count;
+    if (size > kMaxPipeBytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("cannot read ", path, ": a pipe may give at most ",
+                       kMaxPipeBytes >> 30, " GiB; save it to a file first"));
+    }
+    for (ssize_t done = 0; done < count;) {
+      const ssize_t written = write(copy, buffer + done, count - done);
+      if (written < 0) return CannotRead(path);
+      done += written;
+    }
   }
-  return Bytes::CopyOf(contents);
+  return MapWhole(copy, size, path);
 }
 
 }  // namespace
@@ -43,11 +69,7 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
   if (S_ISFIFO(info.st_mode) || S_ISDIR(info.st_mode)) {
     return ReadStream(descriptor, path);
   }
-  const auto size = static_cast<size_t>(info.st_size);
-  if (size == 0) return Bytes();
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (start == MAP_FAILED) return CannotRead(path);
-  return Bytes::AdoptMapping(start, size);
+  return MapWhole(descriptor, info.st_size, path);
 }
 
 bool IsSameFile(const std::string& a, const std::string& b) {

@@ -55,7 +55,7 @@ absl::StatusOr<Program> Load(const Bytes& content, const std::string& path,
     return torchscript::ReadProgram(archive, options);
   }
   if (LooksLikeProgram(text)) return WithOptions(ParseProgram(text), options);
-  if (!mxnet::LooksLikeSymbol(text)) return ExplainFile(text);
+  if (!mxnet::LooksLikeSymbol(text)) return ExplainFile(content);
   FERRY_RETURN_IF_ERROR(CheckApplies(options, Format::kMxnet));
   return mxnet::ReadProgram(text, path, options);
 }

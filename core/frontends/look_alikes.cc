@@ -7,10 +7,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/mxnet/params.h"
 #include "ferry/core/io/onnx_file.h"
 #include "ferry/core/io/weight_files.h"
+#include "ferry/core/io/wrappers.h"
 
 namespace ferry {
 namespace {
@@ -40,11 +42,20 @@ absl::Status ExplainArchive(ZipArchive& archive) {
             ? "a module pickled by torch.save, which only Python can run"
             : "a state dict or checkpoint from torch.save");
   }
-  const bool arrays = std::ranges::any_of(
-      archive.names(),
-      [](const std::string& name) { return name.ends_with(".npy"); });
-  return NoGraph(arrays ? "a NumPy .npz file of arrays"
-                        : "a zip archive of other files");
+  if (const std::string wrapper = DescribeWrapper(
+          archive, {".pt2", ".pt", ".pth", ".ptl", ".jit", ".torchscript",
+                    "-symbol.json", ".params", "config.json", ".safetensors",
+                    ".onnx", ".zip", ".tar", ".gz"});
+      !wrapper.empty())
+    return Invalid("this is ", wrapper);
+  if (std::ranges::any_of(archive.names(), [](const std::string& name) {
+        return name.ends_with(".npy");
+      }))
+    return NoGraph("a NumPy .npz file of arrays");
+  // A model's file may have any name.
+  const std::string wrapper = DescribeWrapper(archive, {""});
+  return Invalid("this is ",
+                 wrapper.empty() ? "an empty zip archive" : wrapper);
 }
 
 absl::Status PointToCheckpoint(const absl::Status& status,
@@ -60,7 +71,8 @@ absl::Status PointToCheckpoint(const absl::Status& status,
                    file.has_parent_path() ? file.parent_path().string() : "."));
 }
 
-absl::Status ExplainFile(std::string_view content) {
+absl::Status ExplainFile(const Bytes& file) {
+  const std::string_view content = file.view();
   const std::string_view text = absl::StripLeadingAsciiWhitespace(
       WithoutByteOrderMark(content.substr(0, 200)));
   if (content.empty()) return absl::InvalidArgumentError("the file is empty");
@@ -74,13 +86,12 @@ absl::Status ExplainFile(std::string_view content) {
         "this is a web page, as a failed download leaves; download the model "
         "again");
   }
-  if (content.starts_with("\x1f\x8b")) {
-    return absl::InvalidArgumentError("this is a gzip file; unpack it first");
-  }
   if (content.size() > 10 &&
       content.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) {
     return NoGraph("a safetensors file of weights");
   }
+  if (const std::string wrapper = DescribeWrapper(file, {}); !wrapper.empty())
+    return Invalid("this is ", wrapper);
   if (mxnet::LooksLikeParams(content)) {
     return absl::InvalidArgumentError(
         "these are an MXNet model's weights; give its NAME-symbol.json, and "

@@ -2,7 +2,6 @@
 #define FERRY_CORE_FRONTENDS_LOOK_ALIKES_H_
 
 #include <string>
-#include <string_view>
 
 #include "absl/status/status.h"
 #include "ferry/core/io/zip.h"
@@ -11,7 +10,7 @@
 namespace ferry {
 
 absl::Status ExplainArchive(ZipArchive& archive);
-absl::Status ExplainFile(std::string_view content);
+absl::Status ExplainFile(const Bytes& file);
 
 // The error for a file of a Hugging Face checkpoint, or else `status` itself.
 absl::Status PointToCheckpoint(const absl::Status& status,

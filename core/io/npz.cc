@@ -13,6 +13,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/tensor_formats.h"
+#include "ferry/core/io/wrappers.h"
 #include "ferry/core/io/zip.h"
 #include "ferry/core/tensor/unaligned.h"
 
@@ -76,8 +77,9 @@ absl::StatusOr<std::string> NpyHeader(const NamedTensor& named) {
 
 absl::StatusOr<HostTensor> ReadNpy(const Bytes& content) {
   const std::string_view text = content.view();
-  if (!text.starts_with(kMagic) || text.size() < 12)
-    return absl::InvalidArgumentError("it is not a NumPy array");
+  if (!text.starts_with(kMagic))
+    return absl::UnimplementedError("it is not a NumPy array");
+  if (text.size() < 12) return absl::InvalidArgumentError("it is cut short");
   const size_t start = text[6] == 1 ? 10 : 12;
   const size_t length = text[6] == 1 ? LoadUnaligned<uint16_t>(&text[8])
                                      : LoadUnaligned<uint32_t>(&text[8]);
@@ -92,8 +94,11 @@ absl::StatusOr<HostTensor> ReadNpy(const Bytes& content) {
         return type && !type->empty() && type->substr(1) == known.first;
       });
   if (code == std::end(kTypeCodes)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its elements (", type.value_or("records"), ") are not numbers"));
+    const bool is_long_double =
+        type && (type->ends_with("f16") || type->ends_with("c32"));
+    return absl::UnimplementedError(
+        absl::StrCat("its elements (", type.value_or("records"), ") are ",
+                     is_long_double ? "wider than f64" : "not numbers"));
   }
   Dims shape;
   for (const std::string_view size :
@@ -118,20 +123,23 @@ absl::StatusOr<HostTensor> ReadNpy(const Bytes& content) {
   return tensor->Dense();
 }
 
-absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const Bytes& content) {
+absl::StatusOr<TensorFile> ReadNpz(const Bytes& content) {
   FERRY_ASSIGN_OR_RETURN(ZipArchive archive, ZipArchive::Open(content));
-  std::vector<NamedTensor> tensors;
+  TensorFile file = {.format = TensorFile::Format::kNpz};
   for (const std::string& entry : archive.names()) {
-    // Zipping by hand on macOS adds these.
-    if (entry.starts_with("__MACOSX/") || entry.ends_with(".DS_Store"))
-      continue;
+    if (IsFileManagerEntry(entry)) continue;
     FERRY_ASSIGN_OR_RETURN(const Bytes array, archive.Read(entry));
-    absl::StatusOr<HostTensor> tensor = ReadNpy(array);
-    if (!tensor.ok()) return WithContext(tensor.status(), entry);
-    tensors.push_back(
-        {std::string(absl::StripSuffix(entry, ".npy")), *std::move(tensor)});
+    const std::string name(absl::StripSuffix(entry, ".npy"));
+    const absl::StatusOr<HostTensor> tensor = ReadNpy(array);
+    if (tensor.ok()) {
+      file.tensors.push_back({name, *tensor});
+    } else if (absl::IsUnimplemented(tensor.status())) {
+      file.skipped.push_back({name, std::string(tensor.status().message())});
+    } else {
+      return WithContext(tensor.status(), entry);
+    }
   }
-  return tensors;
+  return file;
 }
 
 // Entries are stored, and always in the 64-bit form of the format.

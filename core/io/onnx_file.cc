@@ -8,11 +8,14 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/io/onnx_functions.h"
 #include "ferry/core/io/onnx_skeleton.h"
 #include "ferry/core/io/tensor_proto.h"
+#include "ferry/core/io/wrappers.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry {
@@ -59,11 +62,13 @@ absl::StatusOr<ModelFile> ModelFile::Parse(const Bytes& content,
       ModelSkeleton(content.view(), own_name);
   auto proto = std::make_shared<onnx::ModelProto>();
   if (!skeleton || !proto->ParseFromString(*skeleton) || !proto->has_graph()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, LooksLikeOnnx(content.view())
-                  ? " is an ONNX model that is cut short or damaged"
-                  : " is not an ONNX model"));
+    if (LooksLikeOnnx(content.view()))
+      return Invalid(path, " is an ONNX model that is cut short or damaged");
+    const std::string wrapper = DescribeWrapper(content, {".onnx"});
+    return Invalid(path, " is ",
+                   wrapper.empty() ? "not an ONNX model" : wrapper);
   }
+  FERRY_RETURN_IF_ERROR(WithContext(CheckFunctionCalls(*proto), path));
   ModelFile file;
   file.path_ = path;
   file.mappings_[own_name] = content;

@@ -37,7 +37,7 @@ absl::StatusOr<HostTensor> ReadEntry(const Json& entry, const Bytes& data) {
   const auto* const type =
       std::ranges::find(kTypeNames, entry["dtype"].text(), &TypeName::name);
   if (type == std::end(kTypeNames)) {
-    return absl::InvalidArgumentError(absl::StrCat(
+    return absl::UnimplementedError(absl::StrCat(
         "its type '", entry["dtype"].text(), "' is not supported"));
   }
   Dims shape;
@@ -61,7 +61,7 @@ bool LooksLikeSafetensors(std::string_view content) {
          LoadUnaligned<uint64_t>(&content[0]) <= UINT32_MAX;
 }
 
-absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content) {
+absl::StatusOr<TensorFile> ReadSafetensors(const Bytes& content) {
   if (!LooksLikeSafetensors(content.view()))
     return absl::InvalidArgumentError("it has no safetensors header");
   const uint64_t start = kLengthBytes + LoadUnaligned<uint64_t>(content.data());
@@ -70,16 +70,21 @@ absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content) {
   FERRY_ASSIGN_OR_RETURN(const JsonDocument header,
                          JsonDocument::Parse(content.view().substr(
                              kLengthBytes, start - kLengthBytes)));
-  std::vector<NamedTensor> tensors;
-  for (const auto& [name, entry] : header.root().members()) {
-    if (name == "__metadata__") continue;
-    absl::StatusOr<HostTensor> tensor =
+  TensorFile file = {.format = TensorFile::Format::kSafetensors};
+  for (const auto& [key, entry] : header.root().members()) {
+    if (key == "__metadata__") continue;
+    const std::string name(key);
+    const absl::StatusOr<HostTensor> tensor =
         ReadEntry(entry, content.Slice(start, content.size() - start));
-    if (!tensor.ok())
+    if (tensor.ok()) {
+      file.tensors.push_back({name, *tensor});
+    } else if (absl::IsUnimplemented(tensor.status())) {
+      file.skipped.push_back({name, std::string(tensor.status().message())});
+    } else {
       return WithContext(tensor.status(), absl::StrCat("tensor '", name, "'"));
-    tensors.push_back({std::string(name), *std::move(tensor)});
+    }
   }
-  return tensors;
+  return file;
 }
 
 absl::Status WriteSafetensors(std::span<const NamedTensor> tensors,

@@ -19,12 +19,20 @@ struct NamedTensor {
   HostTensor tensor;
 };
 
+// An entry that is no tensor, such as an array of strings. It is an error only
+// where a model needs it.
+struct SkippedEntry {
+  std::string name;
+  std::string reason;
+};
+
 struct TensorFile {
   enum class Format : uint8_t { kNpz, kSafetensors, kFolder };
 
   std::string path;
   Format format;
   std::vector<NamedTensor> tensors;  // In the file's order. They stay mapped.
+  std::vector<SkippedEntry> skipped = {};
 };
 
 // The format is found from the content. Of a folder, it reads STEM_N.pb.

@@ -12,12 +12,13 @@
 
 namespace ferry {
 
+// The error is Unimplemented for what may be sound, but is no tensor.
 absl::StatusOr<HostTensor> ReadNpy(const Bytes& content);
-absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const Bytes& content);
+absl::StatusOr<TensorFile> ReadNpz(const Bytes& content);
 absl::Status WriteNpz(std::span<const NamedTensor> tensors, OutputFile& file);
 
 bool LooksLikeSafetensors(std::string_view content);
-absl::StatusOr<std::vector<NamedTensor>> ReadSafetensors(const Bytes& content);
+absl::StatusOr<TensorFile> ReadSafetensors(const Bytes& content);
 absl::Status WriteSafetensors(std::span<const NamedTensor> tensors,
                               OutputFile& file);
 

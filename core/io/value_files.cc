@@ -7,10 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ferry/core/base/errors.h"
 #include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/tensor_formats.h"
+#include "ferry/core/io/wrappers.h"
 #include "ferry/core/io/zip.h"
 
 namespace ferry {
@@ -20,6 +22,16 @@ namespace fs = std::filesystem;
 
 std::string EntryName(std::string_view stem, size_t i) {
   return absl::StrCat(stem, "_", i, ".pb");
+}
+
+std::string DescribeOtherFile(const Bytes& content) {
+  if (content.view().starts_with("\x93NUMPY"))
+    return "a single .npy array; save the inputs with numpy.savez";
+  const std::string wrapper = DescribeWrapper(
+      content, {".npz", ".safetensors", ".pb", ".params", ".zip"});
+  return wrapper.empty()
+             ? "neither an .npz nor a .safetensors file, nor a folder"
+             : wrapper;
 }
 
 // `infos` says which entries are not tensors, and gets the name of each entry.
@@ -106,21 +118,28 @@ absl::StatusOr<TensorFile> ReadTensorFile(const std::string& path,
     return file;
   }
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
+  return ParseTensorFile(content, path);
+}
+
+absl::StatusOr<TensorFile> ParseTensorFile(const Bytes& content,
+                                           const std::string& path) {
   const bool is_npz = !LooksLikeSafetensors(content.view());
-  if (is_npz && !ZipArchive::LooksLike(content.view())) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path,
-        content.view().starts_with("\x93NUMPY")
-            ? " is a single .npy array; save the inputs with numpy.savez"
-            : " is neither an .npz nor a .safetensors file, nor a folder"));
-  }
-  absl::StatusOr<std::vector<NamedTensor>> tensors =
+  if (is_npz && !ZipArchive::LooksLike(content.view()))
+    return Invalid(path, " is ", DescribeOtherFile(content));
+  absl::StatusOr<TensorFile> file =
       is_npz ? ReadNpz(content) : ReadSafetensors(content);
-  if (!tensors.ok()) return WithContext(tensors.status(), path);
-  return TensorFile{
-      path,
-      is_npz ? TensorFile::Format::kNpz : TensorFile::Format::kSafetensors,
-      *std::move(tensors)};
+  if (!file.ok()) return WithContext(file.status(), path);
+  if (is_npz && file->tensors.empty() && !file->skipped.empty() &&
+      DescribeWrapper(content, {".npy"}).empty())
+    return Invalid(path, " is ", DescribeOtherFile(content));
+  file->path = path;
+  return file;
+}
+
+absl::Status CheckNotSkipped(const TensorFile& file, std::string_view name) {
+  const auto entry = std::ranges::find(file.skipped, name, &SkippedEntry::name);
+  if (entry == file.skipped.end()) return absl::OkStatus();
+  return Invalid("cannot use '", name, "': ", entry->reason);
 }
 
 absl::StatusOr<std::vector<NamedTensor>> MatchTensors(
@@ -139,16 +158,24 @@ absl::StatusOr<std::vector<NamedTensor>> MatchTensors(
                                  static_cast<ptrdiff_t>(i);
   }
   if (matched.size() == names.size()) return matched;
+  for (size_t i = 0; i < names.size(); ++i) {
+    // NumPy names what it is given without a name by its place.
+    for (const std::string& name : {names[i], absl::StrCat("arr_", i)})
+      FERRY_RETURN_IF_ERROR(
+          WithContext(CheckNotSkipped(file, name), file.path));
+  }
   if (file.format != TensorFile::Format::kSafetensors &&
       file.tensors.size() == names.size() && !misplaced)
     return file.tensors;
-  const auto name_of = [](std::string* out, const NamedTensor& tensor) {
-    *out += tensor.name;
+  const auto name_of = [](std::string* out, const auto& entry) {
+    *out += entry.name;
   };
-  return absl::InvalidArgumentError(absl::StrCat(
-      file.path, " holds ", Counted(file.tensors.size(), "tensor"), " (",
-      absl::StrJoin(file.tensors, ", ", name_of), "), but the model ", verb,
-      " ", names.size(), " (", absl::StrJoin(names, ", "), ")"));
+  return Invalid(file.path, " holds ", Counted(file.tensors.size(), "tensor"),
+                 " (", absl::StrJoin(file.tensors, ", ", name_of),
+                 "), but the model ", verb, " ", names.size(), " (",
+                 absl::StrJoin(names, ", "), ")",
+                 file.skipped.empty() ? "" : "\n  These are no tensors: ",
+                 absl::StrJoin(file.skipped, ", ", name_of));
 }
 
 absl::StatusOr<std::vector<HostValue>> ReadValues(

@@ -14,6 +14,14 @@
 
 namespace ferry {
 
+// As `ReadTensorFile`, for the content of a file that is already at hand.
+absl::StatusOr<TensorFile> ParseTensorFile(const Bytes& content,
+                                           const std::string& path);
+
+// An error if the file has an entry of this name that is no tensor. It does not
+// name the file.
+absl::Status CheckNotSkipped(const TensorFile& file, std::string_view name);
+
 // One of the file's tensors for each of `names`, under the file's name for it.
 // They match by name or, in an .npz or a folder whose names do not match, by
 // order. An error says that the model "takes" or "gives" them.

@@ -12,7 +12,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/json.h"
-#include "ferry/core/io/tensor_file.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/io/zip.h"
 
 namespace ferry {
@@ -32,7 +32,10 @@ absl::StatusOr<TensorsByName> ReadShard(const std::string& path) {
     content.Evict();
     return tensors;
   }
-  FERRY_ASSIGN_OR_RETURN(const TensorFile file, ReadTensorFile(path));
+  FERRY_ASSIGN_OR_RETURN(const TensorFile file, ParseTensorFile(content, path));
+  // Every weight of a model is needed.
+  if (!file.skipped.empty())
+    return WithContext(CheckNotSkipped(file, file.skipped[0].name), path);
   TensorsByName tensors;
   for (const auto& [name, tensor] : file.tensors) tensors[name] = tensor;
   return tensors;

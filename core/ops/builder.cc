@@ -3,8 +3,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/promotion.h"
@@ -42,6 +46,63 @@ bool GaveView(std::string_view op, const Arg& result,
          result.value() != nullptr &&
          std::ranges::all_of(new_nodes,
                              [](const auto& node) { return IsView(*node); });
+}
+
+// The graph's inputs from which `operand` has its type.
+std::vector<const Value*> InputsBehind(const Value& operand,
+                                       const Block& graph) {
+  // A reader may meet many failures, and each must stay cheap.
+  constexpr size_t kMaxValues = 10'000;
+  std::vector<const Value*> pending = {&operand}, inputs;
+  absl::flat_hash_set<const Value*> seen = {&operand};
+  while (!pending.empty() && seen.size() < kMaxValues) {
+    const Node* producer = pending.back()->producer;
+    pending.pop_back();
+    if (producer == nullptr) continue;
+    producer->ForEachOperand([&](const Value* each) {
+      if (each->dtype() == operand.dtype() && seen.insert(each).second)
+        pending.push_back(each);
+    });
+  }
+  for (const auto& param : graph.params) {
+    if (!param->name.empty() && seen.contains(param.get()))
+      inputs.push_back(param.get());
+  }
+  return inputs;
+}
+
+// A call that PyTorch would refuse is often due to the type of an example. So
+// this names the inputs that gave its tensors their types.
+void NameInputTypes(std::span<const Arg> args, const Block& graph,
+                    Failure& failure) {
+  std::set<std::string> inputs;
+  std::set<DType> all, others;
+  for (const Arg& arg : args) {
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      const Value* operand = leaf.value();
+      if (operand == nullptr || operand->type.number) return;
+      const std::vector<const Value*> behind = InputsBehind(*operand, graph);
+      for (const Value* input : behind)
+        inputs.insert(absl::StrCat(input->name, " is ", input->dtype()));
+      if (behind.empty()) others.insert(operand->dtype());
+      all.insert(operand->dtype());
+    });
+  }
+  // Among tensors that are all f32, the fault is in a shape, or else one of
+  // them is not meant to hold floats.
+  if (inputs.empty() || (all == std::set{DType::kF32} &&
+                         !absl::StrContains(failure.cause, "must be")))
+    return;
+  absl::StrAppend(&failure.cause, "; the input ",
+                  absl::StrJoin(inputs, ", the input "),
+                  others.empty() ? "" : ", and the other tensors are ",
+                  absl::StrJoin(others, " and "));
+  if (failure.remedy.empty() && all.contains(DType::kF64) &&
+      all.contains(DType::kF32) && !others.contains(DType::kF64)) {
+    failure.remedy =
+        "NumPy makes f64 arrays by default; for an f32 model, save the example "
+        "with .astype(numpy.float32).";
+  }
 }
 
 }  // namespace
@@ -86,6 +147,8 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
     }
   }
   if (outermost) outermost_ = {};
+  if (outermost && !ok() && failure_->kind == Failure::Kind::kInvalid)
+    NameInputTypes(args, program_.graph, *failure_);
   return ok() ? result : Placeholder();
 }
 

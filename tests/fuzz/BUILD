@@ -15,15 +15,29 @@ ferry_library(
 
 ferry_library(
     name = "targets",
-    srcs = ["targets.cc"],
-    hdrs = ["targets.h"],
+    srcs = [
+        "file_parsers.cc",
+        "model_parsers.cc",
+        "seeds.cc",
+        "setting_parsers.cc",
+        "targets.cc",
+    ],
+    hdrs = [
+        "seeds.h",
+        "targets.h",
+    ],
     copts = ["-O0"],
     deps = [
         ":archives",
         "//:ferry",
+        "//api",
         "//core/frontends/mxnet",
+        "//core/frontends/onnx",
         "//core/frontends/pt2",
+        "//core/frontends/torchscript",
         "//core/ir:text",
+        "//third_party:nlohmann_json",
+        "//third_party:onnx",
     ],
 )
 
@@ -41,6 +55,7 @@ ferry_test(
     size = "medium",
     srcs = ["targets_test.cc"],
     data = glob(["findings/*"]) + [
+        "//tests:checkpoint_fixtures",
         "//tests:nn_fixtures",
         "//tests:pt2_fixtures",
         "//tests/mxnet:fixtures",

@@ -1,5 +1,8 @@
 #include "ferry/tools/cli/cli.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -12,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
+#include "ferry/tools/cli/checked_stream.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/parse.h"
 #include "ferry/tools/cli/suggest.h"
@@ -68,16 +72,30 @@ absl::Status Dispatch(const std::vector<std::string>& words,
 
 int ExecuteOn(const std::vector<std::string>& words,
               const Extensions& extensions, Console console) {
+  CheckedStream out(console.out, "standard output"),
+      err(console.err, "standard error");
+  // As on the process's own streams, lines stay in the order of their writing.
+  err.tie(&out);
   absl::Status status;
   try {
-    status = Dispatch(words, extensions, console);
+    status = Dispatch(words, extensions, {out, err, console.is_process});
   } catch (const std::bad_alloc&) {
     status = absl::ResourceExhaustedError("out of memory");
   } catch (const std::length_error&) {
     status = absl::ResourceExhaustedError("out of memory");
   }
+  status.Update(out.Finish());
+  status.Update(err.Finish());
   if (!status.ok()) console.err << "error: " << status.message() << "\n";
   return ExitCode(status);
+}
+
+// Otherwise the next file to be opened would take the place of a closed stream.
+// Writing to it still fails.
+void OccupyClosedStreams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
 }
 
 }  // namespace
@@ -88,6 +106,7 @@ int Execute(const std::vector<std::string>& words, const Extensions& extensions,
 }
 
 int Main(int argc, char** argv, const Extensions& extensions) {
+  OccupyClosedStreams();
   // `bazel run` starts in the runfiles, but relative paths are the caller's.
   std::error_code error;
   const char* caller = std::getenv("BUILD_WORKING_DIRECTORY");

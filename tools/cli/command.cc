@@ -1,6 +1,7 @@
 #include "ferry/tools/cli/command.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <utility>
 
@@ -51,6 +52,13 @@ absl::Status CheckNotAnInput(const Arguments& arguments,
           absl::StrCat("writing ", path, " would replace the input ", input));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckNotAPipe(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_fifo(path, ignored))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      path, " is a pipe, but must be read twice; save it to a file first"));
 }
 
 std::string Arguments::Get(std::string_view flag,

@@ -79,6 +79,9 @@ int ExitCode(const absl::Status& status);
 absl::Status CheckNotAnInput(const Arguments& arguments,
                              const std::string& path);
 
+// An error if `path`, which the command must read more than once, is a pipe.
+absl::Status CheckNotAPipe(const std::string& path);
+
 }  // namespace ferry::cli
 
 #endif  // FERRY_TOOLS_CLI_COMMAND_H_

@@ -71,6 +71,8 @@ absl::Status RunModel(const Arguments& arguments, Console console) {
     return UsageError(
         absl::StrCat("-o would overwrite ", target, ", which is an input"));
   }
+  if (options.device == "onnxruntime" || options.device == "openvino")
+    FERRY_RETURN_IF_ERROR(CheckNotAPipe(model));
   FERRY_ASSIGN_OR_RETURN(const auto session,
                          runtime::Session::Open(model, options));
   std::vector<HostValue> inputs;

@@ -30,6 +30,7 @@ bool ComparedAnything(const Verification& verification) {
 absl::Status VerifyGraph(Program& source, const std::string& path,
                          VerifyOptions options, const Arguments& arguments,
                          Console console, Report* report) {
+  FERRY_RETURN_IF_ERROR(CheckNotAPipe(path));
   // That is done here, once the trials have been reported.
   const bool strict = std::exchange(options.strict, false);
   Progress progress(console, "reading");

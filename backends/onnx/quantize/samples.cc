@@ -10,6 +10,7 @@
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/io/value_files.h"
 #include "ferry/core/ir/bindings.h"
 
 namespace ferry::quantize {
@@ -34,6 +35,8 @@ absl::StatusOr<Tensors> MatchSamples(const TensorFile& file,
   for (size_t i = 0; i < params.size(); ++i) {
     const size_t index =
         by_order ? i : std::ranges::find(held, params[i]->name) - held.begin();
+    FERRY_RETURN_IF_ERROR(CheckNotSkipped(
+        file, by_order ? absl::StrCat("arr_", i) : params[i]->name));
     if (index == held.size()) {
       return Invalid("there are no samples for the input ", params[i]->name,
                      "; the file holds ",

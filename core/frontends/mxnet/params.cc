@@ -15,6 +15,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/value_files.h"
+#include "ferry/core/io/wrappers.h"
 #include "ferry/core/io/zip.h"
 #include "ferry/core/tensor/unaligned.h"
 
@@ -87,8 +88,9 @@ std::string WithoutKind(std::string_view name) {
   return std::string(name);
 }
 
-absl::StatusOr<Params> ReadNpz(const std::string& path) {
-  FERRY_ASSIGN_OR_RETURN(const TensorFile file, ReadTensorFile(path));
+absl::StatusOr<Params> ParseNpzParams(const Bytes& content,
+                                      const std::string& path) {
+  FERRY_ASSIGN_OR_RETURN(const TensorFile file, ParseTensorFile(content, path));
   Params params;
   for (const auto& [name, tensor] : file.tensors)
     params[WithoutKind(name)] = tensor;
@@ -118,6 +120,9 @@ bool LooksLikeParams(std::string_view content) {
 
 absl::StatusOr<Params> ParseParams(const Bytes& content) {
   if (!LooksLikeParams(content.view())) {
+    if (const std::string wrapper = DescribeWrapper(content, {});
+        !wrapper.empty())
+      return absl::InvalidArgumentError("this is " + wrapper);
     return absl::InvalidArgumentError(
         content.view().starts_with("version https://git-lfs")
             ? "this is a Git LFS pointer; fetch the weights with `git lfs pull`"
@@ -144,7 +149,8 @@ absl::StatusOr<Params> ParseParams(const Bytes& content) {
 
 absl::StatusOr<Params> ReadParams(const std::string& path) {
   FERRY_ASSIGN_OR_RETURN(const Bytes content, MapFile(path));
-  if (ZipArchive::LooksLike(content.view())) return ReadNpz(path);
+  if (ZipArchive::LooksLike(content.view()))
+    return ParseNpzParams(content, path);
   absl::StatusOr<Params> params = ParseParams(content);
   if (!params.ok()) return WithContext(params.status(), path);
   content.Evict();

@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <tuple>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -23,9 +22,6 @@ namespace ferry {
 namespace {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-
-constexpr int64_t kMostInlinedNodes = 1 << 21;
-constexpr int kDeepestCall = 100;
 
 void ForEachNode(NodeProtos& nodes,
                  absl::FunctionRef<void(onnx::NodeProto&)> visit) {
@@ -47,39 +43,6 @@ void ForEachGraph(onnx::GraphProto& graph,
     }
   }
 }
-
-// Counts the nodes that inlining would give, up to `kMostInlinedNodes`.
-class InlinedSize {
- public:
-  explicit InlinedSize(onnx::ModelProto& model) {
-    for (onnx::FunctionProto& each : *model.mutable_functions())
-      functions_[{each.domain(), each.name(), each.overload()}] = {&each};
-  }
-
-  int64_t Of(NodeProtos& nodes, int depth = 0) {
-    if (depth > kDeepestCall) return kMostInlinedNodes;
-    int64_t count = 0;
-    ForEachNode(nodes, [&](const onnx::NodeProto& node) {
-      const auto found =
-          functions_.find({node.domain(), node.op_type(), node.overload()});
-      if (count == kMostInlinedNodes) return;
-      if (found == functions_.end()) return void(++count);
-      Function& callee = found->second;
-      if (callee.size < 0)
-        callee.size = Of(*callee.proto->mutable_node(), depth + 1);
-      count = std::min(count + 1 + callee.size, kMostInlinedNodes);
-    });
-    return count;
-  }
-
- private:
-  struct Function {
-    onnx::FunctionProto* proto = nullptr;
-    int64_t size = -1;
-  };
-  std::map<std::tuple<std::string, std::string, std::string>, Function>
-      functions_;
-};
 
 // Gives the model and its functions the same version of every domain that they
 // use, which the inliner and shape inference both ask for.
@@ -113,13 +76,9 @@ std::map<std::string, int> UnifyImports(onnx::ModelProto& model) {
   return versions;
 }
 
+// `ModelFile` has made sure that this ends.
 absl::Status InlineFunctions(onnx::ModelProto& model) {
   if (model.functions().empty()) return absl::OkStatus();
-  if (InlinedSize(model).Of(*model.mutable_graph()->mutable_node()) ==
-      kMostInlinedNodes) {
-    return Invalid("its functions are recursive, or expand to ",
-                   kMostInlinedNodes, " nodes or more");
-  }
   try {
     onnx::inliner::InlineLocalFunctions(model);
   } catch (const std::exception& error) {

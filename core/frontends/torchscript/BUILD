@@ -6,7 +6,10 @@ ferry_library(
     hdrs = glob(["*.h"]),
     # Its time goes to the operators that it calls.
     copts = ["-O1"],
-    visibility = ["//core/frontends:__pkg__"],
+    visibility = [
+        "//core/frontends:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//core/base",
         "//core/eval",
