@@ -28,6 +28,7 @@
 #include "ferry/core/passes/explicit_state.h"
 #include "ferry/core/passes/select_outputs.h"
 #include "ferry/runtime/session.h"
+#include "ferry/runtime/verify/arbitrary_bases.h"
 #include "ferry/runtime/verify/on_example.h"
 #include "ferry/runtime/verify/summary.h"
 #include "ferry/runtime/verify/verify.h"
@@ -80,6 +81,8 @@ struct Exported::State {
       FERRY_RETURN_IF_ERROR(ExposeState(source, &overrides));
     if (options.precision == Precision::kFp32)
       source_warnings = ApplyFp32(source, options.verification);
+    FERRY_RETURN_IF_ERROR(
+        verify::CheckIndependentOfBases(source, overrides.runner()));
     return CheckSizeOblivious(source, options.size_oblivious);
   }
 

@@ -68,6 +68,25 @@ ferry_library(
     ],
 )
 
+ferry_library(
+    name = "sparse_calls",
+    srcs = [
+        "sparse_calls.cc",
+        "sparse_tensor.cc",
+    ],
+    hdrs = [
+        "sparse_calls.h",
+        "sparse_tensor.h",
+    ],
+    copts = ["-O1"],
+    visibility = [":__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/ir",
+        "//third_party:abseil",
+    ],
+)
+
 exports_files(
     ["input_spec_test.cc"],
     visibility = ["//tests/torchscript:__pkg__"],

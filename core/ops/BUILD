@@ -11,6 +11,7 @@ ferry_library(
     copts = ["-O1"],
     visibility = ["//layers:ops_users"],
     deps = [
+        "//core/base",
         "//core/ir",
         "//third_party:abseil",
     ],

@@ -13,6 +13,7 @@
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/ops/unsigned_order.h"
 
 namespace ferry::ops {
 namespace {
@@ -159,6 +160,10 @@ Arg Builder::Run(const Operator& row, std::vector<Arg> args) {
       (HasComplex(args) ||
        (name == "ferry::cast" && IsComplex(args[1].dtype())))) {
     return OnParts(name, ops::Call(*this, row.schema, args));
+  }
+  if (row.def->infer != nullptr && ok() &&
+      NeedsUnsignedOrder(name, ops::Call(*this, row.schema, args))) {
+    return InUnsignedOrder(name, ops::Call(*this, row.schema, args));
   }
   Arg result = row.def->infer != nullptr
                    ? Emit(row, std::move(args))

@@ -19,6 +19,20 @@ constexpr std::string_view kComplexComposites =
     "square stack stft sub subtract sum sym_numel sym_size tile tril triu "
     "true_divide zero zeros_like";
 
+constexpr std::string_view kComplexLinearAlgebra =
+    "_linalg_det _linalg_eigh _linalg_slogdet _linalg_solve_ex _linalg_svd "
+    "_lu_with_info cholesky cholesky_inverse cholesky_solve det diag "
+    "diag_embed dot geqrf inverse linalg_cholesky linalg_cholesky_ex "
+    "linalg_det linalg_eigh linalg_eigvalsh linalg_householder_product "
+    "linalg_inv linalg_inv_ex linalg_ldl_factor linalg_ldl_factor_ex "
+    "linalg_ldl_solve linalg_lstsq linalg_lu linalg_lu_factor "
+    "linalg_lu_factor_ex linalg_lu_solve linalg_matmul linalg_matrix_exp "
+    "linalg_matrix_power linalg_matrix_rank linalg_multi_dot linalg_pinv "
+    "linalg_qr linalg_slogdet linalg_solve linalg_solve_ex "
+    "linalg_solve_triangular linalg_svd linalg_svdvals logdet lu_solve "
+    "matrix_exp matrix_power mv ormqr pinverse qr slogdet svd trace "
+    "triangular_solve";
+
 // Primitives that keep the parts apart and are not views.
 constexpr std::string_view kLinear =
     "add cat cumsum flip gather gather_nd neg pad scatter_nd sub take tile "
@@ -150,6 +164,7 @@ bool HasComplex(std::span<const Arg> args) {
 bool TakesComplex(std::string_view op) {
   op = absl::StripPrefix(op.substr(0, op.find('.')), "aten::");
   return op.starts_with("fft_") || op.starts_with("_fft_") ||
+         IsListed(kComplexLinearAlgebra, op) ||
          IsListed(kComplexComposites, absl::StripSuffix(op, "_"));
 }
 
@@ -171,6 +186,12 @@ Arg OnParts(std::string_view primitive, const Call& c) {
     return FromParts(Parts(z).MoveAxis(-1, 0).Call(primitive).MoveAxis(0, -1));
   if (name == "mul") return Product(z, c.tensor(1), operator*);
   if (name == "matmul") return Product(z, c.tensor(1), MatMul);
+  if (c.text("kind") == "prod") {
+    const Dims axes = c.ints("axes");
+    return Abs(z)
+        .Reduce("prod", axes, c.flag("keep"))
+        .Call("polar", {z.Call("angle").Sum(axes, c.flag("keep"))});
+  }
   if (name == "div") return Divided(z, c.tensor(1));
   if (name == "reciprocal") return 1 / z;
   if (name == "pow") return Raised(z, c.tensor(1));

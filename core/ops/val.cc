@@ -85,6 +85,10 @@ Val Val::MoveAxis(int64_t from, int64_t to) const {
 
 Val Val::Slice(int64_t axis, const Expr& start, const Expr& end,
                const Expr& step) const {
+  // No axis is this long, and arithmetic on such a step would overflow.
+  constexpr int64_t kEndlessStep = int64_t{1} << 40;
+  if (step.is_constant() && step.offset() >= kEndlessStep)
+    return Slice(axis, start, end).Slice(axis, 0, 1);
   const bool to_end = end == kToEnd || builder_->Knows(Ge(end, size(axis)));
   if (start == 0 && to_end && step == 1 && rank() > 0) return *this;
   return Call("ferry::slice", {Axis(axis), start, to_end ? kToEnd : end, step});

@@ -119,8 +119,11 @@ HostTensor HostTensor::Cast(DType dtype) const {
         reinterpret_cast<float*>(wide.bytes().mutable_data()));
     return wide;
   }
-  return IsFloat(dtype_) ? FromDoubles(dtype, shape_, ToDoubles())
-                         : FromInts(dtype, shape_, ToInts());
+  // The upper half of u64 is negative in `ToInts`.
+  const bool as_reals =
+      IsFloat(dtype_) || (dtype_ == DType::kU64 && IsFloat(dtype));
+  return as_reals ? FromDoubles(dtype, shape_, ToDoubles())
+                  : FromInts(dtype, shape_, ToInts());
 }
 
 }  // namespace ferry

@@ -26,7 +26,7 @@ inline constexpr Exclusion kNotInPyTorch = {
       if (s.op.starts_with("quantized_decomposed::"))
         return absl::StrContains(s.op, "::embedding_");
       return !s.op.starts_with("torchao::") && !s.op.starts_with("aten::") &&
-             !s.op.starts_with("python::") &&
+             !s.op.starts_with("python::") && !s.op.starts_with("torch_nn::") &&
              !s.op.starts_with("torchvision::");
     }};
 inline constexpr Exclusion kGivesNothing = {
@@ -75,6 +75,8 @@ inline constexpr ExpectedError kErrorsInOtherTypes[] = {
      "parts"},
     {"a complex type other than c64 and c128",
      "Ferry has no complex type of 16-bit parts"},
+    {"a region of 16-bit floats",
+     "Ferry refuses it, since their rounding moves the edges of bins"},
     {"aten::nextafter: a type other than f32 and f64",
      "Ferry refuses nextafter of 16-bit floats"}};
 

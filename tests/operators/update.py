@@ -38,7 +38,7 @@ TYPES = {
 }
 LITERAL = re.compile(r"(\w+)\[([\d,]*)\]\{([^}]*)\}")
 # Samples of other namespaces have no counterpart in PyTorch.
-NAMESPACES = ("aten", "python", "quantized_decomposed", "torchao", "torchvision")
+NAMESPACES = ("aten", "python", "quantized_decomposed", "torch_nn", "torchao", "torchvision")
 # Only ExecuTorch defines these.
 ELSEWHERE = "quantized_decomposed::embedding_"
 
@@ -46,7 +46,8 @@ ELSEWHERE = "quantized_decomposed::embedding_"
 def find_operator(name: str) -> Callable[..., Any]:
     import torch
     import torch.ao.quantization.fx._decomposed
-    import torchao.quantization  # noqa: F401 (These three register their operators.)
+    import torch.nn.modules.linear_cross_entropy
+    import torchao.quantization  # noqa: F401 (These four register their operators.)
     import torchvision  # noqa: F401
 
     namespace, _, name = name.partition("::")

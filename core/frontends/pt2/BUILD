@@ -14,6 +14,7 @@ ferry_library(
     ],
     deps = [
         "//core/base",
+        "//core/frontends:sparse_calls",
         "//core/io",
         "//core/ir",
         "//core/ir:analysis",

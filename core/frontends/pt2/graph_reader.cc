@@ -100,6 +100,7 @@ void GraphReader::ReadNode(const Json& node) {
     }
   }
   if (!context_.wrappers.empty() && ReadUseOfWrapper(node, *read)) return;
+  if (ReadUseOfSparse(node, *read)) return;
   AddOutputs(node, *read);
   if (autocast_) CastForAutocast(*read);
   block_.nodes.push_back(std::move(read));
@@ -216,9 +217,8 @@ Arg GraphReader::ReadArg(std::string_view kind, const Json& payload) {
     return DTypeOfCode(payload);
   if (kind == "as_device") return payload["type"].text();
   if (kind == "as_layout") {
-    if (payload.AsInt() != kStridedLayout)
-      Fail("a tensor is sparse, or otherwise not strided");
-    return {};
+    if (payload.AsInt() == kStridedLayout) return {};
+    return payload.AsInt() == kCooLayout ? "coo" : "other";
   }
   if (kind == "as_memory_format") {
     const int64_t format = payload.AsInt().value_or(0);

@@ -52,6 +52,8 @@ class GraphReader {
   void ReadNode(const Json& node);
   // Whether the node takes a wrapper, and so is not to be appended.
   bool ReadUseOfWrapper(const Json& source, const Node& node);
+  // The same for a node that makes or takes a sparse tensor; in sparse.cc.
+  bool ReadUseOfSparse(const Json& source, const Node& node);
   Arg ReadArg(std::string_view kind, const Json& payload);
   Arg ReadArg(const Json& tagged);
   Arg Lookup(std::string_view name);

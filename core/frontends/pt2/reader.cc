@@ -13,6 +13,7 @@
 #include "ferry/core/frontends/pt2/package.h"
 #include "ferry/core/frontends/pt2/sample_inputs.h"
 #include "ferry/core/frontends/pt2/signature.h"
+#include "ferry/core/frontends/sparse_calls.h"
 #include "ferry/core/passes/pin_layouts.h"
 
 namespace ferry::pt2 {
@@ -57,6 +58,7 @@ class ProgramReader {
                                 reader.ValuesIn(call["signature"]["outputs"])});
     }
     sizes_.DeclareBranchGuards();
+    FERRY_RETURN_IF_ERROR(RemoveSparseTensors(program_.graph));
     PinLayouts(program_, [&](const Value& value) { return LayoutOf(value); });
     return std::move(program_);
   }

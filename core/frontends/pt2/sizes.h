@@ -19,7 +19,7 @@ namespace ferry::pt2 {
 DType DTypeOfCode(const Json& code);
 
 // The code of the one layout that is supported.
-inline constexpr int64_t kStridedLayout = 7;
+inline constexpr int64_t kStridedLayout = 7, kCooLayout = 1;
 
 // Translates the file's symbols, such as `s77`, into a program's.
 class Sizes {

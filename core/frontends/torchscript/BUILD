@@ -15,6 +15,7 @@ ferry_library(
         "//core/eval",
         "//core/frontends:inputs",
         "//core/frontends:source_builder",
+        "//core/frontends:sparse_calls",
         "//core/io",
         "//core/ir",
         "//core/ir:analysis",

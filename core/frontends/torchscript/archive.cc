@@ -8,6 +8,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/torchscript/saved_quantized.h"
+#include "ferry/core/frontends/torchscript/sparse.h"
 #include "ferry/core/io/storage.h"
 
 namespace ferry::torchscript {
@@ -30,6 +31,7 @@ absl::StatusOr<Pickle> ReadPart(ZipArchive& zip, const std::string& stem,
                                 .allows_class =
                                     [](std::string_view name) {
                                       return name.starts_with("__torch__.") ||
+                                             name == kRebuildSparse ||
                                              DescribesQuantizedTensor(name);
                                     },
                                 .has_enums = true});

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/torchscript/quantized_calls.h"
+#include "ferry/core/frontends/torchscript/sparse.h"
 #include "ferry/core/frontends/torchscript/text.h"
 
 namespace ferry::torchscript {
@@ -104,6 +105,8 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
     return result ? *result : CallOperator(machine, op, args);
   }
   const std::string op = absl::StrCat(space, name);
+  if (std::optional<Datum> result = CallOnSparseTensors(machine, op, args))
+    return *std::move(result);
   if (std::optional<Datum> result = CallOnQuantized(machine, op, args))
     return *std::move(result);
   for (const auto group :

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/example_sizes.h"
+#include "ferry/core/frontends/sparse_calls.h"
 #include "ferry/core/frontends/torchscript/assumptions.h"
 #include "ferry/core/frontends/torchscript/interpreter.h"
 #include "ferry/core/frontends/torchscript/outer_writes.h"
@@ -68,6 +69,7 @@ absl::StatusOr<Program> ReadProgram(ZipArchive& zip,
   FERRY_RETURN_IF_ERROR(machine.status());
   FERRY_RETURN_IF_ERROR(ChooseExampleSizes(machine.builder().sizes(), program));
   HoistAssumptions(machine.builder());
+  FERRY_RETURN_IF_ERROR(RemoveSparseTensors(program.graph));
   machine.recorder().RemoveUnused();
   SharedMemory memory(program.graph, machine.recorder().copies());
   FERRY_RETURN_IF_ERROR(memory.CheckWritesToCopies());

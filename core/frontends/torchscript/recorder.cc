@@ -10,6 +10,7 @@
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/ir/dead_code.h"
+#include "ferry/core/ops/aten/spectrum.h"
 #include "ferry/core/ops/table.h"
 
 namespace ferry::torchscript {
@@ -211,7 +212,8 @@ bool Recorder::IsSmall(const Arg& result) const {
 std::optional<absl::StatusOr<Arg>> Recorder::Evaluate(
     std::string_view op, const std::vector<Arg>& args,
     const std::vector<NamedArg>& keywords) const {
-  bool known = true;
+  // Vectors stay in the graph, where the export checks what their signs affect.
+  bool known = !ops::VectorResultsOf(op);
   const auto concrete = [&](const Arg& leaf) -> Arg {
     if (leaf.value() == nullptr || !known) return leaf;
     if (const auto group = known_.find(Root(leaf.value()));

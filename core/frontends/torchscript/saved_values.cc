@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/packed_parameters.h"
 #include "ferry/core/frontends/torchscript/saved_quantized.h"
+#include "ferry/core/frontends/torchscript/sparse.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -60,7 +61,9 @@ Datum SavedValues::Start(const PickleValue& value, const std::string& path) {
         machine_.gradients().required.insert(datum.arg.value());
       break;
     case Saved::kRecord:
-      datum = IsSavedQuantizedTensor(value)
+      datum = value.text == kRebuildSparse
+                  ? LoadSparseTensor(machine_, value, path)
+              : IsSavedQuantizedTensor(value)
                   ? LoadQuantizedTensor(machine_, value, path)
                   : StartRecord(value, path);
       break;

@@ -1,12 +1,12 @@
 #ifndef FERRY_CORE_OPS_ATEN_FACTORIZATION_H_
 #define FERRY_CORE_OPS_ATEN_FACTORIZATION_H_
 
-#include "ferry/core/ops/val.h"
+#include "ferry/core/ops/call.h"
 
 namespace ferry::ops {
 
-// Algorithms on batches of f64 matrices, as loops in the graph. They follow
-// LAPACK's conventions, so that the factors are PyTorch's.
+// Algorithms on batches of f64 or c128 matrices, as loops in the graph. They
+// follow LAPACK's conventions, so that the factors are PyTorch's.
 
 // With partial pivoting. Step k swaps the rows k and pivots[k], counted from 0.
 struct Lu {
@@ -29,10 +29,10 @@ struct Qr {
   Val scales;
 };
 Qr FactorQr(const Val& a);
-// Q times `b`, or Q's transpose times `b`.
-Val ApplyQ(const Qr& qr, const Val& b, bool transposed);
+// Q times `b`, or Q's adjoint times `b`.
+Val ApplyQ(const Qr& qr, const Val& b, bool adjoint);
 
-// An orthogonal `rotation` that makes the columns of a * rotation orthogonal.
+// A unitary `rotation` that makes the columns of a * rotation orthogonal.
 // Their lengths are the singular values, in no order.
 struct Orthogonalized {
   Val columns;
@@ -40,7 +40,37 @@ struct Orthogonalized {
 };
 Orthogonalized Orthogonalize(const Val& a);
 
-Val Identity(Builder& builder, const Expr& rows, const Expr& columns);
+// Argument `i` in f64 or c128.
+Val Wide(const Call& c, size_t i = 0);
+// The same, of square matrices.
+Val Square(const Call& c, size_t i = 0);
+// In the precision of the first argument. A real `x` stays real.
+Val InOwnType(const Call& c, const Val& x);
+// Whether `b` of A x = b holds vectors, and not matrices.
+bool HoldsVectors(const Val& a, const Val& b);
+// LAPACK's `info`: the place of the first fault, counted from 1, or else 0.
+Val FirstFault(const Val& faults);
+
+// Of the type of `like`.
+Val Identity(const Val& like, const Expr& rows, const Expr& columns);
+// The conjugate transpose.
+Val Adjoint(const Val& a);
+// The Hermitian matrix that one triangle stands for.
+Val Hermitian(const Val& a, bool upper = false);
+Val DiagonalOf(const Val& a);
+Val SquaredMagnitude(const Val& x);
+// |real| + |imaginary|, by which LAPACK chooses pivots.
+Val PivotMagnitude(const Val& x);
+
+// Vectors keep both axes here, so that they broadcast against matrices.
+Val RowNumbers(const Val& a);
+Val ColumnNumbers(const Val& a);
+Val Row(const Val& a, const Val& k);
+Val Column(const Val& a, const Val& k);
+// The numbers `i`, with `k` and `pivot` swapped.
+Val Swapped(const Val& i, const Val& k, const Val& pivot);
+// `b` for each matrix of the batches of both.
+Val WithBatchOf(const Val& b, const Val& a);
 // The shape without its last two axes.
 Shape BatchOf(const Val& matrices);
 

@@ -1,8 +1,18 @@
 #include "ferry/core/ops/aten/iteration.h"
 
+#include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/control_flow.h"
 
 namespace ferry::ops {
+namespace {
+
+// A loop carries a complex tensor as its parts.
+Val Carried(const Val& x) { return IsComplex(x.dtype()) ? Parts(x) : x; }
+Val Restored(const Val& carried, const Val& like) {
+  return IsComplex(like.dtype()) ? FromParts(carried) : carried;
+}
+
+}  // namespace
 
 State Iterate(const Arg& count, const State& initial,
               const std::function<State(const Val& step, const State&)>& next,
@@ -12,19 +22,20 @@ State Iterate(const Arg& count, const State& initial,
   const auto body = [&](const std::vector<Arg>& params) {
     State state;
     for (size_t i = 1; i < params.size(); ++i)
-      state.push_back(b.Result(params[i]));
+      state.push_back(Restored(b.Result(params[i]), initial[i - 1]));
     state = next(b.Result(params[0]).To(DType::kI64), state);
     std::vector<Arg> results = {goes_on ? Arg(goes_on(state)) : Arg(true)};
     for (size_t i = 0; i < state.size(); ++i)
-      results.emplace_back(state[i].Expand(initial[i].shape()));
+      results.emplace_back(Carried(state[i].Expand(initial[i].shape())));
     return results;
   };
-  const Arg results =
-      Loop(b, count, {}, {initial.begin(), initial.end()}, body);
+  std::vector<Arg> first;
+  for (const Val& x : initial) first.emplace_back(Carried(x));
+  const Arg results = Loop(b, count, {}, first, body);
   // After no step, a loop gives the very tensors that it started from.
   State last(initial.size());
   for (size_t i = 0; i < last.size(); ++i)
-    last[i] = b.Result(results, i).Call("ferry::copy");
+    last[i] = Restored(b.Result(results, i).Call("ferry::copy"), initial[i]);
   return last;
 }
 

@@ -1,51 +1,28 @@
 // Factorizations, and the inverses, determinants and solutions that they give.
-// All are computed in f64.
-
-#include <algorithm>
+// All are computed in f64 or c128.
 
 #include "ferry/core/ops/aten/factorization.h"
+#include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
 namespace {
 
-Val Wide(const Call& c, size_t i = 0) {
-  c.Check(IsFloat(c.tensor(i).dtype()), "it is only defined for floats");
-  return c.tensor(i).To(DType::kF64);
-}
-
-Val InOwnType(const Call& c, const Val& x) { return x.To(c.self().dtype()); }
-
-Val Square(const Call& c, size_t i = 0) {
-  const Val a = Wide(c, i);
-  c.builder().Require(Eq(a.size(-2), a.size(-1)), "the matrix is not square");
-  return a;
-}
-
 Val Turned(const Val& a, bool turn = true) {
   return turn ? a.Transpose(-2, -1) : a;
 }
 
-Val DiagonalOf(const Val& a) { return a.Call("diagonal", {0, -2, -1}); }
+Val AdjointIf(const Val& a, bool turn) { return turn ? Adjoint(a) : a; }
 
-Val IdentityLike(const Val& a) {
-  return Identity(a.builder(), a.size(-1), a.size(-1));
-}
-
-// LAPACK's `info`: the place of the first fault, counted from 1, or else 0.
-Val FirstFault(const Val& faults) {
-  return faults.To(DType::kI32)
-      .Call("constant_pad_nd", {Dims{1, 0}})
-      .Call("argmax", {-1})
-      .To(DType::kI32);
-}
+Val IdentityLike(const Val& a) { return Identity(a, a.size(-1), a.size(-1)); }
 
 Val Singularity(const Lu& lu) {
   return FirstFault(Equal(DiagonalOf(lu.packed), 0));
 }
 
-Lu Given(const Val& packed, const Val& pivots) {
-  return {packed.To(DType::kF64), pivots.To(DType::kI64) - 1};
+// From the arguments `first` and the next.
+Lu Given(const Call& c, size_t first) {
+  return {Wide(c, first), c.tensor(first + 1).To(DType::kI64) - 1};
 }
 
 // The P of A = PLU.
@@ -53,7 +30,7 @@ Val Permutation(const Lu& lu) {
   const Expr rows = lu.packed.size(-2);
   return Equal(lu.packed.builder().Iota(rows).Unsqueeze(1),
                RowOrder(lu.pivots, rows).Unsqueeze(-2))
-      .To(DType::kF64);
+      .To(lu.packed.dtype());
 }
 
 // Solves A x = b or, with `left` false, x A = b.
@@ -75,12 +52,7 @@ Val Solve(const Lu& lu, const Val& b, bool left = true,
 
 Arg SolveWithInfo(const Call& c) {
   const Val a = Square(c), b = Wide(c, 1);
-  const bool vectors =
-      b.rank() == 1 ||
-      (b.rank() == a.rank() - 1 &&
-       std::ranges::all_of(b.AllAxes(), [&](int64_t axis) {
-         return c.builder().Choose(Eq(a.size(axis), b.size(axis)));
-       }));
+  const bool vectors = HoldsVectors(a, b);
   const Lu lu = FactorLu(a);
   const Val x = Solve(lu, vectors ? b.Unsqueeze(-1) : b, c.flag("left"));
   return Tuple({InOwnType(c, vectors ? x.Squeeze(-1) : x), Singularity(lu)});
@@ -120,8 +92,8 @@ Arg Unpacked(const Call& c, const Lu& lu, bool data, bool pivots) {
   const Val& a = lu.packed;
   const Expr count = Min(a.size(-2), a.size(-1));
   const Val nothing = c.builder().Full({0}, 0, a.dtype());
-  const Val lower = a.Slice(-1, 0, count).Call("tril", {-1}) +
-                    Identity(c.builder(), a.size(-2), count);
+  const Val lower =
+      a.Slice(-1, 0, count).Call("tril", {-1}) + Identity(a, a.size(-2), count);
   return Tuple(
       {InOwnType(c, pivots ? Permutation(lu) : nothing),
        InOwnType(c, data ? lower : nothing),
@@ -131,13 +103,13 @@ Arg Unpacked(const Call& c, const Lu& lu, bool data, bool pivots) {
 Arg CholeskyWithInfo(const Call& c) {
   const Val l = FactorCholesky(Turned(Square(c), c.flag("upper")));
   return Tuple({InOwnType(c, Turned(l, c.flag("upper"))),
-                FirstFault(~(DiagonalOf(l) > 0))});
+                FirstFault(~(RealPart(DiagonalOf(l)) > 0))});
 }
 
 Val SolveByCholesky(const Call& c, const Val& factor, const Val& b) {
-  const Val l = Turned(factor, c.flag("upper"));
+  const Val l = AdjointIf(factor, c.flag("upper"));
   return InOwnType(
-      c, SolveTriangular(Turned(l), SolveTriangular(l, b, false, false), true,
+      c, SolveTriangular(Adjoint(l), SolveTriangular(l, b, false, false), true,
                          false));
 }
 
@@ -168,9 +140,8 @@ Arg QAndR(const Call& c, std::string_view mode) {
   const Expr count =
       mode == "complete" ? a.size(-2) : Min(a.size(-2), a.size(-1));
   const Qr qr = FactorQr(a);
-  const Val q =
-      mode == "r" ? c.builder().Full({0}, 0, a.dtype())
-                  : ApplyQ(qr, Identity(c.builder(), a.size(-2), count), false);
+  const Val q = mode == "r" ? c.builder().Full({0}, 0, a.dtype())
+                            : ApplyQ(qr, Identity(a, a.size(-2), count), false);
   return Tuple({InOwnType(c, q),
                 InOwnType(c, qr.packed.Slice(-2, 0, count).Call("triu"))});
 }
@@ -178,9 +149,9 @@ Arg QAndR(const Call& c, std::string_view mode) {
 Val TimesQ(const Call& c) {
   const bool right = !c.flag("left");
   return InOwnType(
-      c, Turned(ApplyQ({Wide(c), Wide(c, 1)}, Turned(Wide(c, 2), right),
-                       c.flag("transpose") != right),
-                right));
+      c, AdjointIf(ApplyQ({Wide(c), Wide(c, 1)}, AdjointIf(Wide(c, 2), right),
+                          c.flag("transpose") != right),
+                   right));
 }
 
 Val TensorInverse(const Call& c) {
@@ -212,34 +183,58 @@ Arg Unchecked(const Call& c) {
 }
 
 #define FERRY_POSITIVE "f32[2,2,2]{4,1,1,3,2,-1,-1,5}"
+#define FERRY_HERMITIAN "c64[2,2]{4,0,1,-2,1,2,3,0}"
 #define FERRY_PACKED_LU "f32[3,3]{3,1,-1,0.5,2,1,-0.3,0.2,4}, i32[3]{3,3,3}"
 
 constexpr OpDef kLinearSystemOps[] = {
-    Composite("linalg_inv(Tensor A)", "f32[2,3,3]; f64[0,0]",
+    Composite("linalg_inv(Tensor A)", "f32[2,3,3]; f64[0,0]; c64[2,3,3]",
               Unchecked<InverseWithInfo>),
     Composite("inverse(Tensor self)", "f64[2,2]", Unchecked<InverseWithInfo>),
     Composite("linalg_inv_ex(Tensor A, *, bool check_errors=False)", "f32[3,3]",
               InverseWithInfo),
     Composite("linalg_solve(Tensor A, Tensor B, *, bool left=True)",
               "f32[2,3,3], f32[3,2]; f32[2,3,3], f32[2,3]; "
-              "f64[3,3], f64[2,3], left=False",
+              "f64[3,3], f64[2,3], left=False; c64[2,3,3], c64[3,2]; "
+              "c128[2,2], c128[3,2], left=False",
               Unchecked<SolveWithInfo>),
     Composite("linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, "
               "bool check_errors=False)",
               "f32[3,3], f32[3]", SolveWithInfo),
-    Composite("linalg_det(Tensor A)", "f32[2,3,3]; f32[2,2]{1,2,2,4}; f32[0,0]",
+    Composite("linalg_det(Tensor A)",
+              "f32[2,3,3]; f32[2,2]{1,2,2,4}; f32[0,0]; c64[2,3,3]",
               [](const Call& c) {
                 return InOwnType(c, DeterminantFactors(c).Reduce("prod", {-1}));
               }),
     Composite("det(Tensor self)", "f64[2,2]",
               [](const Call& c) { return c.self().Call("linalg_det"); }),
-    Composite("linalg_slogdet(Tensor A)", "f32[2,3,3]", SignAndLogarithm),
+    Composite("linalg_slogdet(Tensor A)", "f32[2,3,3]; c64[3,3]",
+              SignAndLogarithm),
     Composite("slogdet(Tensor self)", "f32[2,2]{1,2,2,4}", SignAndLogarithm),
-    Composite("logdet(Tensor self)", "f32[4,2,2]",
+    Composite("logdet(Tensor self)", "f32[4,2,2]; c64[2,2]",
               [](const Call& c) {
                 const Arg both = SignAndLogarithm(c);
-                return Where(c.builder().Result(both) < 0, kNaN,
-                             both.items()[1]);
+                const Val sign = c.builder().Result(both),
+                          size = c.builder().Result(both, 1);
+                return IsComplex(sign.dtype())
+                           ? Complex(size, sign.Call("angle"))
+                           : Where(sign < 0, kNaN, size);
+              }),
+    // These three also give a factorization, for the backward pass.
+    Composite("_linalg_det(Tensor A)", "f32[2,2]",
+              [](const Call& c) {
+                return Tuple({c.self().Call("linalg_det"), {}, {}});
+              }),
+    Composite("_linalg_slogdet(Tensor A)", "f32[2,2]",
+              [](const Call& c) {
+                const Arg both = SignAndLogarithm(c);
+                return Tuple({both.items()[0], both.items()[1], {}, {}});
+              }),
+    Composite("_linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, "
+              "bool check_errors=False)",
+              "f32[3,3], f32[3]",
+              [](const Call& c) {
+                const Arg both = SolveWithInfo(c);
+                return Tuple({both.items()[0], {}, {}, both.items()[1]});
               }),
     Composite("linalg_lu_factor(Tensor A, *, bool pivot=True)", "f32[2,3,2]",
               Unchecked<PackedLu>),
@@ -250,54 +245,59 @@ constexpr OpDef kLinearSystemOps[] = {
         "_lu_with_info(Tensor self, bool pivot=True, bool check_errors=True)",
         "f32[3,3]", PackedLu),
     Composite(
-        "linalg_lu(Tensor A, *, bool pivot=True)", "f32[4,3]; f32[2,2,3]",
+        "linalg_lu(Tensor A, *, bool pivot=True)",
+        "f32[4,3]; f32[2,2,3]; c64[3,3]",
         [](const Call& c) { return Unpacked(c, Pivoted(c), true, true); }),
     Composite("lu_unpack(Tensor LU_data, Tensor LU_pivots, "
               "bool unpack_data=True, bool unpack_pivots=True)",
               FERRY_PACKED_LU,
               [](const Call& c) {
-                return Unpacked(c, Given(c.self(), c.tensor(1)),
-                                c.flag("unpack_data"), c.flag("unpack_pivots"));
+                return Unpacked(c, Given(c, 0), c.flag("unpack_data"),
+                                c.flag("unpack_pivots"));
               }),
     Composite("linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, "
               "bool left=True, bool adjoint=False)",
-              FERRY_PACKED_LU ", f32[3,2], adjoint=True",
+              FERRY_PACKED_LU ", f32[3,2], adjoint=True; c64[2,2], "
+                              "i32[2]{2,2}, c64[2,2], adjoint=True",
               [](const Call& c) {
-                return InOwnType(c,
-                                 Solve(Given(c.self(), c.tensor(1)), Wide(c, 2),
-                                       c.flag("left"), c.flag("adjoint")));
+                Lu lu = Given(c, 0);
+                if (c.flag("adjoint")) lu.packed = Conjugate(lu.packed);
+                return InOwnType(c, Solve(lu, Wide(c, 2), c.flag("left"),
+                                          c.flag("adjoint")));
               }),
     Composite("lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots)",
               "f32[2,3,1], " FERRY_PACKED_LU,
               [](const Call& c) {
-                return InOwnType(
-                    c, Solve(Given(c.tensor(1), c.tensor(2)), Wide(c)));
+                return InOwnType(c, Solve(Given(c, 1), Wide(c)));
               }),
     Composite("linalg_cholesky|cholesky(Tensor self, bool upper=False)",
-              FERRY_POSITIVE, Unchecked<CholeskyWithInfo>),
+              FERRY_POSITIVE "; " FERRY_HERMITIAN, Unchecked<CholeskyWithInfo>),
     Composite("linalg_cholesky_ex(Tensor self, *, bool upper=False, "
               "bool check_errors=False)",
-              FERRY_POSITIVE ", upper=True", CholeskyWithInfo),
+              FERRY_POSITIVE ", upper=True; " FERRY_HERMITIAN ", upper=True",
+              CholeskyWithInfo),
     Composite(
         "cholesky_solve(Tensor self, Tensor input2, bool upper=False)",
-        "f32[2,1], " FERRY_POSITIVE,
+        "f32[2,1], " FERRY_POSITIVE "; c64[2,1], " FERRY_HERMITIAN ", True",
         [](const Call& c) { return SolveByCholesky(c, Wide(c, 1), Wide(c)); }),
     Composite("cholesky_inverse(Tensor self, bool upper=False)",
-              FERRY_POSITIVE ", True",
+              FERRY_POSITIVE ", True; " FERRY_HERMITIAN,
               [](const Call& c) {
-                return SolveByCholesky(c, Wide(c), IdentityLike(c.self()));
+                return SolveByCholesky(c, Wide(c), IdentityLike(Wide(c)));
               }),
     Composite("linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, "
               "bool left=True, bool unitriangular=False)",
-              FERRY_POSITIVE ", f32[2,3], upper=True; f32[3,3], f32[2,3], "
-                             "upper=True, left=False, unitriangular=True",
+              FERRY_POSITIVE
+              ", f32[2,3], upper=True; f32[3,3], f32[2,3], "
+              "upper=True, left=False, unitriangular=True; " FERRY_HERMITIAN
+              ", c64[3,2], upper=False, left=False",
               TriangularSolution),
     Composite("triangular_solve(Tensor self, Tensor A, bool upper=True, "
               "bool transpose=False, bool unitriangular=False)",
               "f32[2,1], " FERRY_POSITIVE ", True, True",
               OlderTriangularSolution),
     Composite("linalg_qr(Tensor A, str mode='reduced')",
-              "f32[2,3,2]; f32[3,2], \"complete\"; f32[2,3], \"r\"",
+              "f32[2,3,2]; f32[3,2], \"complete\"; f32[2,3], \"r\"; c64[3,3]",
               [](const Call& c) { return QAndR(c, c.text("mode")); }),
     Composite("qr(Tensor self, bool some=True)", "f32[3,3]",
               [](const Call& c) {
@@ -315,12 +315,12 @@ constexpr OpDef kLinearSystemOps[] = {
                 const Val a = Wide(c);
                 return InOwnType(
                     c, ApplyQ({a, Wide(c, 1)},
-                              Identity(c.builder(), a.size(-2), a.size(-1)),
-                              false));
+                              Identity(a, a.size(-2), a.size(-1)), false));
               }),
     Composite("ormqr(Tensor self, Tensor input2, Tensor input3, "
               "bool left=True, bool transpose=False)",
-              "f32[3,2], f32[2], f32[3,2]; f32[3,2], f32[2], f32[1,3], False",
+              "f32[3,2], f32[2], f32[3,2]; f32[3,2], f32[2], f32[1,3], False; "
+              "c64[3,2], c64[2], c64[1,3], False",
               TimesQ),
     Composite("linalg_tensorinv(Tensor self, int ind=2)", "f32[2,2,4]",
               TensorInverse),
@@ -329,6 +329,7 @@ constexpr OpDef kLinearSystemOps[] = {
 };
 
 #undef FERRY_POSITIVE
+#undef FERRY_HERMITIAN
 #undef FERRY_PACKED_LU
 
 }  // namespace

@@ -208,6 +208,26 @@ Val ConnectionistTemporal(const Call& c) {
   return ReduceLosses(c, c.self().rank() == 2 ? losses.Squeeze(0) : losses);
 }
 
+// PyTorch works in chunks only to save memory.
+Val LinearCrossEntropy(const Call& c) {
+  const int reduction = !c.has("reduction")             ? 0
+                        : c.text("reduction") == "mean" ? 1
+                                                        : 2;
+  return c.self()
+      .Widened()
+      .Call("linear", {c.tensor("linear_weight").Widened(),
+                       c.tensor("linear_bias").Widened()})
+      .Call("cross_entropy_loss",
+            {c.tensor("target"), c.tensor("weight").Widened(), reduction,
+             c.arg("ignore_index"), c.real("label_smoothing")})
+      .To(c.self().dtype());
+}
+
+#define FERRY_CHUNKED(suffix)                            \
+  "torch_nn::_linear_cross_entropy_batch_chunked" suffix \
+  "(Tensor input, Tensor linear_weight, Tensor target, " \
+  "Tensor? linear_bias, Tensor? weight, "
+
 constexpr OpDef kLossOps[] = {
     Arithmetic(kFloat, "mse_loss(Tensor self, Tensor target, int reduction=1)",
                "f32[2,3], f32[2,3]",
@@ -263,6 +283,26 @@ constexpr OpDef kLossOps[] = {
               "f32[2,3,2], i64[2,2]{2,0,1,1}, f32[3], 1, 1, 0.1; "
               "f32[2,3], f32[2,3], f32[3], 1, -100, 0.2",
               CrossEntropy),
+    Composite(
+        FERRY_CHUNKED("_no_reduction") "int ignore_index, "
+                                       "int batch_chunk_size, str acc_policy, "
+                                       "ScalarType acc_dtype)",
+        "f32[4,3], f32[5,3], i64[4]{2,0,1,4}, f32[5], f32[5], 1, 2, "
+        "\"compact\", f32",
+        LinearCrossEntropy),
+    // It also gives gradients, for the backward pass.
+    Composite(
+        FERRY_CHUNKED(
+            "") "str reduction, int ignore_index, "
+                "float label_smoothing, int batch_chunk_size, str acc_policy, "
+                "ScalarType acc_dtype, bool allow_retain_graph, "
+                "bool compute_input_grad, bool compute_linear_weight_grad, "
+                "bool compute_linear_bias_grad)",
+        "f32[4,3], f32[5,3], i64[4]{2,0,1,4}, None, f32[5], \"mean\", 1, "
+        "0.0, 2, \"compact\", f32, False, False, False, False",
+        [](const Call& c) {
+          return Tuple({LinearCrossEntropy(c), {}, {}, {}});
+        }),
     Arithmetic(
         kFloat, "soft_margin_loss(Tensor self, Tensor target, int reduction=1)",
         "f32[3], f32[3]{1,-1,1}",
@@ -309,6 +349,8 @@ constexpr OpDef kLossOps[] = {
               "f32[2,2,3], i64[4]{1,1,1,0}, [2,2], [3,1], 2, 0, True",
               ConnectionistTemporal),
 };
+
+#undef FERRY_CHUNKED
 
 }  // namespace
 

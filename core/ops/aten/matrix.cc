@@ -80,6 +80,35 @@ Val Cross(const Call& c) {
 
 // Multiplies each run of rows by its own matrix. Rows after the last run give
 // 0.
+Val ProductOfRuns(const Val& x, const Val& weights, const Val& ends) {
+  // A size is a sum of few terms, so many groups are split in stages.
+  constexpr int64_t kMaxRuns = 128;
+  Builder& b = x.builder();
+  const int64_t groups = b.FixCount(weights.size(0));
+  const int64_t stride = groups <= kMaxRuns ? 1 : (groups - 1) / kMaxRuns + 1;
+  const Val bounds = ends.Call("constant_pad_nd", {Dims{1, 0}});
+  Shape sizes;
+  Expr rest = x.size(0);
+  for (int64_t i = 0; i < groups; i += stride) {
+    const Val count =
+        bounds.Select(0, std::min(i + stride, groups)) - bounds.Select(0, i);
+    sizes.push_back(b.SizeFrom(count, "group", Range::AtLeast(0)));
+    rest = rest - sizes.back();
+  }
+  const Arg runs = x.Apply("split_with_sizes", {Joined(sizes, {rest})});
+  std::vector<Val> products;
+  for (int64_t i = 0; i < groups && b.ok(); i += stride) {
+    const Val run = b.Result(runs, i / stride);
+    products.push_back(stride == 1
+                           ? MatMul(run, weights.Select(0, i))
+                           : ProductOfRuns(run, weights.Slice(0, i, i + stride),
+                                           ends.Slice(0, i, i + stride) -
+                                               bounds.Select(0, i)));
+  }
+  products.push_back(b.Full({rest, weights.size(2)}, 0, x.dtype()));
+  return Cat(products, 0);
+}
+
 Val GroupedProduct(const Call& c) {
   Builder& b = c.builder();
   const Val x = c.self(), weights = c.tensor(1);
@@ -89,25 +118,7 @@ Val GroupedProduct(const Call& c) {
   if (c.has("bias") ||
       (c.has("out_dtype") && c.arg("out_dtype").dtype() != x.dtype()))
     return b.Unsupported("a bias or a result of another type");
-  const Val ends = c.tensor("offs").To(DType::kI64);
-  const Val counts = ends.Call("diff", {1, 0, b.Full({1}, 0, DType::kI64),
-                                        b.Full({1}, x.size(0), DType::kI64)});
-  const int64_t groups = b.FixCount(weights.size(0));
-  Shape sizes;
-  Expr rest = x.size(0);
-  for (int64_t i = 0; i < groups; ++i) {
-    sizes.push_back(
-        b.SizeFrom(counts.Select(0, i), "group", Range::AtLeast(0)));
-    rest = rest - sizes.back();
-  }
-  const Arg runs = x.Apply("split_with_sizes", {Joined(sizes, {rest})});
-  std::vector<Val> products;
-  products.reserve(groups + 1);
-  for (int64_t i = 0; i < groups; ++i) {
-    products.push_back(MatMul(b.Result(runs, i), weights.Select(0, i)));
-  }
-  products.push_back(b.Full({rest, weights.size(2)}, 0, x.dtype()));
-  return Cat(products, 0);
+  return ProductOfRuns(x, weights, c.tensor("offs").To(DType::kI64));
 }
 
 #define FERRY_SCALED(head) head ", *, Scalar beta=1, Scalar alpha=1)"

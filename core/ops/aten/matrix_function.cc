@@ -1,96 +1,14 @@
-// Powers and norms of matrices, and what their singular values tell.
+// Powers and norms of matrices.
 
 #include <cmath>
-#include <limits>
 
 #include "ferry/core/ops/aten/factorization.h"
 #include "ferry/core/ops/aten/iteration.h"
+#include "ferry/core/ops/aten/spectrum.h"
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
 namespace {
-
-Val SelfInF64(const Call& c) {
-  c.Check(IsFloat(c.self().dtype()), "it is only defined for floats");
-  return c.self().To(DType::kF64);
-}
-
-// From one triangle.
-Val Symmetric(const Val& a, bool upper = false) {
-  const Val lower = upper ? a.Transpose(-2, -1) : a;
-  return lower.Call("tril") + lower.Call("tril", {-1}).Transpose(-2, -1);
-}
-
-Val ColumnNorms(const Val& columns) {
-  return Sqrt((columns * columns).Sum({-2}));
-}
-
-// From the largest to the smallest.
-Val SingularValues(const Val& a) {
-  const Expr count = Min(a.size(-2), a.size(-1));
-  const bool wide = a.builder().Knows(Lt(a.size(-2), a.size(-1)));
-  return ColumnNorms(Orthogonalize(wide ? a.Transpose(-2, -1) : a).columns)
-      .Call("topk", {count});
-}
-
-// Adding its norm to the diagonal makes them all positive, and so singular
-// values.
-Val Eigenvalues(const Call& c) {
-  const Val a =
-      Symmetric(SelfInF64(c), c.text("UPLO") == "U" || c.text("UPLO") == "u");
-  const Val shift = Sqrt((a * a).Sum({-2, -1}, true));
-  const Val shifted = a + shift * Identity(c.builder(), a.size(-1), a.size(-1));
-  return (SingularValues(shifted).Call("flip", {Dims{-1}}) - shift.Squeeze(-1))
-      .To(c.self().dtype());
-}
-
-// The largest along the last axis, or 0 if that is empty.
-Val Peak(const Val& magnitudes) {
-  return magnitudes.Call("constant_pad_nd", {Dims{0, 1}}).Reduce("max", {-1});
-}
-
-// Which singular values count as more than zero.
-Val Significant(const Call& c, const Val& values) {
-  Builder& b = c.builder();
-  const Val a = c.self();
-  const double epsilon = a.dtype() == DType::kF64
-                             ? std::numeric_limits<double>::epsilon()
-                             : std::numeric_limits<float>::epsilon();
-  const auto given = [&](const char* name, const char* older) {
-    return c.has(name) || c.has(older)
-               ? b.Tensor(c.arg(c.has(name) ? name : older), DType::kF64)
-               : Val();
-  };
-  Val absolute = given("atol", "tol"), relative = given("rtol", "rcond");
-  if (!absolute) absolute = b.Tensor(0, DType::kF64);
-  if (!relative) {
-    relative = Where(
-        absolute > 0, 0,
-        b.Tensor(c.has("tol") ? 0 : Max(a.size(-2), a.size(-1)), DType::kF64) *
-            epsilon);
-  }
-  return values > Maximum(absolute, relative * Peak(values)).Unsqueeze(-1);
-}
-
-Val Operand(const Call& c) {
-  return c.flag("hermitian") ? Symmetric(SelfInF64(c)) : SelfInF64(c);
-}
-
-Val PseudoInverse(const Call& c) {
-  const Val a = Operand(c);
-  const bool wide = c.builder().Knows(Lt(a.size(-2), a.size(-1)));
-  const auto [columns, rotation] =
-      Orthogonalize(wide ? a.Transpose(-2, -1) : a);
-  const Val values = ColumnNorms(columns);
-  const Val scales = Where(Significant(c, values), 1 / (values * values), 0);
-  const Val inverse =
-      MatMul(rotation * scales.Unsqueeze(-2), columns.Transpose(-2, -1));
-  return (wide ? inverse.Transpose(-2, -1) : inverse).To(c.self().dtype());
-}
-
-Val Rank(const Call& c) {
-  return Significant(c, SingularValues(Operand(c))).Call("sum", {-1});
-}
 
 // Over the last two axes.
 Val NormOf(const Val& a, const Arg& order) {
@@ -128,7 +46,7 @@ Val AnyNorm(const Call& c) {
 }
 
 Val ConditionNumber(const Call& c) {
-  const Val a = SelfInF64(c);
+  const Val a = Wide(c);
   const double p = c.has("p") ? c.arg("p").AsDouble().value_or(0) : 2;
   if (a.size(-2) * a.size(-1) == 0)
     return c.builder().Full(BatchOf(a), 0, c.self().dtype());
@@ -149,8 +67,7 @@ Val MatrixPower(const Call& c) {
     if (rest % 2 != 0) power = power ? MatMul(power, base) : base;
   }
   return power ? power
-               : Identity(c.builder(), base.size(-1), base.size(-1))
-                     .To(base.dtype())
+               : Identity(base, base.size(-1), base.size(-1))
                      .Expand(base.shape());
 }
 
@@ -158,9 +75,8 @@ Val MatrixPower(const Call& c) {
 // for each halving.
 Val MatrixExponential(const Call& c) {
   constexpr int kTerms = 18, kMaxHalvings = 1024;
-  const Val a = SelfInF64(c);
-  const Val one =
-      Identity(c.builder(), a.size(-1), a.size(-1)).Expand(a.shape());
+  const Val a = Wide(c);
+  const Val one = Identity(a, a.size(-1), a.size(-1)).Expand(a.shape());
   const Val needed = Abs(a).Sum({-2, -1}, true).Call("log2").Call("ceil");
   const Val halvings = Where((needed > 0) & (needed < kMaxHalvings), needed, 0);
   const Val small = a / Power(2, halvings);
@@ -187,30 +103,8 @@ Val Chain(const Call& c) {
 
 #define FERRY_NORM(head) \
   head ", int[]? dim=None, bool keepdim=False, *, ScalarType? dtype=None)"
-#define FERRY_TOLERANT(head) \
-  head ", *, Tensor? atol=None, Tensor? rtol=None, bool hermitian=False)"
 
 constexpr OpDef kMatrixFunctionOps[] = {
-    Composite("linalg_svdvals(Tensor A, *, str? driver=None)",
-              "f32[2,4,3]; f64[2,5]; f32[2,2]{1,1,1,1}",
-              [](const Call& c) {
-                return SingularValues(SelfInF64(c)).To(c.self().dtype());
-              }),
-    Composite("linalg_eigvalsh(Tensor self, str UPLO='L')",
-              "f32[2,3,3]; f64[2,2]{0,1,5,0}, \"U\"", Eigenvalues),
-    Composite(FERRY_TOLERANT("linalg_pinv(Tensor self"),
-              "f32[2,3,2]; f32[2,3]{1,2,3,2,4,6}; f32[3,3], hermitian=True",
-              PseudoInverse),
-    Composite("linalg_pinv|pinverse(Tensor self, Tensor rcond=1e-15, "
-              "bool hermitian=False)",
-              "f32[2,2]{3,0,0,1}, 0.5", PseudoInverse),
-    Composite(FERRY_TOLERANT("linalg_matrix_rank(Tensor self"),
-              "f32[2,3]{1,2,3,2,4,6}; f32[2,3,3], atol=1.5", Rank),
-    Composite(FERRY_TOLERANT("linalg_matrix_rank(Tensor input"),
-              "f32[2,3,3], rtol=f32[2]{0.1,0.9}", Rank),
-    Composite(
-        "linalg_matrix_rank(Tensor self, float tol, bool hermitian=False)",
-        "f32[3,3], 1.5", Rank),
     Composite(FERRY_NORM("linalg_matrix_norm(Tensor self, Scalar ord"),
               "f32[2,3,2], 1; f32[3,2,2], -inf, [2,0], True; f32[2,3], 2",
               OfGivenOrder),
@@ -225,16 +119,16 @@ constexpr OpDef kMatrixFunctionOps[] = {
     Composite("linalg_cond(Tensor self, Any p=None)",
               "f32[2,3,2]; f32[3,3], 1; f32[2,2], \"fro\"", ConditionNumber),
     Composite("linalg_matrix_power|matrix_power(Tensor self, int n)",
-              "f32[2,2,2], 5; f32[2,2], -2; i64[2,2], 0", MatrixPower),
+              "f32[2,2,2], 5; f32[2,2], -2; i64[2,2], 0; c64[2,2], -2",
+              MatrixPower),
     Composite("linalg_matrix_exp|matrix_exp(Tensor self)",
-              "f32[2,3,3]; f64[2,2]", MatrixExponential),
+              "f32[2,3,3]; f64[2,2]; c64[2,2]", MatrixExponential),
     Composite("linalg_multi_dot(Tensor[] tensors)",
               "[f32[2], f32[2,3], f32[3,2]]", Chain),
     Composite("chain_matmul(Tensor[] matrices)", "[f32[1,2], f32[2,3]]", Chain),
 };
 
 #undef FERRY_NORM
-#undef FERRY_TOLERANT
 
 }  // namespace
 
