@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/errors.h"
 #include "ferry/core/base/status_macros.h"

@@ -106,7 +106,7 @@ Inputs SentenceModuleSeeds() {
 // A convolution and a product, with weights large enough to be quantized.
 Program QuantizedSource() {
   Program program = *ParseProgram(R"(
-    graph(%x: f32[1, 32, 1, 1]) {
+    graph(%x: f32[1, 8, 1, 1]) {
       %kernel = constant(f32[1]{0})
       %matrix = constant(f32[1]{0})
       %planes = aten::conv2d(%x, %kernel)
@@ -114,11 +114,11 @@ Program QuantizedSource() {
       %y = aten::linear(%rows, %matrix)
       return %y
     })");
-  const Dims shapes[] = {{64, 32, 1, 1}, {32, 64}};
+  const Dims shapes[] = {{16, 8, 1, 1}, {8, 16}};
   for (const int i : {0, 1}) {
     Node& constant = *program.graph.nodes[i];
     const HostTensor weight =
-        HostTensor::FromInts(DType::kF32, shapes[i], AxisRange(-1024, 1024));
+        HostTensor::FromInts(DType::kF32, shapes[i], AxisRange(-64, 64));
     constant.args[0] = weight;
     constant.output()->type = Type::Of(weight);
   }
@@ -134,7 +134,7 @@ bool RunRecipe(std::string_view input) {
 
 Inputs RecipeSeeds() {
   const TensorFile samples = {
-      .tensors = {{"x", HostTensor::FromInts(DType::kF32, {8, 32, 1, 1},
+      .tensors = {{"x", HostTensor::FromInts(DType::kF32, {32, 8, 1, 1},
                                              AxisRange(-100, 156))}}};
   Inputs seeds;
   for (const ExportOptions& options :

@@ -193,6 +193,9 @@ TEST(Mxnet, NamesTheLineOfWhatItCannotRead) {
               Mentions({"unsupported MXNet operator: Custom", "json:3"}));
   EXPECT_THAT(error(R"("op": "relu",)"),
               Mentions({"net-symbol.json: line 3: not valid JSON"}));
+  EXPECT_THAT(
+      Refusal(WriteFile("net-symbol.json", "// Epoch 3\n" + ReadFile(kResNet))),
+      Mentions({"line 1: not valid JSON"}));
   EXPECT_THAT(error(R"("op": "")"), Mentions({"line 3: node 1 has no \"op\""}));
   EXPECT_THAT(
       error(R"("op": "Activation", "attrs": {"act_type": "swish"})"),

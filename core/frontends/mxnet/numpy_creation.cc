@@ -17,6 +17,7 @@ Results GridIndices(const Call& c) {
   const Shape shape = ShapeOf(c.ints("dimensions"));
   if (shape.empty() || shape.size() > kMaxAxes) return c.Refuse("dimensions");
   std::vector<Array> grids;
+  grids.reserve(shape.size());
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     grids.push_back(c.emitter()
                         .Iota(shape[axis], c.dtype(DType::kI32))

@@ -103,8 +103,11 @@ void Upgrade(Symbol& symbol) {
 }  // namespace
 
 bool LooksLikeSymbol(std::string_view content) {
-  if (!absl::StripLeadingAsciiWhitespace(AsUtf8(content.substr(0, 4096)))
-           .starts_with('{')) {
+  // With text before its brace, the parser's error is the one that helps.
+  const std::string start = AsUtf8(content.substr(0, 4096));
+  if (!absl::StripLeadingAsciiWhitespace(start).starts_with('{') &&
+      (!absl::StrContains(start, "\"nodes\"") ||
+       absl::StrContains(start, '\0'))) {
     return false;
   }
   const std::string text = AsUtf8(content);
