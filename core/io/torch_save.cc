@@ -67,7 +67,8 @@ bool IsLegacyTorchSave(std::string_view content) {
 }
 
 absl::StatusOr<Pickle> ReadTorchSave(
-    const Bytes& file, std::function<bool(std::string_view)> allows_class) {
+    const Bytes& file, std::function<bool(std::string_view)> allows_class,
+    bool allows_calls) {
   FERRY_ASSIGN_OR_RETURN(ZipArchive archive, ZipArchive::Open(file));
   archive.EnterFolderOf("data.pkl");
   FERRY_RETURN_IF_ERROR(CheckByteOrder(archive));
@@ -75,7 +76,8 @@ absl::StatusOr<Pickle> ReadTorchSave(
   const auto storage = [&](std::string_view key) {
     return archive.Read(absl::StrCat("data/", key));
   };
-  return ReadPickle(data.view(), {storage, std::move(allows_class)});
+  return ReadPickle(data.view(),
+                    {storage, std::move(allows_class), allows_calls});
 }
 
 absl::StatusOr<TensorsByName> ReadStateDict(const Bytes& file) {

@@ -12,9 +12,11 @@
 // Files that torch.save writes: a zip archive with a pickle and its storages.
 namespace ferry {
 
+// With `allows_calls`, a call of an allowed class or function is a record too.
 absl::StatusOr<Pickle> ReadTorchSave(
     const Bytes& file,
-    std::function<bool(std::string_view)> allows_class = nullptr);
+    std::function<bool(std::string_view)> allows_class = nullptr,
+    bool allows_calls = false);
 
 // Whether it has the form of before PyTorch 1.6: pickles, and then storages.
 bool IsLegacyTorchSave(std::string_view content);

@@ -14,6 +14,7 @@
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/ops/unsigned_order.h"
+#include "ferry/core/ops/vmap.h"
 
 namespace ferry::ops {
 namespace {
@@ -116,6 +117,7 @@ bool IsView(const Node& node) {
 Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
                    std::span<const NamedArg> keywords) {
   if (!ok()) return Placeholder();
+  if (IsVmapped(keywords)) return ApplyVmapped(*this, op, args, keywords);
   const bool outermost = outermost_.empty();
   if (outermost) outermost_ = op;
   const Overloads overloads = FindOperator(op);

@@ -30,6 +30,7 @@ std::span<const OpDef> ErrorFunctionOps();
 std::span<const OpDef> FakeQuantizationOps();
 std::span<const OpDef> FourierOps();
 std::span<const OpDef> GammaOps();
+std::span<const OpDef> GpuKernelOps();
 std::span<const OpDef> GroupingOps();
 std::span<const OpDef> IndefiniteOps();
 std::span<const OpDef> IndexingOps();

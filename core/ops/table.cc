@@ -35,6 +35,7 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {FakeQuantizationOps, "Quantization"},
         {FourierOps, "Fourier transforms"},
         {GammaOps, "Special functions"},
+        {GpuKernelOps, "GPU kernels"},
         {GroupingOps, "Grouping"},
         {IndefiniteOps, "Linear algebra"},
         {IndexingOps, "Indexing"},

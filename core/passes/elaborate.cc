@@ -10,6 +10,7 @@
 #include "ferry/core/ir/verifier.h"
 #include "ferry/core/ops/control_flow.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/ops/vmap.h"
 #include "ferry/core/passes/builder_status.h"
 #include "ferry/core/passes/follow.h"
 #include "ferry/core/passes/module_boundaries.h"
@@ -160,8 +161,12 @@ class Elaborator {
     keywords.reserve(node.attrs.size());
     for (const auto& [name, arg] : node.attrs)
       keywords.push_back({name, Translate(arg)});
-    if (options_.overrides != nullptr && options_.overrides->Handles(node))
-      return options_.overrides->Build(builder_, node, args, keywords);
+    if (options_.overrides != nullptr && options_.overrides->Handles(node)) {
+      if (!ops::IsVmapped(keywords))
+        return options_.overrides->Build(builder_, node, args, keywords);
+      builder_.Unsupported(absl::StrCat(
+          "inside vmap, a custom definition or lowering of ", node.op));
+    }
     if (needless_squeezes_.contains(&node) && args[0].value() != nullptr &&
         !StaticDims(args[0].value()->shape()))
       return {args[0]};

@@ -112,7 +112,9 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
   }
   if (invented) {
     example = MakeUpInputs(source, At(base));
-    judge_.Note("The source has no example, so the inputs are made up.");
+    judge_.Note(
+        "The source has no example that Ferry can read, so the inputs are "
+        "made up. --inputs gives real ones.");
   } else if (!as_given) {
     example = Resized(source, example, At(base), 0);
   }

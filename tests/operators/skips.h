@@ -27,6 +27,7 @@ inline constexpr Exclusion kNotInPyTorch = {
         return absl::StrContains(s.op, "::embedding_");
       return !s.op.starts_with("torchao::") && !s.op.starts_with("aten::") &&
              !s.op.starts_with("python::") && !s.op.starts_with("torch_nn::") &&
+             !s.op.starts_with("torch_attn::") &&
              !s.op.starts_with("torchvision::");
     }};
 inline constexpr Exclusion kGivesNothing = {
@@ -79,6 +80,12 @@ inline constexpr ExpectedError kErrorsInOtherTypes[] = {
      "Ferry refuses it, since their rounding moves the edges of bins"},
     {"aten::nextafter: a type other than f32 and f64",
      "Ferry refuses nextafter of 16-bit floats"}};
+inline constexpr ExpectedError kErrorsUnderVmap[] = {
+    {"that depends on the example",
+     "examples cannot share a size or a Python number that their data decides"},
+    {"to one shared tensor", "PyTorch refuses this write too"},
+    {"place in memory is not known", "an example has no storage of its own"},
+    {"a view by strides", "Ferry refuses as_strided of a batched tensor"}};
 
 // The reason goes into the test's XML report.
 inline void Skip(std::string_view reason) {

@@ -38,7 +38,15 @@ TYPES = {
 }
 LITERAL = re.compile(r"(\w+)\[([\d,]*)\]\{([^}]*)\}")
 # Samples of other namespaces have no counterpart in PyTorch.
-NAMESPACES = ("aten", "python", "quantized_decomposed", "torch_nn", "torchao", "torchvision")
+NAMESPACES = (
+    "aten",
+    "python",
+    "quantized_decomposed",
+    "torch_attn",
+    "torch_nn",
+    "torchao",
+    "torchvision",
+)
 # Only ExecuTorch defines these.
 ELSEWHERE = "quantized_decomposed::embedding_"
 
@@ -49,7 +57,10 @@ def find_operator(name: str) -> Callable[..., Any]:
     import torch.nn.modules.linear_cross_entropy
     import torchao.quantization  # noqa: F401 (These four register their operators.)
     import torchvision  # noqa: F401
+    from gpu_stand_ins import STAND_INS
 
+    if name in STAND_INS:
+        return STAND_INS[name]
     namespace, _, name = name.partition("::")
     if namespace != "python":
         return getattr(getattr(torch.ops, namespace), name)

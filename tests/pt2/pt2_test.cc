@@ -28,6 +28,11 @@ std::vector<std::string> AllCases() {
        {"autocast", "cached", "counter", "gated", "map", "scan", "selected",
         "strides", "view_or_copy", "while_loop"})
     cases.push_back("2.13/" + name);
+  for (const std::string name :
+       {"associative_scan", "constants", "effects", "foreach", "jvp_decomposed",
+        "stacking_while", "vmap_axes", "vmap_ensemble", "vmap_in_branch",
+        "vmap_mask", "wrappers", "writing_regions"})
+    cases.push_back("2.13/" + name);
   return cases;
 }
 

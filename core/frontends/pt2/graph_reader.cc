@@ -11,21 +11,6 @@
 namespace ferry::pt2 {
 namespace {
 
-// "torch.ops.aten.add.Tensor" is "aten::add.Tensor"; "_operator.add",
-// "math.trunc" and "torch.sym_max" are in the namespace `python`.
-std::string OperatorName(std::string_view target) {
-  const bool is_operator = absl::ConsumePrefix(&target, "torch.ops.");
-  const size_t dot = target.find('.');
-  const std::string_view space = target.substr(0, dot);
-  const bool builtin = space == "_operator" || space == "math" ||
-                       space == "torch" || space == "builtins";
-  return absl::StrCat(
-      !is_operator && builtin ? "python"
-      : space == "ferry"      ? "custom_ferry"
-                              : space,
-      "::", absl::StripSuffix(target.substr(dot + 1), ".default"));
-}
-
 // The operators that autocast runs in its 16-bit type.
 bool RunsNarrow(std::string_view op) {
   constexpr std::string_view kNames[] = {"_convolution",
@@ -56,6 +41,21 @@ bool RunsNarrow(std::string_view op) {
 }
 
 }  // namespace
+
+std::string OperatorName(std::string_view target) {
+  if (absl::ConsumePrefix(&target, "torch._functorch.predispatch."))
+    return absl::StrCat(kFunctorchPrefix, target);
+  const bool is_operator = absl::ConsumePrefix(&target, "torch.ops.");
+  const size_t dot = target.find('.');
+  const std::string_view space = target.substr(0, dot);
+  const bool builtin = space == "_operator" || space == "math" ||
+                       space == "torch" || space == "builtins";
+  return absl::StrCat(
+      !is_operator && builtin ? "python"
+      : space == "ferry"      ? "custom_ferry"
+                              : space,
+      "::", absl::StripSuffix(target.substr(dot + 1), ".default"));
+}
 
 std::string_view NameOf(const Json& tagged) {
   const Json payload = tagged.tagged().second;
@@ -89,24 +89,54 @@ void GraphReader::ReadNode(const Json& node) {
   if (LocationPtr location = context_.locations.Of(node["metadata"]))
     location_ = std::move(location);
   if (op.starts_with("higher_order::") && ReadHigherOrder(op, node)) return;
-  auto read = std::make_unique<Node>(Node{.op = op, .location = location_});
-  for (const Json& input : node["inputs"].items()) {
+  if (ReadIndirectCall(op, node)) return;
+  Append(ReadCall(op, node["inputs"].items()), node["outputs"].items());
+}
+
+Node GraphReader::ReadCall(std::string_view op, std::span<const Json> inputs) {
+  Node call = {.op = op};
+  for (const Json& input : inputs) {
     const std::string_view name = input["name"].text();
     // The names of Python's own parameters vary between versions.
     if (name.empty() || op.starts_with("python::")) {
-      read->args.push_back(ReadArg(input["arg"]));
+      call.args.push_back(ReadArg(input["arg"]));
     } else {
-      read->attrs.push_back({std::string(name), ReadArg(input["arg"])});
+      call.attrs.push_back({std::string(name), ReadArg(input["arg"])});
     }
   }
-  if (!context_.wrappers.empty() && ReadUseOfWrapper(node, *read)) return;
-  if (ReadUseOfSparse(node, *read)) return;
-  AddOutputs(node, *read);
-  if (autocast_) CastForAutocast(*read);
-  block_.nodes.push_back(std::move(read));
+  return call;
 }
 
-bool GraphReader::ReadUseOfWrapper(const Json& source, const Node& node) {
+void GraphReader::Append(Node call, std::span<const Json> declared) {
+  if (!context_.wrappers.empty() && ReadUseOfWrapper(declared, call)) return;
+  if (ReadUseOfSparse(declared, call)) return;
+  Append(std::move(call), OutputsOf(declared));
+}
+
+Node& GraphReader::Append(Node call, Outputs outputs) {
+  auto node = std::make_unique<Node>(std::move(call));
+  node->location = location_;
+  for (auto& [name, type] : outputs) {
+    Value* output = node->AddOutput(std::move(type));
+    if (name.empty()) continue;
+    output->name = context_.names.Take(std::string(name));
+    values_[name] = output;
+  }
+  if (const absl::Status status = context_.vmaps.Rewrite(*node, block_);
+      !status.ok()) {
+    Fail(status.message());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value* output = node->output(i);
+    if (!output->type.number && !context_.vmaps.IsBatched(output))
+      context_.metas[output] = tensor_metas_[outputs[i].first];
+  }
+  if (autocast_ && node->regions.empty()) CastForAutocast(*node);
+  return *block_.nodes.emplace_back(std::move(node));
+}
+
+bool GraphReader::ReadUseOfWrapper(std::span<const Json> declared,
+                                   const Node& node) {
   auto wrapper = context_.wrappers.end();
   node.ForEachLeaf([&](const Arg& leaf) {
     if (std::string_view name = leaf.text();
@@ -124,7 +154,7 @@ bool GraphReader::ReadUseOfWrapper(const Json& source, const Node& node) {
     return true;
   }
   const std::string inner = absl::StrCat(name, ".", node.attr("attr").text());
-  Arg& result = values_[NameOf(source["outputs"].at(0))];
+  Arg& result = values_[declared.empty() ? "" : NameOf(declared[0])];
   if (context_.wrappers.contains(inner)) {
     result = absl::StrCat(kWrapperMark, inner);
   } else if (context_.wrapped.contains(inner)) {
@@ -135,13 +165,11 @@ bool GraphReader::ReadUseOfWrapper(const Json& source, const Node& node) {
   return true;
 }
 
-std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(
-    const Json& node) {
-  std::vector<std::pair<std::string_view, Type>> outputs;
+GraphReader::Outputs GraphReader::OutputsOf(std::span<const Json> declared) {
+  Outputs outputs;
   const auto add_tensor = [&](std::string_view name) {
     outputs.emplace_back(name, context_.sizes.TypeOf(tensor_metas_[name]));
   };
-  const std::vector<Json> declared = node["outputs"].items();
   for (const Json& output : declared) {
     const auto [kind, payload] = output.tagged();
     if (kind == "as_tensors") {
@@ -158,15 +186,6 @@ std::vector<std::pair<std::string_view, Type>> GraphReader::OutputsOf(
     }
   }
   return outputs;
-}
-
-void GraphReader::AddOutputs(const Json& source, Node& node) {
-  for (auto& [name, type] : OutputsOf(source)) {
-    Value* output =
-        node.AddOutput(std::move(type), context_.names.Take(std::string(name)));
-    values_[name] = output;
-    if (!output->type.number) context_.metas[output] = tensor_metas_[name];
-  }
 }
 
 // Autocast leaves no nodes: its casts show only in the type of the result.

@@ -1,8 +1,10 @@
 #ifndef FERRY_CORE_FRONTENDS_PT2_GRAPH_READER_H_
 #define FERRY_CORE_FRONTENDS_PT2_GRAPH_READER_H_
 
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,6 +12,7 @@
 #include "ferry/core/frontends/pt2/locations.h"
 #include "ferry/core/frontends/pt2/sizes.h"
 #include "ferry/core/frontends/pt2/subclasses.h"
+#include "ferry/core/frontends/pt2/vmaps.h"
 #include "ferry/core/io/json.h"
 #include "ferry/core/ir/graph.h"
 #include "ferry/core/ir/unique_names.h"
@@ -33,6 +36,7 @@ struct ReadContext {
   int condition_depth = 0;
   // What the file records about each tensor that is an input or is computed.
   absl::flat_hash_map<const Value*, Json> metas;
+  Vmaps vmaps;
 };
 
 // Appends the nodes of one graph of the file to a block.
@@ -49,17 +53,22 @@ class GraphReader {
   std::vector<Value*> ValuesIn(const Json& arguments) const;
 
  private:
+  // The name and recorded type of each output of a node.
+  using Outputs = std::vector<std::pair<std::string_view, Type>>;
+
   void ReadNode(const Json& node);
+  Node ReadCall(std::string_view op, std::span<const Json> inputs);
+  // Appends a call, with the outputs that the file declares for it.
+  void Append(Node call, std::span<const Json> declared);
+  Node& Append(Node call, Outputs outputs);
   // Whether the node takes a wrapper, and so is not to be appended.
-  bool ReadUseOfWrapper(const Json& source, const Node& node);
+  bool ReadUseOfWrapper(std::span<const Json> declared, const Node& node);
   // The same for a node that makes or takes a sparse tensor; in sparse.cc.
-  bool ReadUseOfSparse(const Json& source, const Node& node);
+  bool ReadUseOfSparse(std::span<const Json> declared, const Node& node);
   Arg ReadArg(std::string_view kind, const Json& payload);
   Arg ReadArg(const Json& tagged);
   Arg Lookup(std::string_view name);
-  // The name and recorded type of each output of a node.
-  std::vector<std::pair<std::string_view, Type>> OutputsOf(const Json& node);
-  void AddOutputs(const Json& source, Node& node);
+  Outputs OutputsOf(std::span<const Json> declared);
   void CastForAutocast(Node& node);
   void Fail(std::string_view problem);
 
@@ -70,12 +79,23 @@ class GraphReader {
                           Block& block);
   void Return(const std::vector<Arg>& results, Block& block);
   std::vector<Arg> ListOf(const Json& argument);
-  void ReadWrapper(const Json& node, const Arguments& args, size_t graph_index);
+  void ReadWrapper(const Json& node, const Json& graph,
+                   std::span<const Json> arguments);
   Node ReadCond(const Arguments& args);
-  Node ReadWhile(const Arguments& args);
+  Node ReadWhile(const Arguments& args, bool stacks);
+  Node ReadStackingWhile(const Arguments& args);
+  Node LoopOver(const std::vector<Arg>& sequences,
+                const std::vector<Arg>& initial, std::vector<Arg>& params);
   Node ReadScan(const Json& graph, const std::vector<Arg>& initial,
                 const std::vector<Arg>& sequences,
                 const std::vector<Arg>& extra);
+  Node ReadAssociativeScan(const Arguments& args);
+  Value* SliceOf(const Arg& sequence, const Arg& index, Block& block);
+
+  // These are in indirect_calls.cc.
+  bool ReadIndirectCall(std::string_view op, const Json& node);
+  void ReadOutDType(std::span<const Json> inputs, const Json& node);
+  void ReadForeach(std::string_view op, const Json& node);
 
   ReadContext& context_;
   Json graph_;
@@ -85,6 +105,10 @@ class GraphReader {
   absl::flat_hash_map<std::string_view, Json> tensor_metas_;
   absl::flat_hash_map<std::string_view, Arg> values_;
 };
+
+// "torch.ops.aten.add.Tensor" is "aten::add.Tensor"; "_operator.add",
+// "math.trunc" and "torch.sym_max" are in the namespace `python`.
+std::string OperatorName(std::string_view target);
 
 // The name of a graph's input or a node's output; empty for a literal.
 std::string_view NameOf(const Json& tagged);

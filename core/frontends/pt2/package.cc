@@ -1,5 +1,6 @@
 #include "ferry/core/frontends/pt2/package.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -106,6 +107,20 @@ absl::Status AddTensors(ZipArchive& archive, std::string_view model,
   return absl::OkStatus();
 }
 
+absl::Status NoGraph(const ZipArchive& archive) {
+  const bool is_compiled =
+      std::ranges::any_of(archive.names(), [](std::string_view name) {
+        return name.starts_with("data/aotinductor/");
+      });
+  return absl::InvalidArgumentError(
+      is_compiled
+          ? "the archive has no graph, only AOTInductor's compiled code. Save "
+            "the program with torch.export.save"
+          : "the archive has no graph. torch.export.save leaves such a file "
+            "when it raises an error: save the program again, and see that the "
+            "call succeeds");
+}
+
 absl::StatusOr<std::string> ModelName(const ZipArchive& archive) {
   std::vector<std::string> models;
   for (std::string_view name : archive.names()) {
@@ -115,12 +130,10 @@ absl::StatusOr<std::string> ModelName(const ZipArchive& archive) {
     }
   }
   if (models.size() == 1) return models[0];
+  if (models.empty()) return NoGraph(archive);
   return absl::InvalidArgumentError(absl::StrCat(
-      models.empty() ? "the archive has no graph, as when it holds only "
-                       "AOTInductor's compiled code"
-                     : absl::StrCat("the archive has several models (",
-                                    absl::StrJoin(models, ", "), ")"),
-      ". Save one program with torch.export.save"));
+      "the archive has several models (", absl::StrJoin(models, ", "),
+      "). Save one program with torch.export.save"));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/frontends/pt2/graph_reader.h"
 #include "ferry/core/frontends/pt2/package.h"
+#include "ferry/core/frontends/pt2/region_writes.h"
 #include "ferry/core/frontends/pt2/sample_inputs.h"
 #include "ferry/core/frontends/pt2/signature.h"
 #include "ferry/core/frontends/sparse_calls.h"
@@ -59,6 +60,7 @@ class ProgramReader {
     }
     sizes_.DeclareBranchGuards();
     FERRY_RETURN_IF_ERROR(RemoveSparseTensors(program_.graph));
+    HoistWritesToOperands(program_.graph);
     PinLayouts(program_, [&](const Value& value) { return LayoutOf(value); });
     return std::move(program_);
   }
@@ -164,7 +166,7 @@ class ProgramReader {
     const std::vector<Json> specs = specs_["input_specs"].items();
     for (size_t i = 0; i < specs.size(); ++i) {
       const auto [kind, spec] = specs[i].tagged();
-      // Objects and effect tokens go only to operators that will be refused.
+      // Nothing reads an effect token, and operators on objects are refused.
       if (kind != "parameter" && kind != "buffer" && kind != "tensor_constant")
         continue;
       const std::string_view name = spec[absl::StrCat(kind, "_name")].text();
@@ -196,6 +198,7 @@ class ProgramReader {
       if (!value->type.known() || value->type.number) return value;
       return graph.Append("aten::clone", {value}, {value->type})->output();
     };
+    Tree gradients = {Tree::Kind::kDict, "grad"};
     size_t leaf = 0;
     for (size_t i = 0; i < specs.size(); ++i) {
       auto [kind, spec] = specs[i].tagged();
@@ -206,8 +209,15 @@ class ProgramReader {
           return Malformed("it mutates something that is not among its inputs");
         }
         writes.emplace_back(target, snapshot(outputs[i]));
-      } else if (kind == "user_output" && leaf < leaves.size()) {
-        if (outputs[i].is_none()) {
+      } else if (kind.starts_with("gradient_to_")) {
+        kind.remove_prefix(std::string_view("gradient_to_").size());
+        gradients.children.push_back(
+            {.key = std::string(spec[absl::StrCat(kind, "_name")].text())});
+        graph.results.push_back(reader.ValueOf(outputs[i]));
+      } else if ((kind == "user_output" || kind == "loss_output") &&
+                 leaf < leaves.size() && gradients.children.empty()) {
+        // A string is fixed at capture, so the caller needs no output for it.
+        if (outputs[i].is_none() || spec["arg"]["as_string"]) {
           leaves[leaf]->kind = Tree::Kind::kAbsent;
         } else {
           graph.results.push_back(writes.empty() ? reader.ValueOf(outputs[i])
@@ -223,6 +233,10 @@ class ProgramReader {
       graph.Append("aten::copy_", {target, value}, {});
     if (leaf != leaves.size())
       return Malformed("it has fewer outputs than its signature");
+    if (!gradients.children.empty()) {
+      program_.outputs.key = "output";
+      program_.outputs = {Tree::Kind::kDict, "", {program_.outputs, gradients}};
+    }
     return absl::OkStatus();
   }
 
@@ -258,8 +272,7 @@ absl::StatusOr<Program> ReadProgram(ZipArchive& archive) {
                          ReadSignature(root["graph_module"]));
   FERRY_ASSIGN_OR_RETURN(Program program,
                          ProgramReader(root, package).Read(signature));
-  FERRY_RETURN_IF_ERROR(ReadSampleInputs(package.sample_inputs,
-                                         signature.takes_records, program));
+  ReadSampleInputs(package.sample_inputs, program);
   return program;
 }
 

@@ -3,8 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "ferry/core/base/cause.h"
-#include "ferry/core/base/text.h"
 #include "ferry/core/io/torch_save.h"
 
 namespace ferry::pt2 {
@@ -36,32 +34,29 @@ bool Fits(const HostTensor& tensor, const Type& type, const ShapeEnv& sizes) {
 
 }  // namespace
 
-absl::Status ReadSampleInputs(const Bytes& file, bool takes_records,
-                              Program& program) {
-  if (file.size() == 0) return absl::OkStatus();
-  const absl::StatusOr<Pickle> pickle =
-      ReadTorchSave(file, [&](std::string_view) { return takes_records; });
-  if (HasCause(pickle.status(), Cause::kTensorHasNoData))
-    return absl::OkStatus();  // Fake tensors.
-  if (!pickle.ok()) return WithContext(pickle.status(), "the sample inputs");
+void ReadSampleInputs(const Bytes& file, Program& program) {
+  // Any class may hold or annotate a tensor, as a defaultdict or mark_dynamic's
+  // ranges do. Its instances are only searched for tensors.
+  const absl::StatusOr<Pickle> pickle = ReadTorchSave(
+      file, [](std::string_view) { return true; }, /*allows_calls=*/true);
+  if (!pickle.ok()) return;
   const std::vector<HostTensor> tensors = TensorsIn(*pickle);
   std::vector<HostTensor> examples;
   auto next = tensors.begin();
   for (const auto& input : program.graph.params) {
     if (input->type.number) {
       const SymbolInfo* symbol = program.sizes.Find(input->name);
-      if (symbol == nullptr || !symbol->example) return absl::OkStatus();
+      if (symbol == nullptr || !symbol->example) return;
       examples.push_back(
           HostTensor::FromInts(input->dtype(), {}, {&*symbol->example, 1}));
     } else if (next != tensors.end() &&
                Fits(*next, input->type, program.sizes)) {
       examples.push_back(*next++);
     } else {
-      return absl::OkStatus();
+      return;
     }
   }
   program.examples = std::move(examples);
-  return absl::OkStatus();
 }
 
 }  // namespace ferry::pt2

@@ -26,14 +26,12 @@ std::vector<std::string> KeysOf(const Json& node, const Json& named_tuples) {
 }
 
 // The JSON parser bounds the depth.
-Tree TreeOf(const Json& node, const Json& named_tuples, bool& has_records) {
+Tree TreeOf(const Json& node, const Json& named_tuples) {
   const std::string_view type = node["type"].text();
   if (type.empty()) return {};
-  has_records |=
-      !type.starts_with("builtins.") && type != "collections.OrderedDict";
   Tree tree = {Tree::Kind::kSequence};
   for (const Json& child : node["children_spec"].items()) {
-    tree.children.push_back(TreeOf(child, named_tuples, has_records));
+    tree.children.push_back(TreeOf(child, named_tuples));
   }
   const std::vector<std::string> keys = KeysOf(node, named_tuples);
   if (keys.empty() || keys.size() != tree.children.size()) return tree;
@@ -55,9 +53,8 @@ absl::StatusOr<Signature> ReadSignature(const Json& graph_module) {
   const auto in_spec = JsonDocument::Parse(call["in_spec"].text());
   const auto out_spec = JsonDocument::Parse(call["out_spec"].text());
   Signature signature = {.inputs = {Tree::Kind::kDict}};
-  const Tree both = in_spec.ok() ? TreeOf(in_spec->root().at(1), named_tuples,
-                                          signature.takes_records)
-                                 : Tree();
+  const Tree both =
+      in_spec.ok() ? TreeOf(in_spec->root().at(1), named_tuples) : Tree();
   if (both.children.size() != 2 || !out_spec.ok()) {
     return absl::InvalidArgumentError(
         "the graph does not say how its inputs and outputs nest");
@@ -71,8 +68,7 @@ absl::StatusOr<Signature> ReadSignature(const Json& graph_module) {
   }
   for (const Tree& keyword : both.children[1].children)
     arguments.push_back(keyword);
-  bool ignored = false;
-  signature.outputs = TreeOf(out_spec->root().at(1), named_tuples, ignored);
+  signature.outputs = TreeOf(out_spec->root().at(1), named_tuples);
   return signature;
 }
 

@@ -13,8 +13,6 @@ namespace ferry::pt2 {
 struct Signature {
   Tree inputs;  // A dict of the arguments by name.
   Tree outputs;
-  // Whether an input is an instance of a class, such as a named tuple.
-  bool takes_records = false;
 };
 
 absl::StatusOr<Signature> ReadSignature(const Json& graph_module);

@@ -43,14 +43,19 @@ class BlockEmitter : public SparseEmitter {
 
 }  // namespace
 
-bool GraphReader::ReadUseOfSparse(const Json& source, const Node& node) {
+bool GraphReader::ReadUseOfSparse(std::span<const Json> declared,
+                                  const Node& node) {
   bool sparse = MakesSparse(node.op) || !node.attr("layout").is_none();
   node.ForEachOperand([&](Value* operand) { sparse |= IsSparse(operand); });
   if (!sparse) return false;
+  node.ForEachOperand([&](const Value* operand) {
+    if (context_.vmaps.IsBatched(operand))
+      Fail("sparse tensors are not supported inside vmap. Use dense ones");
+  });
   const size_t old_nodes = block_.nodes.size();
   BlockEmitter emitter(block_, location_, context_.status);
   const Arg result = CallOnSparse(emitter, node.op, node.args, node.attrs);
-  const auto outputs = OutputsOf(source);
+  const auto outputs = OutputsOf(declared);
   if (outputs.empty()) return true;
   const auto& [name, type] = outputs[0];
   values_[name] = result;

@@ -8,6 +8,7 @@ ferry_library(
     copts = ["-O1"],
     visibility = [
         "//core/frontends:__pkg__",
+        "//core/frontends/pt2:__pkg__",
         "//tests/fuzz:__pkg__",
     ],
     deps = [

@@ -1,5 +1,7 @@
 // Scaled dot-product attention, and the fused layers made of it.
 
+#include "ferry/core/ops/aten/attention.h"
+
 #include <optional>
 #include <string>
 #include <utility>
@@ -7,13 +9,27 @@
 #include "ferry/core/ops/families.h"
 
 namespace ferry::ops {
-namespace {
 
-// Each key head serves a run of adjacent query heads.
 Val ForEachQueryHead(const Val& x, const Val& query) {
   if (x.size(-3) == query.size(-3)) return x;
   return x.Call("repeat_interleave",
                 {FloorDiv(query.size(-3), x.size(-3)), -3});
+}
+
+Val ScaledScores(const Val& query, const Val& key, const Arg& scale) {
+  Builder& b = query.builder();
+  const Val factor = scale.is_none()
+                         ? b.Tensor(query.size(-1), query.dtype()).Call("rsqrt")
+                         : b.Tensor(scale, query.dtype());
+  return MatMul(query * factor, key.Transpose(-1, -2));
+}
+
+namespace {
+
+Val CausalMask(const Val& query, const Val& key) {
+  return query.builder()
+      .Full({query.size(-2), key.size(-2)}, -kInfinity, query.dtype())
+      .Call("triu", {1});
 }
 
 Val Attention(const Call& c, bool grouped) {
@@ -43,9 +59,7 @@ Val Attention(const Call& c, bool grouped) {
   if (mask) {
     if (mask.dtype() == DType::kBool) mask = Where(mask, 0.0, -kInfinity);
     mask = mask.To(dtype).Call("atleast_2d");
-    if (std::exchange(causal, false))
-      mask = mask + b.Full({query.size(-2), key.size(-2)}, -kInfinity, dtype)
-                        .Call("triu", {1});
+    if (std::exchange(causal, false)) mask = mask + CausalMask(query, key);
   }
   const auto attend = [&](const Val& values) {
     return query.Call("ferry::attention",
@@ -67,6 +81,26 @@ Val Attention(const Call& c, bool grouped) {
   // A query that may see no key gives zeros, where softmax gives NaN.
   return mask ? Where((~Equal(mask, -kInfinity)).Any({-1}, true), output, 0)
               : output;
+}
+
+// Attention written out, with its weights. Even a bool mask is added.
+Arg MathAttention(const Call& c) {
+  Builder& b = c.builder();
+  if (c.has("dropout_mask")) b.Unsupported("a given dropout mask");
+  const Val query = c.self().Widened();
+  Val key = c.tensor("key").Widened(), value = c.tensor("value").Widened();
+  if (c.flag("enable_gqa")) {
+    key = ForEachQueryHead(key, query);
+    value = ForEachQueryHead(value, query);
+  }
+  Val scores = ScaledScores(query, key, c.arg("scale"));
+  if (c.has("attn_mask"))
+    scores = scores + c.tensor("attn_mask").To(query.dtype());
+  if (c.flag("is_causal")) scores = scores + CausalMask(query, key);
+  const Val shares = scores.Call("_safe_softmax", {-1})
+                         .Call("dropout", {c.arg("dropout_p"), true});
+  return Tuple({MatMul(shares, value).To(c.self().dtype()),
+                shares.To(c.self().dtype())});
 }
 
 // [batch, position, width] as [batch, head, position, size].
@@ -145,6 +179,14 @@ constexpr OpDef kAttentionOps[] = {
         "f64[2,1,2,2], f64[1,2,3,2], f64[3,2]; "
         "f32[1,2,2,2], f32[1,1,2,2], f32[1,1,2,2], None, 1.0, enable_gqa=True",
         [](const Call& c) { return Attention(c, c.flag("enable_gqa")); }),
+    Composite("_scaled_dot_product_attention_math(Tensor query, Tensor key, "
+              "Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, "
+              "bool is_causal=False, Tensor? dropout_mask=None, *, "
+              "float? scale=None, bool enable_gqa=False)",
+              "f32[1,2,2], f32[1,3,2], f32[1,3,1], bool[2,3]{1,0,1,0,0,0}; "
+              "f32[1,2,2,2], f32[1,1,3,2], f32[1,1,3,2], None, 0.0, True, "
+              "scale=0.3, enable_gqa=True",
+              MathAttention),
     // Its second result serves only the backward pass.
     Composite(
         "_scaled_dot_product_flash_attention_for_cpu(Tensor query, "

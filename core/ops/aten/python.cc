@@ -25,6 +25,10 @@ Arg OnReals(const Call& c, std::string_view op) {
   return AsNumber(c.self().To(DType::kF64).Call(op, {c.arg(1)}));
 }
 
+Arg OnReal(const Call& c, std::string_view op) {
+  return AsNumber(c.self().To(DType::kF64).Call(op));
+}
+
 template <typename Result>
 Arg Binary(const Call& c, Result (*on_sizes)(const Expr&, const Expr&),
            std::string_view op) {
@@ -169,9 +173,28 @@ constexpr OpDef kPythonOps[] = {
               [](const Call& c) { return c.arg(0); }),
     Composite("python::sym_float(Scalar a)", "2",
               [](const Call& c) { return AsNumber(c.self().To(DType::kF64)); }),
-    Composite(
-        "python::sym_sqrt|sqrt(Scalar a)", "2",
-        [](const Call& c) { return AsNumber(Sqrt(c.self().To(DType::kF64))); }),
+    Composite("python::sqrt|sym_sqrt|_sym_sqrt(Scalar a)", "2",
+              [](const Call& c) { return OnReal(c, "sqrt"); }),
+    Composite("python::sin|_sym_sin(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "sin"); }),
+    Composite("python::cos|_sym_cos(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "cos"); }),
+    Composite("python::tan|_sym_tan(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "tan"); }),
+    Composite("python::sinh|_sym_sinh(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "sinh"); }),
+    Composite("python::cosh|_sym_cosh(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "cosh"); }),
+    Composite("python::tanh|_sym_tanh(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "tanh"); }),
+    Composite("python::asin|_sym_asin(Scalar a)", "0.5",
+              [](const Call& c) { return OnReal(c, "asin"); }),
+    Composite("python::acos|_sym_acos(Scalar a)", "0.5",
+              [](const Call& c) { return OnReal(c, "acos"); }),
+    Composite("python::atan|_sym_atan(Scalar a)", "0.5",
+              [](const Call& c) { return OnReal(c, "atan"); }),
+    Composite("python::log2|_sym_log2(Scalar a)", "3",
+              [](const Call& c) { return OnReal(c, "log2"); }),
     Composite("python::trunc|sym_int(Scalar a)", "-2.5",
               [](const Call& c) { return Rounded(c, "trunc"); }),
     Composite("python::floor(Scalar a)", "-2.5",

@@ -176,7 +176,7 @@ class Call:
             elif self._is_cache(leaf):
                 name = _caches.OUTPUT_NAME if caches == 1 else path
                 outputs += _named_leaves({name: _caches.layers_of(leaf, path)})
-            elif leaf is not None:
+            elif not isinstance(leaf, str | None):
                 raise CaptureError(
                     f"the model returns {path} as a {type(leaf).__name__}, which is not made of "
                     "tensors\n  Have the model leave it out, "
