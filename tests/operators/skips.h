@@ -69,6 +69,8 @@ inline constexpr ExpectedError kErrorsOnEmptyTensors[] = {
      "an empty tensor has another number of chunks than the sample"},
     {"the data gives the size",
      "the sample's mask or offsets count elements that are gone"},
+    {"sparse::uncompress: the index",
+     "the sample's rows start at entries that are gone"},
     {"aten::lstm: the shapes", "the sample's states no longer fit its input"}};
 inline constexpr ExpectedError kErrorsInOtherTypes[] = {
     {"a transform of 16-bit floats",

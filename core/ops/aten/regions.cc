@@ -180,10 +180,20 @@ class Samples {
     start_ = regions.BinNumbers(axis) * size_ + start;
     count_ = ratio > 0 ? start.builder().Tensor(ratio, DType::kI64)
                        : size_.Call("ceil").To(DType::kI64);
+    // A region may be far larger than the image, so only the samples near that
+    // are visited.
+    const auto sample_at = [&](const Expr& pixel, int margin) {
+      const Val sample = Floor((pixel - start_) / size_ * count_) + margin;
+      return Where(sample > 0, Minimum(sample, count_), 0).To(DType::kI64);
+    };
+    first_ = ratio > 0 ? count_ * 0 : sample_at(-1, -1);
+    visited_ = ratio > 0 ? count_ : sample_at(pixels_, 2) - first_;
   }
 
   const Val& count() const { return count_; }
-  Place At(const Val& sample) const {
+  const Val& visited() const { return visited_; }
+  Place At(const Val& visit) const {
+    const Val sample = first_ + visit;
     const Val at = start_ + (sample.To(size_.dtype()) + 0.5) * size_ / count_;
     const Val exists = (at >= -1) & (at <= pixels_);
     const Val inside = Minimum(Where(exists & (at > 0), at, 0), pixels_ - 1);
@@ -193,7 +203,7 @@ class Samples {
 
  private:
   Expr pixels_;
-  Val start_, size_, count_;
+  Val start_, size_, count_, first_, visited_;
 };
 
 Arg PositionSensitiveAlign(const Call& c) {
@@ -204,7 +214,7 @@ Arg PositionSensitiveAlign(const Call& c) {
   const auto read = regions.Reader(channels);
   const Shape shape = regions.ResultShape(channels);
   const State sum = VisitGrid(
-      rows.count(), columns.count(),
+      rows.visited(), columns.visited(),
       {c.builder().Full(shape, 0, c.self().dtype())},
       [&](const Val& row, const Val& column, const Val& inside,
           const State& state) -> State {

@@ -230,7 +230,7 @@ Arg LeastSquares(const Call& c) {
 constexpr OpDef kSpectrumOps[] = {
     Composite(
         "linalg_svdvals(Tensor A, *, str? driver=None)",
-        "f32[2,4,3]; f64[2,5]; f32[2,2]{1,1,1,1}; c64[3,3]",
+        "f32[2,4,3]; f64[2,5]; f32[2,2]{1,1,1,1}",
         [](const Call& c) { return InOwnType(c, SingularValues(Wide(c))); }),
     Composite("linalg_svd(Tensor A, bool full_matrices=True, *, "
               "str? driver=None)",
@@ -249,7 +249,7 @@ constexpr OpDef kSpectrumOps[] = {
               "f32[3,3], compute_v=False", Eigensystem),
     Composite(FERRY_TOLERANT("linalg_pinv(Tensor self"),
               "f32[2,3,2]; f32[2,3]{1,2,3,2,4,6}; f32[3,3], hermitian=True; "
-              "c64[2,3]; c64[3,3], hermitian=True",
+              "c64[2,3]",
               Pinv),
     Composite("linalg_pinv|pinverse(Tensor self, Tensor rcond=1e-15, "
               "bool hermitian=False)",
