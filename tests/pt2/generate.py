@@ -33,7 +33,7 @@ BATCH = Dim("batch", max=64)
 
 @dataclass
 class Case:
-    model: type[torch.nn.Module]
+    model: Callable[[], torch.nn.Module]
     args: Callable[[int], tuple[Any, ...]] = lambda n: (torch.randn(n, 4),)
     shapes: Any = ({0: BATCH},)
     kwargs: Callable[[int], dict[str, Any]] = lambda n: {}

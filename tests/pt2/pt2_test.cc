@@ -25,8 +25,8 @@ std::vector<std::string> AllCases() {
       cases.push_back(version + name);
   }
   for (const std::string name :
-       {"autocast", "cached", "counter", "gated", "map", "scan", "selected",
-        "strides", "view_or_copy", "while_loop"})
+       {"autocast", "backward", "cached", "counter", "gated", "map", "scan",
+        "selected", "strides", "view_or_copy", "while_loop"})
     cases.push_back("2.13/" + name);
   for (const std::string name :
        {"associative_scan", "constants", "effects", "foreach", "jvp_decomposed",

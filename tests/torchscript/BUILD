@@ -23,6 +23,7 @@ ferry_test(
     name = "torchscript_test",
     size = "medium",
     srcs = [
+        "gradients_test.cc",
         "programs_test.cc",
         "quantized_test.cc",
         "torchscript_test.cc",

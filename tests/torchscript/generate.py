@@ -358,7 +358,7 @@ def without_folders(debug: bytes) -> bytes:
     """Saved models name their source files by absolute paths. Only a script's text has offsets."""
     marker, strings, ranges = pickle.loads(debug)
     short = [
-        re.sub(r"/\S*/(?:site-packages/|(?=(?:generate\w*|models)\.py))", "", text)
+        re.sub(r"/\S*/(?:site-packages/|(?=(?:generate\w*|\w*models)\.py))", "", text)
         for text in strings
     ]
     return pickle.dumps((marker, tuple(short), ranges), protocol=2)

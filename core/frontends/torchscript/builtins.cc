@@ -110,8 +110,8 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
   if (std::optional<Datum> result = CallOnQuantized(machine, op, args))
     return *std::move(result);
   for (const auto group :
-       {CallOnEnvironment, CallOnAnything, CallOnText, CallOnDicts, CallOnLists,
-        CallOnNumbers, CallOnTensors}) {
+       {CallOnNested, CallOnAutograd, CallOnEnvironment, CallOnAnything,
+        CallOnText, CallOnDicts, CallOnLists, CallOnNumbers, CallOnTensors}) {
     if (std::optional<Datum> result = group(machine, name, args))
       return *std::move(result);
   }

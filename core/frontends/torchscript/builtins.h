@@ -41,6 +41,10 @@ std::optional<Datum> CallByName(std::span<const Method> methods,
                                 const Arguments& args);
 
 // These take the name without `torch.` or `ops.prim.`.
+std::optional<Datum> CallOnNested(Machine& machine, std::string_view name,
+                                  const Arguments& args);
+std::optional<Datum> CallOnAutograd(Machine& machine, std::string_view name,
+                                    const Arguments& args);
 std::optional<Datum> CallOnEnvironment(Machine& machine, std::string_view name,
                                        const Arguments& args);
 std::optional<Datum> CallOnText(Machine& machine, std::string_view name,

@@ -18,7 +18,6 @@ constexpr std::pair<std::string_view, bool> kFlags[] = {
     {"is_mps", false},
     {"is_xpu", false},
     {"is_meta", false},
-    {"is_nested", false},
     {"is_sparse", false},
     {"is_sparse_csr", false},
     {"is_mkldnn", false},
@@ -26,23 +25,28 @@ constexpr std::pair<std::string_view, bool> kFlags[] = {
     {"_get_tracing_state", false}};
 
 // Stock layers ask about gradients only to choose a fused path with the same
-// results. Their answers keep them off it.
+// results. Their answers keep them off it, unless the input is nested and has
+// no other. Only TransformerEncoder's results differ: it answers as in
+// inference, unless the code itself takes gradients.
 Datum IsGradEnabled(Machine& machine, const Arguments&) {
-  return machine.in_stock_layer() ? Datum::Number(true)
-                                  : machine.grad_mode()->entries.items[0];
+  const Datum& mode = machine.grad_mode()->entries.items[0];
+  if (!machine.in_stock_layer()) return mode;
+  if (machine.fast_paths().decides_nesting)
+    return machine.gradients().changed ? mode : Datum::Number(false);
+  return Datum::Number(!machine.fast_paths().saw_nested);
 }
 
-Datum RequiresGrad(Machine& machine, const Arguments& args) {
+Datum SavedWithGrad(Machine& machine, const Arguments& args) {
   if (!args[0].is_tensor()) return machine.Fail("a tensor is needed");
   const Value* tensor = args[0].arg.value();
   const DType dtype = machine.TypeOf(args[0]).dtype;
   if (!IsFloat(dtype) && !IsComplex(dtype)) return Datum::Number(false);
   if (machine.in_stock_layer())
     return Datum::Number(tensor->constant() != nullptr);
-  const Machine::Gradients& gradients = machine.gradients();
+  const AutogradState& gradients = machine.gradients();
   const bool is_leaf = tensor->constant() != nullptr ||
                        (tensor->producer == nullptr && tensor->type.known());
-  if (gradients.changed || (!is_leaf && !gradients.required.empty())) {
+  if (!is_leaf && !gradients.required.empty()) {
     return machine.Unsupported(
         "asking whether a computed tensor requires gradients");
   }
@@ -56,12 +60,7 @@ constexpr Method kMethods[] = {
        m.heap().Edit(m.grad_mode()).items[0] = m.Truth(args[0]);
        return Datum();
      }},
-    {"requires_grad", RequiresGrad},
-    {"requires_grad_",
-     [](Machine& m, const Arguments& args) {
-       m.gradients().changed = true;
-       return args[0];
-     }},
+    {"requires_grad", SavedWithGrad},
     // Of a tensor, or by its name.
     {"device",
      [](Machine&, const Arguments& args) {
@@ -76,8 +75,7 @@ std::optional<Datum> CallOnEnvironment(Machine& machine, std::string_view name,
   for (const auto& [flag, value] : kFlags) {
     if (name == flag) return Datum::Number(value);
   }
-  if (name == "detach_" || args.Keyword("requires_grad").is_number())
-    machine.gradients().changed = true;
+  if (name == "detach_") machine.gradients().changed = true;
   return CallByName(kMethods, machine, name, args);
 }
 

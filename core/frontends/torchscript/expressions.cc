@@ -191,7 +191,8 @@ bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
   if (name == "Any") return true;
   if (name == "NoneType" || type.kind == Syntax::kLiteral)
     return datum.is_none();
-  if (name == "Tensor") return datum.is_tensor() || datum.is_quantized();
+  if (name == "Tensor")
+    return datum.is_tensor() || datum.is_quantized() || datum.is_nested();
   if (name == "str" || name == "Device") return datum.is_text();
   if (datum.is_number()) {
     const DType dtype = machine_.TypeOf(datum).dtype;

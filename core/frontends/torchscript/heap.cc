@@ -20,7 +20,11 @@ std::string_view Datum::Describe() const {
                                          "a dict",
                                          "an object",
                                          "a quantized tensor"};
-  return kNames[static_cast<int>(kind)];
+  return is_nested() ? "a nested tensor" : kNames[static_cast<int>(kind)];
+}
+
+bool Datum::is_nested() const {
+  return kind == Kind::kObject && container->type == kNestedTensorType;
 }
 
 Datum Datum::codes() const {

@@ -56,6 +56,9 @@ struct Datum {
   bool is_number() const { return kind == Kind::kNumber; }
   bool is_tensor() const { return kind == Kind::kTensor; }
   bool is_quantized() const { return kind == Kind::kQuantized; }
+  // See nested_tensor.h.
+  static constexpr std::string_view kNestedTensorType = "nested tensor";
+  bool is_nested() const;
   bool is_text() const { return kind == Kind::kString || kind == Kind::kText; }
   bool is_sequence() const {
     return kind == Kind::kTuple || kind == Kind::kList;

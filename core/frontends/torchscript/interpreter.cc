@@ -189,6 +189,7 @@ void Interpreter::Locate(size_t offset) {
   if (frame_.source == nullptr) return;
   SourceMap::Place place = frame_.source->At(offset);
   machine_.set_in_stock_layer(place.in_stock_layer);
+  machine_.fast_paths().decides_nesting |= place.decides_nesting;
   if (place.in_library && frame_.caller != nullptr)
     place.location = *frame_.caller;
   place.location.module = frame_.module;

@@ -59,8 +59,12 @@ Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
   for (const Arg& arg : args) CheckShapeKnown(arg);
   for (const NamedArg& keyword : keywords) CheckShapeKnown(keyword.arg);
   if (!CountSteps(10)) return {};
+  const auto& nodes = builder().block().nodes;
+  const size_t before = nodes.size();
   absl::StatusOr<Arg> result =
       recorder_.Call(op, std::move(args), std::move(keywords), count);
+  if (nodes.size() > before)
+    Update(gradients_.Called(*nodes.back(), grad_mode_->entries.items[0].arg));
   status_.Update(result.status());
   // Each of many results takes about as much memory as a node.
   if (result.ok()) CountSteps(kStepsPerNode * std::ssize(result->items()));

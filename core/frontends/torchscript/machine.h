@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "ferry/core/base/cause.h"
+#include "ferry/core/frontends/torchscript/autograd_state.h"
 #include "ferry/core/frontends/torchscript/heap.h"
 #include "ferry/core/frontends/torchscript/recorder.h"
 
@@ -82,15 +83,20 @@ class Machine {
 
   // Holds what is_grad_enabled gives. In the heap, control flow can change it.
   Container* grad_mode() const { return grad_mode_; }
-  struct Gradients {
-    ValueSet required;     // The tensors that were saved with requires_grad.
-    bool changed = false;  // Whether the code may have set that on any tensor.
-  };
-  Gradients& gradients() { return gradients_; }
+  AutogradState& gradients() { return gradients_; }
 
   // Whether the current line is one of torch.nn's.
   bool in_stock_layer() const { return in_stock_layer_; }
   void set_in_stock_layer(bool inside) { in_stock_layer_ = inside; }
+  // What decides whether such a layer takes its fused path.
+  struct FastPaths {
+    // Whether the current question is TransformerEncoder's, about its input.
+    bool decides_nesting = false;
+    bool saw_nested = false;  // The last answer of `is_nested`.
+    // The padding whose mask was taken to have no gaps.
+    const Value* unchecked_padding = nullptr;
+  };
+  FastPaths& fast_paths() { return fast_paths_; }
 
  private:
   Datum Fail(absl::StatusCode code, std::string_view problem);
@@ -104,7 +110,8 @@ class Machine {
   int64_t steps_ = 0;
   Entries nowhere_;  // What `Edit` gives after an error.
   ValueSet numbers_;
-  Gradients gradients_;
+  AutogradState gradients_;
+  FastPaths fast_paths_;
   bool in_stock_layer_ = false;
   Container* grad_mode_;
 };

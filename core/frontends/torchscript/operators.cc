@@ -80,7 +80,8 @@ void NormalizeTo(Machine& machine, Call& call, const Arguments& given) {
 // The scale of each axis is positional here, and a keyword in the table.
 void NameScales(Call& call) {
   const std::string_view name = call.stem();
-  const size_t first = absl::StrContains(name, "nearest") ? 2 : 3;
+  const size_t first = (absl::StrContains(name, "nearest") ? 2 : 3) +
+                       (name.ends_with("_backward") ? 1 : 0);
   const size_t axes = absl::StrContains(name, "1d")   ? 1
                       : absl::StrContains(name, "2d") ? 2
                                                       : 3;

@@ -14,7 +14,9 @@ Outcome RunInRegion(Machine& machine, Block& block,
   Block* outer = builder.SwitchTo(&block);
   machine.CountSteps(100 + 10 * std::ssize(sizes.symbols()));
   machine.heap().Begin();
+  machine.gradients().enclosing.push_back(outer);
   code();
+  machine.gradients().enclosing.pop_back();
   Outcome outcome = {machine.heap().Undo(), machine.Catch()};
   builder.SwitchTo(outer);
   builder.set_location(location);

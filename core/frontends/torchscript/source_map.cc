@@ -117,6 +117,14 @@ SourceMap::SourceMap(std::string file, std::string_view text,
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '\n') line_starts_.push_back(i + 1);
   }
+  size_t question = 0;
+  for (const size_t start : line_starts_) {
+    const std::string_view line =
+        text.substr(start, text.find('\n', start) - start);
+    if (absl::StrContains(line, "is_grad_enabled(")) question = start;
+    if (absl::StrContains(line, "_nested_tensor_from_mask("))
+      nesting_lines_.insert(question);
+  }
   ReadDebugInfo(debug);
 }
 
@@ -148,6 +156,7 @@ SourceMap::Place SourceMap::At(size_t offset) const {
   place.in_library = IsLibrary(place.location.file);
   place.in_stock_layer = absl::StrContains(place.location.file, "torch/nn/") ||
                          absl::StrContains(place.location.file, "torch\\nn\\");
+  place.decides_nesting = nesting_lines_.contains(next[-1]);
   return place;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ class SourceMap {
     // Whether the line is in one of PyTorch's own files.
     bool in_library = false;
     bool in_stock_layer = false;  // The same for the files of torch.nn.
+    // Whether it asks about gradients just before it may nest a tensor.
+    bool decides_nesting = false;
   };
   Place At(size_t offset) const;
 
@@ -32,6 +35,7 @@ class SourceMap {
   std::string file_;
   std::string_view text_;
   std::vector<size_t> line_starts_;
+  std::set<size_t> nesting_lines_;     // By the offsets of their starts.
   std::map<size_t, Location> ranges_;  // By the offset at which each starts.
 };
 

@@ -147,7 +147,8 @@ constexpr OpDef kActivationOps[] = {
               "f32[2,2]{-inf,-inf,1,-inf}, 1", SafeSoftmax),
     Composite("log_sigmoid_forward(Tensor self)", "f32[3]",
               [](const Call& c) {
-                return Tuple({c.self().Call("log_sigmoid"), {}});
+                return Tuple(
+                    {c.self().Call("log_sigmoid"), Exp(-Abs(c.self()))});
               }),
     Composite("_softmax_backward_data(Tensor grad_output, Tensor output, "
               "int dim, ScalarType input_dtype)",

@@ -103,6 +103,17 @@ Arg MathAttention(const Call& c) {
                 shares.To(c.self().dtype())});
 }
 
+// What a fused kernel keeps for the backward pass; 0 if a query sees no key.
+Val LogSumOfScores(const Call& c) {
+  const Val query = c.self().Widened(),
+            key = ForEachQueryHead(c.tensor("key").Widened(), query);
+  Val scores = ScaledScores(query, key, c.arg("scale"));
+  if (c.has("attn_mask")) scores = scores + c.tensor("attn_mask");
+  if (c.flag("is_causal")) scores = scores + CausalMask(query, key);
+  const Val sums = scores.Call("logsumexp", {Dims{-1}});
+  return Where(Equal(sums, -kInfinity), 0, sums);
+}
+
 // [batch, position, width] as [batch, head, position, size].
 Val ByHead(const Val& x, const Expr& heads) {
   return x.Call("unflatten", {-1, Shape{heads, FloorDiv(x.size(-1), heads)}})
@@ -187,13 +198,14 @@ constexpr OpDef kAttentionOps[] = {
               "f32[1,2,2,2], f32[1,1,3,2], f32[1,1,3,2], None, 0.0, True, "
               "scale=0.3, enable_gqa=True",
               MathAttention),
-    // Its second result serves only the backward pass.
     Composite(
         "_scaled_dot_product_flash_attention_for_cpu(Tensor query, "
         "Tensor key, Tensor value, float dropout_p=0.0, bool is_causal=False, "
         "*, Tensor? attn_mask=None, float? scale=None)",
         "f32[1,1,2,2], f32[1,1,3,2], f32[1,1,3,2]",
-        [](const Call& c) { return Tuple({Attention(c, true), {}}); }),
+        [](const Call& c) {
+          return Tuple({Attention(c, true), LogSumOfScores(c)});
+        }),
     Composite("_native_multi_head_attention(Tensor query, Tensor key, "
               "Tensor value, int embed_dim, int num_head, Tensor qkv_weight, "
               "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, "

@@ -65,7 +65,8 @@ Arg NegativeLogLikelihood(const Call& c, const Val& log_probabilities) {
   const int64_t reduction = c.integer("reduction");
   return Tuple(
       {reduction == 1 ? losses.Call("sum") / total : ReduceLosses(c, losses),
-       reduction == 0 ? Arg() : total});
+       reduction == 0 && x.rank() > 1 ? c.builder().Tensor(0, total.dtype())
+                                      : total});
 }
 
 Val CrossEntropy(const Call& c) {

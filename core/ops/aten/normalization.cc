@@ -130,11 +130,15 @@ Val RmsNorm(const Call& c) {
   return (c.has("weight") ? y * c.tensor("weight") : y).To(c.self().dtype());
 }
 
-Val WeightNorm(const Call& c) {
+Val NormsOfWeight(const Call& c) {
   const Val v = c.self();
   Dims axes = v.AllAxes();
   if (c.integer("dim") != -1) std::erase(axes, c.axis());
-  return v * (c.tensor("g") / Sqrt((v * v).Sum(axes, true)));
+  return Sqrt((v * v).Sum(axes, true));
+}
+
+Val WeightNorm(const Call& c) {
+  return c.self() * (c.tensor("g") / NormsOfWeight(c));
 }
 
 // With the mean and the inverse deviation of the batch, which are empty in
@@ -216,7 +220,10 @@ constexpr OpDef kNormalizationOps[] = {
     Arithmetic(Promote::kFloat,
                "_weight_norm_interface(Tensor v, Tensor g, int dim=0)",
                "f32[2,3], f32[2,1]",
-               [](const Call& c) { return Tuple({WeightNorm(c), {}}); }),
+               [](const Call& c) {
+                 return Tuple({WeightNorm(c),
+                               NormsOfWeight(c).View(c.tensor("g").shape())});
+               }),
     Composite("_batch_norm_with_update(Tensor input, Tensor? weight, "
               "Tensor? bias, Tensor running_mean, Tensor running_var, "
               "float momentum, float eps)",

@@ -1,4 +1,6 @@
 // Interpolation to another size, and sampling on a grid.
+#include "ferry/core/ops/aten/resampling.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -82,10 +84,17 @@ Val Step(Builder& b, const AxisScale& s, bool align_corners, DType dtype) {
                       : b.Tensor(s.from, dtype) / s.to;
 }
 
+// The two pieces of the cubic filter, for distances up to 1 and up to 2.
+Val InnerCubic(const Val& x, double a) {
+  return ((a + 2) * x - (a + 3)) * x * x + 1;
+}
+Val OuterCubic(const Val& x, double a) {
+  return (((x - 5) * x + 8) * x - 4) * a;
+}
+
 Val Cubic(const Val& distance, double a) {
   const Val x = Abs(distance);
-  return Where(x < 1, ((a + 2) * x - (a + 3)) * x * x + 1,
-               Where(x < 2, (((x - 5) * x + 8) * x - 4) * a, 0));
+  return Where(x < 1, InnerCubic(x, a), Where(x < 2, OuterCubic(x, a), 0));
 }
 
 Val Tent(const Val& distance) { return Clamp(1 - Abs(distance), 0, {}); }
@@ -213,8 +222,13 @@ Taps CubicTaps(const Call& c, int64_t axis, std::string_view padding) {
              span = c.flag("align_corners") ? size - 1 : size;
   const double margin = c.flag("align_corners") ? 0 : 0.5;
   const Val centre = (grid + 1) / 2 * span - margin;
-  Val places = Floor(centre) + (c.builder().Iota(4, grid.dtype()) - 1);
-  const Val weights = Cubic(places - centre, -0.75);
+  const Val offsets = c.builder().Iota(4, grid.dtype()) - 1;
+  Val places = Floor(centre) + offsets;
+  // Each tap keeps to its own piece, whose second derivative is PyTorch's also
+  // on a pixel's centre.
+  const Val distance = Where(offsets > 0, places - centre, centre - places);
+  const Val weights = Where(Abs(offsets - 0.5) < 1, InnerCubic(distance, -0.75),
+                            OuterCubic(distance, -0.75));
   if (padding == "reflection") {
     places =
         span -
@@ -325,5 +339,21 @@ constexpr OpDef kResamplingOps[] = {
 }  // namespace
 
 std::span<const OpDef> ResamplingOps() { return kResamplingOps; }
+
+Val ResizedByAxes(const Call& resize, Val x) {
+  const Shape sizes = resize.sizes("sizes");
+  const std::span<const Arg> factors = resize.arg("factors").items();
+  const std::string_view mode = resize.text("mode");
+  const Filter filter = mode == "linear"  ? Filter::kLinear
+                        : mode == "cubic" ? Filter::kCubic
+                                          : Filter::kNearest;
+  for (int64_t i = std::ssize(sizes); i-- > 0;) {
+    const double factor =
+        factors.empty() ? 0 : factors[i].AsDouble().value_or(0);
+    x = ResampleAxis(x, i + 2, {x.size(i + 2), sizes[i], factor}, filter,
+                     resize.flag("align_corners"));
+  }
+  return x;
+}
 
 }  // namespace ferry::ops
