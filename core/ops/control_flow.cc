@@ -170,7 +170,8 @@ std::vector<Arg> If(Builder& builder, const Arg& condition,
 }
 
 std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
-                      const std::vector<Arg>& initial, const RegionBody& body) {
+                      const std::vector<Arg>& initial, const RegionBody& body,
+                      const Dims& lists) {
   std::vector<Arg> args = {
       trips.is_none() ? trips : Arg(builder.Tensor(trips, DType::kI64)),
       condition.is_none() ? condition : Arg(AsFlag(builder, condition))};
@@ -181,7 +182,9 @@ std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
   std::vector<Type> carried, results;
   for (const Arg& value : initial) {
     args.emplace_back(builder.ValueOf(value));
-    carried.push_back(args.back().value()->type);
+    Type& type = carried.emplace_back(args.back().value()->type);
+    if (std::ranges::count(lists, std::ssize(carried) - 1) > 0)
+      type.shape = WithSize(type.shape, 0, Expr::Invalid());
   }
   // A size that the body changes is freed, and the body is built again.
   std::vector<Block> regions(1);

@@ -19,8 +19,11 @@ using RegionBody =
 std::vector<Arg> If(Builder& builder, const Arg& condition,
                     const RegionBody& then, const RegionBody& otherwise);
 
+// `lists` are the positions in `initial` of tensors whose length may change.
+// The body may rely on that, as it does if only later trips read their items.
 std::vector<Arg> Loop(Builder& builder, const Arg& trips, const Arg& condition,
-                      const std::vector<Arg>& initial, const RegionBody& body);
+                      const std::vector<Arg>& initial, const RegionBody& body,
+                      const Dims& lists = {});
 
 }  // namespace ferry::ops
 

@@ -151,7 +151,8 @@ class Elaborator {
     }
     if (node.Is(kLoopOp) && args.size() >= 2 && node.regions.size() == 1) {
       return ops::Loop(builder_, args[0], args[1],
-                       {args.begin() + 2, args.end()}, region(0));
+                       {args.begin() + 2, args.end()}, region(0),
+                       node.attr("lists").ints());
     }
     if (node.Is(kAssumeOp) && args.size() == 2) {
       Follow(builder_, args[0], args[1].AsInt() != 0);

@@ -20,6 +20,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils import _pytree as pytree
+from torch.utils import mkldnn
 
 FIXTURES = pathlib.Path(__file__).parent / "fixtures"
 
@@ -297,6 +298,50 @@ def container_inputs(batch: int) -> tuple[Any, ...]:
     return features, [randn(3), randn(3)], batch, randn(batch, 3) > 0
 
 
+class Projections(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(4, 3), nn.Linear(4, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.first(x).relu() * self.second(x)
+
+
+def in_onednn() -> Case:
+    model = nn.Sequential(nn.Conv2d(2, 3, 3, (2, 1), (0, 1)), nn.ReLU(), nn.Linear(7, 2)).eval()
+    converted = mkldnn.to_mkldnn(model)
+    runs = [(randn(n, 2, 6, 7),) for n in (2, 1)]
+    return traced(nn.Sequential(Convert(True), converted, Convert(False)), runs, "f32[n,2,6,7]")
+
+
+class Convert(nn.Module):
+    def __init__(self, inwards: bool) -> None:
+        super().__init__()
+        self.inwards = inwards
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.to_mkldnn() if self.inwards else x.to_dense()
+
+
+@torch.jit.interface
+class Layer(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        pass
+
+
+class Routed(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.experts = nn.ModuleList([nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = []
+        for row in x.flatten(0, 1):
+            expert: Layer = self.experts[int(row[:3].argmax())]
+            rows.append(expert.forward(row))
+        return torch.stack(rows)
+
+
 def sequences() -> list[tuple[Any, ...]]:
     return [(randn(2, 5, 4),), (randn(1, 1, 4),), (randn(3, 8, 4),)]
 
@@ -349,6 +394,13 @@ CASES: dict[str, Callable[[], Case]] = {
         torch.jit.script(OldOperators()), [(IDS,)], "ids=i64[1,3]", version=3
     ),
     "rank_by_batch": lambda: scripted(RankByBatch(), [(randn(2, 3),)], "x=f32[2,3]"),
+    "optimized": lambda: Case(
+        torch.jit.optimize_for_inference(torch.jit.script(Projections().eval())),
+        sequences(),
+        "x=f32[batch,length,4]",
+    ),
+    "in_onednn": in_onednn,
+    "routed": lambda: scripted(Routed(), sequences(), "x=f32[batch,length,4]"),
     "decoder": lambda: scripted(Decoder(), sequences(), "x=f32[batch,length,4]"),
     "traced_alias": lambda: traced(reshaped_alias, [(randn(2, 3),), (randn(4, 3),)], "[n,3]"),
 }

@@ -10,6 +10,7 @@ import generate
 import numpy as np
 import random_programs
 import scripted
+import structure_programs
 import written_programs
 
 # Seeds of programs that export at all of the shapes, and that together use every topic.
@@ -26,16 +27,19 @@ def as_text(array: np.ndarray) -> str:
 
 def main() -> None:
     refused = written_programs.REFUSED
-    bodies = written_programs.EXPORTED | {name: body for name, (_, body) in refused.items()}
+    bodies = written_programs.EXPORTED | structure_programs.EXPORTED
+    bodies |= {name: body for name, (_, body) in refused.items()}
     bodies = {name: textwrap.dedent(body).strip() for name, body in bodies.items()}
     bodies |= {f"seed_{seed}": random_programs.program(seed) for seed in SEEDS}
     archive = scripted.archive_of(scripted.define(bodies))
     generate.write_archive(archive, generate.FIXTURES / "programs.pt")
     runs = range(len(scripted.SHAPES))
     lines = ["inputs " + " ".join(as_text(scripted.input_of(run).numpy()) for run in runs)]
-    for name in bodies:
+    for name, body in bodies.items():
         lines.append(f"method {name}")
-        results = {run: scripted.saved_results(archive, name, run) for run in runs}
+        # Each run loads an archive anew, which is slow for one with all methods.
+        own = scripted.archive_of(scripted.define({name: body}))
+        results = {run: scripted.saved_results(own, name, run) for run in runs}
         assert results[0], f"PyTorch does not run {name}"
         if name in refused:
             lines.append(f"refused {refused[name][0]}")

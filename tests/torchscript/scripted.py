@@ -29,6 +29,7 @@ class Box:
 
 class Mode(enum.Enum):
     FAST = 1
+    EXACT = 2
 
 def pick(first: Tensor, second: Tensor, takes_first: bool) -> Tensor:
     if takes_first:

@@ -173,26 +173,21 @@ TEST(TorchScript, RefusesControlFlowThatOnnxCannotHold) {
   };
   const std::string branch = "if bool(torch.sum(x)):\n  ",
                     loop = "for i in range(torch.len(x)):\n  ";
-  EXPECT_THAT(error(branch + "y = x\nelse:\n  y = None\nreturn y"),
-              Mentions({"a tensor on one path and None on the other",
-                        "__torch__.py:3"}));
-  EXPECT_THAT(error("y = [x]\n" + branch + "torch.append(y, x)\nreturn y"),
-              Mentions({"a list's length"}));
-  EXPECT_THAT(error("y = x\n" + loop + "y = torch.unsqueeze(y, 0)\nreturn y"),
-              Mentions({"turns f32[n] into f32[1, n]"}));
-  EXPECT_THAT(error("y = [x]\n" + loop +
-                    "torch.append(y, y[-1])\nreturn torch.stack(y)"),
-              Mentions({"reading a list in the loop that appends to it"}));
   EXPECT_THAT(
-      error("y = []\n" + loop +
-            "torch.append(y, torch.slice(x, 0, 0, i))\nreturn torch.cat(y)"),
-      Mentions({"tensors whose shape may change"}));
+      error(branch + "y = x\nelse:\n  y = None\nreturn y"),
+      Mentions({"rank 1 on one path and None on another", "__torch__.py:3"}));
+  EXPECT_THAT(error("y = [x]\n" + branch + "torch.append(y, x)\nreturn y"),
+              Mentions({"a list whose length is only known at run time",
+                        "torch.stack"}));
+  EXPECT_THAT(error("y = x\n" + loop + "y = torch.unsqueeze(y, 0)\nreturn y"),
+              Mentions({"more than 32 forms", "f32 and rank 2"}));
   EXPECT_THAT(error("y = []\n" + loop +
                     "torch.append(y, torch.add_(x, 1))\nreturn torch.cat(y)"),
               Mentions({"may write to a tensor it has appended"}));
-  EXPECT_THAT(error("a, b = [x], [torch.neg(x)]\n" + branch +
-                    "c = a\nelse:\n  c = b\ntorch.append(a, x)\nreturn c"),
-              Mentions({"changing a list that a branch or a loop chose"}));
+  EXPECT_THAT(
+      error("a, b = [x], [torch.neg(x)]\n" + branch +
+            "c = a\nelse:\n  c = b\ntorch.append(a, x)\nreturn c"),
+      Mentions({"may or may not have been changed under another name"}));
 }
 
 TEST(TorchScript, KeepsABranchThatRaisesOnlyAtTheExamplesSize) {
@@ -239,6 +234,47 @@ TEST(TorchScript, GivesOldOperatorsTheirOldMeaning) {
   EXPECT_THAT(RunOn(Script(divide, "3"), {-7}), ElementsAre(-3));
   EXPECT_THAT(RunOn(Script(divide, "4"), {-7}), ElementsAre(-3.5));
   EXPECT_THAT(Refusal(Script(divide, "11")), Mentions({"version 11"}));
+}
+
+// The results are those that each PyTorch printed.
+TEST(TorchScript, RoundsFloorDivisionAsThePyTorchThatWroteItDid) {
+  EXPECT_THAT(RunOn(Fixture("floor_divide_1_6"), {-3, 5}), ElementsAre(9, -8));
+  EXPECT_THAT(RunOn(Fixture("floor_divide_1_13"), {-3, 5}),
+              ElementsAre(8, -18));
+  const auto warnings = [](const std::string& model) {
+    return Ferry({"export", model, "-o", NewPath(), "--input=[2]"}).err;
+  };
+  EXPECT_THAT(warnings(Fixture("floor_divide_1_13")),
+              Mentions({"1.12", "`//`"}));
+  EXPECT_EQ(warnings(Fixture("floor_divide_1_6")), "");
+  const std::string recent = Script("return torch.floor_divide(x, 2)", "3");
+  EXPECT_THAT(RunOn(recent, {-3}), ElementsAre(-2));
+  EXPECT_EQ(warnings(recent), "");
+}
+
+TEST(TorchScript, NamesTheWeightsThatOptimizingHasLeftOutOfAnArchive) {
+  EXPECT_THAT(Refusal(Script("w = ops.prim.ConstantMKLDNNTensor()\nreturn w"),
+                      {"--input=[2]"}),
+              Mentions({"optimize_for_inference", "torch.jit.freeze"}));
+}
+
+// As cuDNN's fusions are defined in PyTorch's source: relu(conv + alpha * z).
+TEST(TorchScript, ReadsConvolutionsThatWereFusedForAGpu) {
+  const std::string image =
+      "y = torch.view(x, [1, 1, 1, -1])\n"
+      "w, b = torch.full([1, 1, 1, 1], 2.), torch.full([1], -1.)\n";
+  const std::string rest = "[1, 1], [0, 0], [1, 1], 1)";
+  EXPECT_THAT(
+      RunOn(Script(image + "return torch.cudnn_convolution_relu(y, w, b, " +
+                   rest),
+            {-1, 3}),
+      ElementsAre(0, 5));
+  EXPECT_THAT(
+      RunOn(Script(image +
+                   "return torch.cudnn_convolution_add_relu(y, w, y, 10, b, " +
+                   rest),
+            {-1, 3}),
+      ElementsAre(0, 35));
 }
 
 TEST(TorchScript, ListsEveryUnsupportedOperator) {

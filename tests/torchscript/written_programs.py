@@ -117,6 +117,50 @@ EXPORTED = {
             inside = torch.is_grad_enabled()
         flags = self.weight.requires_grad, self.buffer.requires_grad, x.requires_grad
         return inside, torch.is_grad_enabled(), flags""",
+    "collected_views_then_write": """
+        y = x.clone()
+        rows = [y[i] for i in range(y.size(0))]
+        y.mul_(2)
+        return torch.stack(rows)""",
+    "count_of_parts_in_loop": """
+        count = 0
+        for _ in range(x.size(1)):
+            count += len(x.split(2))
+        return count""",
+    "identity_after_branch": "return pick(x, -x, x.size(0) > 2) is not x",
+    "identity_after_loop": """
+        y = x
+        for _ in range(x.size(0) - 2):
+            y = y * 2
+        return y is x""",
+    "raise_by_rank_in_branch": """
+        y = x
+        if bool(x.sum() < 0):
+            assert x.squeeze().dim() == 1, "one axis"
+            y = -x
+        return y""",
+    "rank_in_branch": "return x.squeeze().dim() if bool(x.sum() < 0) else 2",
+    "write_through_collected_view": """
+        y = x.clone()
+        [y[i] for i in range(y.size(0))][0].mul_(2)
+        return y""",
+    "identity_after_swaps": """
+        first, second = x, x + 1
+        for _ in range(x.size(0)):
+            first, second = second, first
+        return first is x, second is x""",
+    "collected_columns_written": """
+        y = x.clone()
+        columns = [y[1:, i] for i in range(y.size(1))]
+        for column in columns:
+            column.add_(1)
+        y.mul_(2)
+        return y, torch.stack(columns)""",
+    "collected_windows_then_write": """
+        y = x.clone()
+        windows = [y[i : i + 1].t() for i in range(y.size(0))]
+        y[-1] += 5
+        return torch.cat(windows)""",
 }
 
 TEXT = "text that is only known at run time"
@@ -124,7 +168,7 @@ IDENTITY = "whose identity is only known at run time"
 RESHAPED = "whose shape an in-place operator may or may not have changed"
 COPY = "the export holds one of them as a copy"
 OUTER_WRITE = "writing to a tensor from outside a branch or a loop"
-CHOSEN_LIST = "changing a list that a branch or a loop chose"
+CHOSEN_LIST = "may or may not have been changed under another name"
 
 # Ferry must refuse these, with a line and this cause.
 REFUSED = {
@@ -135,14 +179,6 @@ REFUSED = {
     "tensors_as_text": (TEXT, "return str(x) == str(x + 1)"),
     "floats_as_text": (TEXT, "return str(x.size(0) / 2) == str(x.size(1) / 2)"),
     "outputs_named_by_size": ("keys are only known at run time", "return {str(x.size(0)): x}"),
-    "identity_after_loop": (
-        IDENTITY,
-        """
-        y = x
-        for _ in range(x.size(0) - 2):
-            y = y * 2
-        return y is x""",
-    ),
     "identity_on_later_trip": (
         IDENTITY,
         """
@@ -152,7 +188,6 @@ REFUSED = {
             y = x
         return count""",
     ),
-    "identity_after_branch": (IDENTITY, "return pick(x, -x, x.size(0) > 2) is not x"),
     "identity_of_items": (
         IDENTITY,
         """
@@ -164,14 +199,6 @@ REFUSED = {
         """
         first, second = [1], [2]
         return (first if bool(x.sum() > 0) else second) is first""",
-    ),
-    "enum_through_loop": (
-        "comparing an object",
-        """
-        state = (Mode.FAST, x)
-        for _ in range(x.size(0)):
-            state = (state[0], state[1] + 1)
-        return state[0] == Mode.FAST""",
     ),
     "reshaped_beside_contiguous": (
         RESHAPED,
@@ -203,21 +230,6 @@ REFUSED = {
         for _ in range(x.size(0)):
             y = y.unsqueeze_(0).sum(0)
         return first, y""",
-    ),
-    "collected_views_then_write": (
-        COPY,
-        """
-        y = x.clone()
-        rows = [y[i] for i in range(y.size(0))]
-        y.mul_(2)
-        return torch.stack(rows)""",
-    ),
-    "write_through_collected_view": (
-        COPY,
-        """
-        y = x.clone()
-        [y[i] for i in range(y.size(0))][0].mul_(2)
-        return y""",
     ),
     "write_to_repeated_item": (
         COPY,
@@ -277,7 +289,7 @@ REFUSED = {
         return y""",
     ),
     "item_of_mixed_types": (
-        "a list that holds both",
+        "of f32 and rank 1 on one path and a tensor of i64",
         "return ([x.sum(0)] + [row.long() for row in x])[-1]",
     ),
     "list_shared_on_one_path": (
@@ -300,14 +312,6 @@ REFUSED = {
         second[0] = 7
         return first[0]""",
     ),
-    "list_sorted_in_branch": (
-        "sort, remove or *= on a list",
-        """
-        sizes = [9, x.size(0)]
-        if bool(x.sum() > 0):
-            sizes.sort()
-        return sizes[0]""",
-    ),
     "raise_in_loop_without_trips": (
         "no rows are allowed",
         """
@@ -318,26 +322,50 @@ REFUSED = {
             y = -x
         return y""",
     ),
-    "rank_in_branch": (
-        "depends on whether",
-        "return x.squeeze().dim() if bool(x.sum() < 0) else 2",
-    ),
-    "raise_by_rank_in_branch": (
-        "one axis",
+    "write_to_item_of_carried_list": (
+        COPY,
         """
-        y = x
-        if bool(x.sum() < 0):
-            assert x.squeeze().dim() == 1, "one axis"
-            y = -x
-        return y""",
+        y = x.sum(0)
+        rows = [y]
+        for row in x:
+            if bool(row.sum() > 0):
+                rows.append(y)
+        rows[0].add_(1)
+        return torch.stack(rows)""",
     ),
-    "count_of_parts_in_loop": (
-        "depends on whether",
+    "write_beside_carried_list": (
+        OUTER_WRITE,
         """
-        count = 0
-        for _ in range(x.size(1)):
-            count += len(x.split(2))
-        return count""",
+        y = x.sum(0)
+        rows = [y + 1]
+        for row in x:
+            y.add_(1)
+            if bool(row.sum() > 0):
+                rows.append(y)
+        return torch.stack(rows)""",
+    ),
+    "item_of_run_changed": (
+        "an item of a list of run-time length",
+        """
+        groups = [[i] for i in range(x.size(0))]
+        groups[0].append(7)
+        return len(groups[0])""",
+    ),
+    "list_changed_after_it_is_collected": (
+        "an item of a list of run-time length",
+        """
+        group = [0]
+        groups = [group for _ in range(x.size(0))]
+        group.append(7)
+        return len(groups[0])""",
+    ),
+    "list_of_open_length_returned": (
+        "a list whose length is only known at run time",
+        "return [row for row in x[x[:, 0] > 0]]",
+    ),
+    "optional_returned": (
+        "on one path and None on another",
+        "return x if bool(x.sum() > 0) else None",
     ),
     "result_to_out": (
         "writing a result to `out`",

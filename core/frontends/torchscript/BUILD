@@ -21,6 +21,7 @@ ferry_library(
         "//core/ir",
         "//core/ir:analysis",
         "//core/ops",
+        "//core/passes",
         "//third_party:abseil",
     ],
 )

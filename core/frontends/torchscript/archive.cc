@@ -58,7 +58,7 @@ absl::StatusOr<int64_t> ReadVersion(ZipArchive& zip) {
 absl::StatusOr<Archive> Archive::Open(ZipArchive& zip) {
   FERRY_RETURN_IF_ERROR(CheckByteOrder(zip));
   Archive archive(zip);
-  FERRY_ASSIGN_OR_RETURN(archive.version_, ReadVersion(zip));
+  FERRY_ASSIGN_OR_RETURN(archive.version_.number, ReadVersion(zip));
   FERRY_ASSIGN_OR_RETURN(archive.data_, ReadPart(zip, "data", true));
   FERRY_ASSIGN_OR_RETURN(archive.constants_, ReadPart(zip, "constants", true));
   if (zip.Has("traced_inputs.pkl")) {
@@ -68,7 +68,20 @@ absl::StatusOr<Archive> Archive::Open(ZipArchive& zip) {
   if (archive.module().kind != PickleValue::Kind::kRecord) {
     return absl::InvalidArgumentError("data.pkl does not hold a module");
   }
+  archive.version_.floor_divide = archive.MeaningOfFloorDivide();
   return archive;
+}
+
+// An archive does not name its PyTorch. From 2.1 on it records its byte order,
+// and 1.12 wrote the same bytes as 1.13.
+OperatorVersion::FloorDivide Archive::MeaningOfFloorDivide() {
+  using enum OperatorVersion::FloorDivide;
+  if (zip_->Has("byteorder")) return kFloors;
+  const SourceMap* source = Find(module().text).value_or(Definition()).source;
+  return version_.number < 3 ||
+                 (source != nullptr && source->predates_string_table())
+             ? kTruncates
+             : kUnknown;
 }
 
 const PickleValue* Archive::TracedInputs(std::string_view method) const {

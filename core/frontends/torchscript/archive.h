@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "ferry/core/frontends/torchscript/operator_version.h"
 #include "ferry/core/frontends/torchscript/source_map.h"
 #include "ferry/core/frontends/torchscript/syntax.h"
 #include "ferry/core/io/pickle.h"
@@ -28,8 +29,7 @@ class Archive {
   // `zip` has been entered, and must outlive the result.
   static absl::StatusOr<Archive> Open(ZipArchive& zip);
 
-  // Decides what some operators mean.
-  int64_t version() const { return version_; }
+  OperatorVersion version() const { return version_; }
   const PickleValue& module() const { return *data_.root; }
   const PickleValue& constants() const { return *constants_.root; }
   // The arguments that `method` was traced with, or null. Their tensors have a
@@ -48,11 +48,12 @@ class Archive {
 
   explicit Archive(ZipArchive& zip) : zip_(&zip) {}
   absl::StatusOr<std::unique_ptr<File>> Read(const std::string& name);
+  OperatorVersion::FloorDivide MeaningOfFloorDivide();
   // Null if the archive has no file for this dotted name.
   absl::StatusOr<const File*> Load(std::string_view qualifier);
 
   ZipArchive* zip_;
-  int64_t version_ = 0;
+  OperatorVersion version_;
   Pickle data_, constants_, traced_;
   // Errors are kept too, since code may ask for a damaged file again and again.
   ByName<absl::StatusOr<std::unique_ptr<File>>> files_;

@@ -9,7 +9,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/torchscript/dicts.h"
+#include "ferry/core/frontends/torchscript/leaves.h"
 #include "ferry/core/frontends/torchscript/region.h"
+#include "ferry/core/frontends/torchscript/runs.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -78,6 +81,7 @@ class Branches {
         side == 0 ? condition_ : machine_.Emit("python::not_", {condition_});
     machine_.Emit("aten::_assert_scalar",
                   {holds, raised.substr(0, raised.find('\n'))}, {}, 0);
+    machine_.known_flags().Learn(condition_, side == 0);
     Take(side);
   }
 
@@ -104,14 +108,42 @@ class Branches {
     }
     Heap::Changes joined = outcomes_[0].changes;
     joined.insert(outcomes_[1].changes.begin(), outcomes_[1].changes.end());
-    for (auto& [serial, change] : joined) {
-      change.entries = JoinEntries(EntriesOn(0, change.container),
-                                   EntriesOn(1, change.container), 0);
-    }
+    for (auto& [serial, change] : joined)
+      change.entries = JoinEntries({change.container, change.container}, 0);
     if (!machine_.ok()) return machine_.Catch();
     machine_.heap().Redo(joined);
+    LinkCopies();
     if (!hoisted_ || !node_->outputs.empty()) MoveOut(holder_);
     return absl::OkStatus();
+  }
+
+  // A copy is frozen only by the path on which it is the frozen container. So
+  // `groups.append(group); group = []` leaves `group` free to change.
+  void LinkCopies() {
+    for (const int side : {0, 1}) {
+      for (Container* container : frozen_[side])
+        machine_.heap().Restrict(container, Entries::State::kFrozen);
+      for (const auto& [copy, original] : copies_[side]) {
+        Heap::MayBe(copy, original);
+        if (std::ranges::count(frozen_[side], original) > 0)
+          machine_.heap().Restrict(copy, Entries::State::kFrozen);
+      }
+    }
+  }
+
+  // Runs more code at the end of one branch.
+  void OnSide(int side, absl::FunctionRef<void()> code) {
+    if (!machine_.ok()) return;
+    const Outcome outcome = RunInRegion(machine_, node_->regions[side], [&] {
+      Learn(machine_, condition_, side == 0);
+      machine_.heap().Redo(outcomes_[side].changes);
+      code();
+    });
+    machine_.Update(outcome.status);
+    for (const auto& [serial, change] : outcome.changes) {
+      if (change.entries.state == Entries::State::kFrozen)
+        frozen_[side].push_back(change.container);
+    }
   }
 
   const Entries& EntriesOn(int side, const Container* container) const {
@@ -120,72 +152,149 @@ class Branches {
                                                     : changed->second.entries;
   }
 
-  Entries JoinEntries(const Entries& a, const Entries& b, int depth) {
-    if (a.items.size() != b.items.size() || a.keys != b.keys) {
-      machine_.Unsupported(
-          "a branch at run time on which a list's length or a dict's keys "
-          "depend");
-    }
+  Entries JoinEntries(const std::array<Container*, 2>& both, int depth) {
+    const Entries &a = EntriesOn(0, both[0]), &b = EntriesOn(1, both[1]);
+    Entries joined = {.state = std::max(a.state, b.state)};
+    if (joined.state == Entries::State::kStale) return joined;
     if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
-    Entries joined = {.keys = a.keys};
-    for (size_t i = 0; i < a.items.size() && machine_.CountSteps(1); ++i) {
+    size_t i = 0;
+    for (; i < a.items.size() && i < b.items.size() && machine_.CountSteps(1);
+         ++i) {
+      if (a.keys.size() > i && a.keys[i] != b.keys[i]) break;
+      if ((IsRun(a.items[i]) || IsRun(b.items[i])) && a.items[i] != b.items[i])
+        break;
+      if (a.keys.size() > i) joined.keys.push_back(a.keys[i]);
       joined.items.push_back(JoinData({a.items[i], b.items[i]}, depth));
     }
+    if (i == a.items.size() && i == b.items.size()) return joined;
+    const Kind kind = both[0]->kind;
+    if ((kind != Kind::kList && kind != Kind::kDict) ||
+        !machine_.Defers(condition_)) {
+      machine_.Unsupported(
+          "a branch at run time on which the structure of a container depends");
+    }
+    if (kind == Kind::kDict) joined.keys.push_back({Kind::kRun});
+    joined.items.push_back(JoinTails({&a, &b}, i));
     return joined;
   }
 
-  Datum JoinData(Pair data, int depth) {
+  // One run for the entries from `first` on.
+  Datum JoinTails(const std::array<const Entries*, 2>& both, size_t first) {
+    std::array<Form, 2> items;
+    for (const int side : {0, 1}) {
+      OnSide(side,
+             [&] { items[side] = FormOfItems(machine_, *both[side], first); });
+    }
+    const Form form = RunForm(machine_, Merge(machine_, items[0], items[1]));
+    return JoinAs(form, [&](int side) {
+      return MakeRun(machine_, ItemsFrom(machine_, *both[side], first),
+                     form.parts[0]);
+    });
+  }
+
+  Datum JoinData(const Pair& data, int depth) {
     if (data[0] == data[1]) return data[0];
     for (const int side : {0, 1}) {
       if (data[side].kind == Kind::kUndefined) return data[side];
+      if (data[side].kind == Kind::kUninitialized && IsOuter(data[1 - side]))
+        return data[1 - side];
     }
-    // Its pieces may exist on one path only.
-    if (std::ranges::count(data, Kind::kText, &Datum::kind) > 0 &&
-        std::ranges::all_of(data, [](const Datum& each) {
-          return each.is_text() || each.kind == Kind::kUninitialized;
-        })) {
-      return Datum::UnknownText();
+    if (!KeepListsOfSizesApart(data) && AreAlike(data)) {
+      return data[0].container != nullptr
+                 ? JoinContainers(data, depth)
+                 : Datum{data[0].kind, JoinLeaves(data[0].arg, data[1].arg)};
+    }
+    std::array<Form, 2> forms;
+    for (const int side : {0, 1})
+      OnSide(side, [&] { forms[side] = FormOf(machine_, data[side]); });
+    Form form = Portable(machine_, Merge(machine_, forms[0], forms[1]));
+    if (form.kind == Kind::kChoice && !machine_.Defers(condition_)) {
+      // Text that differs is mostly a message, which needs no assumption.
+      if (std::ranges::count(data, Kind::kText, &Datum::kind) > 0 &&
+          std::ranges::all_of(data, &Datum::is_text)) {
+        return Datum::UnknownText();
+      }
+      machine_.Unsupported(absl::StrCat(
+          "a branch at run time that gives ", forms[0].Describe(),
+          " on one path and ", forms[1].Describe(), " on the other"));
+    }
+    return JoinAs(form, [&](int side) { return data[side]; });
+  }
+
+  // `x.shape`, of a tensor whose rank is open, must stay tied to that rank.
+  bool KeepListsOfSizesApart(const Pair& data) {
+    constexpr int64_t kMaxRank = 8;
+    std::array<int64_t, 2> ranks = {-1, -1};
+    for (const int side : {0, 1}) {
+      if (data[side].kind == Kind::kChoice) continue;
+      if (data[side].kind != Kind::kList || IsOuter(data[side])) return false;
+      const std::vector<Datum>& items = data[side].container->entries.items;
+      ranks[side] = std::ssize(items);
+      if (ranks[side] > kMaxRank ||
+          !std::ranges::all_of(items, &Datum::is_number))
+        return false;
     }
     for (const int side : {0, 1}) {
-      if (data[side].kind != Kind::kUninitialized) continue;
-      const Datum& other = data[1 - side];
-      const bool inner =
-          other.container != nullptr
-              ? other.container->serial >= first_new_
-              : other.arg.value() != nullptr &&
-                    Defines(node_->regions[1 - side], *other.arg.value());
-      if (!inner) return other;
-      data[side] = StandIn(side, other);
+      if (ranks[side] >= 0 && ranks[0] != ranks[1])
+        data[side].container->rank = ranks[side];
     }
-    if (data[0].kind == data[1].kind && data[0].container != nullptr &&
-        data[0].container->type == data[1].container->type) {
-      return JoinContainers(data, depth);
-    }
-    if (data[0].kind == data[1].kind &&
-        (data[0].is_number() || data[0].is_tensor() ||
-         data[0].kind == Kind::kRun)) {
-      return {data[0].kind, JoinLeaves(data[0].arg, data[1].arg)};
-    }
-    return Mismatch(data[0].Describe(), data[1].Describe());
+    return ranks[0] != ranks[1];
   }
 
-  Datum Mismatch(std::string_view a, std::string_view b) {
-    return machine_.Unsupported(absl::StrCat("a branch at run time that gives ",
-                                             a, " on one path and ", b,
-                                             " on the other"));
+  // Whether the two can be joined part by part.
+  bool AreAlike(const Pair& data) const {
+    const auto& [a, b] = data;
+    if (a.kind != b.kind) return false;
+    if (a.is_number() || a.is_tensor()) {
+      return AreCompatible(machine_.builder().TypeOf(a.arg),
+                           machine_.builder().TypeOf(b.arg));
+    }
+    return Datum::HasEntries(a.kind) && !a.container->is_singleton &&
+           !b.container->is_singleton &&
+           a.container->type == b.container->type &&
+           (a.kind != Kind::kTuple || a.container->entries.items.size() ==
+                                          b.container->entries.items.size());
   }
 
-  Datum StandIn(int side, const Datum& like) {
-    if (like.container != nullptr) {
-      Entries entries = like.container->entries;
-      CheckKeysCanLeave(machine_, entries);
-      std::ranges::fill(entries.items, Datum{Kind::kUninitialized});
-      return machine_.heap().New(like.kind, std::move(entries),
-                                 like.container->type);
+  bool IsOuter(const Arg& arg) const {
+    bool outer = true;
+    arg.ForEachLeaf([&](const Arg& leaf) {
+      for (const Block& region : node_->regions)
+        outer &= leaf.value() == nullptr || !Defines(region, *leaf.value());
+    });
+    return outer;
+  }
+  bool IsOuter(const Datum& datum) const {
+    return datum.container != nullptr ? datum.container->serial < first_new_
+                                      : IsOuter(datum.arg);
+  }
+
+  Datum JoinAs(const Form& form, absl::FunctionRef<Datum(int)> datum_on) {
+    std::array<Leaves, 2> leaves;
+    for (const int side : {0, 1}) {
+      OnSide(side,
+             [&] { leaves[side] = ToLeaves(machine_, datum_on(side), form); });
     }
-    Block* outer = machine_.builder().SwitchTo(&node_->regions[side]);
-    Datum datum = {like.kind, Placeholder(machine_, like.arg)};
-    machine_.builder().SwitchTo(outer);
+    const std::vector<Form> forms = LeavesOf(form);
+    std::vector<Arg> joined;
+    for (size_t i = 0; i < forms.size() && machine_.ok(); ++i) {
+      std::array<Arg, 2> both = {leaves[0].values[i], leaves[1].values[i]};
+      for (const int side : {0, 1}) {
+        if (!both[side].is_none()) continue;
+        both[side] = both[1 - side];
+        if (!both[side].is_none() && IsOuter(both[side])) continue;
+        OnSide(side, [&] { both[side] = Placeholder(machine_, forms[i]); });
+      }
+      joined.push_back(both[0] == both[1] ? both[0]
+                                          : JoinLeaves(both[0], both[1]));
+    }
+    if (!machine_.ok()) return {};
+    std::vector<Container*> made;
+    Datum datum = FromLeaves(machine_, form, joined, made);
+    for (const int side : {0, 1}) {
+      for (size_t i = 0; i < made.size(); ++i)
+        copies_[side].emplace_back(made[i], leaves[side].containers[i]);
+    }
     return datum;
   }
 
@@ -195,32 +304,23 @@ class Branches {
     if (const auto known = containers_.find(key); known != containers_.end()) {
       return known->second;
     }
-    Entries entries = JoinEntries(EntriesOn(0, data[0].container),
-                                  EntriesOn(1, data[1].container), depth + 1);
-    Datum joined = machine_.heap().New(data[0].kind, std::move(entries),
-                                       data[0].container->type);
+    Datum joined = machine_.heap().New(
+        data[0].kind,
+        JoinEntries({data[0].container, data[1].container}, depth + 1),
+        data[0].container->type);
     joined.container->item_type = data[0].container->item_type;
-    for (const Datum& each : data) {
-      // Two results may also be one container that a branch has made.
-      const auto [earlier, first] =
-          joined_into_.emplace(each.container->serial, joined.container);
-      if (!first) earlier->second->ambiguous = true;
-      if (!first || each.container->serial < first_new_ ||
-          each.container->ambiguous) {
-        joined.container->ambiguous = each.container->ambiguous = true;
-      }
-    }
+    for (const int side : {0, 1})
+      copies_[side].emplace_back(joined.container, data[side].container);
     return containers_[key] = joined;
   }
 
   Arg JoinLeaves(const Arg& a, const Arg& b) {
     SourceBuilder& builder = machine_.builder();
     const Type first = builder.TypeOf(a), second = builder.TypeOf(b);
-    if (!AreCompatible(first, second) || a.is_none() || b.is_none()) {
-      return Mismatch(first.ToString(), second.ToString()).arg;
-    }
-    if (hoisted_ && first == Type::Number(DType::kBool) && first == second) {
-      return Choice(a, b);
+    if (!machine_.ok()) return {};
+    if (first == Type::Number(DType::kBool) && first == second && IsOuter(a) &&
+        IsOuter(b)) {
+      return Formula(a, b);
     }
     std::vector<Block>& regions = node_->regions;
     for (size_t i = 0; i < node_->outputs.size(); ++i) {
@@ -242,17 +342,12 @@ class Branches {
     return output;
   }
 
-  Arg Choice(const Arg& a, const Arg& b) {
-    if (a == Arg(true)) {
-      return b == Arg(false) ? condition_
-                             : machine_.Emit("python::or_", {condition_, b});
-    }
-    Arg first =
-        a == Arg(false) ? a : machine_.Emit("python::and_", {condition_, a});
+  Arg Formula(const Arg& a, const Arg& b) {
+    if (a == Arg(true)) return machine_.Or(condition_, b);
+    Arg first = machine_.And(condition_, a);
     if (b == Arg(false)) return first;
     const Arg otherwise = machine_.Emit("python::not_", {condition_});
-    const Arg second = machine_.Emit("python::and_", {otherwise, b});
-    return machine_.Emit("python::or_", {first, second});
+    return machine_.Or(first, machine_.And(otherwise, b));
   }
 
   Type Common(Type type, const Type& other) {
@@ -279,7 +374,10 @@ class Branches {
   std::array<Outcome, 2> outcomes_;
   bool hoisted_ = false;
   std::map<std::pair<size_t, size_t>, Datum> containers_;
-  std::map<size_t, Container*> joined_into_;
+  // For each side: the joined containers with their originals there, and the
+  // containers that joining has copied into runs.
+  std::array<std::vector<std::pair<Container*, Container*>>, 2> copies_;
+  std::array<std::vector<Container*>, 2> frozen_;
 };
 
 }  // namespace
@@ -287,9 +385,8 @@ class Branches {
 void RunIf(Machine& machine, const Arg& condition,
            absl::FunctionRef<void(bool)> branch) {
   if (!machine.ok()) return;
-  if (const std::optional<int64_t> known = condition.AsInt()) {
-    return branch(*known != 0);
-  }
+  if (const std::optional<bool> known = machine.Known(condition))
+    return branch(*known);
   std::make_unique<Branches>(machine, condition)->Run(branch);
 }
 

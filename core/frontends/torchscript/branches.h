@@ -9,7 +9,8 @@ namespace ferry::torchscript {
 // Runs an `if`. `branch(true)` runs its first block, and `branch(false)` its
 // second. A condition that is only known at run time becomes
 //   - a requirement, if one branch raises;
-//   - an If, if the states after the two can be joined;
+//   - an If, if the states after the two can be joined, if need be with runs
+//     and choices;
 //   - else an assumption, if the example's sizes answer it.
 void RunIf(Machine& machine, const Arg& condition,
            absl::FunctionRef<void(bool)> branch);

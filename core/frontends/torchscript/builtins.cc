@@ -6,7 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/lists.h"
+#include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/quantized_calls.h"
+#include "ferry/core/frontends/torchscript/same_tensor.h"
 #include "ferry/core/frontends/torchscript/sparse.h"
 #include "ferry/core/frontends/torchscript/text.h"
 
@@ -44,10 +47,16 @@ Datum Is(Machine& machine, const Datum& a, const Datum& b) {
                         ? !machine.in_stock_layer() &&
                               machine.recorder().identities().MayBeSame(
                                   a.arg.value(), b.arg.value())
-                        : MayBeSameContainer(a, b);
+                        : machine.heap().MayBeSame(a, b);
   if (!open) return Datum::Number(false);
-  return machine.Unsupported(absl::StrCat(
-      "`is` on ", a.Describe(), " whose identity is only known at run time"));
+  if (a.is_tensor()) {
+    const Arg same = IsSameTensor(machine, a.arg.value(), b.arg.value());
+    if (!same.is_none()) return Datum::Number(same);
+  }
+  return machine.Unsupported(
+      absl::StrCat("`is` on ", a.Describe(),
+                   " whose identity is only known at run time"),
+      "Keep the answer in a bool.");
 }
 
 std::optional<Datum> CallOnAnything(Machine& machine, std::string_view name,
@@ -67,6 +76,58 @@ std::optional<Datum> CallOnAnything(Machine& machine, std::string_view name,
         machine.Emit("python::not_", {Is(machine, args[0], args[1]).arg}));
   }
   return std::nullopt;
+}
+
+Arguments WithSettledNumbers(Machine& machine, Arguments args) {
+  for (Datum& arg : args.positional) {
+    if (arg.is_number()) arg = Settled(machine, arg);
+  }
+  return args;
+}
+
+// A choice among the items of a list that an operator is given.
+std::optional<Datum> OpenChoiceIn(Machine& machine, const Datum& list) {
+  if (!list.is_sequence()) return std::nullopt;
+  machine.CountSteps(std::ssize(list.container->entries.items) / 16);
+  for (const Datum& item : list.container->entries.items) {
+    if (Settled(machine, item).kind == Kind::kChoice) return item;
+  }
+  return std::nullopt;
+}
+
+// Makes the call for each variant of the first choice that it looks at.
+std::optional<Datum> CallOnChoices(Machine& machine, std::string_view name,
+                                   const Arguments& args) {
+  const bool stores =
+      args[0].container != nullptr &&
+      IsOneOf(name, {"torch.append", "torch.insert", "torch._set_item"});
+  Arguments each = args;
+  std::vector<Datum*> operands;
+  for (size_t i = 0; i + (stores ? 1 : 0) < args.size(); ++i)
+    operands.push_back(&each.positional[i]);
+  for (auto& [keyword, operand] : each.keywords) operands.push_back(&operand);
+  for (Datum* operand : operands) {
+    machine.CheckCurrent(*operand);
+    if (operand->kind != Kind::kChoice) continue;
+    return Distribute(machine, Datum(*operand), [&](const Datum& variant) {
+      *operand = variant;
+      return CallBuiltin(machine, name, WithSettledNumbers(machine, each));
+    });
+  }
+  return std::nullopt;
+}
+
+Datum CallOperatorOnVariants(Machine& machine, const std::string& op,
+                             const Arguments& args) {
+  for (const Datum& operand : args.positional) {
+    if (const std::optional<Datum> choice = OpenChoiceIn(machine, operand)) {
+      return Distribute(machine, *choice, [&](const Datum&) {
+        return CallOperatorOnVariants(machine, op,
+                                      WithSettledNumbers(machine, args));
+      });
+    }
+  }
+  return CallOperator(machine, op, args);
 }
 
 }  // namespace
@@ -94,6 +155,9 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
                   const Arguments& args) {
   if (!args.Keyword("out").is_none())
     return machine.Unsupported("writing a result to `out`");
+  if (std::optional<Datum> result = CallOnChoices(machine, name, args))
+    return *std::move(result);
+  if (!machine.ok()) return {};
   std::string_view space = "prim::";
   if (absl::ConsumePrefix(&name, "torch.") ||
       absl::ConsumePrefix(&name, "ops.aten.")) {
@@ -102,7 +166,7 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
              absl::ConsumePrefix(&name, "ops.")) {
     const std::string op = absl::StrReplaceAll(name, {{".", "::"}});
     const std::optional<Datum> result = CallOnQuantized(machine, op, args);
-    return result ? *result : CallOperator(machine, op, args);
+    return result ? *result : CallOperatorOnVariants(machine, op, args);
   }
   const std::string op = absl::StrCat(space, name);
   if (std::optional<Datum> result = CallOnSparseTensors(machine, op, args))
@@ -111,11 +175,12 @@ Datum CallBuiltin(Machine& machine, std::string_view name,
     return *std::move(result);
   for (const auto group :
        {CallOnNested, CallOnAutograd, CallOnEnvironment, CallOnAnything,
-        CallOnText, CallOnDicts, CallOnLists, CallOnNumbers, CallOnTensors}) {
+        CallOnPickedItem, CallOnText, CallOnDicts, CallOnLists, CallOnItems,
+        CallOnTensorLists, CallOnNumbers, CallOnTensors, CallOptimized}) {
     if (std::optional<Datum> result = group(machine, name, args))
       return *std::move(result);
   }
-  return CallOperator(machine, op, args);
+  return CallOperatorOnVariants(machine, op, args);
 }
 
 }  // namespace ferry::torchscript

@@ -53,11 +53,22 @@ std::optional<Datum> CallOnDicts(Machine& machine, std::string_view name,
                                  const Arguments& args);
 std::optional<Datum> CallOnLists(Machine& machine, std::string_view name,
                                  const Arguments& args);
+std::optional<Datum> CallOptimized(Machine& machine, std::string_view name,
+                                   const Arguments& args);
+// In-place operators on an item of a list that an open index has picked.
+std::optional<Datum> CallOnPickedItem(Machine& machine, std::string_view name,
+                                      const Arguments& args);
+std::optional<Datum> CallOnItems(Machine& machine, std::string_view name,
+                                 const Arguments& args);
+std::optional<Datum> CallOnTensorLists(Machine& machine, std::string_view name,
+                                       const Arguments& args);
 std::optional<Datum> CallOnNumbers(Machine& machine, std::string_view name,
                                    const Arguments& args);
-// Properties of tensors, and what moves between tensors and numbers or lists.
+// Properties of tensors, and what moves between tensors and numbers.
 std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
                                    const Arguments& args);
+// torch.tensor(data, dtype=code).
+Datum TensorOfData(Machine& machine, const Datum& data, const Datum& code);
 // An operator of the graph, such as aten::add.
 Datum CallOperator(Machine& machine, std::string op, const Arguments& args);
 

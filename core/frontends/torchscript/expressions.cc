@@ -5,7 +5,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/lists.h"
+#include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/interpreter.h"
+#include "ferry/core/frontends/torchscript/leaves.h"
+#include "ferry/core/frontends/torchscript/runs.h"
 
 namespace ferry::torchscript {
 
@@ -22,7 +26,7 @@ Datum Interpreter::Evaluate(const Expression& expression,
       return Datum::Literal(expression.literal);
     case Syntax::kLocal: {
       const Datum& value = frame_.variables->entries.items[expression.slot];
-      if (value.kind != Kind::kUndefined) return value;
+      if (value.kind != Kind::kUndefined) return Settled(machine_, value);
       Locate(expression.offset);
       return machine_.Fail(
           absl::StrCat("the variable ", expression.name, " has no value"));
@@ -36,20 +40,33 @@ Datum Interpreter::Evaluate(const Expression& expression,
       const Datum index = Evaluate(operands.back());
       Locate(expression.offset);
       if (operands.size() != 2) return machine_.Unsupported("this subscript");
-      if (container.kind != Kind::kObject) {
-        return CallMethod(container, "__getitem__", {{index}});
-      }
-      // A ModuleList or a ModuleDict.
-      return Attribute(container,
-                       index.is_number()
-                           ? Datum::String(absl::StrCat(machine_.Fixed(index)))
-                           : index);
+      if (container.kind == Kind::kObject) return Submodule(container, index);
+      return CallMethod(container, "__getitem__", {{index}});
     }
     case Syntax::kCall:
       return EvaluateCall(expression, unpacked);
     default:
       return EvaluateContainer(expression);
   }
+}
+
+Datum Interpreter::Submodule(const Datum& modules, const Datum& index) {
+  if (!index.is_number()) {
+    return Distribute(machine_, index, [&](const Datum& name) {
+      return Attribute(modules, name);
+    });
+  }
+  const auto name = [](int64_t at) { return Datum::String(absl::StrCat(at)); };
+  int64_t count = 0;
+  while (modules.container->entries.Find(name(count)) >= 0) ++count;
+  if (!machine_.CountSteps(count) || count == 0 ||
+      !machine_.Defers(index.arg)) {
+    const int64_t at = machine_.Fixed(index);
+    return Attribute(modules, name(at < 0 ? at + count : at));
+  }
+  return Switch(machine_, machine_.Emit("python::mod", {index.arg, count}),
+                count,
+                [&](int64_t at) { return Attribute(modules, name(at)); });
 }
 
 Arg Interpreter::EvaluateCondition(const Expression& expression) {
@@ -95,6 +112,12 @@ Datum Interpreter::EvaluateGlobal(const std::string& name) {
 }
 
 Datum Interpreter::Attribute(const Datum& object, const Datum& name) {
+  if (object.kind == Kind::kChoice) {
+    return Distribute(machine_, object, [&](const Datum& variant) {
+      return Attribute(variant, name);
+    });
+  }
+  machine_.CheckCurrent(object);
   if (name.kind == Kind::kText)
     return machine_.Unsupported("a name that is only known at run time");
   if (object.kind == Kind::kObject) {
@@ -159,24 +182,46 @@ std::optional<Datum> Interpreter::EvaluateCast(const Expression& call) {
   if (callee.IsGlobal("isinstance")) {
     const Datum value = Evaluate(operands[1]);
     Locate(call.offset);
-    return Datum::Number(IsInstance(value, operands[2]));
+    return Distribute(machine_, value, [&](const Datum& variant) {
+      return Datum::Number(IsInstance(variant, operands[2]));
+    });
   }
   if (!callee.IsGlobal("annotate") && !callee.IsGlobal("unchecked_cast"))
     return std::nullopt;
   Datum value = Evaluate(operands[2]);
+  if (callee.IsGlobal("unchecked_cast")) {
+    value = Narrowed(machine_, value, [&](const Datum& variant) {
+      return MayBeOfType(variant, operands[1]);
+    });
+  }
   if (value.kind == Kind::kList && callee.IsGlobal("annotate"))
     value.container->item_type = DeclaredItemType(operands[1]);
   // This is also how a tensor is converted to a number implicitly.
   for (const std::string_view number : {"int", "float", "number"}) {
-    if (!value.is_tensor() || !operands[1].IsGlobal(number)) continue;
-    Locate(call.offset);
-    return CallBuiltin(machine_, number, {{value}});
+    if (!operands[1].IsGlobal(number)) continue;
+    return Distribute(machine_, value, [&](const Datum& variant) {
+      if (!variant.is_tensor()) return variant;
+      Locate(call.offset);
+      return CallBuiltin(machine_, number, {{variant}});
+    });
   }
   return value;
 }
 
+bool Interpreter::MayBeOfType(const Datum& datum, const Expression& type) {
+  const bool generic = type.kind == Syntax::kSubscript;
+  const std::string& name = generic ? type.operands[0].name : type.name;
+  if (datum.container == nullptr) return IsInstance(datum, type);
+  // A container may be empty, or be known by an interface.
+  return !IsOneOf(name, {"NoneType", "int", "float", "bool", "str"}) &&
+         (name != "Tensor" || IsInstance(datum, type));
+}
+
 bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
   const Nested nested(*this);
+  machine_.CheckCurrent(datum);
+  if (datum.kind == Kind::kChoice)
+    RefuseChoice(machine_, "isinstance on", datum);
   if (!machine_.CountSteps(1)) return false;
   const bool generic = type.kind == Syntax::kSubscript;
   const std::string& name = generic ? type.operands[0].name : type.name;
@@ -225,8 +270,13 @@ bool Interpreter::IsInstance(const Datum& datum, const Expression& type) {
   const auto all_are = [&](const std::vector<Datum>& all,
                            const Expression& part) {
     return std::ranges::all_of(all, [&](const Datum& item) {
-      return IsInstance(item.kind == Kind::kRun ? Datum::Tensor({}) : item,
-                        part);
+      if (!IsRun(item)) return IsInstance(item, part);
+      const Form form = item.container ? ItemFormOf(machine_, item) : Form();
+      if (form.kind == Kind::kNumber)
+        return IsInstance(Datum::Number(Placeholder(machine_, form)), part);
+      if (form.kind != Kind::kTensor)
+        machine_.Unsupported("isinstance on this container of run-time length");
+      return IsInstance(Datum::Tensor({}), part);
     });
   };
   return all_are(datum.container->entries.keys, parts.front()) &&

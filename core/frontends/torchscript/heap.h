@@ -6,16 +6,18 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ferry/core/ir/arg.h"
+#include "ferry/core/ir/graph.h"
 
 namespace ferry::torchscript {
 
 struct Container;
+struct Form;
 
 struct Datum {
   enum class Kind : uint8_t {
@@ -29,9 +31,9 @@ struct Datum {
     // strings, integers of the graph, and None for any other text.
     kText,
     kGlobal,  // `arg` is the dotted name of a function or a class.
-    // In a list: as many tensors as the first axis of `arg` has slices. While a
-    // loop is still adding to them, `arg` is None.
-    kRun,
+    kRun,     // Any number of a list's or a dict's items. See runs.h.
+    kChoice,  // See choices.h.
+    kStale,   // A container that was stale where paths joined. See Entries.
     kTuple,
     kList,
     kDict,
@@ -51,6 +53,9 @@ struct Datum {
                               : Kind::kString,
             arg};
   }
+
+  // Whether a datum of this kind is a container of the program's own.
+  static bool HasEntries(Kind kind) { return kind >= Kind::kTuple; }
 
   bool is_none() const { return kind == Kind::kNone; }
   bool is_number() const { return kind == Kind::kNumber; }
@@ -89,6 +94,14 @@ class KeyIndex {
 };
 
 struct Entries {
+  // Where paths join, a container that may be any of several becomes a copy.
+  // So does one that goes into a run. Changes do not pass between the copies.
+  enum class State : uint8_t {
+    kCurrent,
+    kFrozen,  // A run has a copy of it, so it must not be changed.
+    kStale,   // It may have been changed as another, so it must not be read.
+  };
+
   // The index of `key`, or -1.
   int64_t Find(const Datum& key) const;
   void Set(const Datum& key, Datum value);
@@ -97,27 +110,31 @@ struct Entries {
 
   std::vector<Datum> keys;  // Of a dict, or the attributes of an object.
   std::vector<Datum> items;
+  State state = State::kCurrent;
   mutable KeyIndex index;
 };
 
 // A tuple, a list, a dict, an object, the parts of a quantized tensor, or the
 // variables of a call.
 struct Container {
+  Datum::Kind kind = Datum::Kind::kNone;
   Entries entries;   // To be changed only through Heap::Edit.
   std::string type;  // The class of an object or a named tuple.
   std::string path;  // Where the module tree holds it.
   // Of a list of numbers, where it is declared. It matters if there are none.
   DType item_type = DType::kUnknown;
-  // Set if a condition at run time decides whether it is another container too.
-  bool ambiguous = false;
+  // A module or an enum's member, which is never copied.
+  bool is_singleton = false;
+  std::shared_ptr<const Form> form;  // Of each item of a run.
+  LocationPtr origin;                // Of a choice.
+  // Of a list of sizes that a branch has made: its length then. Lists in which
+  // this differs are variants of a choice, so operators can still take them.
+  int64_t rank = -1;
+  bool was_read = false;  // Of a pending run.
+  // What it may be when the model runs, and the reverse.
+  std::vector<Container*> may_be, may_have_become;
   size_t serial = 0;
 };
-
-// Whether two different containers may be one when the model runs.
-inline bool MayBeSameContainer(const Datum& a, const Datum& b) {
-  return a.container != nullptr && b.container != nullptr &&
-         a.container->ambiguous && b.container->ambiguous;
-}
 
 // Owns all containers, so that they may nest deeply and form cycles. Edits can
 // be undone, which is how both sides of a branch start from the same state.
@@ -133,6 +150,20 @@ class Heap {
   Datum New(Datum::Kind kind, Entries entries = {}, std::string type = "");
   Entries& Edit(Container* container);
 
+  // Notes that `copy` may turn out to be the very container `original`, unless
+  // one of them is null.
+  static void MayBe(Container* copy, Container* original);
+  // The container, and all that it may be, by their serials.
+  std::map<size_t, Container*> Candidates(Container* container);
+  // Those, and all that may be one of them.
+  std::map<size_t, Container*> PossibleAliases(Container* container);
+  // Whether two different containers may be one when the model runs.
+  bool MayBeSame(const Datum& a, const Datum& b);
+  // Raises the state of one container.
+  void Restrict(Container* container, Entries::State state);
+  // Freezes a container, and its possible aliases.
+  void Freeze(Container* container);
+
   void Begin() { attempts_.push_back({containers_.size()}); }
   // Undoes the edits, since the last Begin, of the containers that existed
   // then. Gives the state that they had reached.
@@ -140,8 +171,8 @@ class Heap {
   void Redo(const Changes& changes);
 
   size_t size() const { return containers_.size(); }
-  // How many items have been saved so far.
-  int64_t saved() const { return saved_; }
+  // How many items have been saved or searched so far.
+  int64_t work() const { return work_; }
 
  private:
   struct Attempt {
@@ -149,9 +180,13 @@ class Heap {
     Changes before;
   };
 
+  std::map<size_t, Container*> Closure(
+      std::map<size_t, Container*> found,
+      std::vector<Container*> Container::* edges);
+
   std::deque<Container> containers_;
   std::vector<Attempt> attempts_;
-  int64_t saved_ = 0;
+  int64_t work_ = 0;
 };
 
 }  // namespace ferry::torchscript

@@ -8,7 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/branches.h"
+#include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/loops.h"
+#include "ferry/core/frontends/torchscript/runs.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -105,6 +107,11 @@ Definition Interpreter::Find(std::string_view name) {
 Datum Interpreter::CallMethod(const Datum& object, std::string_view name,
                               Arguments args) {
   if (!machine_.ok()) return {};
+  if (object.kind == Kind::kChoice) {
+    return Distribute(machine_, object, [&](const Datum& variant) {
+      return CallMethod(variant, name, args);
+    });
+  }
   args.positional.insert(args.positional.begin(), object);
   if (object.kind != Kind::kObject) {
     return CallBuiltin(machine_, absl::StrCat("torch.", name), args);
@@ -306,7 +313,7 @@ void Interpreter::Assign(const Expression& target, const Datum& value) {
     SetAttribute(Evaluate(target.operands[0]), Datum::String(target.name),
                  value);
   } else {
-    const std::vector<Datum> items = machine_.Items(value);
+    const std::vector<Datum> items = Unpack(value, target.operands.size());
     if (items.size() != target.operands.size()) {
       Locate(target.offset);
       machine_.Fail(absl::StrCat("expected ", target.operands.size(),
@@ -319,8 +326,27 @@ void Interpreter::Assign(const Expression& target, const Datum& value) {
   }
 }
 
+std::vector<Datum> Interpreter::Unpack(const Datum& value, size_t count) {
+  return machine_.Items(Distribute(machine_, value, [&](const Datum& variant) {
+    if (variant.kind != Kind::kList || !HasRun(variant.container->entries))
+      return variant;
+    // The model raises for any other length.
+    std::vector<Datum> items(count);
+    for (size_t i = 0; i < count; ++i)
+      items[i] = CallMethod(variant, "__getitem__", {{Datum::Number(i)}});
+    return machine_.New(Kind::kTuple, std::move(items));
+  }));
+}
+
 void Interpreter::SetAttribute(const Datum& object, const Datum& name,
                                const Datum& value) {
+  if (object.kind == Kind::kChoice) {
+    Distribute(machine_, object, [&](const Datum& variant) {
+      SetAttribute(variant, name, value);
+      return Datum();
+    });
+    return;
+  }
   if (object.kind != Kind::kObject) {
     machine_.Fail(absl::StrCat(object.Describe(), " has no attributes to set"));
     return;
@@ -340,14 +366,8 @@ void Interpreter::SetAttribute(const Datum& object, const Datum& name,
 
 void Interpreter::NoteChangedState(std::string_view path,
                                    std::string_view verb) {
-  constexpr size_t kMaxNoted = 10;
-  std::vector<Assumption>& noted = machine_.builder().program().assumptions;
-  if (noted.size() >= kMaxNoted) return;
-  std::string text = absl::StrCat("self.", path, ", which a call ", verb,
-                                  ", has its saved value");
-  if (std::ranges::count(noted, text, &Assumption::text) == 0) {
-    noted.push_back({std::move(text), machine_.builder().location()});
-  }
+  machine_.NoteAssumption(absl::StrCat("self.", path, ", which a call ", verb,
+                                       ", has its saved value"));
 }
 
 }  // namespace ferry::torchscript

@@ -71,6 +71,7 @@ class Interpreter {
   // reads.
   void EndScope(const Statement& statement);
   void Assign(const Expression& target, const Datum& value);
+  std::vector<Datum> Unpack(const Datum& value, size_t count);
   void SetAttribute(const Datum& object, const Datum& name, const Datum& value);
   // An export computes the first call only, so it is right only for the state
   // that the archive holds.
@@ -86,7 +87,11 @@ class Interpreter {
   // For the functions that take a type.
   std::optional<Datum> EvaluateCast(const Expression& call);
   Datum Attribute(const Datum& object, const Datum& name);
+  // An item of a ModuleList or a ModuleDict.
+  Datum Submodule(const Datum& modules, const Datum& index);
   bool IsInstance(const Datum& datum, const Expression& type);
+  // Whether the code could have declared `datum` as this type.
+  bool MayBeOfType(const Datum& datum, const Expression& type);
 
   Archive& archive_;
   Machine& machine_;

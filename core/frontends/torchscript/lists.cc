@@ -1,147 +1,209 @@
-// Lists and tuples, and equality of all but numbers and tensors.
+// Reads and edits lists and tuples by position. A position or a length that
+// only a run can tell makes a run of the items.
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
-#include "ferry/core/frontends/torchscript/text.h"
+#include "ferry/core/frontends/torchscript/choices.h"
+#include "ferry/core/frontends/torchscript/runs.h"
 
 namespace ferry::torchscript {
 namespace {
 
 using Kind = Datum::Kind;
 
-bool IsRun(const Datum& item) { return item.kind == Kind::kRun; }
+// Up to this many items, each gets a branch, and so stays the tensor it is.
+constexpr size_t kMaxBranchesOfIndex = 16;
 
-const Entries& EntriesOf(const Datum& datum) {
-  return datum.container->entries;
+const std::vector<Datum>& ItemsOf(const Datum& list) {
+  return list.container->entries.items;
 }
 
-Arg RunOf(Machine& machine, const Datum& run) {
-  if (run.arg.is_none()) {
-    machine.Unsupported("reading a list in the loop that appends to it");
+Datum NewListLike(Machine& machine, const Datum& like,
+                  std::vector<Datum> items) {
+  Datum list = machine.New(like.kind, std::move(items));
+  list.container->item_type = machine.ItemType(like);
+  return list;
+}
+
+// Where the item is kept, unless only a run can tell. Literals also reach the
+// items before the first run, and those after the last.
+std::optional<size_t> Position(Machine& machine, const Datum& list,
+                               const Datum& index) {
+  const std::vector<Datum>& items = ItemsOf(list);
+  const int64_t size = std::ssize(items);
+  const int64_t front = std::ranges::find_if(items, IsRun) - items.begin();
+  const int64_t back =
+      std::find_if(items.rbegin(), items.rend(), IsRun) - items.rbegin();
+  machine.CountSteps(size / 16);
+  if (size > 0 &&
+      (front < size ? !index.arg.AsInt() : machine.Defers(index.arg))) {
+    return std::nullopt;
   }
-  return run.arg;
+  const int64_t at = size > 0 ? machine.Fixed(index) : 0;
+  if (at >= -back && at < front) return at < 0 ? at + size : at;
+  if (front == size) machine.Raise("list index out of range");
+  return std::nullopt;
 }
 
-// Joins flags with `and` or `or`, which literals decide where they can.
-Arg AllOrAnyOfTwo(Machine& machine, bool all, const Arg& a, const Arg& b) {
-  if (a.AsInt()) return (a.AsInt() != 0) == all ? b : a;
-  if (b.AsInt()) return (b.AsInt() != 0) == all ? a : b;
-  return machine.Emit(all ? "python::and_" : "python::or_", {a, b});
+// PyTorch raises for an index that is out of range.
+Arg FromFront(Machine& machine, const Arg& index, const Arg& length) {
+  if (machine.IsNatural(index)) return index;
+  return machine.Emit(index.AsInt() ? "python::add" : "python::mod",
+                      {index, length});
 }
 
-Arg Equal(Machine& machine, const Datum& a, const Datum& b, int depth = 0) {
-  if (a.is_number() && b.is_number())
-    return machine.Emit("python::eq", {a.arg, b.arg});
-  if (a.is_text() && b.is_text()) return TextsEqual(machine, a, b);
-  if (a.is_tensor() || b.is_tensor() || a.is_quantized() || b.is_quantized() ||
-      a.kind == Kind::kDict ||
-      (a.kind == Kind::kObject && MayBeSameContainer(a, b)) ||
-      depth > kMaxNesting) {
-    return machine
-        .Unsupported(absl::StrCat("comparing ", a.Describe(), " here"))
-        .arg;
+// As a bound of a slice: from the front, and between `low` and `high`.
+Arg Clamped(Machine& machine, Arg index, const Arg& length, const Arg& low,
+            const Arg& high) {
+  if (!machine.IsNatural(index)) {
+    const Arg negative =
+        machine.Emit("python::sym_min",
+                     {machine.Emit("python::sym_max",
+                                   {machine.Emit("python::neg", {index}), 0}),
+                      1});
+    index =
+        machine.Emit("python::add",
+                     {index, machine.Emit("python::mul", {negative, length})});
   }
-  if (!a.is_sequence() || !b.is_sequence()) return a == b;
-  const std::vector<Datum> left = machine.Items(a), right = machine.Items(b);
-  Arg equal = left.size() == right.size();
-  for (size_t i = 0; i < left.size() && equal != Arg(false) && machine.ok();
-       ++i) {
-    equal = AllOrAnyOfTwo(machine, true, equal,
-                          Equal(machine, left[i], right[i], depth + 1));
-  }
-  return equal;
+  return machine.Emit("python::sym_min",
+                      {machine.Emit("python::sym_max", {index, low}), high});
 }
 
-// The list with its runs split, for an edit by position.
-std::vector<Datum>& EditItems(Machine& machine, const Datum& list) {
-  std::vector<Datum> items = machine.Items(list);
-  return machine.Edit(list).items = std::move(items);
+bool TakesBranches(const Datum& list) {
+  const std::vector<Datum>& items = ItemsOf(list);
+  return !HasRun(list.container->entries) &&
+         !std::ranges::all_of(items, &Datum::is_number) &&
+         items.size() <= kMaxBranchesOfIndex;
 }
 
-std::optional<size_t> Position(Machine& machine, const Datum& index,
-                               size_t count) {
-  const int64_t at = machine.Fixed(index), size = static_cast<int64_t>(count);
-  if (at < -size || at >= size) machine.Fail("a list index is out of range");
-  if (!machine.ok()) return std::nullopt;
-  return at < 0 ? at + size : at;
-}
-
-// The type of a tensor in a list, or of each one of a run.
-Type TypeOfEach(Machine& machine, const Datum& item) {
-  Type type = machine.builder().TypeOf(item.arg);
-  if (IsRun(item) && type.rank() > 0) type.shape = WithoutAxis(type.shape, 0);
-  return type;
-}
-
-// One tensor for a whole list would promote its items, even by an empty run.
-void CheckAlike(Machine& machine, const Datum& list, bool in_shape) {
-  const std::vector<Datum>& items = EntriesOf(list).items;
-  const Type first = TypeOfEach(machine, items[0]);
-  for (const Datum& item : items) {
-    const Type type = TypeOfEach(machine, item);
-    if (!first.known() || !type.known() ||
-        (in_shape ? type == first : type.dtype == first.dtype)) {
-      continue;
+// Reads an item. If `replacement` is given, that takes its place.
+Datum Access(Machine& machine, const Datum& list, const Datum& index,
+             const std::vector<Datum>* replacement) {
+  const auto at_position = [&](size_t at) {
+    Datum item = ItemsOf(list)[at];
+    if (replacement == nullptr) return item;
+    std::vector<Datum>& items = machine.Edit(list).items;
+    if (replacement->empty()) {
+      items.erase(items.begin() + at);
+      return item;
     }
-    machine.Unsupported(absl::StrCat(
-        "this use of a list that holds both ", first.ToString(), " and ",
-        type.ToString(), ", and whose length is only known at run time,"));
+    items[at] = replacement->front();
+    return Datum();
+  };
+  if (const auto at = Position(machine, list, index)) return at_position(*at);
+  if (!machine.ok()) return {};
+  if (TakesBranches(list)) {
+    const int64_t size = std::ssize(ItemsOf(list));
+    return Switch(machine, FromFront(machine, index.arg, size), size,
+                  at_position);
   }
+  const Datum run = AsRun(machine, ItemsOf(list));
+  const Arg at = FromFront(machine, index.arg, LengthOfRun(machine, run));
+  if (replacement != nullptr) {
+    const Arg end = index.arg == Arg(-1) ? LengthOfRun(machine, run)
+                                         : machine.Emit("python::add", {at, 1});
+    std::vector<Datum> items = Spliced(machine, run, at, end, *replacement);
+    machine.Edit(list).items = std::move(items);
+    if (!replacement->empty()) return {};
+  }
+  return ItemOfRun(machine, run, at);
 }
 
-// All the tensors of a list, along a new first axis.
-Arg Stacked(Machine& machine, const Datum& list) {
-  std::vector<Arg> parts;
-  for (const Datum& item : EntriesOf(list).items) {
-    parts.push_back(IsRun(item)
-                        ? RunOf(machine, item)
-                        : machine.Emit("aten::unsqueeze", {item.arg, 0}));
+Datum GetItem(Machine& machine, const Arguments& args) {
+  Datum item = Access(machine, args[0], args[1], nullptr);
+  const std::vector<Datum>& items = ItemsOf(args[0]);
+  const Value* tensor = item.is_tensor() ? item.arg.value() : nullptr;
+  if (tensor != nullptr && !machine.picks().contains(tensor) &&
+      (args[1].arg.value() != nullptr ||
+       (items.size() == 1 && IsRun(items[0]))) &&
+      machine.CountSteps(std::ssize(items)) &&
+      std::ranges::count(items, item) == 0) {
+    machine.picks()[tensor] = {items, args[1].arg};
   }
-  return parts.size() == 1 ? parts[0] : machine.Emit("aten::cat", {parts, 0});
+  return item;
 }
 
-Datum ItemAt(Machine& machine, const Arguments& args) {
-  const std::vector<Datum>& items = EntriesOf(args[0]).items;
-  const auto run = std::ranges::find_if(items, IsRun);
-  const std::optional<int64_t> index = args[1].arg.AsInt();
-  machine.CountSteps(std::ssize(items) / 16);
-  if (index >= 0 && index < run - items.begin()) return items[*index];
-  if (run != items.end()) {
-    CheckAlike(machine, args[0], /*in_shape=*/true);
-    const Arg all = Stacked(machine, args[0]);
-    if (items.size() > 1) {
-      for (const Datum& item : items)
-        machine.recorder().StandsFor(all.value(), item.arg);
-    }
-    const Arg item = machine.Emit("aten::select", {all, 0, args[1].arg});
-    machine.recorder().identities().MayBe(item.value(), all.value());
-    return Datum::Tensor(item);
-  }
-  const std::optional<size_t> at = Position(machine, args[1], items.size());
-  return at ? items[*at] : Datum();
+Datum Pop(Machine& machine, const Arguments& args) {
+  const std::vector<Datum> nothing;
+  return Access(machine, args[0], args.size() > 1 ? args[1] : Datum::Number(-1),
+                &nothing);
 }
 
-Datum Length(Machine& machine, const Arguments& args) {
-  const std::vector<Datum>& items = EntriesOf(args[0]).items;
-  machine.CountSteps(std::ssize(items) / 16);
-  Arg length = std::ssize(items) - std::ranges::count_if(items, IsRun);
-  for (const Datum& item : items) {
-    if (!IsRun(item)) continue;
-    length = machine.Emit(
-        "python::add",
-        {length, machine.Emit("aten::size", {RunOf(machine, item), 0})});
+Datum SetItem(Machine& machine, const Arguments& args) {
+  // `items[i] += x` ends by putting the item back where it is.
+  if (const auto pick = machine.picks().find(args[2].arg.value());
+      pick != machine.picks().end() &&
+      pick->second == Machine::Pick{ItemsOf(args[0]), args[1].arg}) {
+    return args[0];
   }
-  return Datum::Number(length);
+  const std::vector<Datum> item = {args[2]};
+  Access(machine, args[0], args[1], &item);
+  return args[0];
+}
+
+Datum Insert(Machine& machine, const Arguments& args) {
+  std::vector<Datum> items = ItemsOf(args[0]);
+  const int64_t size = std::ssize(items);
+  machine.CountSteps(size / 16);
+  if (size == 0 || args[1].arg == Arg(0)) {
+    items.insert(items.begin(), args[2]);
+  } else if (HasRun(args[0].container->entries) ||
+             machine.Defers(args[1].arg)) {
+    const Datum run = AsRun(machine, items);
+    const Arg length = LengthOfRun(machine, run);
+    const Arg at = Clamped(machine, args[1].arg, length, 0, length);
+    items = Spliced(machine, run, at, at, {args[2]});
+  } else {
+    const int64_t at = machine.Fixed(args[1]);
+    items.insert(
+        items.begin() + std::clamp<int64_t>(at < 0 ? at + size : at, 0, size),
+        args[2]);
+  }
+  machine.Edit(args[0]).items = std::move(items);
+  return {};
+}
+
+Datum SliceOfRun(Machine& machine, const Datum& run, const Datum& start,
+                 const Datum& stop, int64_t step) {
+  const Arg length = LengthOfRun(machine, run);
+  const Arg low = step > 0 ? 0 : -1;
+  const Arg high = machine.Emit("python::add", {length, low});
+  const auto bound = [&](const Datum& given, const Arg& fallback) {
+    if (given.is_none()) return fallback;
+    if (given.arg == Arg(INT64_MAX)) return step > 0 ? high : fallback;
+    return Clamped(machine, given.arg, length, low, high);
+  };
+  const Arg first = bound(start, step > 0 ? low : high);
+  const Arg end = bound(stop, step > 0 ? high : low);
+  const Arg count =
+      CallBuiltin(
+          machine, "torch.__range_length",
+          {{Datum::Number(first), Datum::Number(end), Datum::Number(step)}})
+          .arg;
+  if (step == 1) return RangeOfRun(machine, run, first, count);
+  const Arg steps =
+      machine.Emit("aten::mul", {machine.Emit("aten::arange", {count}), step});
+  return TakeFromRun(machine, run, machine.Emit("aten::add", {steps, first}));
 }
 
 Datum Slice(Machine& machine, const Arguments& args) {
-  const std::vector<Datum> items = machine.Items(args[0]);
+  const std::vector<Datum> items = ItemsOf(args[0]);
   const int64_t size = std::ssize(items);
-  const int64_t step = std::clamp<int64_t>(
-      args[3].is_none() ? 1 : machine.Fixed(args[3]), -size - 1, size + 1);
+  constexpr int64_t kLongStep = int64_t{1} << 40;
+  const int64_t step = std::clamp(
+      args[3].is_none() ? 1 : machine.Fixed(args[3]), -kLongStep, kLongStep);
   if (step == 0) return machine.Raise("slice step cannot be zero");
+  if (!machine.CountSteps(size) || size == 0)
+    return NewListLike(machine, args[0], {});
+  if (HasRun(args[0].container->entries) || machine.Defers(args[1].arg) ||
+      machine.Defers(args[2].arg)) {
+    return NewListLike(
+        machine, args[0],
+        {SliceOfRun(machine, AsRun(machine, items), args[1], args[2], step)});
+  }
   const int64_t low = step > 0 ? 0 : -1, high = size + low;
   const auto bound = [&](const Datum& given, int64_t fallback) {
     // Older files write an open end as the largest integer.
@@ -155,22 +217,31 @@ Datum Slice(Machine& machine, const Arguments& args) {
        step > 0 ? i < end : i > end; i += step) {
     part.push_back(items[i]);
   }
-  Datum result = machine.New(args[0].kind, std::move(part));
-  result.container->item_type = machine.ItemType(args[0]);
-  return result;
+  return NewListLike(machine, args[0], std::move(part));
+}
+
+Datum Reverse(Machine& machine, const Arguments& args) {
+  std::vector<Datum> items = ItemsOf(args[0]);
+  machine.CountSteps(std::ssize(items));
+  std::ranges::reverse(items);
+  for (Datum& item : items) {
+    if (IsRun(item)) item = SliceOfRun(machine, item, {}, {}, -1);
+  }
+  machine.Edit(args[0]).items = std::move(items);
+  return {};
 }
 
 Datum Extend(Machine& machine, const Datum& list, const Datum& more) {
   if (!more.is_sequence())
     return machine.Fail("a list can only be extended by a list");
-  const std::vector<Datum> added = EntriesOf(more).items;
+  const std::vector<Datum> added = ItemsOf(more);
   for (const Datum& item : added) {
-    if (IsRun(item)) RunOf(machine, item);
+    if (IsRun(item)) ItemFormOf(machine, item);  // It must not be pending.
   }
   if (!machine.CountSteps(std::ssize(added))) return {};
   std::vector<Datum>& items = machine.Edit(list).items;
   items.insert(items.end(), added.begin(), added.end());
-  if (items.empty() && list.container->item_type == DType::kUnknown)
+  if (list.container->item_type == DType::kUnknown)
     list.container->item_type = machine.ItemType(more);
   return list;
 }
@@ -180,138 +251,29 @@ Datum Copy(Machine& machine, const Arguments& args) {
 }
 
 Datum Repeat(Machine& machine, const Arguments& args) {
-  Datum list = machine.New(Kind::kList, {});
-  for (int64_t i = machine.Fixed(args[1]); i > 0 && machine.CountSteps(1);
-       --i) {
+  Datum list = NewListLike(machine, args[0], {});
+  if (!ItemsOf(args[0]).empty() && machine.Defers(args[1].arg)) {
+    const Datum run = AsRun(machine, ItemsOf(args[0]));
+    const Arg once = machine.Emit("aten::arange", {LengthOfRun(machine, run)});
+    const std::vector<Arg> times = {
+        machine.Emit("python::sym_max", {args[1].arg, 0})};
+    machine.Edit(list).items = {
+        TakeFromRun(machine, run, machine.Emit("aten::repeat", {once, times}))};
+    return list;
+  }
+  for (int64_t i = ItemsOf(args[0]).empty() ? 0 : machine.Fixed(args[1]);
+       i > 0 && machine.CountSteps(1); --i) {
     Extend(machine, list, args[0]);
   }
   return list;
 }
 
-Datum Pop(Machine& machine, const Arguments& args) {
-  std::vector<Datum>& items = EditItems(machine, args[0]);
-  const std::optional<size_t> at = Position(
-      machine, args.size() > 1 ? args[1] : Datum::Number(-1), items.size());
-  if (!at) return {};
-  Datum item = items[*at];
-  items.erase(items.begin() + *at);
-  return item;
-}
-
-Datum Insert(Machine& machine, const Arguments& args) {
-  std::vector<Datum>& items = EditItems(machine, args[0]);
-  const int64_t at = machine.Fixed(args[1]), size = std::ssize(items);
-  items.insert(
-      items.begin() + std::clamp<int64_t>(at < 0 ? at + size : at, 0, size),
-      args[2]);
-  return {};
-}
-
-Datum SetItem(Machine& machine, const Arguments& args) {
-  std::vector<Datum>& items = EditItems(machine, args[0]);
-  if (const auto at = Position(machine, args[1], items.size()))
-    items[*at] = args[2];
-  return args[0];
-}
-
-Datum Contains(Machine& machine, const Arguments& args) {
-  Arg found = false;
-  for (const Datum& item : machine.Items(args[0])) {
-    found = AllOrAnyOfTwo(machine, false, found, Equal(machine, item, args[1]));
-  }
-  return Datum::Number(found);
-}
-
-Datum IndexOf(Machine& machine, const Arguments& args) {
-  int64_t index = 0;
-  for (const Datum& item : machine.Items(args[0])) {
-    if (machine.Fixed(Datum::Number(Equal(machine, item, args[1]))) != 0) {
-      return Datum::Number(index);
-    }
-    ++index;
-  }
-  return machine.Raise("the value is not in the list");
-}
-
-template <bool kAll>
-Datum AllOrAny(Machine& machine, const Arguments& args) {
-  Arg result = kAll;
-  for (const Datum& item : machine.Items(args[0])) {
-    result = AllOrAnyOfTwo(machine, kAll, result, machine.Truth(item).arg);
-  }
-  return Datum::Number(result);
-}
-
-Datum Fold(Machine& machine, const Arguments& args, std::string_view op,
-           Arg result) {
-  if (args.size() > 1) {
-    return machine.Unsupported(
-        "min, max or sum of a list and another argument");
-  }
-  for (const Datum& item : machine.Items(args[0])) {
-    if (!item.is_number()) {
-      // The result of an unsupported operator is taken for a tensor.
-      machine.Update(machine.builder().WhyUnknown(item.arg));
-      return machine.Fail(
-          absl::StrCat("a number is needed, not ", item.Describe()));
-    }
-    // PyTorch bounds each `zip` and `enumerate` with this number.
-    if (op == "min" && result == Arg(INT64_MAX)) result = {};
-    result = result.is_none()
-                 ? item.arg
-                 : CallOnNumbers(machine, op, {{item, Datum::Number(result)}})
-                       .value_or(Datum())
-                       .arg;
-  }
-  return result.is_none() ? machine.Raise("the list is empty")
-                          : Datum::Number(result);
-}
-
-Datum Sum(Machine& machine, const Arguments& args) {
-  const DType type = machine.ItemType(args[0]);
-  if (EntriesOf(args[0]).items.empty() && type == DType::kUnknown)
-    return machine.Unsupported("the sum of an empty list of unknown type");
-  return Fold(machine, args, "add", IsFloat(type) ? Arg(0.0) : Arg(0));
-}
-
-// The graph has no lists, so no operator there could make this change.
-Datum RefuseEdit(Machine& machine, const Arguments&) {
-  return machine.Unsupported("sort, remove or *= on a list");
-}
-
-// torch.stack and torch.cat, for a list whose length may be dynamic.
-std::optional<Datum> JoinRuns(Machine& machine, std::string_view name,
-                              const Arguments& args) {
-  const std::vector<Datum>& items = EntriesOf(args[0]).items;
-  if (std::ranges::none_of(items, IsRun)) return std::nullopt;
-  int64_t axis = args.size() > 1 ? machine.Fixed(args[1]) : 0;
-  CheckAlike(machine, args[0], /*in_shape=*/false);
-  if (name == "stack") {
-    const Arg view =
-        machine.Emit("aten::movedim", {Stacked(machine, args[0]), 0, axis});
-    return Datum::Tensor(
-        machine.Emit("aten::clone", {view}, {{"memory_format", "contiguous"}}));
-  }
-  std::vector<Arg> parts;
-  for (const Datum& item : items) {
-    parts.push_back(item.arg);
-    if (!IsRun(item)) continue;
-    if (axis < 0) {
-      const int rank =
-          machine.TypeOf(Datum::Tensor(RunOf(machine, item))).rank() - 1;
-      if (axis < -rank) return machine.Fail("cat's axis is out of range");
-      axis += rank;
-    }
-    const Arg moved =
-        machine.Emit("aten::movedim", {RunOf(machine, item), 0, axis});
-    parts.back() = machine.Emit("aten::flatten", {moved, axis, Expr(axis) + 1});
-  }
-  return Datum::Tensor(machine.Emit("aten::cat", {parts, axis}));
-}
-
 constexpr Method kListMethods[] = {
-    {"__getitem__", ItemAt},
-    {"len", Length},
+    {"__getitem__", GetItem},
+    {"len",
+     [](Machine& m, const Arguments& args) {
+       return Datum::Number(CountItems(m, ItemsOf(args[0])));
+     }},
     {"slice", Slice},
     {"list", Copy},
     {"copy", Copy},
@@ -321,10 +283,7 @@ constexpr Method kListMethods[] = {
     {"Delete", Pop},
     {"insert", Insert},
     {"_set_item", SetItem},
-    {"__contains__", Contains},
-    {"index", IndexOf},
-    {"all", AllOrAny<true>},
-    {"any", AllOrAny<false>},
+    {"reverse", Reverse},
     {"append",
      [](Machine& m, const Arguments& args) {
        m.Edit(args[0]).items.push_back(args[1]);
@@ -340,42 +299,48 @@ constexpr Method kListMethods[] = {
      [](Machine& m, const Arguments& args) {
        return Extend(m, Copy(m, args), args[1]);
      }},
+    {"mul_",
+     [](Machine& m, const Arguments& args) {
+       const Datum repeated = Repeat(m, args);
+       m.Edit(args[0]).items = ItemsOf(repeated);
+       return args[0];
+     }},
     {"clear",
      [](Machine& m, const Arguments& args) {
-       EditItems(m, args[0]).clear();
+       m.Edit(args[0]).items.clear();
        return Datum();
      }},
-    {"reverse",
-     [](Machine& m, const Arguments& args) {
-       std::ranges::reverse(EditItems(m, args[0]));
-       return Datum();
-     }},
-    {"sort", RefuseEdit},
-    {"remove", RefuseEdit},
-    {"mul_", RefuseEdit},
-    {"sum", Sum},
-    {"min", [](Machine& m,
-               const Arguments& args) { return Fold(m, args, "min", {}); }},
-    {"max", [](Machine& m,
-               const Arguments& args) { return Fold(m, args, "max", {}); }},
 };
 
 }  // namespace
 
+// A write to the result of an If would not reach the item, so each branch
+// writes to its own.
+std::optional<Datum> CallOnPickedItem(Machine& machine, std::string_view name,
+                                      const Arguments& args) {
+  const auto pick = machine.picks().find(args[0].arg.value());
+  if (pick == machine.picks().end() || !pick->first->DefinedBy(kIfOp) ||
+      !IsWrite(absl::StrCat("aten::", name))) {
+    return std::nullopt;
+  }
+  const Datum list = machine.New(Kind::kList, pick->second.items);
+  const Datum index = Datum::Number(pick->second.index);
+  if (!TakesBranches(list)) return std::nullopt;
+  const int64_t size = std::ssize(ItemsOf(list));
+  Switch(machine, FromFront(machine, index.arg, size), size, [&](int64_t at) {
+    Arguments each = args;
+    std::ranges::replace(each.positional, args[0], ItemsOf(list)[at]);
+    CallBuiltin(machine, absl::StrCat("torch.", name), each);
+    return Datum();
+  });
+  return GetItem(machine, {{list, index}});
+}
+
 std::optional<Datum> CallOnLists(Machine& machine, std::string_view name,
                                  const Arguments& args) {
-  const Datum& self = args[0];
-  if ((name == "eq" || name == "ne") && !self.is_tensor() &&
-      !args[1].is_tensor() && !(self.is_number() && args[1].is_number())) {
-    const Arg equal = Equal(machine, self, args[1]);
-    return Datum::Number(name == "eq" ? equal
-                                      : machine.Emit("python::not_", {equal}));
-  }
-  if (name == "mul" && self.is_number() && args[1].kind == Kind::kList) {
-    return Repeat(machine, {{args[1], self}});
-  }
-  if (!self.is_sequence()) return std::nullopt;
-  if (name == "stack" || name == "cat") return JoinRuns(machine, name, args);
+  if (name == "mul" && args[0].is_number() && args[1].kind == Kind::kList)
+    return Repeat(machine, {{args[1], args[0]}});
+  if (!args[0].is_sequence()) return std::nullopt;
   return CallByName(kListMethods, machine, name, args);
 }
 

@@ -7,48 +7,54 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/torchscript/collected_views.h"
+#include "ferry/core/frontends/torchscript/loop_state.h"
 #include "ferry/core/frontends/torchscript/region.h"
 
 namespace ferry::torchscript {
 namespace {
 
-using Kind = Datum::Kind;
-
 constexpr int64_t kMaxUnrolledNodes = 2000;
-
-bool IsLeaf(const Datum& datum) {
-  return datum.is_number() || datum.is_tensor();
-}
+// Up to this many trips, a known loop is unrolled before it is given runs.
+constexpr int64_t kMaxTripsWithoutRuns = 500;
 
 // Finds out what the body changes by running it, again and again, with more of
 // the state turned into parameters, until a run shows nothing new.
 class LoopBuilder {
  public:
-  LoopBuilder(Machine& machine, Arg trips, int64_t first_trip, LoopBody body)
+  LoopBuilder(Machine& machine, Arg trips, int64_t first_trip, LoopBody body,
+              bool general)
       : machine_(machine),
         trips_(std::move(trips)),
         first_trip_(first_trip),
-        body_(body) {}
+        body_(body),
+        state_(machine, general) {}
 
   absl::Status Run(const Arg& condition) {
     const int64_t start = machine_.recorder().node_count();
     while (true) {
       Block region;
+      initial_ = state_.Initial();
       const int64_t followed = machine_.recorder().FollowedUpTo(start);
+      bool again = false;
       const Outcome outcome =
-          RunInRegion(machine_, region, [&] { RunBody(region); });
-      // A loop that makes no trip does not raise.
-      machine_.Update(Machine::IsRaised(outcome.status)
-                          ? absl::UnimplementedError(outcome.status.message())
-                          : outcome.status);
-      bool again = machine_.ok() && Discover(outcome.changes);
-      again |= machine_.ok() && WidenCarriedTypes(region);
-      again |= machine_.ok() && FindOuterResults(region);
+          RunInRegion(machine_, region, [&] { again = !RunBody(region); });
+      if (state_.CarryListsThatWereRead()) {
+        again = true;
+      } else {
+        // A loop that makes no trip does not raise.
+        machine_.Update(Machine::IsRaised(outcome.status)
+                            ? absl::UnimplementedError(outcome.status.message())
+                            : outcome.status);
+        again |= machine_.ok() && state_.Discover(outcome.changes);
+      }
+      if (machine_.ok() && !again) again = FindOuterResults(region);
       // The body has written to a tensor whose contents it took for known.
       again |= machine_.recorder().FollowedUpTo(start) < followed;
-      if (machine_.ok() && !again) CheckCollected(region);
+      std::vector<Arg> views;
+      if (machine_.ok() && !again) views = CheckCollected(region);
       if (machine_.ok() && !again) {
-        Finish(condition, std::move(region));
+        Finish(condition, std::move(region), views);
         return absl::OkStatus();  // An error now is too late to recover from.
       }
       machine_.recorder().Discard(std::move(region));
@@ -57,77 +63,6 @@ class LoopBuilder {
   }
 
  private:
-  struct Place {
-    Container* container = nullptr;
-    size_t index = 0;
-    Datum initial;
-  };
-  struct Carried {
-    Arg initial;
-    Type type;
-    Arg untyped;  // The value to blame, if `type` is unknown.
-  };
-
-  // A copy of `datum` in which each number and tensor is `change(leaf)`.
-  Datum MapLeaves(const Datum& datum, absl::FunctionRef<Arg(const Arg&)> change,
-                  int depth = 0) {
-    if (IsLeaf(datum)) return {datum.kind, change(datum.arg)};
-    if (datum.kind == Kind::kText) return Datum::UnknownText();
-    if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
-    if (datum.container == nullptr ||
-        !machine_.CountSteps(1 + std::ssize(datum.container->entries.items))) {
-      return datum;
-    }
-    Entries entries = datum.container->entries;
-    CheckKeysCanLeave(machine_, entries);
-    for (Datum& item : entries.items) item = MapLeaves(item, change, depth + 1);
-    Datum copy = machine_.heap().New(datum.kind, std::move(entries),
-                                     datum.container->type);
-    copy.container->item_type = datum.container->item_type;
-    copy.container->ambiguous = datum.container->ambiguous = true;
-    return copy;
-  }
-
-  // Returns the leaves of `datum`, which must have the structure of `like`.
-  void Return(const Datum& datum, const Datum& like, Block& region,
-              int depth = 0) {
-    const bool unset = datum.kind == Kind::kUninitialized;
-    if (depth > kMaxNesting) machine_.Unsupported("nesting this deep");
-    if (!machine_.CountSteps(1)) return;
-    if (IsLeaf(like) && (unset || datum.kind == like.kind)) {
-      const Arg value = unset ? Placeholder(machine_, like.arg) : datum.arg;
-      region.results.push_back(machine_.AsValue(value, region));
-    } else if (like.container != nullptr && unset) {
-      for (const Datum& item : like.container->entries.items) {
-        Return(datum, item, region, depth + 1);
-      }
-    } else if (like.container != nullptr && datum.kind == like.kind) {
-      const Entries &now = datum.container->entries,
-                    &before = like.container->entries;
-      if (now.items.size() != before.items.size() || now.keys != before.keys) {
-        return FailOnResize();
-      }
-      datum.container->ambiguous = true;
-      for (size_t i = 0; i < now.items.size(); ++i) {
-        Return(now.items[i], before.items[i], region, depth + 1);
-      }
-    } else if (datum != like && !unset &&
-               !(like.kind == Kind::kText && datum.is_text())) {
-      FailOnChange(like.Describe(), datum.Describe());
-    }
-  }
-
-  void FailOnResize() {
-    machine_.Unsupported(
-        "a loop at run time that resizes a list or a dict, other than by "
-        "appending one tensor on each trip,");
-  }
-
-  void FailOnChange(std::string_view from, std::string_view to) {
-    machine_.Unsupported(
-        absl::StrCat("a loop at run time that turns ", from, " into ", to));
-  }
-
   Arg Counter(Block& region) {
     Value* param = region.AddParam({});
     machine_.builder().SetType(param, Type::Number(DType::kI64));
@@ -143,117 +78,41 @@ class LoopBuilder {
                             : machine_.Emit("python::add", {trip, first_trip_});
   }
 
-  // Sets each place to the values that `next` gives, one for each leaf.
-  void Fill(absl::FunctionRef<Value*()> next) {
-    size_t leaf = 0;
-    for (const Place& place : places_) {
-      Datum datum = MapLeaves(place.initial, [&](const Arg&) -> Arg {
-        Value* value = next();
-        const Carried& carried = carried_[leaf++];
-        if (carried.type.known()) {
-          machine_.builder().SetType(value, carried.type);
-        } else {
-          machine_.builder().SetLike(value, carried.untyped);
-        }
-        return value;
-      });
-      machine_.heap().Edit(place.container).items[place.index] =
-          std::move(datum);
+  void Describe(Value* value, const Form& leaf) {
+    if (leaf.type.known()) {
+      machine_.builder().SetType(value, leaf.type);
+    } else {
+      machine_.builder().SetLike(value, leaf.untyped);
     }
   }
 
-  void RunBody(Block& region) {
-    outer_symbols_ = machine_.builder().sizes().symbols().size();
-    const Arg counter = Counter(region);
+  // Returns whether the state, as far as it is known, has kept its form.
+  bool RunBody(Block& region) {
+    if (!machine_.ok()) return false;
+    const size_t outer_symbols = machine_.builder().sizes().symbols().size();
+    counter_ = Counter(region);
     // Any two parameters may be one tensor. The counter, which no tensor is,
     // links them to each other and to what earlier trips may have returned.
     Identities& identities = machine_.recorder().identities();
     const Value* link = region.params[0].get();
     for (const Value* outer : outer_results_) identities.MayBe(link, outer);
-    Fill([&] {
+    std::vector<Arg> params;
+    for (const Form& leaf : state_.CarriedLeaves()) {
       Value* param = region.AddParam({});
-      const Carried& carried = carried_[region.params.size() - 2];
+      Describe(param, leaf);
       identities.MayBe(param, link);
-      identities.MayBe(param, carried.initial.value());
-      return param;
-    });
-    for (Container* list : lists_) {
-      machine_.heap().Edit(list).items.push_back({Kind::kRun});
+      identities.MayBe(param, initial_[params.size()].value());
+      params.emplace_back(param);
     }
-    const Arg goes_on = body_(counter);
-    if (!machine_.ok()) return;
+    state_.Enter(params);
+    const Arg goes_on = body_(counter_);
+    if (!machine_.ok()) return false;
+    const std::optional<std::vector<Arg>> results = state_.Leave(outer_symbols);
+    if (!results) return false;
     region.results.push_back(machine_.AsValue(goes_on, region));
-    for (const Place& place : places_) {
-      const std::vector<Datum>& items = place.container->entries.items;
-      if (place.index >= items.size()) return FailOnResize();
-      Return(items[place.index], place.initial, region);
-    }
-    for (Container* list : lists_) {
-      std::vector<Datum>& items = machine_.heap().Edit(list).items;
-      if (items.size() < 2 || !items.back().is_tensor() ||
-          items.end()[-2] != Datum{Kind::kRun}) {
-        return FailOnResize();
-      }
-      region.results.push_back(machine_.AsValue(items.back().arg, region));
-      items.resize(items.size() - 2);
-    }
-    // What the body requires of a size is known only here.
-    returned_.clear();
-    for (Value* result : region.results) {
-      returned_.push_back(machine_.builder().TypeOf(result));
-    }
-    given_.clear();
-    for (const auto& param : region.params) {
-      given_.push_back(machine_.builder().TypeOf(param.get()));
-    }
-  }
-
-  // Returns whether the body changed something that is not yet carried.
-  bool Discover(const Heap::Changes& changes) {
-    const size_t known = places_.size() + lists_.size();
-    for (const auto& [serial, change] : changes) {
-      const Entries &before = change.container->entries,
-                    &after = change.entries;
-      if (change.container->ambiguous) {
-        machine_.Unsupported(
-            "a loop at run time that both changes a container and assigns it");
-      }
-      if (after.keys != before.keys ||
-          after.items.size() < before.items.size() ||
-          (after.items.size() > before.items.size() &&
-           std::ranges::count(lists_, change.container) > 0)) {
-        FailOnResize();
-        break;
-      }
-      if (after.items.size() > before.items.size())
-        lists_.push_back(change.container);
-      for (size_t i = 0; i < before.items.size() && machine_.CountSteps(1);
-           ++i) {
-        if (before.items[i] != after.items[i])
-          Carry(change.container, i, after.items[i]);
-      }
-    }
-    return places_.size() + lists_.size() > known;
-  }
-
-  void Carry(Container* container, size_t index, const Datum& changed) {
-    machine_.CountSteps(std::ssize(places_));
-    if (std::ranges::any_of(places_, [&](const Place& place) {
-          return place.container == container && place.index == index;
-        })) {
-      return;
-    }
-    Datum initial = container->entries.items[index];
-    if (initial.kind == Kind::kUninitialized) {
-      initial = MapLeaves(changed, [&](const Arg& like) {
-        return Placeholder(machine_, like);
-      });
-    }
-    places_.push_back(
-        {container, index, MapLeaves(initial, [&](const Arg& leaf) {
-           carried_.push_back({leaf, machine_.builder().TypeOf(leaf), leaf});
-           return leaf;
-         })});
+    for (const Arg& result : *results)
+      region.results.push_back(machine_.AsValue(result, region));
+    return true;
   }
 
   // Notes the tensors from outside that the body may pass to its next trip.
@@ -262,8 +121,8 @@ class LoopBuilder {
     const ValueSet inside = DefinedIn(region);
     machine_.CountSteps(std::ssize(inside));
     const size_t known = outer_results_.size();
-    for (size_t i = 1; i < given_.size(); ++i) {
-      if (given_[i].number) continue;
+    for (size_t i = 1; i < region.params.size(); ++i) {
+      if (machine_.builder().TypeOf(region.params[i].get()).number) continue;
       const Identities& identities = machine_.recorder().identities();
       const ValueSet own = identities.Candidates(region.params[i].get());
       for (const Value* value : identities.Candidates(region.results[i])) {
@@ -274,49 +133,22 @@ class LoopBuilder {
     return outer_results_.size() > known;
   }
 
-  // Frees the sizes that the body changes. Returns whether there were any.
-  bool WidenCarriedTypes(const Block& region) {
-    bool changed = false;
-    for (size_t i = 1; i < given_.size(); ++i) {
-      Carried& carried = carried_[i - 1];
-      const Type& next = returned_[i];
-      if (!carried.type.known()) continue;
-      if (!AreCompatible(carried.type, next)) {
-        FailOnChange(carried.type.ToString(), next.ToString());
-        break;
-      }
-      if (!next.known()) {
-        carried = {carried.initial, next, region.results[i]};
-        changed = true;
-      }
-      for (int axis = 0; axis < next.rank(); ++axis) {
-        Expr& size = carried.type.shape[axis];
-        if (!size.valid() || next.shape[axis] == given_[i].shape[axis])
-          continue;
-        size = Expr::Invalid();
-        changed = true;
-      }
-    }
-    return changed;
-  }
-
-  void CheckCollected(const Block& region) {
-    const ShapeEnv& sizes = machine_.builder().sizes();
-    for (size_t i = given_.size(); i < returned_.size(); ++i) {
-      std::vector<std::string> names;
-      for (const Expr& size : returned_[i].shape) CollectSymbols(size, names);
-      for (const std::string& name : names) {
-        if (sizes.Find(name) >= sizes.symbols().data() + outer_symbols_) {
-          machine_.Unsupported(
-              "a loop at run time that appends tensors whose shape may change");
-        }
+  // Gives, for each collected value, the view that can stand for all, or None.
+  std::vector<Arg> CheckCollected(const Block& region) {
+    std::vector<Arg> views;
+    for (size_t i = region.params.size(); i < region.results.size(); ++i) {
+      views.push_back(AsOneView(machine_, region, *region.results[i], counter_,
+                                first_trip_, trips_));
+      if (!views.back().is_none() ||
+          machine_.builder().TypeOf(region.results[i]).number) {
+        continue;
       }
       // A collected tensor is a copy, which later trips could not change.
       Value* root = RootOf(region.results[i]);
       const bool survives =
           !Defines(region, *root) || MayBeAnother(*root) ||
           std::ranges::any_of(
-              std::span(region.results).first(given_.size()),
+              std::span(region.results).first(region.params.size()),
               [&](Value* carried) { return RootOf(carried) == root; });
       Walk(region, [&](const Node& node) {
         if (!survives || !IsWrite(node.op) || node.input() == nullptr) return;
@@ -329,33 +161,37 @@ class LoopBuilder {
         }
       });
     }
+    return views;
   }
 
-  void Finish(const Arg& condition, Block region) {
+  void Finish(const Arg& condition, Block region,
+              const std::vector<Arg>& views) {
     SourceBuilder& builder = machine_.builder();
     const bool counted = !trips_.is_none();
     std::vector<Arg> args = {trips_, counted ? Arg() : condition};
-    for (const Carried& carried : carried_) {
-      machine_.CheckShapeKnown(carried.initial);
-      args.push_back(carried.initial);
+    for (const Arg& first : initial_) {
+      machine_.CheckShapeKnown(first);
+      args.push_back(first);
     }
     Node* loop = builder.block().Append(kLoopOp, std::move(args), {},
                                         builder.location());
     const Block& body = loop->regions.emplace_back(std::move(region));
-    Fill([&] { return loop->AddOutput({}); });
+    if (const Dims lists = state_.CarriedColumns(); !lists.empty())
+      loop->attrs.push_back({"lists", lists});
+    std::vector<Arg> carried, collected;
+    for (const Form& leaf : state_.CarriedLeaves())
+      Describe(carried.emplace_back(loop->AddOutput({})).value(), leaf);
     const Arg trips = builder.Inferred(trips_).value_or(Arg());
-    const Expr count = trips.kind() == Arg::Kind::kInt ? Max(trips.expr(), 0)
-                                                       : Expr::Invalid();
-    for (Container* list : lists_) {
-      const size_t result = loop->outputs.size() + 1;
-      Value* run = loop->AddOutput({});
-      if (const Type& type = returned_[result]; type.known()) {
-        builder.SetType(run, {type.dtype, WithAxis(type.shape, 0, count)});
-      } else {
-        builder.SetLike(run, body.results[result]);
-      }
-      machine_.heap().Edit(list).items.push_back({Kind::kRun, run});
+    Expr count = Expr::Invalid();
+    if (trips.kind() == Arg::Kind::kInt) count = Max(trips.expr(), 0);
+    for (Form leaf : state_.CollectedLeaves()) {
+      leaf.type = {leaf.type.dtype, WithAxis(leaf.type.shape, 0, count)};
+      Value* stacked = loop->AddOutput({});
+      Describe(stacked, leaf);
+      const Arg& view = views[collected.size()];
+      collected.push_back(view.is_none() ? stacked : view);
     }
+    state_.Finish(carried, collected);
     Identities& identities = machine_.recorder().identities();
     for (size_t i = 0; i < loop->outputs.size(); ++i) {
       identities.MayBe(loop->output(i), loop->input(i + 2));
@@ -367,13 +203,10 @@ class LoopBuilder {
   Arg trips_;
   int64_t first_trip_;
   LoopBody body_;
-  std::vector<Place> places_;
-  std::vector<Carried> carried_;  // The leaves of the places, in order.
-  std::vector<Container*> lists_;
+  LoopState state_;
+  Arg counter_;  // Of the last run.
+  std::vector<Arg> initial_;
   ValueSet outer_results_;
-  // Of the last run: the types of the region's parameters and results.
-  std::vector<Type> given_, returned_;
-  size_t outer_symbols_ = 0;
 };
 
 }  // namespace
@@ -397,12 +230,14 @@ void RunLoop(Machine& machine, const Arg& trips, Arg condition, LoopBody body) {
       const Arg rest = trip == 0 || limit.is_none()
                            ? limit
                            : machine.Emit("python::sub", {limit, trip});
+      const Arg open = limit.value() ? limit : condition;
+      const bool general = known ? rest.AsInt() > kMaxTripsWithoutRuns
+                                 : !may_assume || !machine.ExampleOf(open);
       const absl::Status problem =
-          LoopBuilder(machine, rest, trip, body).Run(condition);
+          LoopBuilder(machine, rest, trip, body, general).Run(condition);
       if (problem.ok()) return;
       refused = true;
       if (!known) {
-        const Arg open = limit.value() ? limit : condition;
         const std::optional<int64_t> example = machine.ExampleOf(open);
         if (!example || !may_assume) return machine.Update(problem);
         if (limit.value()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/frontends/torchscript/choices.h"
+#include "ferry/core/frontends/torchscript/runs.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -16,8 +18,11 @@ constexpr int64_t kStepsPerContainer = 4;
 
 }  // namespace
 
-Datum Machine::Fail(absl::StatusCode code, std::string_view problem) {
-  if (ok()) status_ = {code, absl::StrCat(problem, Cite(builder().location()))};
+Datum Machine::Fail(absl::StatusCode code, std::string_view problem,
+                    std::string_view remedy) {
+  if (!ok()) return {};
+  status_ = {code, absl::StrCat(problem, Cite(builder().location()),
+                                remedy.empty() ? "" : "\n  ", remedy)};
   return {};
 }
 
@@ -25,9 +30,9 @@ Datum Machine::Fail(std::string_view problem) {
   return Fail(absl::StatusCode::kInvalidArgument, problem);
 }
 
-Datum Machine::Unsupported(std::string_view what) {
+Datum Machine::Unsupported(std::string_view what, std::string_view remedy) {
   return Fail(absl::StatusCode::kUnimplemented,
-              absl::StrCat(what, " is not supported"));
+              absl::StrCat(what, " is not supported"), remedy);
 }
 
 Datum Machine::Raise(std::string_view message) {
@@ -45,13 +50,22 @@ absl::Status Machine::Catch() {
 
 bool Machine::CountSteps(int64_t steps) {
   steps_ += std::min(steps, kMaxSteps + 1);
-  if (steps_ + heap_.saved() + std::ssize(heap_) * kStepsPerContainer +
+  if (steps_ + heap_.work() + std::ssize(heap_) * kStepsPerContainer +
           recorder_.node_count() * kStepsPerNode >
       kMaxSteps) {
     Fail(absl::StatusCode::kResourceExhausted,
          "the model's code runs for too long, or never ends");
   }
   return ok();
+}
+
+void Machine::NoteAssumption(std::string condition) {
+  constexpr size_t kMaxNoted = 10;
+  std::vector<Assumption>& noted = builder().program().assumptions;
+  if (noted.size() < kMaxNoted &&
+      std::ranges::count(noted, condition, &Assumption::text) == 0) {
+    noted.push_back({std::move(condition), builder().location()});
+  }
 }
 
 Arg Machine::Emit(std::string_view op, std::vector<Arg> args,
@@ -115,7 +129,61 @@ std::optional<int64_t> Machine::ExampleOf(const Arg& number) {
   return sizes.Example(inferred.cond());
 }
 
+bool Machine::IsNatural(const Arg& number) {
+  const Arg integer = builder().Inferred(number).value_or(Arg());
+  return integer.kind() == Arg::Kind::kInt &&
+         builder().sizes().Proves(Ge(integer.expr(), 0));
+}
+
+bool Machine::DependsOnInputSizesOnly(const Expr& size) {
+  std::vector<std::string> names;
+  CollectSymbols(size, names);
+  return size.valid() && std::ranges::all_of(names, [&](const auto& name) {
+           return builder().program().sizes.Find(name) != nullptr;
+         });
+}
+
+Arg Machine::And(const Arg& a, const Arg& b) {
+  if (a.AsInt()) return a.AsInt() != 0 ? b : a;
+  if (b.AsInt()) return b.AsInt() != 0 ? a : b;
+  return Emit("python::and_", {a, b});
+}
+
+Arg Machine::Or(const Arg& a, const Arg& b) {
+  if (a.AsInt()) return a.AsInt() != 0 ? a : b;
+  if (b.AsInt()) return b.AsInt() != 0 ? b : a;
+  return Emit("python::or_", {a, b});
+}
+
+std::optional<bool> Machine::Known(const Arg& flag) {
+  const std::optional<bool> known = known_flags_.Find(flag);
+  if (known || !builder().program().static_sizes_are_literals) return known;
+  const Arg inferred = builder().Inferred(flag).value_or(Arg());
+  if (inferred.kind() != Arg::Kind::kBool) return std::nullopt;
+  const ferry::Truth truth = builder().sizes().Decide(inferred.cond());
+  if (truth == ferry::Truth::kUnknown) return std::nullopt;
+  return truth == ferry::Truth::kTrue;
+}
+
+bool Machine::Defers(const Arg& number) {
+  if (number.value() == nullptr) return false;
+  if (!ExampleOf(number)) return true;
+  asked_.structure = true;
+  return allowed_.structure;
+}
+
+bool Machine::DefersSqueeze(const Arg& is_single) {
+  if (is_single.value() == nullptr) return false;
+  if (!ExampleOf(is_single)) return true;
+  asked_.squeezes = true;
+  return allowed_.squeezes;
+}
+
 Datum Machine::Truth(const Datum& datum) {
+  if (datum.kind == Kind::kChoice) {
+    return Distribute(*this, datum,
+                      [&](const Datum& variant) { return Truth(variant); });
+  }
   if (datum.is_tensor())
     return Datum::Number(Emit("aten::is_nonzero", {datum.arg}));
   if (datum.kind == Kind::kString)
@@ -154,53 +222,58 @@ DType Machine::ItemType(const Datum& list) {
   if (list.kind != Kind::kList) return DType::kUnknown;
   const std::vector<Datum>& items = list.container->entries.items;
   if (items.empty()) return list.container->item_type;
+  if (IsRun(items[0])) {
+    const Form item = ItemFormOf(*this, items[0]);
+    return item.kind == Kind::kNumber ? item.type.dtype : DType::kUnknown;
+  }
   return items[0].is_number() ? builder().TypeOf(items[0].arg).dtype
                               : DType::kUnknown;
 }
 
 Entries& Machine::Edit(const Datum& container) {
-  if (container.container == nullptr) {
+  CheckCurrent(container);
+  Container* edited = container.container;
+  if (edited == nullptr) {
     Fail(absl::StrCat(container.Describe(), " cannot be changed"));
-  } else if (container.container->ambiguous) {
-    Unsupported(absl::StrCat("changing ", container.Describe(),
-                             " that a branch or a loop chose at run time"));
+    return nowhere_;
   }
-  return container.container ? heap_.Edit(container.container) : nowhere_;
+  if (edited->entries.state == Entries::State::kFrozen) {
+    Unsupported(absl::StrCat("changing ", container.Describe(),
+                             " that is an item of a list of run-time length"),
+                "Finish it before it goes into the list, or change a copy.");
+  }
+  for (const auto& [serial, alias] : heap_.PossibleAliases(edited)) {
+    if (alias != edited) heap_.Restrict(alias, Entries::State::kStale);
+  }
+  return heap_.Edit(edited);
 }
 
-void Machine::Split(const Arg& run, std::vector<Datum>& items) {
-  if (run.is_none()) {
-    Unsupported("reading a list in the loop that appends to it");
+void Machine::CheckCurrent(const Datum& datum) {
+  if (datum.kind != Kind::kStale &&
+      (datum.container == nullptr ||
+       datum.container->entries.state != Entries::State::kStale)) {
     return;
   }
-  // A region would forget that unbind has fixed the length.
-  const Arg length = Emit("aten::size", {run, 0});
-  const bool can_fix = !recorder_.in_region() || ExampleOf(length);
-  if (can_fix && recorder_.in_region()) Fixed(Datum::Number(length));
-  const Arg slices = Emit("aten::unbind", {run});
-  if (!can_fix || !builder().WhyUnknown(slices).ok()) {
-    Unsupported(
-        "this use of a list whose length is only known at run time (len, "
-        "indexing, torch.stack and torch.cat are)");
-  }
-  for (const Arg& slice : slices.items()) {
-    recorder_.identities().MayBe(slice.value(), run.value());
-    items.push_back(Datum::Tensor(slice));
-  }
+  Unsupported(
+      "reading a list, a dict or an object that may or may not have been "
+      "changed under another name",
+      "A branch or a loop decides whether the two are one; give each its own "
+      "copy.");
 }
 
 std::vector<Datum> Machine::Items(const Datum& sequence) {
   std::vector<Datum> items;
+  CheckCurrent(sequence);
   if (!sequence.is_sequence()) {
     Fail(
         absl::StrCat("a list or a tuple is needed, not ", sequence.Describe()));
     return items;
   }
   for (const Datum& item : sequence.container->entries.items) {
-    if (item.kind == Kind::kRun) {
-      Split(item.arg, items);
+    if (IsRun(item)) {
+      SplitRun(*this, item, items);
     } else {
-      items.push_back(item);
+      items.push_back(Settled(*this, item));
     }
   }
   CountSteps(std::ssize(items));
@@ -212,6 +285,8 @@ Arg Machine::ToArg(const Datum& datum, int depth) {
       datum.kind == Kind::kString) {
     return datum.arg;
   }
+  if (datum.kind == Kind::kChoice)
+    return RefuseChoice(*this, "passing to this operator", datum).arg;
   if (!datum.is_sequence() || depth > kMaxNesting) {
     return Unsupported(
                absl::StrCat("passing ", datum.Describe(), " to an operator"))

@@ -13,6 +13,8 @@
 #include "ferry/core/base/cause.h"
 #include "ferry/core/frontends/torchscript/autograd_state.h"
 #include "ferry/core/frontends/torchscript/heap.h"
+#include "ferry/core/frontends/torchscript/known_flags.h"
+#include "ferry/core/frontends/torchscript/operator_version.h"
 #include "ferry/core/frontends/torchscript/recorder.h"
 
 namespace ferry::torchscript {
@@ -22,7 +24,7 @@ namespace ferry::torchscript {
 // sticks: later calls do nothing and give None.
 class Machine {
  public:
-  Machine(Program& program, int64_t version)
+  Machine(Program& program, OperatorVersion version)
       : recorder_(program),
         version_(version),
         grad_mode_(New(Datum::Kind::kList, {Datum::Number(true)}).container) {}
@@ -30,14 +32,13 @@ class Machine {
   Heap& heap() { return heap_; }
   Recorder& recorder() { return recorder_; }
   SourceBuilder& builder() { return recorder_.builder(); }
-  // Of the archive's operators.
-  int64_t version() const { return version_; }
+  OperatorVersion version() const { return version_; }
 
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
   // These cite the current line.
   Datum Fail(std::string_view problem);
-  Datum Unsupported(std::string_view what);
+  Datum Unsupported(std::string_view what, std::string_view remedy = "");
   // For an exception of the model's own.
   Datum Raise(std::string_view message);
   static bool IsRaised(const absl::Status& status) {
@@ -48,6 +49,9 @@ class Machine {
   absl::Status Catch();
   // Counts work against the limits. Returns `ok()`.
   bool CountSteps(int64_t steps);
+
+  // Warns that the export is right only where `condition` holds.
+  void NoteAssumption(std::string condition);
 
   // Calls an operator by its name in the graph.
   Arg Emit(std::string_view op, std::vector<Arg> args,
@@ -62,7 +66,28 @@ class Machine {
   Type TypeOf(const Datum& datum);
   // The value of a number on the example, if its sizes tell.
   std::optional<int64_t> ExampleOf(const Arg& number);
+  bool IsNatural(const Arg& number);
+  // Whether a graph can state this size anywhere, without a node.
+  bool DependsOnInputSizesOnly(const Expr& size);
   Datum Truth(const Datum& datum);
+  // These add no node where a literal decides.
+  Arg And(const Arg& a, const Arg& b);
+  Arg Or(const Arg& a, const Arg& b);
+  // The value of a flag, if it has one wherever the current line runs.
+  std::optional<bool> Known(const Arg& flag);
+  KnownFlags& known_flags() { return known_flags_; }
+
+  // Whether the structure that `number` decides is to be left to run time. The
+  // alternative, where sizes decide, is to take the example's: see Fixed.
+  bool Defers(const Arg& number);
+  // The same for whether `squeeze` removes an axis.
+  bool DefersSqueeze(const Arg& is_single);
+  struct Deferrals {
+    bool structure = false, squeezes = false;
+  };
+  void set_allowed(Deferrals allowed) { allowed_ = allowed; }
+  // The kinds of question about sizes that have come up.
+  Deferrals asked() const { return asked_; }
   // A number that the structure of the graph depends on. A size is taken from
   // the example, on a condition that the backend then has to settle.
   int64_t Fixed(const Datum& number);
@@ -71,9 +96,19 @@ class Machine {
   // The type of a list's numbers; unknown for other items, or if nothing tells.
   DType ItemType(const Datum& list);
   Entries& Edit(const Datum& container);
+  // Fails if `datum` is stale.
+  void CheckCurrent(const Datum& datum);
   // The items of a tuple or a list. Runs are split, which fixes their lengths.
   std::vector<Datum> Items(const Datum& sequence);
   Arg ToArg(const Datum& datum, int depth = 0);
+
+  // How a tensor was read from a list, by an index that only a run can tell.
+  struct Pick {
+    bool operator==(const Pick&) const = default;
+    std::vector<Datum> items;
+    Arg index;
+  };
+  absl::flat_hash_map<const Value*, Pick>& picks() { return picks_; }
 
   // Marks a 0-d constant that stands for a Python number.
   void MarkAsNumber(const Value* constant) { numbers_.insert(constant); }
@@ -99,19 +134,21 @@ class Machine {
   FastPaths& fast_paths() { return fast_paths_; }
 
  private:
-  Datum Fail(absl::StatusCode code, std::string_view problem);
-  // Appends the tensors of a run.
-  void Split(const Arg& run, std::vector<Datum>& items);
+  Datum Fail(absl::StatusCode code, std::string_view problem,
+             std::string_view remedy = "");
 
   Heap heap_;
   Recorder recorder_;
-  int64_t version_;
+  OperatorVersion version_;
   absl::Status status_;
   int64_t steps_ = 0;
   Entries nowhere_;  // What `Edit` gives after an error.
   ValueSet numbers_;
   AutogradState gradients_;
   FastPaths fast_paths_;
+  KnownFlags known_flags_;
+  absl::flat_hash_map<const Value*, Pick> picks_;
+  Deferrals allowed_, asked_;
   bool in_stock_layer_ = false;
   Container* grad_mode_;
 };

@@ -119,16 +119,33 @@ void RenameLegacyOperator(Machine& machine, Call& call,
   }
 }
 
+void UpgradeFloorDivide(Machine& machine, Call& call) {
+  using enum OperatorVersion::FloorDivide;
+  if (machine.version().floor_divide == kTruncates) {
+    call.op = call.op.ends_with('_') ? "aten::div_" : "aten::div";
+    call.Set("rounding_mode", "trunc");
+  } else if (machine.version().floor_divide == kUnknown &&
+             !std::ranges::all_of(call.args, [&](const Arg& operand) {
+               return machine.IsNatural(machine.recorder().IntegerIn(operand));
+             })) {
+    machine.NoteAssumption(
+        "`//` rounds down, as from PyTorch 1.13 on. The archive may also be "
+        "from "
+        "1.12, which rounded towards 0");
+  }
+}
+
 // PyTorch stamps a file with the lowest version that its operators need, so
 // these meanings also hold for new files that are marked as old.
 void Upgrade(Machine& machine, Call& call, const Arguments& given) {
   const std::string_view name = call.stem();
-  const int64_t version = machine.version();
+  const int64_t version = machine.version().number;
   if (name == "div" && version <= 3 && given.size() == 2 &&
       call.keywords.empty() && !IsFloat(machine.TypeOf(given[0]).dtype) &&
       !IsFloat(machine.TypeOf(given[1]).dtype)) {
     call.Set("rounding_mode", "trunc");
   }
+  if (name == "floor_divide") return UpgradeFloorDivide(machine, call);
   if (name == "full" && version <= 4 && call.Keyword("dtype") == nullptr) {
     call.Set("dtype", DType::kF32);
   }

@@ -164,6 +164,7 @@ class WriteHoister {
         return memory_.MayShare(result, next);
       };
       if (is_own(block, first) && uses_[first] == 1 && is_own(body, next) &&
+          !memory_.MayHoldCopy(first) && !memory_.MayHoldCopy(next) &&
           std::ranges::count_if(body.results, is_next) == 1) {
         WorkOnCopy(body, written, written, loop.location);
       }

@@ -36,6 +36,8 @@ class Recorder {
   absl::StatusOr<Arg> Call(std::string_view op, std::vector<Arg> args,
                            std::vector<NamedArg> keywords = {},
                            std::optional<size_t> count = std::nullopt);
+  // The integer that `arg` is, or is known to hold; otherwise None.
+  Arg IntegerIn(const Arg& arg) const;
   // Notes that `copy` is, in PyTorch, one of `originals` or a view of it.
   void StandsFor(const Value* copy, const Arg& originals);
   const ValueEdges& copies() const { return copies_; }
@@ -72,7 +74,6 @@ class Recorder {
   std::optional<absl::StatusOr<Arg>> Evaluate(
       std::string_view op, const std::vector<Arg>& args,
       const std::vector<NamedArg>& keywords) const;
-  Arg IntegerIn(const Arg& arg) const;
   Arg IntegerResult(std::string_view op, const std::vector<Arg>& args,
                     const std::vector<NamedArg>& keywords);
   Arg OnIntegers(std::string_view op, std::vector<Arg> operands);

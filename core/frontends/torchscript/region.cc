@@ -1,8 +1,6 @@
 #include "ferry/core/frontends/torchscript/region.h"
 
-#include <algorithm>
 #include <utility>
-#include <vector>
 
 namespace ferry::torchscript {
 
@@ -12,7 +10,9 @@ Outcome RunInRegion(Machine& machine, Block& block,
   const ShapeEnv sizes = builder.sizes();
   const LocationPtr location = builder.location();
   Block* outer = builder.SwitchTo(&block);
-  machine.CountSteps(100 + 10 * std::ssize(sizes.symbols()));
+  KnownFlags flags = machine.known_flags();
+  machine.CountSteps(100 + 10 * std::ssize(sizes.symbols()) +
+                     std::ssize(flags));
   machine.heap().Begin();
   machine.gradients().enclosing.push_back(outer);
   code();
@@ -21,10 +21,12 @@ Outcome RunInRegion(Machine& machine, Block& block,
   builder.SwitchTo(outer);
   builder.set_location(location);
   builder.sizes().ForgetSince(sizes);
+  machine.known_flags() = std::move(flags);
   return outcome;
 }
 
 void Learn(Machine& machine, const Arg& condition, bool answer) {
+  machine.known_flags().Learn(condition, answer);
   const Arg inferred = machine.builder().Inferred(condition).value_or(Arg());
   if (inferred.kind() != Arg::Kind::kBool) return;
   const Condition fact = answer ? inferred.cond() : !inferred.cond();
@@ -37,31 +39,6 @@ void Assume(Machine& machine, const Arg& condition, bool answer) {
   builder.block().Append(kAssumeOp, {condition, answer}, {},
                          builder.location());
   Learn(machine, condition, answer);
-}
-
-Arg Placeholder(Machine& machine, const Arg& like) {
-  const Type type = machine.TypeOf(Datum::Tensor(like));
-  if (type.number) {
-    return IsFloat(type.dtype)          ? Arg(0.0)
-           : type.dtype == DType::kBool ? Arg(false)
-                                        : Arg(0);
-  }
-  // Its static sizes agree, so that they stay known after the paths join.
-  const bool static_sizes =
-      machine.builder().program().static_sizes_are_literals;
-  Dims sizes;
-  for (const Expr& size : type.shape) {
-    sizes.push_back(static_sizes ? size.AsInt().value_or(0) : 0);
-  }
-  return machine.Emit("aten::zeros", {sizes}, {{"dtype", type.dtype}});
-}
-
-void CheckKeysCanLeave(Machine& machine, const Entries& entries) {
-  if (std::ranges::count(entries.keys, Datum::Kind::kText, &Datum::kind) > 0) {
-    machine.Unsupported(
-        "a branch or a loop at run time that gives a dict whose keys are only "
-        "known then");
-  }
 }
 
 bool AreCompatible(const Type& a, const Type& b) {

@@ -16,20 +16,15 @@ struct Outcome {
 };
 
 // Runs `code` with its nodes going to `block`, then undoes its edits, forgets
-// what it learned about sizes, and takes its error out of the machine.
+// what it learned about sizes and flags, and takes its error out of the
+// machine.
 Outcome RunInRegion(Machine& machine, Block& block,
                     absl::FunctionRef<void()> code);
 
-// Tells the inference of types that a condition on sizes has this answer.
+// Notes that a condition has this answer, also for the inference of types.
 void Learn(Machine& machine, const Arg& condition, bool answer);
 // Records that the graph is the model only where it has.
 void Assume(Machine& machine, const Arg& condition, bool answer);
-
-// A value with the type of `like`, for a path on which it is never read.
-Arg Placeholder(Machine& machine, const Arg& like);
-
-// Fails if a dict that is copied out of a region has keys made at run time.
-void CheckKeysCanLeave(Machine& machine, const Entries& entries);
 
 // Whether a value can have either type. One that is unknown can be anything.
 bool AreCompatible(const Type& a, const Type& b);

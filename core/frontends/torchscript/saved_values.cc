@@ -101,6 +101,7 @@ Datum SavedValues::StartRecord(const PickleValue& record,
   }
   Datum object = machine_.heap().New(Kind::kObject, {}, record.text);
   object.container->path = path;
+  object.container->is_singleton = true;
   pending_.push_back({&record, object});
   return object;
 }
@@ -159,6 +160,7 @@ Datum SavedValues::EnumMember(const std::string& type, const Class& definition,
         {{Datum::String("name"), Datum::String("value")},
          {Datum::String(name), Datum::Literal(value->second.literal)}},
         type);
+    member.container->is_singleton = true;
   }
   return member;
 }

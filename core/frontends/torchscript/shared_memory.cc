@@ -93,9 +93,14 @@ bool SharedMemory::MayShare(const Value* a, const Value* b) {
   return Overlap(Origins(a), Origins(b));
 }
 
+bool SharedMemory::MayHoldCopy(const Value* value) {
+  return Intersect(Origins(value), copies_);
+}
+
 // They cannot if each trip collects memory that it has allocated itself.
 bool SharedMemory::ItemsMayOverlap(const Value& copy) {
-  if (!copy.DefinedBy(kLoopOp)) return false;
+  // The clone that makes a column may have one tensor in it twice.
+  if (!copy.DefinedBy(kLoopOp)) return copy.DefinedBy("aten::clone") != nullptr;
   const ValueSet inside = DefinedIn(copy.producer->regions[0]);
   return std::ranges::any_of(Origins(&copy), [&](const Value* origin) {
     return origin != &copy && !inside.contains(origin);

@@ -20,6 +20,7 @@ class SharedMemory {
   // Inside a loop, the answer is for one trip, and its parameters count as
   // tensors of their own.
   bool MayShare(const Value* a, const Value* b);
+  bool MayHoldCopy(const Value* value);
 
   // Fails if a write would reach a copy or its original, but not both, before
   // the other is read.

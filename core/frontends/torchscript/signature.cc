@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/frontends/inputs.h"
+#include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/saved_quantized.h"
 #include "ferry/core/frontends/torchscript/text.h"
 
@@ -255,6 +256,13 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
     graph.results.push_back(machine.AsValue(result.arg, graph));
     return {Tree::Kind::kLeaf};
   }
+  machine.CheckCurrent(result);
+  if (result.kind == Kind::kChoice) {
+    const Datum settled = Settled(machine, result);
+    if (settled != result) return Flatten(archive, machine, settled, depth);
+    RefuseChoice(machine, "returning", result);
+    return {Tree::Kind::kAbsent};
+  }
   if (result.is_quantized()) {
     machine.Unsupported(
         "returning a quantized tensor, without dequantize() or int_repr(),");
@@ -266,6 +274,12 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
     return {Tree::Kind::kAbsent};
   }
   const Entries& entries = result.container->entries;
+  for (const Datum& key : entries.keys) {
+    if (key.kind == Kind::kText || key.kind == Kind::kRun || key.arg.value()) {
+      machine.Unsupported(
+          "returning a dict whose keys are only known at run time");
+    }
+  }
   const Class* named =
       archive.Find(result.container->type).value_or(Definition()).type;
   const std::vector<Datum> items =
@@ -280,9 +294,6 @@ Tree Flatten(Archive& archive, Machine& machine, const Datum& result,
         Flatten(archive, machine, items[i], depth + 1));
     if (has_fields) child.key = named->fields[i].name;
     if (result.kind != Kind::kDict) continue;
-    if (entries.keys[i].kind == Kind::kText)
-      machine.Unsupported(
-          "returning a dict whose keys are only known at run time");
     child.key = ForMessage(machine, entries.keys[i]);
   }
   return tree;

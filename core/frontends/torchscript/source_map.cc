@@ -134,6 +134,7 @@ void SourceMap::ReadDebugInfo(std::string_view debug) {
   const std::vector<PickleValue*>& top = pickle->root->items;
   const bool has_table =
       top.size() == 3 && top[0]->text == "FORMAT_WITH_STRING_TABLE";
+  predates_string_table_ = !has_table;
   Strings strings(has_table ? top[1] : nullptr);
   for (const PickleValue* entry : has_table ? top[2]->items : top) {
     if (entry->items.size() < 2 || strings.exhausted()) break;

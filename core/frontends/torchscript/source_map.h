@@ -28,6 +28,8 @@ class SourceMap {
     bool decides_nesting = false;
   };
   Place At(size_t offset) const;
+  // Whether `debug` has the form that PyTorch wrote before 1.12.
+  bool predates_string_table() const { return predates_string_table_; }
 
  private:
   void ReadDebugInfo(std::string_view debug);
@@ -37,6 +39,7 @@ class SourceMap {
   std::vector<size_t> line_starts_;
   std::set<size_t> nesting_lines_;     // By the offsets of their starts.
   std::map<size_t, Location> ranges_;  // By the offset at which each starts.
+  bool predates_string_table_ = false;
 };
 
 }  // namespace ferry::torchscript

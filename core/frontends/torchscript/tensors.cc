@@ -1,9 +1,13 @@
-// Properties of tensors, and what moves between tensors and numbers or lists.
+// Properties of tensors, and what moves between tensors and numbers.
 
 #include <algorithm>
+#include <functional>
 
+#include "ferry/core/base/lists.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
+#include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/codes.h"
+#include "ferry/core/frontends/torchscript/columns.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -24,68 +28,46 @@ Datum Item(Machine& machine, const Arg& tensor) {
   return Datum::Number(machine.Emit("aten::item", {tensor}));
 }
 
-Datum ToList(Machine& machine, const Datum& tensor) {
-  if (machine.TypeOf(tensor).rank() == 0) return Item(machine, tensor.arg);
-  std::vector<Datum> items =
-      machine.Items(machine.New(Kind::kList, {{Kind::kRun, tensor.arg}}));
-  for (Datum& item : items) {
-    if (machine.ok()) item = ToList(machine, item);
+// Where an axis may or may not have the size 1, the result is a choice.
+std::optional<Datum> Squeeze(Machine& machine, const Arguments& args) {
+  const int rank = machine.builder().TypeOf(args[0].arg).rank();
+  Dims axes;
+  (args[1].is_none() ? Arg(AxisRange(0, rank)) : machine.ToArg(args[1]))
+      .ForEachLeaf([&](const Arg& given) {
+        const int64_t axis = machine.Fixed(Datum::Number(given));
+        if (axis >= -rank && axis < rank) axes.push_back((axis + rank) % rank);
+      });
+  std::ranges::sort(axes, std::greater());
+  std::vector<Arg> single;
+  bool open = false;
+  for (const int64_t axis : axes) {
+    const Arg size = machine.Emit("aten::size", {args[0].arg, axis});
+    open |= machine.DefersSqueeze(
+        single.emplace_back(machine.Emit("python::eq", {size, 1})));
   }
-  return machine.New(Kind::kList, std::move(items));
+  if (!open) return std::nullopt;
+  Datum result = Datum::Tensor(machine.Emit("aten::alias", {args[0].arg}));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    result = Distribute(machine, result, [&](const Datum& x) {
+      return Either(
+          machine, single[i],
+          [&] {
+            return Datum::Tensor(
+                machine.Emit("aten::select", {x.arg, axes[i], 0}));
+          },
+          [&] { return x; });
+    });
+  }
+  return result;
 }
 
-// A number, or nested lists of them, as a tensor.
-Arg Assemble(Machine& machine, const Arg& data, DType dtype) {
-  if (!data.is_list()) {
-    return machine.Emit("aten::scalar_tensor", {data}, {{"dtype", dtype}});
-  }
-  std::vector<int64_t> integers;
-  std::vector<double> reals;
-  for (const Arg& item : data.items()) {
-    if (const auto integer = item.AsInt()) integers.push_back(*integer);
-    if (const auto real = item.AsDouble()) reals.push_back(*real);
-  }
-  const Dims shape = {std::ssize(data.items())};
-  if (std::ssize(reals) == shape[0] && IsArithmetic(dtype)) {
-    // Each call makes a new tensor, which the code may go on to change.
-    return machine.Emit("aten::clone",
-                        {machine.recorder().Constant(
-                            integers.size() == reals.size()
-                                ? HostTensor::FromInts(dtype, shape, integers)
-                                : HostTensor::FromDoubles(dtype, shape, reals),
-                            "")});
-  }
-  std::vector<Arg> parts;
-  for (const Arg& item : data.items())
-    parts.push_back(Assemble(machine, item, dtype));
-  return machine.Emit("aten::stack", {parts});
-}
-
-Datum FromData(Machine& machine, const Datum& source, const Datum& code) {
-  const Arg data = machine.ToArg(source);
-  DType dtype = machine.ItemType(source);
-  data.ForEachLeaf([&](const Arg& leaf) {
-    dtype = machine.TypeOf(Datum::Number(leaf)).dtype;
-  });
-  if (IsFloat(dtype)) dtype = DType::kF32;
-  if (!code.is_none())
-    dtype = DTypeOfCode(machine.Fixed(code)).value_or(DType::kUnknown);
-  if (dtype == DType::kUnknown)
-    return machine.Fail("the tensor's type is unknown");
-  return Datum::Tensor(Assemble(machine, data, dtype));
-}
-
-// The number of slices stays open, for code that loops over them.
-std::optional<Datum> Unbind(Machine& machine, const Arguments& args) {
+// In a branch, an axis that the tensor lacks rules out that branch.
+bool LacksAxis(Machine& machine, std::string_view name, const Arguments& args) {
   const Type type = machine.builder().TypeOf(args[0].arg);
-  const int64_t axis = args.size() > 1 ? machine.Fixed(args[1]) : 0;
-  if (args.unpacked || axis < -type.rank() || axis >= type.rank() ||
-      machine.Emit("aten::size", {args[0].arg, axis}).AsInt()) {
-    return std::nullopt;
-  }
-  return machine.New(
-      Kind::kList,
-      {{Kind::kRun, machine.Emit("aten::movedim", {args[0].arg, axis, 0})}});
+  const std::optional<int64_t> axis = name == "len" ? 0 : args[1].arg.AsInt();
+  return IsOneOf(name, {"len", "size", "select", "slice", "narrow"}) &&
+         machine.recorder().in_region() && type.known() && axis &&
+         (*axis < -type.rank() || *axis >= type.rank());
 }
 
 }  // namespace
@@ -96,13 +78,15 @@ std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
   if (name == "NumToTensor") {
     // A size is an integer even if the type of its tensor is unknown.
     const Type type = machine.builder().TypeOf(x.arg);
-    return Datum::Tensor(
-        Assemble(machine, x.arg, type.known() ? type.dtype : DType::kI64));
-  }
-  if ((name == "tensor" || name == "as_tensor") && !x.is_tensor()) {
-    return FromData(machine, x, args.Keyword("dtype"));
+    return Datum::Tensor(TensorOfNumbers(
+        machine, x.arg, type.known() ? type.dtype : DType::kI64));
   }
   if (!x.is_tensor()) return std::nullopt;
+  // The results of an operator that has failed are taken for one tensor.
+  if (name == "__getitem__") machine.TypeOf(x);
+  if (LacksAxis(machine, name, args))
+    return machine.Raise("an axis is out of range");
+  if (name == "squeeze") return Squeeze(machine, args);
   if (name == "as_tensor") return CallOperator(machine, "aten::to", args);
   if (name == "dim") return Datum::Number(machine.TypeOf(x).rank());
   if (name == "dtype") return Datum::Number(CodeOf(machine.TypeOf(x).dtype));
@@ -123,8 +107,8 @@ std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
   if (name == "numel")
     return Datum::Number(machine.Emit("aten::numel", {x.arg}));
   if (name == "_shape_as_tensor") {
-    return FromData(machine, Sizes(machine, x),
-                    Datum::Number(CodeOf(DType::kI64)));
+    return TensorOfData(machine, Sizes(machine, x),
+                        Datum::Number(CodeOf(DType::kI64)));
   }
   if (name == "is_nonzero") return machine.Truth(x);
   if (name == "item" || name == "number") return Item(machine, x.arg);
@@ -134,8 +118,6 @@ std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
                       (name.ends_with("nt") ? DType::kI64 : DType::kF64);
     return done ? number : CallOnNumbers(machine, name, {{number}});
   }
-  if (name == "tolist") return ToList(machine, x);
-  if (name == "unbind") return Unbind(machine, args);
   return std::nullopt;
 }
 

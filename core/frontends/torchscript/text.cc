@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
+#include "ferry/core/frontends/torchscript/columns.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -54,6 +55,7 @@ class TextBuilder {
                machine_.builder().TypeOf(datum.arg).dtype == DType::kI64) {
       AddPiece(datum.arg);
     } else if (datum.is_sequence() && datum.container->type.empty() &&
+               datum.container->entries.state != Entries::State::kStale &&
                depth <= kMaxNesting) {
       const std::vector<Datum>& items = datum.container->entries.items;
       const bool list = datum.kind == Kind::kList;
@@ -215,6 +217,40 @@ Arg TextsEqual(Machine& machine, const Datum& a, const Datum& b) {
                          {equal, machine.Emit("python::eq", {x, y})});
   }
   return equal;
+}
+
+// An integer stands for itself, and each other character for a negative one.
+Arg TextCode(Machine& machine, const Datum& text) {
+  const std::optional<std::vector<Arg>> tokens = Tokens(machine, text);
+  if (!tokens)
+    return machine
+        .Unsupported("a dict's key of text that is only known at run time")
+        .arg;
+  std::vector<Arg> pieces, literals;
+  int64_t length = 0;
+  const auto flush = [&] {
+    length += std::ssize(literals);
+    pieces.push_back(
+        TensorOfNumbers(machine, std::exchange(literals, {}), DType::kI64));
+  };
+  for (const Arg& token : *tokens) {
+    for (const unsigned char letter : token.text())
+      literals.emplace_back(-2 - letter);
+    if (token.kind() == Arg::Kind::kString) continue;
+    if (token.value() != nullptr && !literals.empty()) flush();
+    literals.push_back(token);
+    if (token.value() != nullptr) flush();
+  }
+  if (length + std::ssize(literals) > kTextCodeLength) {
+    return machine
+        .Unsupported(absl::StrCat(
+            "a key of more than ", kTextCodeLength,
+            " characters, in a dict whose keys are only known at run time,"))
+        .arg;
+  }
+  literals.resize(kTextCodeLength - length, -1);
+  flush();
+  return machine.Emit("aten::cat", {pieces, 0});
 }
 
 std::optional<Datum> CallOnText(Machine& machine, std::string_view name,

@@ -19,6 +19,10 @@ std::string ForMessage(Machine& machine, const Datum& datum);
 // that cannot be written as a comparison of the integers in them.
 Arg TextsEqual(Machine& machine, const Datum& a, const Datum& b);
 
+// An i64 tensor that is equal for equal strings, and only for those.
+inline constexpr int64_t kTextCodeLength = 64;
+Arg TextCode(Machine& machine, const Datum& text);
+
 }  // namespace ferry::torchscript
 
 #endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_TEXT_H_
