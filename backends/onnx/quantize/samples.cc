@@ -74,6 +74,8 @@ absl::Status CheckElements(const Value& input, const HostTensor& samples,
     return Invalid("the samples for the input ", input.name, " are ",
                    samples.dtype(), ", but it is ", wanted);
   }
+  // A file of a few bytes can declare any number of empty samples.
+  if (samples.numel() == 0) return absl::OkStatus();
   const int64_t count = samples.shape()[0],
                 step = (1 << 16) / (samples.numel() / count + 1) + 1;
   for (int64_t first = 0; first < count; first += step) {
