@@ -33,9 +33,8 @@ void WarnOfConditions(OnnxProgram& result) {
                      Some(guards, "; ")));
   }
   for (const auto& [text, location] : result.program.assumptions) {
-    result.warnings.push_back(absl::StrCat("the export is right only where ",
-                                           text, ", as in the example",
-                                           Cite(location)));
+    result.warnings.push_back(
+        absl::StrCat("the export is right only where ", text, Cite(location)));
   }
 }
 

@@ -163,13 +163,13 @@ TEST(FullDisk, FailsOnlyIfAWarningIsLostAndKeepsAnotherStatus) {
   EXPECT_EQ(status({"export"}), 2);
 }
 
-TEST(Report, ThatCannotBeWrittenFailsTheCommand) {
+TEST(Report, ThatCannotBeWrittenGivesAWarning) {
   const std::string report = NewPath("report.json");
   std::filesystem::create_directories(report + "/in_the_way");
   const Exit exit = Ferry({"verify", Doubler(), ExportFile(Doubler(), {}),
                            "--json", "--report", report});
-  EXPECT_EQ(exit.code, 1);
-  EXPECT_THAT(exit.out, Mentions({R"("ok":false)", report}));
+  EXPECT_EQ(exit.code, 0);
+  EXPECT_THAT(exit.err, Mentions({"warning: ", report}));
 }
 
 // Runs the command with a last word that names a pipe, which gives `content`

@@ -50,11 +50,12 @@ absl::Status RunReported(const Arguments& arguments, Console console,
                  &report);
   report.status = status;
   report.exit_code = ExitCode(status);
-  if (report.detailed) {
-    status.Update(report.Write(arguments.Get("report")));
-    report.status = status;
-    report.exit_code = ExitCode(status);
-  }
+  const absl::Status written = report.detailed
+                                   ? report.Write(arguments.Get("report"))
+                                   : absl::OkStatus();
+  // The model is in place, so the command has not failed.
+  if (!written.ok() && status.ok())
+    console.err << "warning: " << written.message() << "\n";
   if (json) console.out << report.ToJson();
   return status;
 }
