@@ -9,9 +9,11 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/apply.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/memory.h"
 #include "ferry/core/eval/stepper.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/passes/pin_layouts.h"
 
 namespace ferry::eval {
 namespace {
@@ -107,7 +109,10 @@ Traced Given(const Value& param, const HostTensor& input) {
 class Interpreter {
  public:
   Interpreter(const Program& program, const Options& options, bool own_weights)
-      : program_(program), options_(options), own_weights_(own_weights) {}
+      : program_(program),
+        options_(options),
+        own_weights_(own_weights),
+        memory_(program) {}
 
   absl::StatusOr<Evaluation> Run(std::span<const HostTensor> inputs) && {
     bindings_ = Bindings::OfInputs(program_, inputs);
@@ -166,6 +171,7 @@ class Interpreter {
       if (const HostTensor* tensor = values_[dead].value.tensor())
         tensor->bytes().Evict();
       values_.erase(dead);
+      memory_.Forget(dead);
     }
   }
 
@@ -214,7 +220,7 @@ class Interpreter {
 
   absl::Status RunNode(const Node& node) {
     if (node.Is(kConstantOp)) return absl::OkStatus();
-    if (WeightWidenedBy(&node) && !own_weights_) {
+    if (WeightWidenedBy(&node) && !own_weights_ && !memory_.Follows(node)) {
       values_.erase(node.output());
       return absl::OkStatus();
     }
@@ -232,6 +238,11 @@ class Interpreter {
     for (const auto& [name, arg] : node.attrs)
       keywords.push_back({name, Concrete(arg, operands, narrow, stored)});
     if (node.Is(kAssumeOp)) return CheckAssumption(node, args);
+    if (node.Is(kLayoutOp)) {
+      if (node.input() != nullptr)
+        values_[node.input()].value = memory_.Record(node, args[0]);
+      return absl::OkStatus();
+    }
     if (program_.is_elaborated && node.Is(kCheckOp))
       return CheckCondition(node, args[0]);
     if (program_.is_elaborated && node.Is("ferry::define")) {
@@ -287,8 +298,11 @@ class Interpreter {
     std::optional<absl::StatusOr<Arg>> given;
     if (options_.custom) given = options_.custom(node, args, keywords);
     if (!given) {
-      given =
-          Apply(node.op, args, keywords, effects, node.location, options_.hook);
+      given = memory_.Apply(node, args, keywords,
+                            [&](auto op, auto operands, auto named) {
+                              return Apply(op, operands, named, effects,
+                                           node.location, options_.hook);
+                            });
     }
     FERRY_ASSIGN_OR_RETURN(const Arg result, *std::move(given));
     seed_ = effects.seed;
@@ -339,8 +353,9 @@ class Interpreter {
       return absl::InvalidArgumentError("an If is malformed");
     FERRY_ASSIGN_OR_RETURN(const bool first, Truthy({args[0]}, node));
     ++evaluation_.branches[&node][first ? 0 : 1];
-    FERRY_ASSIGN_OR_RETURN(std::vector<Traced> results,
-                           RunBlock(node.regions[first ? 0 : 1], {}));
+    const Block& taken = node.regions[first ? 0 : 1];
+    FERRY_ASSIGN_OR_RETURN(std::vector<Traced> results, RunBlock(taken, {}));
+    memory_.Pass(taken.results, results, node.outputs);
     return DecidedBy(fidelity, std::move(results));
   }
 
@@ -363,6 +378,8 @@ class Interpreter {
     for (const Arg& value : args.subspan(2)) state.push_back({value, fidelity});
     std::vector<std::vector<Traced>> collected(body.results.size() -
                                                state.size());
+    std::vector<Value*> carried = {nullptr};
+    for (size_t i = 2; i < args.size(); ++i) carried.push_back(node.input(i));
     for (int64_t trip = 0; trip < limit; ++trip) {
       FERRY_ASSIGN_OR_RETURN(const bool goes_on, Truthy(condition, node));
       if (!goes_on) break;
@@ -372,6 +389,8 @@ class Interpreter {
                          " trips", Cite(node.location)));
       }
       state[0] = {trip};
+      memory_.Pass(carried, state, body.params);
+      carried = body.results;
       FERRY_ASSIGN_OR_RETURN(const std::vector<Traced> results,
                              RunBlock(body, state));
       condition = results[0];
@@ -383,6 +402,7 @@ class Interpreter {
       }
     }
     state.erase(state.begin());
+    memory_.Pass(std::span(carried).subspan(1), state, node.outputs);
     for (const std::vector<Traced>& slices : collected) {
       FERRY_ASSIGN_OR_RETURN(const Traced stacked,
                              Stack(node, state.size(), slices));
@@ -414,6 +434,7 @@ class Interpreter {
   const Program& program_;
   const Options& options_;
   bool own_weights_;
+  Memory memory_;
   Bindings bindings_;
   uint64_t seed_ = 0;
   absl::flat_hash_map<const Value*, Traced> values_;

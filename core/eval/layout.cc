@@ -2,7 +2,9 @@
 // memory of its operand, so a write through it is seen everywhere.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <random>
 
@@ -76,6 +78,33 @@ Arg Strided(const Invocation& call) {
   return *HostTensor::View(x.dtype(), call.shape, call.arg("strides").ints(),
                            Count(call.shape) == 0 ? 0 : call.integer("offset"),
                            x.bytes());
+}
+
+Arg Bitcast(const Invocation& call) {
+  const int64_t from = SizeOf(call.tensor().dtype()), to = SizeOf(call.dtype);
+  HostTensor x = call.tensor();
+  // PyTorch refuses such strides, and so nothing can tell this copy.
+  for (int axis = 0; from != to && axis < x.rank(); ++axis) {
+    const int64_t stride = x.strides()[axis];
+    if (x.shape()[axis] > 1 &&
+        (axis + 1 == x.rank() ? stride != 1 : stride * from % to != 0))
+      x = x.Copy();
+  }
+  Dims strides = x.strides();
+  for (int64_t& stride : strides) stride = stride * from / to;
+  if (from != to) strides.back() = 1;
+  const HostTensor view =
+      *HostTensor::View(call.dtype, call.shape, strides, 0, x.bytes());
+  // The bits of any other NaN depend on the processor that computed it.
+  if (IsFloat(x.dtype()) && IsArithmetic(x.dtype())) {
+    call.undefined |= std::ranges::any_of(x.ToDoubles(), [](double number) {
+      return std::isnan(number) &&
+             std::bit_cast<uint64_t>(number) !=
+                 std::bit_cast<uint64_t>(
+                     std::numeric_limits<double>::quiet_NaN());
+    });
+  }
+  return view;
 }
 
 Arg Diagonal(const Invocation& call) {
@@ -167,6 +196,7 @@ Arg Random(const Invocation& call) {
 }
 
 constexpr Kernel kLayoutKernels[] = {
+    {"ferry::bitcast", Bitcast},
     {"ferry::boundary", [](const Invocation& c) { return c.arg("self"); }},
     {"ferry::cat", Cat},
     {"ferry::contiguous", Contiguous},

@@ -6,13 +6,17 @@
 #include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/builder_status.h"
+#include "ferry/core/passes/layout_readers.h"
+#include "ferry/core/passes/layout_uses.h"
 
 namespace ferry {
 
 SourceBuilder::SourceBuilder(Program& program)
     : program_(program),
       typed_{.sizes = program.sizes, .rules = {.follow_sizes = true}},
+      declared_sizes_(program.sizes),
       block_(&program.graph) {
+  layouts_.SetInputs(program.graph);
   for (const auto& input : program.graph.params) {
     Value* typed = typed_.graph.AddParam(input->type, input->name);
     SetInferred(input.get(), IsSizeInput(program, *input)
@@ -29,7 +33,7 @@ Value* SourceBuilder::Constant(const HostTensor& tensor, std::string name) {
 
 SourceBuilder::InferredValue SourceBuilder::Infer(
     std::string_view op, const std::vector<Arg>& args,
-    const std::vector<NamedArg>& keywords) {
+    const std::vector<NamedArg>& keywords, std::vector<LayoutPtr>& layouts) {
   if (ops::FindOperator(op).rows.empty() || ops::IsInternal(op)) {
     return {.failure = absl::UnimplementedError(
                 absl::StrCat("unsupported operator: ", op, Cite(location_)))};
@@ -49,8 +53,23 @@ SourceBuilder::InferredValue SourceBuilder::Infer(
   // A builder's failure sticks, so each call has its own.
   ops::Builder builder(typed_);
   builder.set_location(location_);
-  Arg result = builder.Apply(op, typed_args, typed_keywords);
-  return {std::move(result), StatusOf(builder)};
+  // What holds of the sizes in a region, or in an attempt, may not hold later.
+  std::optional<ShapeEnv> lasting;
+  if (ReadsLayout(op)) lasting.emplace(sizes()).ForgetSince(declared_sizes_);
+  ResultWithLayouts given =
+      ApplyWithLayouts(builder, lasting ? *lasting : sizes(),
+                       {op, typed_args, typed_keywords,
+                        layouts_.OfOperands({.args = args, .attrs = keywords},
+                                            typed_args, typed_keywords)});
+  if (lasting && !builder.ok() &&
+      builder.failure()->kind == ops::Failure::Kind::kUnsupported) {
+    // A backend knows more, such as the layout of what a loop carries.
+    ops::Builder again(typed_);
+    Arg opaque = OpaqueResult(again, {op, typed_args, typed_keywords});
+    if (again.ok()) return {std::move(opaque)};
+  }
+  layouts = std::move(given.layouts);
+  return {std::move(given.result), StatusOf(builder)};
 }
 
 std::optional<Arg> SourceBuilder::AsLiteral(const Arg& inferred) const {
@@ -67,7 +86,8 @@ std::optional<Arg> SourceBuilder::AsLiteral(const Arg& inferred) const {
 Arg SourceBuilder::Call(std::string_view op, std::vector<Arg> args,
                         std::vector<NamedArg> keywords,
                         std::optional<size_t> count) {
-  const auto [result, failure] = Infer(op, args, keywords);
+  std::vector<LayoutPtr> layouts;
+  const auto [result, failure] = Infer(op, args, keywords, layouts);
   if (failure.ok() && program_.static_sizes_are_literals) {
     if (std::optional<Arg> literal = AsLiteral(result)) return *literal;
   }
@@ -79,10 +99,19 @@ Arg SourceBuilder::Call(std::string_view op, std::vector<Arg> args,
     return output;
   };
   if (failure.ok()) {
-    return result.is_none() ? result : result.MapLeaves(add_output);
+    Arg outputs = result.is_none() ? result : result.MapLeaves(add_output);
+    layouts_.SetResults(*node, layouts);
+    return outputs;
   }
   if (!count) return add_output({});
   return Arg(std::vector<Arg>(*count)).MapLeaves(add_output);
+}
+
+Arg SourceBuilder::Peek(std::string_view op, const std::vector<Arg>& args,
+                        const std::vector<NamedArg>& keywords) {
+  std::vector<LayoutPtr> layouts;
+  const auto [result, failure] = Infer(op, args, keywords, layouts);
+  return failure.ok() ? result : Arg();
 }
 
 std::optional<Arg> SourceBuilder::Inferred(const Arg& arg) const {
@@ -123,7 +152,31 @@ void SourceBuilder::SetType(const Value* value, Type type) {
     if (size.valid()) continue;
     size = sizes().AddSymbol({.name = "varying", .data_dependent = true});
   }
-  SetInferred(value, typed_.graph.Append("", {}, {type})->output());
+  Value* typed = typed_.graph.Append("", {}, {type})->output();
+  SetInferred(value, typed);
+  layouts_.Set(value, std::make_shared<Layout>(typed));
+}
+
+void SourceBuilder::SetLayout(Value* value, MemoryLayout layout) {
+  layouts_.Record(
+      {.args = {value, layout.shape, layout.strides, layout.offset}},
+      Inferred(value).value_or(Arg()));
+  recorded_[value] = std::move(layout);
+}
+
+void SourceBuilder::PinLayouts() {
+  ferry::PinLayouts(
+      program_, [&](const Value& value) -> std::optional<MemoryLayout> {
+        // A new value may have the address of a weight that was removed.
+        const auto found = recorded_.find(&value);
+        if (found == recorded_.end() ||
+            (value.producer != nullptr &&
+             (!value.constant() ||
+              value.constant()->shape() != found->second.shape ||
+              value.constant()->strides() != found->second.strides)))
+          return std::nullopt;
+        return found->second;
+      });
 }
 
 void SourceBuilder::SetLike(const Value* value, const Arg& like) {

@@ -10,6 +10,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "ferry/core/ir/program.h"
+#include "ferry/core/passes/layouts.h"
+#include "ferry/core/passes/pin_layouts.h"
 
 namespace ferry {
 
@@ -34,6 +36,10 @@ class SourceBuilder {
            std::vector<NamedArg> keywords = {},
            std::optional<size_t> count = std::nullopt);
 
+  // What `Call` would infer, or None. It adds no node.
+  Arg Peek(std::string_view op, const std::vector<Arg>& args,
+           const std::vector<NamedArg>& keywords);
+
   // `arg` with each value replaced by what is inferred about it: a size, a
   // condition, or a value that has a type. Nothing if a type is unknown.
   std::optional<Arg> Inferred(const Arg& arg) const;
@@ -47,6 +53,11 @@ class SourceBuilder {
   // From now on, what is inferred about `like` holds for `value`.
   void SetLike(const Value* value, const Arg& like);
   void SetInferred(const Value* value, Arg inferred);
+
+  // Tells how an input or a weight lies in memory.
+  void SetLayout(Value* value, MemoryLayout layout);
+  // Writes those layouts into the finished graph, where it depends on them.
+  void PinLayouts();
 
   // What the operators so far need of the sizes.
   ShapeEnv& sizes() { return typed_.sizes; }
@@ -65,11 +76,15 @@ class SourceBuilder {
   };
 
   InferredValue Infer(std::string_view op, const std::vector<Arg>& args,
-                      const std::vector<NamedArg>& keywords);
+                      const std::vector<NamedArg>& keywords,
+                      std::vector<LayoutPtr>& layouts);
   std::optional<Arg> AsLiteral(const Arg& inferred) const;
 
   Program& program_;
   Program typed_;  // Holds the inferred values; it is not a valid graph.
+  ShapeEnv declared_sizes_;
+  Layouts layouts_;
+  absl::flat_hash_map<const Value*, MemoryLayout> recorded_;
   Block* block_;
   LocationPtr location_;
   absl::flat_hash_map<const Value*, InferredValue> knowledge_;

@@ -38,6 +38,7 @@ struct PickleValue {
   std::string text;
   std::vector<PickleValue*> items;
   HostTensor tensor;
+  int64_t offset = 0;  // Of a tensor in its storage.
 };
 
 // The values of one pickle. Moving it keeps pointers to them valid.

@@ -138,7 +138,8 @@ absl::Status RebuildTensor(const std::vector<PickleValue*>& args,
                     *strides, args[1]->integer, storage.bytes()));
   result = {.kind = Kind::kTensor,
             .integer = args.size() > 4 ? args[4]->integer : 0,
-            .tensor = std::move(tensor)};
+            .tensor = std::move(tensor),
+            .offset = args[1]->integer};
   return absl::OkStatus();
 }
 

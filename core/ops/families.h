@@ -62,6 +62,7 @@ std::span<const OpDef> SparseOps();
 std::span<const OpDef> SpecialOps();
 std::span<const OpDef> SpectrumOps();
 std::span<const OpDef> StatisticsOps();
+std::span<const OpDef> StridedOps();
 std::span<const OpDef> TorchAoOps();
 std::span<const OpDef> ViewOps();
 std::span<const OpDef> VisionOps();

@@ -69,6 +69,7 @@ constexpr std::pair<std::span<const OpDef> (*)(), std::string_view>
         {StatisticsOps, "Statistics"},
         {TorchAoOps, "Quantization"},
         {ViewOps, "Views"},
+        {StridedOps, "Views"},
         {VisionOps, "torchvision"},
 };
 

@@ -13,8 +13,10 @@
 #include "ferry/core/ops/vmap.h"
 #include "ferry/core/passes/builder_status.h"
 #include "ferry/core/passes/follow.h"
+#include "ferry/core/passes/layout_follower.h"
 #include "ferry/core/passes/module_boundaries.h"
 #include "ferry/core/passes/needless_squeezes.h"
+#include "ferry/core/passes/pin_layouts.h"
 #include "ferry/core/passes/unsupported.h"
 #include "ferry/shapes/parse.h"
 
@@ -31,7 +33,8 @@ class Elaborator {
       : builder_(target),
         options_(options),
         boundaries_(source, options.keep_modules),
-        needless_squeezes_(NeedlessSqueezes(source.graph)) {}
+        needless_squeezes_(NeedlessSqueezes(source.graph)),
+        layouts_(source.graph, builder_) {}
 
   absl::Status Run(const Block& source) {
     std::vector<Arg> inputs;
@@ -110,6 +113,7 @@ class Elaborator {
 
   void RunNode(const Node& node) {
     builder_.set_location(node.location);
+    layouts_.Forget(node);
     const std::vector<Arg> results = ResultsOf(node);
     if (!builder_.ok() || node.outputs.empty()) return;
     if (results.size() != node.outputs.size()) {
@@ -147,15 +151,21 @@ class Elaborator {
       };
     };
     if (node.Is(kIfOp) && args.size() == 1 && node.regions.size() == 2) {
-      return ops::If(builder_, args[0], region(0), region(1));
+      std::vector<Arg> results =
+          ops::If(builder_, args[0], region(0), region(1));
+      layouts_.AfterIf(node, args[0], results,
+                       [&](const Value* value) { return meanings_[value]; });
+      return results;
     }
     if (node.Is(kLoopOp) && args.size() >= 2 && node.regions.size() == 1) {
-      return ops::Loop(builder_, args[0], args[1],
-                       {args.begin() + 2, args.end()}, region(0),
-                       node.attr("lists").ints());
+      return layouts_.Loop(node, args, region(0));
     }
     if (node.Is(kAssumeOp) && args.size() == 2) {
       Follow(builder_, args[0], args[1].AsInt() != 0);
+      return {};
+    }
+    if (node.Is(kLayoutOp)) {
+      layouts_.Record(node, args);
       return {};
     }
     std::vector<NamedArg> keywords;
@@ -171,7 +181,7 @@ class Elaborator {
     if (needless_squeezes_.contains(&node) && args[0].value() != nullptr &&
         !StaticDims(args[0].value()->shape()))
       return {args[0]};
-    const Arg result = builder_.Apply(node.op, args, keywords);
+    const Arg result = layouts_.Apply(node, args, keywords);
     // An in-place view, such as squeeze_, changes what its operand stands for.
     const ops::Overloads overloads = ops::FindOperator(node.op);
     if (overloads.in_place && !overloads.rows.empty() &&
@@ -237,6 +247,7 @@ class Elaborator {
   const ElaborateOptions& options_;
   ModuleBoundaries boundaries_;
   absl::flat_hash_set<const Node*> needless_squeezes_;
+  LayoutFollower layouts_;
   const Block* top_ = &builder_.block();
   Meanings meanings_;
   // The new block in which a value got its meaning, unless that is `top_`.

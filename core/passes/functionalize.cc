@@ -11,8 +11,9 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/passes/builder_status.h"
-#include "ferry/core/passes/layouts.h"
+#include "ferry/core/passes/overlaps.h"
 #include "ferry/core/passes/view_edits.h"
+#include "ferry/core/passes/view_strides.h"
 
 namespace ferry {
 namespace {
@@ -51,16 +52,41 @@ bool IsUniform(const Value* values) {
   return expand != nullptr && Product(expand->input()->shape()) == 1;
 }
 
+// The sizes at which a primitive's results share memory with its first operand,
+// or nothing if that is not known. Takes elaboration's note off the node.
+std::optional<Condition> WhereSharesMemory(Node& node) {
+  if (!MayCopy(node)) return Condition(ops::IsView(node));
+  const Arg is_view = node.attr(kIsViewAttribute);
+  node.attrs.clear();
+  return is_view.is_none() ? std::nullopt : std::optional(is_view.cond());
+}
+
+// Of values that are `old` with some elements set to one number: that number,
+// and where it is.
+struct Fill {
+  ops::Val mask, number;
+};
+std::optional<Fill> AsFill(ops::Builder& b, const Value* values, Value* old) {
+  const Node* node = values->producer;
+  if (values->DefinedBy("ferry::triangle") && node->input() == old) {
+    const ops::Val kept = b.Full(old->shape(), true, DType::kBool)
+                              .Call(node->op, {node->arg(1), node->arg(2)});
+    return Fill{~kept, b.Tensor(0, old->dtype())};
+  }
+  if (values->DefinedBy("aten::where") && node->input(2) == old &&
+      Product(node->input(1)->shape()) == 1) {
+    return Fill{b.Result(node->arg(0)).To(DType::kBool).Expand(old->shape()),
+                b.Result(node->arg(1)).View({})};
+  }
+  return std::nullopt;
+}
+
 class Functionalizer {
  public:
-  explicit Functionalizer(Program& program)
-      : builder_(program), layouts_(program.sizes) {}
+  explicit Functionalizer(Program& program) : builder_(program) {}
 
   absl::StatusOr<std::vector<std::string>> Run(Block& graph) {
-    for (const auto& input : graph.params) {
-      layouts_.AddInput(*input);
-      AddRoot(input.get());
-    }
+    for (const auto& input : graph.params) AddRoot(input.get());
     absl::flat_hash_set<const Value*> returned_inputs;
     for (const Value* result : graph.results) {
       if (result->producer == nullptr) returned_inputs.insert(result);
@@ -138,8 +164,8 @@ class Functionalizer {
     b.aliases.push_back({&a, origin});
   }
 
-  void Track(const Node& node) {
-    const std::optional<Condition> is_view = layouts_.Add(node);
+  void Track(Node& node) {
+    const std::optional<Condition> is_view = WhereSharesMemory(node);
     Storage* viewed =
         is_view == Condition(false) ? nullptr : tracked_[node.input()].storage;
     for (const auto& output : node.outputs) {
@@ -223,14 +249,24 @@ class Functionalizer {
     }
     SpreadChange(storage);
     ++storage.version;
-    for (const auto& [value, current] : updates) Set(value, current);
+    for (const auto& [value, current] : updates) {
+      if (current != nullptr) Set(value, current);
+    }
   }
 
   // Carries the last update to the root, or to a view that may be a copy.
   void WriteThroughViews(const Condition& reached, Updates& updates) {
     const auto [target, values] = updates.back();
-    std::vector<Value*> chain = Chain(
-        target, [](const TrackedView& view) { return !view.may_be_copy(); });
+    // Positions cannot be viewed in another type, so such a step is on its own.
+    const auto retypes = [&](const TrackedView& view) {
+      return view.base->dtype() != view.current->dtype();
+    };
+    std::vector<Value*> chain =
+        retypes(tracked_[target])
+            ? std::vector{target}
+            : Chain(target, [&](const TrackedView& view) {
+                return !view.may_be_copy() && !retypes(view);
+              });
     if (std::ranges::all_of(chain, [](Value* view) {
           return ViewStep::Of(*view).is_invertible();
         })) {
@@ -244,14 +280,6 @@ class Functionalizer {
       return;
     }
     std::ranges::reverse(chain);
-    if (!IsUniform(values) &&
-        !Layouts::HasDistinctElements(builder_.sizes(), chain, reached)) {
-      builder_.Fail(
-          {.kind = ops::Failure::Kind::kUnsupported,
-           .cause = "this writes to a view whose elements may overlap in "
-                    "memory, so PyTorch does not define the result",
-           .remedy = "Add .clone() after the unfold, expand or as_strided."});
-    }
     // Viewing the elements' positions in the same way tells where each one
     // goes.
     Value* top = tracked_[chain[0]].base;
@@ -262,7 +290,28 @@ class Functionalizer {
       for (const auto& output : places->producer->outputs)
         output->type.dtype = DType::kI64;
     }
-    updates.emplace_back(top, whole.Call("put", {places, values}).value());
+    if (IsUniform(values) ||
+        HasDistinctElements(builder_.sizes(), chain, reached)) {
+      updates.emplace_back(top, whole.Call("put", {places, values}).value());
+    } else if (const auto fill = AsFill(builder_, values, Read(target))) {
+      // The elements that stay go to a spare place. They may yet be filled
+      // through another index, so the view must be computed again.
+      const ops::Val number = fill->number;
+      updates.back().second = nullptr;
+      updates.emplace_back(
+          top, ops::Cat({whole.Flatten(), number.View({1})}, 0)
+                   .Call("put", {ops::Where(fill->mask, places, whole.numel()),
+                                 number.Expand(places->shape())})
+                   .Slice(0, 0, whole.numel())
+                   .View(whole.shape())
+                   .value());
+    } else {
+      builder_.Fail(
+          {.kind = ops::Failure::Kind::kUnsupported,
+           .cause = "this writes to a view whose elements may overlap in "
+                    "memory, so PyTorch does not define the result",
+           .remedy = "Add .clone() after the unfold, expand or as_strided."});
+    }
   }
 
   // Marks every storage that may be the one written.
@@ -292,7 +341,6 @@ class Functionalizer {
   }
 
   ops::Builder builder_;
-  Layouts layouts_;
   int depth_ = 0;
   std::deque<Storage> storages_;
   std::vector<Storage*> weights_;
@@ -305,8 +353,11 @@ absl::StatusOr<std::vector<std::string>> Functionalize(Program& program) {
   bool writes = false;
   Walk(program.graph,
        [&](const Node& node) { writes |= node.Is("ferry::write"); });
-  if (!writes) return std::vector<std::string>();
-  return Functionalizer(program).Run(program.graph);
+  if (writes) return Functionalizer(program).Run(program.graph);
+  Walk(program.graph, [](Node& node) {
+    if (MayCopy(node)) node.attrs.clear();
+  });
+  return std::vector<std::string>();
 }
 
 }  // namespace ferry

@@ -2,12 +2,17 @@
 #define FERRY_CORE_PASSES_FUNCTIONALIZE_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "ferry/core/ir/program.h"
 
 namespace ferry {
+
+// On a primitive that gives a view or a copy: the sizes at which it is a view.
+// Elaboration adds it where that matters and is known.
+inline constexpr std::string_view kIsViewAttribute = "is_view";
 
 // Removes the writes from an elaborated program: whatever reads a tensor, or
 // any view of it, gets the value that it has at that point. Returns the names

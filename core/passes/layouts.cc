@@ -1,320 +1,393 @@
 #include "ferry/core/passes/layouts.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
-#include <vector>
 
+#include "ferry/core/base/lists.h"
 #include "ferry/core/ops/builder.h"
-#include "ferry/core/ops/slicing.h"
+#include "ferry/core/ops/promotion.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/passes/layout_uses.h"
+#include "ferry/core/passes/pin_layouts.h"
+#include "ferry/core/passes/result_strides.h"
+#include "ferry/core/passes/strides.h"
+#include "ferry/core/passes/view_strides.h"
 
 namespace ferry {
 namespace {
 
-// Axes that follow each other in memory, and so can be viewed in any shape.
-struct ContiguousAxes {
-  Expr count;
-  Expr stride;
-};
-
-// From the last axis to the first.
-std::vector<ContiguousAxes> RunsOf(const ShapeEnv& sizes, const Shape& shape,
-                                   const Shape& strides) {
-  std::vector<ContiguousAxes> runs;
-  for (size_t i = shape.size(); i-- > 0;) {
-    const Expr size = sizes.Simplify(shape[i]),
-               stride = sizes.Simplify(strides[i]);
-    if (size == 1) continue;
-    if (runs.empty() || runs.back().count * runs.back().stride != stride)
-      runs.push_back({1, stride});
-    runs.back().count = runs.back().count * size;
-  }
-  return runs;
+bool IsTensorArgument(const Arg& arg) {
+  return arg.tensor() != nullptr ||
+         (arg.value() != nullptr && !arg.value()->type.number);
 }
 
-// Nothing if an axis of `shape` would span two runs.
-std::optional<Shape> StridesWithin(const ShapeEnv& sizes,
-                                   const std::vector<ContiguousAxes>& runs,
-                                   const Shape& shape) {
-  Shape strides(shape.size(), 1);
-  size_t run = 0;
-  Expr covered = 1;
-  for (size_t i = shape.size(); i-- > 0 && run < runs.size();) {
-    strides[i] = runs[run].stride * covered;
-    covered = covered * sizes.Simplify(shape[i]);
-    if (covered != runs[run].count) continue;
-    covered = 1;
-    ++run;
-  }
-  if (run < runs.size() && runs.size() > 1) return std::nullopt;
-  return strides;
+template <typename Visitor>
+void ForEachArgumentLeaf(std::span<const Arg> args,
+                         std::span<const NamedArg> keywords,
+                         const Visitor& visit) {
+  for (const Arg& arg : args) arg.ForEachLeaf(visit);
+  for (const NamedArg& keyword : keywords) keyword.arg.ForEachLeaf(visit);
 }
 
-// a == b, for a tensor of this shape that has elements.
-Condition EqualUnlessEmpty(const Expr& a, const Expr& b, const Shape& shape) {
-  Expr difference = a - b;
-  for (const Expr& size : shape) {
-    if (size.is_constant()) continue;
-    difference = DivideExactly(difference, size).value_or(difference);
-  }
-  return Eq(difference, 0);
+bool NeverCopies(const Cases& cases) {
+  if (cases.kind == Cases::Kind::kBranch)
+    return NeverCopies(*cases.yes) && NeverCopies(*cases.no);
+  return cases.kind != Cases::Kind::kUnknown && !cases.placement.is_copy;
 }
 
-Condition DenseWhere(const Shape& shape, const Shape& strides) {
-  Condition dense;
-  for (int64_t i = 0; i < std::ssize(shape); ++i) {
-    dense = dense && (Eq(shape[i], 1) ||
-                      EqualUnlessEmpty(strides[i],
-                                       Product(SubShape(shape, i + 1)), shape));
-  }
-  return dense;
+Layout::Rule Always(Placement placement) {
+  return [placement = std::move(placement)](
+             SizeCase&, std::span<const Placement>) { return placement; };
 }
 
-// PyTorch's rule. Two axes with only sizes of 1 between them must follow each
-// other in memory, unless `to` also has a boundary there.
-Condition ViewableWhere(const Shape& from, const Shape& strides,
-                        const Shape& to) {
-  Condition viewable;
-  for (int64_t inner = 1; inner < std::ssize(from); ++inner) {
-    Condition excused = Eq(from[inner], 1);
-    for (int64_t cut = 1; cut < std::ssize(to); ++cut) {
-      excused = excused || EqualUnlessEmpty(Product(SubShape(from, inner)),
-                                            Product(SubShape(to, cut)), from);
+// Makes the layouts of one call's results.
+class CallLayouts {
+ public:
+  explicit CallLayouts(const LayoutCall& call)
+      : call_(call), overloads_(ops::FindOperator(call.op)) {
+    ForEachArgumentLeaf(call.args, call.keywords, [&](const Arg& leaf) {
+      if (IsTensorArgument(leaf)) tensors_.push_back(leaf.value());
+    });
+    result_.stem = OperatorStem(call.op);
+    if (overloads_.in_place && result_.stem.ends_with('_'))
+      result_.stem.pop_back();
+    Bind();
+  }
+
+  LayoutPtr Of(const Value* typed, const Arg& tensor, size_t index) {
+    auto layout = std::make_shared<Layout>(tensor);
+    if (typed != nullptr && !overloads_.copies) {
+      if (LayoutPtr view = AsView(typed, layout, index)) return view;
     }
-    for (int64_t outer = inner; outer-- > 0;) {
-      viewable =
-          viewable && (excused || Eq(from[outer], 1) ||
-                       EqualUnlessEmpty(strides[outer],
-                                        from[inner] * strides[inner], from));
-      excused = excused || Ne(from[outer], 1);
+    ResultStrides result = result_;
+    result.type = layout->type;
+    if (IsFloat(result.type.dtype)) result.common = result.type.dtype;
+    const Node* copy = typed ? typed->DefinedBy("ferry::copy") : nullptr;
+    if (copy != nullptr && copy->arg(1).text() == "unknown" &&
+        result.rule == ResultStrides::Rule::kUsual)
+      result.rule = ResultStrides::Rule::kUnknown;
+    layout->operands = call_.operands;
+    layout->operands.resize(result.OperandsRead());
+    layout->takes_empty_operands = result.takes_empty_operands();
+    layout->is_usual = result.rule == ResultStrides::Rule::kUsual;
+    layout->is_plain =
+        layout->operands.empty() && result.arg("memory_format").is_none() &&
+        (layout->is_usual || result.rule == ResultStrides::Rule::kContiguous);
+    if (result.type.rank() < 2 && result.rule != ResultStrides::Rule::kSame) {
+      layout->fallback = InFormat(result.type.shape);
+      layout->fallback->exact = false;
+      layout->fallback->anchored = result.rule != ResultStrides::Rule::kUnknown;
     }
+    layout->rule = [result = std::move(result)](
+                       SizeCase& c, std::span<const Placement> operands) {
+      return result.Apply(c, operands);
+    };
+    return layout;
   }
-  return viewable;
-}
 
-// Proves `claim` where `premises` hold, by trying each side of an `or` in turn.
-bool ProvesByCases(ShapeEnv sizes, std::vector<Condition> premises,
-                   const Condition& claim, int& cases_left) {
-  while (!sizes.Proves(claim)) {
-    if (premises.empty() || --cases_left < 0) return false;
-    const Condition premise = sizes.Simplify(premises.back());
-    premises.pop_back();
-    if (sizes.Decide(premise) == Truth::kFalse) return true;
-    if (premise.kind() == Condition::Kind::kOr) {
-      return std::ranges::all_of(premise.parts(), [&](const Condition& side) {
-        std::vector<Condition> one_case = premises;
-        one_case.push_back(side);
-        return ProvesByCases(sizes, std::move(one_case), claim, cases_left);
+ private:
+  void Bind() {
+    std::vector<Arg> bound, promoted;
+    for (const ops::Operator* row : overloads_.rows) {
+      if (!row->schema.Bind(call_.args, call_.keywords, bound).empty())
+        continue;
+      for (size_t i = 0; i < bound.size(); ++i) {
+        const ops::Parameter& parameter = row->schema.parameters()[i];
+        if (parameter.kind == ops::Parameter::Kind::kTensor &&
+            parameter.name != "condition" &&
+            (bound[i].value() != nullptr || bound[i].is_number()))
+          promoted.push_back(bound[i]);
+        result_.args.push_back(
+            {parameter.name, bound[i].MapLeaves([](const Arg& leaf) -> Arg {
+               if (leaf.value() == nullptr) return leaf;
+               return leaf.value()->type.number ? Arg("number")
+                                                : leaf.value()->dtype();
+             })});
+      }
+      break;
+    }
+    for (const LayoutPtr& operand : call_.operands)
+      result_.operand_types.push_back(operand->type);
+    using enum ResultStrides::Rule;
+    result_.rule =
+        overloads_.copies ? kContiguous : ResultStrides::RuleOf(result_.stem);
+    if (IsOneOf(result_.stem, {"max", "min"}) && tensors_.size() > 1)
+      result_.rule = kBinary;
+    if (result_.stem == "where" && tensors_.size() == 1 && bound.size() == 1)
+      result_.rule = kUnknown;
+    if (result_.rule == kUnary || result_.rule == kBinary)
+      result_.common = ops::CommonType(promoted);
+  }
+
+  // Null unless views alone lead from an operand to `typed`.
+  LayoutPtr AsView(const Value* typed, const LayoutPtr& layout, size_t index) {
+    std::vector<StrideStep> steps;
+    // Of operators such as meshgrid, each result has its own operand.
+    const auto find_operand = [&](const Value* value) {
+      return index < tensors_.size() && tensors_[index] == value
+                 ? tensors_.begin() + index
+                 : std::ranges::find(tensors_, value);
+    };
+    auto base = tensors_.end();
+    for (const Value* value = typed;; value = value->producer->input()) {
+      if (base = find_operand(value); base != tensors_.end()) break;
+      // The builder looks through these views.
+      base = std::ranges::find_if(tensors_, [&](const Value* tensor) {
+        return (tensor->DefinedBy("ferry::as_complex") ||
+                tensor->DefinedBy("ferry::bitcast")) &&
+               tensor->producer->input() == value;
       });
+      if (base != tensors_.end()) {
+        steps.push_back(
+            {"ferry::bitcast", {}, value->type, 0, (*base)->dtype()});
+        break;
+      }
+      if (value->producer == nullptr || !ops::IsView(*value->producer))
+        return nullptr;
+      steps.push_back(StrideStep::Of(*value));
+      layout->may_copy |= MayCopy(*value->producer);
     }
-    if (premise.is_test()) sizes.Assume(premise);
-    std::ranges::copy(premise.parts(), std::back_inserter(premises));
+    std::ranges::reverse(steps);
+    const LayoutPtr& operand = call_.operands[base - tensors_.begin()];
+    NameSteps(operand->type, typed->type, steps);
+    if (steps.empty()) return operand;
+    layout->is_view = true;
+    layout->operands = {operand};
+    layout->rule = [steps = std::move(steps)](
+                       SizeCase& c, std::span<const Placement> operands) {
+      Placement x = operands[0];
+      x.is_copy = false;
+      for (const StrideStep& step : steps) x = step.Apply(c, std::move(x));
+      return x;
+    };
+    return layout;
   }
-  return true;
-}
 
-bool Implies(const ShapeEnv& sizes, const Condition& premise,
-             const Condition& claim) {
-  int cases_left = 200;
-  return ProvesByCases(sizes, {premise}, claim, cases_left);
-}
+  // Restores what the primitives do not tell about axes of size 1.
+  void NameSteps(const Type& from, const Type& to,
+                 std::vector<StrideStep>& steps) const {
+    const std::string& stem = result_.stem;
+    const auto axis = [](int64_t index, int rank) {
+      return index < 0 ? index + rank : index;
+    };
+    const Arg& dim = result_.arg("dim");
+    if (stem == "unsqueeze" && dim.AsInt()) {
+      steps = {{"aten::unsqueeze", {{}, axis(*dim.AsInt(), to.rank())}, to}};
+    } else if (stem == "squeeze") {
+      Dims axes = dim.is_none() ? AxisRange(0, from.rank()) : dim.ints();
+      for (int64_t& each : axes) each = axis(each, from.rank());
+      steps = {{"aten::squeeze", {{}, axes}, to}};
+    } else if (IsOneOf(stem, {"_unsafe_view", "flatten", "ravel", "reshape",
+                              "reshape_as", "unflatten", "view", "view_as"}) &&
+               from.dtype == to.dtype && result_.arg("dtype").is_none()) {
+      if (steps.empty() && stem == "flatten") return;
+      if (steps.empty() || stem == "ravel")
+        steps.push_back({"ferry::view", {{}, {}, false}, to});
+      for (StrideStep& step : steps) {
+        if (step.op == "ferry::view") step.op = "aten::view";
+      }
+    } else if (stem != "contiguous") {
+      for (StrideStep& step : steps) {
+        if (step.op == "ferry::contiguous" && !IsComplex(to.dtype))
+          step.op = "aten::to";
+      }
+    }
+  }
 
-ShapeEnv UnlessEmpty(ShapeEnv sizes, const Shape& shape) {
-  for (const Expr& size : shape) sizes.Assume(Ge(size, 1));
-  return sizes;
-}
-
-Shape Simplified(const ShapeEnv& sizes, Shape shape) {
-  for (Expr& size : shape) size = sizes.Simplify(size);
-  return shape;
-}
-
-bool IsAlwaysDense(const Node& node) {
-  if (node.Is("ferry::copy"))
-    return ops::NamedArgument(node, "format").text() == "contiguous";
-  constexpr std::string_view kOps[] = {"ferry::linear", "ferry::matmul",
-                                       "ferry::softmax"};
-  return std::ranges::count(kOps, node.op) > 0;
-}
-
-// Whether elements that are apart in the operand's index may meet in the view.
-bool MayInterleave(const ShapeEnv& sizes, const Node& view) {
-  return view.Is("ferry::strided") ||
-         (view.Is("ferry::windows") &&
-          !sizes.Proves(Le(view.arg(2).expr(), view.arg(3).expr())));
-}
+  const LayoutCall& call_;
+  ops::Overloads overloads_;
+  std::vector<const Value*> tensors_;
+  ResultStrides result_;
+};
 
 }  // namespace
 
-Layouts::Layout Layouts::Dense(const Shape& shape) {
-  Shape strides(shape.size(), 1);
-  for (size_t i = shape.size(); i-- > 1;)
-    strides[i - 1] = strides[i] * shape[i];
-  return {strides, true};
+Layout::Layout(Arg meaning)
+    : tensor(std::move(meaning)),
+      type(tensor.value() ? tensor.value()->type : Type::Of(*tensor.tensor())) {
 }
 
-bool Layouts::IsDense(const Shape& shape, const Shape& strides) const {
-  const std::vector<ContiguousAxes> runs = RunsOf(sizes_, shape, strides);
-  return runs.empty() || (runs.size() == 1 && runs[0].stride == 1);
+// A chain of operands can be too long for recursion.
+Layout::~Layout() {
+  while (!operands.empty()) {
+    const LayoutPtr operand = std::move(operands.back());
+    operands.pop_back();
+    if (operand.use_count() > 1) continue;
+    for (LayoutPtr& next : std::exchange(operand->operands, {}))
+      operands.push_back(std::move(next));
+  }
 }
 
-void Layouts::AddInput(const Value& input) {
-  layouts_[&input] = Dense(input.shape());
-}
-
-Layouts::Layout Layouts::OfView(const Node& node, const Layout& base) const {
-  if (node.Is("ferry::boundary")) return base;
-  const bool keeps_order =
-      !node.Is("ferry::permute") && !node.Is("ferry::windows") &&
-      !node.Is("ferry::diagonal") && !node.Is("ferry::strided");
-  if (!base.strides) return {std::nullopt, base.row_major && keeps_order};
-  const Shape& shape = node.output()->shape();
-  const int64_t axis = ops::NamedArgument(node, "axis").AsInt().value_or(0);
-  Shape strides = *base.strides;
-  if (node.Is("ferry::permute")) {
-    strides = Permuted(strides, ops::NamedArgument(node, "order").ints());
-  } else if (node.Is("ferry::slice")) {
-    strides[axis] = strides[axis] * ops::NamedArgument(node, "step").expr();
-  } else if (node.Is("ferry::select")) {
-    strides = WithoutAxis(strides, axis);
-  } else if (node.Is("ferry::expand")) {
-    const Shape before =
-        Joined(Shape(shape.size() - strides.size(), 1), node.input()->shape());
-    strides = Joined(Shape(shape.size() - strides.size(), 0), strides);
-    for (size_t i = 0; i < shape.size(); ++i) {
-      if (before[i] == 1) {
-        strides[i] = 0;
-      } else if (!sizes_.Proves(Eq(before[i], shape[i]))) {
-        strides[i] = strides[i] * Min(before[i] - 1, 1);
-      }
+const Cases& Layout::cases(const ShapeEnv& sizes) {
+  for (std::vector<Layout*> pending = {this}; !pending.empty();) {
+    Layout& next = *pending.back();
+    const size_t count = pending.size();
+    for (const LayoutPtr& operand : next.operands) {
+      if (operand->cases_ == nullptr) pending.push_back(operand.get());
     }
-  } else if (node.Is("ferry::windows")) {
-    strides = WithAxis(strides, axis,
-                       strides[axis] * ops::NamedArgument(node, "step").expr());
-  } else if (node.Is("ferry::diagonal")) {
-    strides.end()[-2] = strides.end()[-2] + strides.back();
-    strides.pop_back();
-  } else if (node.Is("ferry::strided")) {
-    strides = ops::NamedArgument(node, "strides").exprs();
-  } else if (!node.Is("ferry::split")) {
-    return {};
+    if (pending.size() > count) continue;
+    if (next.cases_ == nullptr) next.Resolve(sizes);
+    pending.pop_back();
   }
-  return {strides, keeps_order ? base.row_major : IsDense(shape, strides)};
+  return *cases_;
 }
 
-const Layouts::Outcome& Layouts::OutcomeOf(const Shape& from,
-                                           const Shape& strides,
-                                           const std::optional<Shape>& to) {
-  const auto [entry, added] = outcomes_.try_emplace({from, strides, to});
-  Outcome& outcome = entry->second;
-  if (!added) return outcome;
-  const ShapeEnv filled = UnlessEmpty(sizes_, from);
-  const Shape shape = Simplified(filled, from),
-              steps = Simplified(filled, strides);
-  const Condition dense = DenseWhere(shape, steps);
-  const Condition is_view = filled.Simplify(
-      to ? ViewableWhere(shape, steps, Simplified(filled, *to)) : dense);
-  outcome.is_view = filled.Proves(is_view) ? Condition(true)
-                    : Implies(filled, is_view, Condition(false))
-                        ? Condition(false)
-                        : is_view;
-  outcome.is_dense = !to || Implies(filled, outcome.is_view, dense);
-  return outcome;
-}
-
-std::optional<Condition> Layouts::AddReshape(const Node& node) {
-  const Layout base = layouts_[node.input()];
-  const Shape &from = node.input()->shape(), &to = node.output()->shape();
-  const bool contiguous = node.Is("ferry::contiguous");
-  const bool certain =
-      !contiguous &&
-      (ops::NamedArgument(node, "or_copy").AsInt() == 0 || from.size() < 2);
-  Layout& result = layouts_[node.output()];
-  if (contiguous && ops::NamedArgument(node, "format").text() != "contiguous")
-    return std::nullopt;
-  if (!base.strides) {
-    result = contiguous ? Dense(to) : Layout{std::nullopt, base.row_major};
-    return certain ? std::optional(Condition(true)) : std::nullopt;
+void Layout::Resolve(const ShapeEnv& sizes) {
+  Shape filled = type.shape;
+  for (const LayoutPtr& operand : operands) {
+    if (!takes_empty_operands) filled = Joined(filled, operand->type.shape);
   }
-  if (IsDense(from, *base.strides) || Product(from) == 0) {
-    result = Dense(to);
-    return Condition(true);
-  }
-  const std::optional<Shape> strides =
-      StridesWithin(sizes_, RunsOf(sizes_, from, *base.strides), to);
-  if (certain || (strides && !contiguous)) {
-    result = {strides, base.row_major};
-    return Condition(true);
-  }
-  const Outcome& outcome = OutcomeOf(
-      from, *base.strides, contiguous ? std::nullopt : std::optional(to));
-  result = outcome.is_dense ? Dense(to) : Layout{std::nullopt, base.row_major};
-  return outcome.is_view;
-}
-
-std::optional<Condition> Layouts::Add(const Node& node) {
-  if (node.Is("ferry::view") || node.Is("ferry::contiguous"))
-    return AddReshape(node);
-  if (node.Is(kConstantOp)) {
-    const HostTensor& tensor = *node.arg(0).tensor();
-    layouts_[node.output()] = {ShapeOf(tensor.strides()), tensor.is_dense()};
-    return Condition(false);
-  }
-  if (ops::IsView(node)) {
-    const Layout layout = OfView(node, layouts_[node.input()]);
-    for (const auto& output : node.outputs) layouts_[output.get()] = layout;
-    return Condition(true);
-  }
-  const bool copies = node.Is("ferry::copy");
-  // What a region returns may be any view.
-  const bool fresh =
-      node.regions.empty() &&
-      !(copies && ops::NamedArgument(node, "format").text() == "unknown");
-  bool dense = fresh && !(copies && ops::NamedArgument(node, "format").text() !=
-                                        "preserve");
-  node.ForEachOperand([&](const Value* operand) {
-    dense &= operand->rank() < 2 || layouts_[operand].row_major;
-  });
-  for (const auto& output : node.outputs) {
-    if (dense || IsAlwaysDense(node) || output->rank() < (fresh ? 2 : 1))
-      layouts_[output.get()] = Dense(output->shape());
-  }
-  return Condition(false);
-}
-
-bool Layouts::HasDistinctElements(const ShapeEnv& sizes,
-                                  std::span<Value* const> views,
-                                  const Condition& given) {
-  const auto interleaves = [&](const Value* view) {
-    return MayInterleave(sizes, *view->producer);
+  const auto compute = [&](SizeCase& c) {
+    std::vector<Placement> given;
+    for (const LayoutPtr& operand : operands) {
+      const Shape& shape = operand->type.shape;
+      // A vector has no say in the order of two axes.
+      const bool ignored =
+          (!is_view && shape.size() < 2 && type.rank() > 1 &&
+           operand->cases_->kind == Cases::Kind::kUnknown) ||
+          (takes_empty_operands &&
+           (operand->cases_->kind != Cases::Kind::kKnown ||
+            operand->cases_->placement.strides != InFormat(shape).strides) &&
+           std::ranges::any_of(
+               shape, [&](const Expr& size) { return c.Holds(Eq(size, 0)); }));
+      given.push_back(ignored ? InFormat(shape) : operand->Pick(c));
+    }
+    Placement placement = rule(c, given);
+    return fallback && c.Recover() ? *fallback : placement;
   };
-  const auto first = std::ranges::find_if(views, [&](const Value* view) {
-    return interleaves(view) || view->producer->Is("ferry::expand");
-  });
-  if (first == views.end()) return true;
-  // Up to there the elements are distinct, so any such layout serves.
-  Layouts layouts(sizes);
-  const Shape& whole = (*first)->producer->input()->shape();
-  Layout layout = Dense(whole);
-  for (const Value* view : std::span(first, views.end())) {
-    // The node may by now read a later version of its base.
-    layouts.layouts_[view->producer->input()] = layout;
-    if (layouts.Add(*view->producer) != Condition(true)) return false;
-    layout = layouts.layouts_[view];
-  }
-  const std::optional<Shape>& strides = layout.strides;
-  if (!strides) return false;
-  const Shape& shape = views.back()->shape();
-  Condition distinct;
-  if (std::ranges::any_of(views, interleaves)) {
-    distinct = ops::HasNoOverlap(sizes, shape, *strides);
+  if (Product(type.shape) == 0) {
+    cases_ = Cases::Known(InFormat(type.shape));
   } else {
-    for (size_t i = 0; i < shape.size(); ++i)
-      distinct = distinct && (Le(shape[i], 1) || Gt((*strides)[i], 0));
+    cases_ = rule ? ByCases(sizes, filled, compute) : Cases::Unknown();
   }
-  return Product(shape) == 0 ||
-         Implies(UnlessEmpty(sizes, Joined(shape, whole)), given, distinct);
+  if (is_view && operands[0]->type.dtype == type.dtype &&
+      (!may_copy || NeverCopies(*cases_))) {
+    storage_ = operands[0]->storage_ ? operands[0]->storage_ : operands[0];
+  }
+  operands.clear();
+  rule = nullptr;
+}
+
+std::vector<LayoutPtr> LayoutsOfResults(const LayoutCall& call,
+                                        const Arg& result, const Arg& actual) {
+  const auto items = [](const Arg& arg) {
+    return arg.is_list() ? arg.items() : std::span(&arg, 1);
+  };
+  const std::span<const Arg> typed = items(result),
+                             tensors =
+                                 items(actual.is_none() ? result : actual);
+  std::vector<LayoutPtr> layouts(tensors.size());
+  if (std::ranges::none_of(tensors, IsTensorArgument)) return layouts;
+  CallLayouts maker(call);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!IsTensorArgument(tensors[i])) continue;
+    layouts[i] =
+        maker.Of(i < typed.size() ? typed[i].value() : nullptr, tensors[i], i);
+  }
+  return layouts;
+}
+
+std::optional<bool> FixedFormat(const ShapeEnv& sizes, Layout& layout) {
+  // The sizes may be those of a region, so no question can be asked of them.
+  const Cases& cases = layout.cases(sizes);
+  const Placement& x = cases.placement;
+  if (cases.kind != Cases::Kind::kKnown || !x.exact || !x.anchored ||
+      x.offset != 0)
+    return std::nullopt;
+  for (const bool last : {false, true}) {
+    if (std::ranges::equal(x.strides, InFormat(x.shape, last).strides,
+                           [&](const Expr& a, const Expr& b) {
+                             return sizes.Proves(Eq(a, b));
+                           }))
+      return last;
+  }
+  return std::nullopt;
+}
+
+LayoutPtr LayoutInFormat(const Arg& tensor, std::optional<bool> channels_last) {
+  if (!channels_last || !IsTensorArgument(tensor)) return nullptr;
+  auto layout = std::make_shared<Layout>(tensor);
+  layout->rule = Always(InFormat(layout->type.shape, *channels_last));
+  return layout;
+}
+
+LayoutPtr Layouts::Of(const Value* value, const Arg& meaning) {
+  const auto found = layouts_.find(value);
+  if (found != layouts_.end()) return found->second;
+  auto layout = std::make_shared<Layout>(meaning);
+  const Shape& shape = layout->type.shape;
+  if (const HostTensor* weight = value ? value->constant() : nullptr) {
+    layout->rule = Always({shape, ShapeOf(weight->strides()), 0, false});
+  } else if (graph_ != nullptr &&
+             std::ranges::any_of(graph_->params, [&](const auto& input) {
+               return input.get() == value;
+             })) {
+    layout->rule = Always(InFormat(shape));
+    layout->is_plain = true;
+  }
+  if (value != nullptr && layout->rule) layouts_[value] = layout;
+  return layout;
+}
+
+std::vector<LayoutPtr> Layouts::OfOperands(const Node& node,
+                                           std::span<const Arg> args,
+                                           std::span<const NamedArg> keywords) {
+  std::vector<const Value*> sources;
+  ForEachArgumentLeaf(node.args, node.attrs, [&](const Arg& leaf) {
+    sources.push_back(leaf.value());
+  });
+  std::vector<LayoutPtr> layouts;
+  size_t next = 0;
+  ForEachArgumentLeaf(args, keywords, [&](const Arg& leaf) {
+    const Value* source = next < sources.size() ? sources[next++] : nullptr;
+    if (IsTensorArgument(leaf)) layouts.push_back(Of(source, leaf));
+  });
+  return layouts;
+}
+
+void Layouts::Set(const Value* value, LayoutPtr layout) {
+  if (layout == nullptr) {
+    layouts_.erase(value);
+  } else {
+    layouts_[value] = std::move(layout);
+  }
+}
+
+void Layouts::SetResults(const Node& node, std::span<const LayoutPtr> layouts) {
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    Set(node.output(i), i < layouts.size() ? layouts[i] : nullptr);
+  const Value* self = SelfOf(node).value();
+  if (self != nullptr && !layouts.empty() &&
+      ops::FindOperator(node.op).in_place)
+    Set(self, layouts[0]);
+}
+
+void Layouts::Record(const Node& node, const Arg& meaning) {
+  const Value* value = node.input();
+  if (value == nullptr || !IsTensorArgument(meaning)) return;
+  const LayoutPtr computed = Of(value, meaning);
+  if (computed->is_view) return;
+  auto layout = std::make_shared<Layout>(meaning);
+  std::optional<Placement> recorded = RecordedPlacement(node, layout->type);
+  if (value->producer == nullptr || value->constant() != nullptr) {
+    if (recorded) layout->rule = Always(*recorded);
+  } else if (!recorded) {
+    return;
+  } else {
+    // The record may be another device's, and is for typical sizes only.
+    const bool overrules =
+        computed->is_usual &&
+        recorded->strides != InFormat(recorded->shape).strides;
+    recorded->exact &= StaticDims(recorded->shape) == node.arg(1).ints();
+    layout->fallback = std::move(recorded);
+    layout->is_plain = computed->is_plain && !overrules;
+    layout->operands = {computed};
+    layout->rule = [overrules](SizeCase& c, std::span<const Placement> given) {
+      if (overrules) c.GiveUp();
+      return given[0];
+    };
+  }
+  layouts_[value] = std::move(layout);
 }
 
 }  // namespace ferry

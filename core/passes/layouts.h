@@ -1,61 +1,106 @@
 #ifndef FERRY_CORE_PASSES_LAYOUTS_H_
 #define FERRY_CORE_PASSES_LAYOUTS_H_
 
-#include <map>
+// Follows the strides and the offset that PyTorch would give each tensor of a
+// source program. Elaboration does so at symbolic sizes, and the evaluator at
+// concrete ones.
+
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
-#include <tuple>
+#include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "ferry/core/ir/graph.h"
-#include "ferry/shapes/shape_env.h"
+#include "ferry/core/passes/size_cases.h"
 
 namespace ferry {
 
-// Follows the strides that PyTorch would give each value, as far as they are
-// certain. They decide whether reshape and contiguous return views or copies.
-class Layouts {
+class Layout;
+using LayoutPtr = std::shared_ptr<Layout>;
+
+// How one tensor lies in memory. Nothing is computed until `cases` is called.
+class Layout {
  public:
-  explicit Layouts(const ShapeEnv& sizes) : sizes_(sizes) {}
+  using Rule = std::function<Placement(SizeCase&, std::span<const Placement>)>;
 
-  // Inputs are contiguous; pin_layouts.h deals with those that are not.
-  void AddInput(const Value& input);
-  // Takes each primitive in order. Gives the sizes at which its results share
-  // memory with its first operand, or nothing if that is not known. The answer
-  // for a tensor without elements is arbitrary.
-  std::optional<Condition> Add(const Node& node);
+  // `tensor` is a value of the graph under construction, or a HostTensor.
+  explicit Layout(Arg tensor);
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
+  ~Layout();
 
-  // Whether, at the sizes where `given` holds, no element occurs twice in the
-  // last of `views`. Each is a view of the one before.
-  static bool HasDistinctElements(const ShapeEnv& sizes,
-                                  std::span<Value* const> views,
-                                  const Condition& given);
+  // The result is kept, so `sizes` must hold wherever the tensor exists.
+  const Cases& cases(const ShapeEnv& sizes);
+  Placement Pick(SizeCase& c) const { return c.Pick(*cases_, type.shape); }
+  // The tensor that this is known to be a view of, or else itself. Call `cases`
+  // first.
+  Layout& storage() { return storage_ ? *storage_ : *this; }
+
+  Arg tensor;
+  Type type;
+  // Gives the placement from those of the operands. Without it, none is known.
+  Rule rule;
+  std::vector<LayoutPtr> operands;
+  std::optional<Placement> fallback;  // For where the rule gives up.
+  bool is_view = false;               // Of the first operand, unless it copies.
+  bool may_copy = false;
+  bool takes_empty_operands = false;
+  // The strides are the row-major ones, also if there are no elements.
+  bool is_plain = false;
+  bool is_usual = false;  // No rule is about this operator in particular.
 
  private:
-  struct Layout {
-    std::optional<Shape> strides;
-    // Whether the strides fall from the first axis to the last. An operator on
-    // such tensors gives a contiguous one.
-    bool row_major = false;
-  };
-  // Of a reshape that copies at some sizes.
-  struct Outcome {
-    Condition is_view;
-    bool is_dense = false;  // At every size.
-  };
+  void Resolve(const ShapeEnv& sizes);
 
-  static Layout Dense(const Shape& shape);
-  bool IsDense(const Shape& shape, const Shape& strides) const;
-  Layout OfView(const Node& node, const Layout& base) const;
-  std::optional<Condition> AddReshape(const Node& node);
-  // Without `to`, it is about `contiguous`.
-  const Outcome& OutcomeOf(const Shape& from, const Shape& strides,
-                           const std::optional<Shape>& to);
+  CasesPtr cases_;
+  LayoutPtr storage_;
+};
 
-  const ShapeEnv& sizes_;
-  absl::flat_hash_map<const Value*, Layout> layouts_;
-  // Every layer of a model asks the same questions.
-  std::map<std::tuple<Shape, Shape, std::optional<Shape>>, Outcome> outcomes_;
+// A call whose tensors have types.
+struct LayoutCall {
+  std::string_view op;
+  std::span<const Arg> args;
+  std::span<const NamedArg> keywords;
+  std::vector<LayoutPtr> operands;  // Of its tensors, in order.
+};
+
+// Of each item of `result`, which the builder gave; null for a number. If the
+// call has run, `actual` has the tensors that it gave.
+std::vector<LayoutPtr> LayoutsOfResults(const LayoutCall& call,
+                                        const Arg& result,
+                                        const Arg& actual = {});
+
+// Whether the channels are last, for a tensor that has the strides of that
+// format or of the row-major one, and no offset, at every size.
+std::optional<bool> FixedFormat(const ShapeEnv& sizes, Layout& layout);
+// The reverse. Null for no format.
+LayoutPtr LayoutInFormat(const Arg& tensor, std::optional<bool> channels_last);
+
+// The layouts of a source graph's values.
+class Layouts {
+ public:
+  // `meaning` is the tensor that `value` stands for. Unless it has been set,
+  // the layout of an input is contiguous, a weight has its own, and any other
+  // is not known.
+  LayoutPtr Of(const Value* value, const Arg& meaning);
+  // Of the tensors among a node's arguments, given what those stand for.
+  std::vector<LayoutPtr> OfOperands(const Node& node, std::span<const Arg> args,
+                                    std::span<const NamedArg> keywords);
+
+  void SetInputs(const Block& graph) { graph_ = &graph; }
+  // Null forgets it.
+  void Set(const Value* value, LayoutPtr layout);
+  // For the outputs, and for the operand of an in-place view such as t_.
+  void SetResults(const Node& node, std::span<const LayoutPtr> layouts);
+  // Takes in a node of kLayoutOp.
+  void Record(const Node& node, const Arg& meaning);
+
+ private:
+  const Block* graph_ = nullptr;
+  absl::flat_hash_map<const Value*, LayoutPtr> layouts_;
 };
 
 }  // namespace ferry

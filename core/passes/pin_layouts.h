@@ -6,24 +6,31 @@
 
 #include "absl/functional/function_ref.h"
 #include "ferry/core/ir/program.h"
+#include "ferry/core/passes/size_cases.h"
 
 namespace ferry {
 
+// Layout(tensor, shape, strides, offset) in a source program tells how the
+// tensor lay in memory when it was captured.
+inline constexpr OpName kLayoutOp = "prim::Layout";
+
 // Where a tensor's elements are in its storage. An empty `strides` for a tensor
-// that has axes means that they are not known.
+// that has axes, or a negative offset, is not known.
 struct MemoryLayout {
   Dims shape, strides;
   int64_t offset = 0;
 };
 
-// Gives inputs and computed tensors of a source program the layout that
-// `recorded` has for them, wherever a result can depend on it: under
-// `as_strided`, and under a write to a tensor that `reshape` or `contiguous`
-// may or may not have copied. A layout with gaps or overlaps is marked as
-// unknown, so that whatever depends on it is refused.
+// Adds a node of kLayoutOp for each tensor whose layout `recorded` has, and on
+// which a result can depend.
 void PinLayouts(
     Program& source,
     absl::FunctionRef<std::optional<MemoryLayout>(const Value&)> recorded);
+
+// What such a node says about a tensor of this type. At other sizes than the
+// recorded ones, only a tensor without gaps is known: its axes keep their
+// order.
+std::optional<Placement> RecordedPlacement(const Node& node, const Type& type);
 
 }  // namespace ferry
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/passes/pin_layouts.h"
 #include "ferry/core/passes/recorded_types.h"
 
 namespace ferry {
@@ -25,7 +26,7 @@ struct OperatorUses {
 
 bool IsSupported(const Node& node) {
   if (node.Is(kConstantOp) || node.Is(kIfOp) || node.Is(kLoopOp) ||
-      node.Is(kAssumeOp))
+      node.Is(kAssumeOp) || node.Is(kLayoutOp))
     return true;
   return !ops::IsInternal(node.op) && !ops::FindOperator(node.op).rows.empty();
 }

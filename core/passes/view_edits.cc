@@ -34,6 +34,8 @@ ops::Val ViewStep::Undo(const ops::Val& base, const ops::Val& values) const {
   if (node->Is("ferry::permute"))
     return values.Permute(InversePermutation(arg("order").ints()));
   if (node->Is("ferry::as_real")) return values.Call("view_as_complex");
+  if (node->Is("ferry::bitcast"))
+    return values.Call("view", {base.dtype()}).View(base.shape());
   if (node->Is("ferry::select"))
     return base.Call("select_scatter", {values, axis, arg("index")});
   if (node->Is("ferry::slice")) {

@@ -42,7 +42,9 @@ std::optional<HostTensor> HostTensor::View(DType dtype, Dims shape,
   if (*count == 0) return Uninitialized(dtype, std::move(shape));
   __int128 last = offset;
   for (size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] == 1) strides[i] = 0;  // It is arbitrary, and may be huge.
+    // It is arbitrary, and may be huge.
+    if (shape[i] == 1 && (strides[i] < 0 || strides[i] > INT32_MAX))
+      strides[i] = 0;
     if (strides[i] < 0) return std::nullopt;
     last += __int128{shape[i] - 1} * strides[i];
   }

@@ -1,9 +1,11 @@
 #include "ferry/core/trace/context.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/core/passes/layout_uses.h"
 #include "ferry/core/trace/call_site.h"
 #include "ferry/core/trace/lazy_tensor.h"
 
@@ -136,6 +138,13 @@ absl::StatusOr<TracedPtr> Context::Run(const Invocation& call,
   }
   if (call.op.starts_with(kVerbatimPrefix))
     return ErrorAt(call.location, "OnnxOp can be used only in a lowering");
+  if (ReadsLayout(call.op)) {
+    // Eager tensors do not know their storage.
+    const std::vector<Arg> args = call.Args(&TracedValue::example);
+    if (!args.empty() && args[0].tensor() && !args[0].tensor()->is_dense())
+      return ErrorAt(call.location,
+                     absl::StrCat(call.op, " needs a contiguous tensor"));
+  }
   effects.seed = NextSeed();
   FERRY_ASSIGN_OR_RETURN(
       Arg result, eval::Apply(call.op, call.Args(&TracedValue::example),

@@ -177,15 +177,32 @@ TEST(Aliasing, AWriteToADistinctPartOfOverlappingElementsIsKept) {
       ElementsAre(9, 9, 9, 3));
 }
 
+TEST(Aliasing, OneNumberMayBeWrittenToSomeOverlappingElements) {
+  using testing::ElementsAre;
+  EXPECT_THAT(AfterWrite("%v = aten::expand(%y, [2, n, 4]) "
+                         "%w = aten::tril_(%v, 1)")
+                  .value(),
+              ElementsAre(0, 1, 0, 0));
+  EXPECT_THAT(AfterWrite("%v = aten::unfold(%y, 1, 2, 1) "
+                         "%m = constant(bool[3, 2]{0, 1, 0, 0, 0, 0}) "
+                         "%w = aten::masked_fill_(%v, %m, 9) "
+                         "%p = aten::select(%v, 1, 1) %s = aten::sum(%p) "
+                         "%u = aten::add_(%y, %s)")
+                  .value(),
+              ElementsAre(11, 20, 13, 14));
+}
+
 TEST(Aliasing, StridesThatOnlyPyTorchKnowsAreNotGuessed) {
   for (const std::string made :
-       {"%t = aten::t(%y) %z = aten::zeros_like(%t)",
-        "%z = aten::empty_strided([2, 3], [1, 2])",
+       {"%z = aten::empty_strided([2, 3], [1, 4])",
         "%e = aten::eye(3) %z = aten::linalg_inv(%e)"}) {
     EXPECT_THAT(test::ErrorOf(AfterWrite(made + " %f = aten::flatten(%z) "
                                                 "%w = aten::add_(%f, 1) "
                                                 "%s = aten::sum(%z)")),
                 test::Mentions({"may or may not have changed"}))
+        << made;
+    EXPECT_THAT(test::ErrorOf(AfterWrite(made + " %s = aten::stride(%z, 0)")),
+                test::Mentions({"place in memory is not known", "clone"}))
         << made;
   }
 }

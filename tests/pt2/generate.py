@@ -80,6 +80,10 @@ ANY_ROWS = {0: ANY}
 NEWEST_ONLY = {
     "view_or_copy": Case(models.ViewOrCopy),
     "strides": Case(models.Strides, lambda n: (torch.randn(4, n).t(),)),
+    "memory": Case(
+        models.Memory,
+        lambda n: (torch.randn(n, 2, 3, 2).contiguous(memory_format=torch.channels_last),),
+    ),
     "gaps": Case(models.Corner, lambda n: (torch.randn(n, 8)[:, ::2],), None, sizes=(3,)),
     "cached": Case(models.Cached, cached_args, (ANY_ROWS,) * 3),
     "asks": Case(

@@ -75,6 +75,26 @@ class Strides(nn.Module):
         return corner, zeros, (x * 2).as_strided((2,), (1,), 1), x + 0
 
 
+class Memory(nn.Module):
+    """Its input is channels-last, and its table starts inside a longer one."""
+
+    table: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(2, 4, 1)
+        self.register_buffer("table", torch.randn(8)[2:])
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        y = self.conv(x)[:, 1:]
+        rows = y.as_strided((y.size(0), 2), (y.stride(0), y.stride(3)), y.storage_offset() + 1)
+        across = x[:, :, 0, 0].t() * 2
+        same = across.contiguous()
+        across.t_()
+        exponents = x.abs().view(torch.int32) // 2**23
+        return rows * 1, self.table.as_strided((3, 3), (1, 1), 3) * 1, same, exponents
+
+
 class Corner(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x.as_strided((2, 2), (1, 2)) * 2

@@ -25,8 +25,8 @@ std::vector<std::string> AllCases() {
       cases.push_back(version + name);
   }
   for (const std::string name :
-       {"autocast", "backward", "cached", "counter", "gated", "map", "scan",
-        "selected", "strides", "view_or_copy", "while_loop"})
+       {"autocast", "backward", "cached", "counter", "gated", "map", "memory",
+        "scan", "selected", "strides", "view_or_copy", "while_loop"})
     cases.push_back("2.13/" + name);
   for (const std::string name :
        {"associative_scan", "constants", "effects", "foreach", "jvp_decomposed",
@@ -137,7 +137,7 @@ TEST(Pt2, TheModelsOwnQuestionsAboutSmallSizesAreDeclared) {
 
 TEST(Pt2, StorageWithGapsCannotBeRead) {
   EXPECT_THAT(test::Refusal(Fixture("2.13/gaps.pt2")),
-              Mentions({"place in memory is not known", "as_strided"}));
+              Mentions({"memory that the tensor skips", "as_strided"}));
 }
 
 TEST(Pt2, AChangeToATransposedInputIsKept) {

@@ -46,6 +46,18 @@ EXPORTED = {
         y = x.t().contiguous()
         y.unsqueeze_(0)
         return y""",
+    "reshaped_through_contiguous": """
+        y, z = x * 2, x.t() * 3
+        same, maybe = y.contiguous().contiguous(), z.contiguous()
+        is_same = maybe is z
+        y.unsqueeze_(0)
+        maybe.t_()
+        return y, same, z, maybe, is_same""",
+    "strides_of_views": """
+        assert x.size(0) > 0
+        y = torch.cat([x, x + 1])[1:].t()
+        z = y.as_strided([y.size(1), 2], [y.stride(1), 0], y.storage_offset())
+        return z, x.stride()[0], y.is_contiguous()""",
     "reshaped_after_loop": """
         h, c = x + 1, x + 2
         for _ in range(x.size(0)):
@@ -203,9 +215,9 @@ REFUSED = {
     "reshaped_beside_contiguous": (
         RESHAPED,
         """
-        y = x * 2
+        y = x.t() * 2
         same = y.contiguous()
-        y.t_()
+        y.unsqueeze_(0)
         return same""",
     ),
     "reshaped_beside_branch": (

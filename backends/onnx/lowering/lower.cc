@@ -22,9 +22,9 @@ const Lowering* FindLowering(const OpName& primitive) {
   static const absl::NoDestructor table([] {
     absl::flat_hash_map<OpName, const Lowering*> rows;
     for (const auto family :
-         {DetectionLowerings, ElementwiseLowerings, LayoutLowerings,
-          NetworkLowerings, QuantizationLowerings, QuantizedLayerLowerings,
-          SelectionLowerings, SignalLowerings}) {
+         {BitLowerings, DetectionLowerings, ElementwiseLowerings,
+          LayoutLowerings, NetworkLowerings, QuantizationLowerings,
+          QuantizedLayerLowerings, SelectionLowerings, SignalLowerings}) {
       for (const Lowering& row : family()) rows[row.primitive] = &row;
     }
     return rows;

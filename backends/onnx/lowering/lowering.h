@@ -51,6 +51,7 @@ struct Lowering {
 };
 
 // The parts of the table. Each is defined in the file of its name.
+std::span<const Lowering> BitLowerings();
 std::span<const Lowering> DetectionLowerings();
 std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> LayoutLowerings();

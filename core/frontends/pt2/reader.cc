@@ -16,6 +16,7 @@
 #include "ferry/core/frontends/pt2/signature.h"
 #include "ferry/core/frontends/sparse_calls.h"
 #include "ferry/core/passes/pin_layouts.h"
+#include "ferry/core/passes/same_objects.h"
 
 namespace ferry::pt2 {
 namespace {
@@ -61,6 +62,7 @@ class ProgramReader {
     sizes_.DeclareBranchGuards();
     FERRY_RETURN_IF_ERROR(RemoveSparseTensors(program_.graph));
     HoistWritesToOperands(program_.graph);
+    ShareChangesOfShape(program_.graph);
     PinLayouts(program_, [&](const Value& value) { return LayoutOf(value); });
     return std::move(program_);
   }
@@ -180,6 +182,8 @@ class ProgramReader {
             absl::StrCat("the archive has no data for the ", kind, " ", name));
       }
       inputs_[i] = state_[name] = Weight(name, found->second);
+      context_.metas[state_[name]] =
+          graph_["tensor_values"][spec["arg"]["name"].text()];
     }
     return absl::OkStatus();
   }

@@ -50,7 +50,10 @@ Datum Is(Machine& machine, const Datum& a, const Datum& b) {
                         : machine.heap().MayBeSame(a, b);
   if (!open) return Datum::Number(false);
   if (a.is_tensor()) {
-    const Arg same = IsSameTensor(machine, a.arg.value(), b.arg.value());
+    Arg same = machine.recorder().identities().AskIfSame(
+        machine.builder(), a.arg.value(), b.arg.value());
+    if (same.is_none())
+      same = IsSameTensor(machine, a.arg.value(), b.arg.value());
     if (!same.is_none()) return Datum::Number(same);
   }
   return machine.Unsupported(

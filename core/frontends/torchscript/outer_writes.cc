@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
 #include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/passes/layout_uses.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -48,8 +49,9 @@ bool MayRepeatElements(const Value* view) {
 
 // Whether strides decide if the node gives a view or a copy.
 bool DependsOnStrides(const Node& node) {
-  return IsAnyOf(node, {"reshape", "reshape_as", "flatten", "ravel",
-                        "contiguous", "as_strided"}) ||
+  return IsAnyOf(node,
+                 {"reshape", "reshape_as", "flatten", "ravel", "contiguous"}) ||
+         ReadsLayout(node.op) ||
          (node.Is("aten::to") && !node.attr("memory_format").is_none());
 }
 

@@ -15,6 +15,7 @@
 #include "ferry/core/frontends/torchscript/signature.h"
 #include "ferry/core/passes/elaborate.h"
 #include "ferry/core/passes/functionalize.h"
+#include "ferry/core/passes/same_objects.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -65,6 +66,8 @@ absl::Status Interpret(Archive& archive, const Function& method,
   SharedMemory memory(program.graph, machine.recorder().copies());
   FERRY_RETURN_IF_ERROR(memory.CheckWritesToCopies());
   MoveWritesOutOfRegions(program.graph, memory);
+  ShareChangesOfShape(program.graph);
+  machine.builder().PinLayouts();
   return absl::OkStatus();
 }
 

@@ -12,6 +12,7 @@
 #include "ferry/core/ir/dead_code.h"
 #include "ferry/core/ops/aten/spectrum.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/passes/layout_uses.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -92,8 +93,19 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
   if (op.starts_with("python::")) {
     if (auto number = Evaluate(op, args, keywords)) return *std::move(number);
   }
+  if (self != nullptr && ReadsLayout(op) && copies_.contains(Root(self))) {
+    return absl::UnimplementedError(absl::StrCat(
+        op,
+        " of a tensor that the export holds as a copy, such as an item of a "
+        "list, is not supported",
+        Cite(builder_.location()),
+        "\n  Call it on a .clone(memory_format=torch.contiguous_format)."));
+  }
   const bool reshapes = self != nullptr && IsReshapeInPlace(op);
-  if (reshapes) FERRY_RETURN_IF_ERROR(CheckMayReshape(op, *self));
+  if (reshapes) {
+    FERRY_RETURN_IF_ERROR(CheckMayReshape(op, *self));
+    identities_.Reshape(builder_, op, args, keywords);
+  }
   Contents contents = {.integer = IntegerResult(op, args, keywords)};
   const size_t first = builder_.block().nodes.size();
   Arg result = builder_.Call(op, std::move(args), std::move(keywords), count);
@@ -106,10 +118,7 @@ absl::StatusOr<Arg> Recorder::Call(std::string_view op, std::vector<Arg> args,
       roots_[output.get()] = root;
     }
   }
-  if (reshapes && result.value()) {
-    builder_.SetLike(self, result);
-    identities_.Reshape(self, builder_.location());
-  }
+  if (reshapes && result.value()) builder_.SetLike(self, result);
   if (reshapes || (self != nullptr && (IsWrite(op) || op == "aten::detach_"))) {
     if (read_constants_.contains(Root(self))) {
       return absl::UnimplementedError(
@@ -177,9 +186,12 @@ Arg Recorder::TrackIdentity(const Node& node, const Arg& result) {
     // Whether sizes broadcast may change once they are declared dynamic.
     const bool same = builder_.Inferred(operand) == Arg(typed);
     if (same && name != "broadcast_tensors") return operand;
-    if (same || typed->DefinedBy("ferry::contiguous") ||
-        (name == "broadcast_tensors" &&
-         typed->rank() == builder_.TypeOf(operand).rank())) {
+    if (name == "contiguous" && typed->DefinedBy("ferry::contiguous")) {
+      identities_.IsIfContiguous(leaf.value(), operand,
+                                 typed->producer->arg(1));
+    } else if (same || typed->DefinedBy("ferry::contiguous") ||
+               (name == "broadcast_tensors" &&
+                typed->rank() == builder_.TypeOf(operand).rank())) {
       identities_.MayBe(leaf.value(), operand);
     }
     return leaf;
@@ -213,7 +225,7 @@ std::optional<absl::StatusOr<Arg>> Recorder::Evaluate(
     std::string_view op, const std::vector<Arg>& args,
     const std::vector<NamedArg>& keywords) const {
   // Vectors stay in the graph, where the export checks what their signs affect.
-  bool known = !ops::VectorResultsOf(op);
+  bool known = !ops::VectorResultsOf(op) && !ReadsLayout(op);
   const auto concrete = [&](const Arg& leaf) -> Arg {
     if (leaf.value() == nullptr || !known) return leaf;
     if (const auto group = known_.find(Root(leaf.value()));

@@ -57,6 +57,9 @@ Datum SavedValues::Start(const PickleValue& value, const std::string& path) {
       break;
     case Saved::kTensor:
       datum = Datum::Tensor(machine_.recorder().Constant(value.tensor, path));
+      machine_.builder().SetLayout(
+          datum.arg.value(),
+          {value.tensor.shape(), value.tensor.strides(), value.offset});
       if (value.integer != 0)
         machine_.gradients().required.insert(datum.arg.value());
       break;

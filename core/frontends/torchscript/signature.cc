@@ -183,7 +183,7 @@ class Planner {
     const bool recorded =
         record != nullptr && record->kind == PickleValue::Kind::kTensor;
     inputs_.push_back({path, recorded ? Type::Of(record->tensor) : Type()});
-    return {Kind::kTensor};
+    return {.kind = Kind::kTensor, .traced = recorded ? record : nullptr};
   }
 
   size_t CountItems(const std::string& path) {
@@ -235,8 +235,14 @@ class Planner {
 
 Datum Make(Machine& machine, const Argument& argument, size_t& next_input) {
   if (argument.kind == Kind::kTensor || argument.kind == Kind::kNumber) {
-    return {argument.kind,
-            machine.builder().program().graph.params[next_input++].get()};
+    Value* input = machine.builder().program().graph.params[next_input++].get();
+    if (const PickleValue* traced = argument.traced;
+        traced != nullptr && traced->tensor.rank() == input->rank()) {
+      machine.builder().SetLayout(
+          input,
+          {traced->tensor.shape(), traced->tensor.strides(), traced->offset});
+    }
+    return {argument.kind, input};
   }
   if (argument.kind == Kind::kNone || argument.kind == Kind::kUndefined)
     return {argument.kind};

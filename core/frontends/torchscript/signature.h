@@ -19,6 +19,7 @@ struct Argument {
   std::string type;         // Of a named tuple.
   std::vector<Datum> keys;  // Of a dict.
   std::vector<Argument> parts;
+  const PickleValue* traced = nullptr;  // The example of a tensor.
 };
 
 // Gives `program` its inputs. Their nesting comes from the method's

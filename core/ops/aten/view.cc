@@ -1,11 +1,9 @@
 // Operators whose results share memory with their input.
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "ferry/core/ops/complex_parts.h"
 #include "ferry/core/ops/families.h"
-#include "ferry/core/ops/slicing.h"
 
 namespace ferry::ops {
 namespace {
@@ -197,58 +195,6 @@ Arg SplitAlong(const Call& c) {
       {c.arg(1), kAxis == 1 && c.self().rank() == 1 ? 0 : kAxis});
 }
 
-// Whether the tensor certainly fills its memory from the start, in row-major
-// order. Inputs are taken to. One "no" ends the search, so whatever is in
-// `seen` has passed.
-bool IsWholeAndDense(const Program& program, const Value* value, int depth,
-                     std::set<std::pair<const Value*, int>>& seen) {
-  if (!seen.emplace(value, depth).second) return true;
-  const Node* node = value->producer;
-  while (node != nullptr &&
-         (node->Is("ferry::view") || node->Is("ferry::contiguous"))) {
-    if (node->arg(1).text() == "channels_last") return false;
-    value = node->input();
-    node = value->producer;
-  }
-  if (node == nullptr) {
-    return std::ranges::any_of(program.graph.params, [&](const auto& input) {
-      return input.get() == value;
-    });
-  }
-  if (IsView(*node) || node->Is(kConstantOp) || !node->regions.empty() ||
-      node->arg(1).text() == "unknown") {
-    return false;
-  }
-  if (value->rank() < 2 || node->arg(1).text() == "contiguous") return true;
-  bool dense = depth > 0 && node->arg(1).text() != "channels_last";
-  node->ForEachOperand([&](const Value* operand) {
-    dense = dense && (operand->rank() < 2 ||
-                      IsWholeAndDense(program, operand, depth - 1, seen));
-  });
-  return dense;
-}
-
-Val AsStrided(const Call& c, const Val& memory) {
-  std::set<std::pair<const Value*, int>> seen;
-  if (!IsWholeAndDense(c.builder().program(), c.self().value(), /*depth=*/4,
-                       seen))
-    return c.builder().Unsupported(
-        "a tensor whose place in memory is not known");
-  return memory.Call("ferry::strided", {c.sizes("size"), c.sizes("stride"),
-                                        c.size("storage_offset")});
-}
-
-Val AsStridedScatter(const Call& c) {
-  Builder& b = c.builder();
-  const Val places = AsStrided(c, b.Iota(c.self().numel()));
-  if (b.ok() &&
-      !b.Knows(Eq(places.numel(), 0) ||
-               HasNoOverlap(b.sizes(), c.sizes("size"), c.sizes("stride")))) {
-    return b.Unsupported("a view whose elements may overlap in memory");
-  }
-  return c.self().Call("put", {places, c.tensor("src")});
-}
-
 Arg SplitByTensor(const Call& c) {
   Builder& b = c.builder();
   const Val given = c.tensor(1);
@@ -377,14 +323,6 @@ constexpr OpDef kViewOps[] = {
     View("dsplit(Tensor self, int sections)", "f32[1,2,4], 2", SplitAlong<2>),
     View("dsplit(Tensor self, int[] indices)", "f32[1,2,4], [3]",
          SplitAlong<2>),
-    View("as_strided(Tensor self, int[] size, int[] stride, "
-         "int? storage_offset=None)",
-         "f32[3,3], [2,3], [1,2], 1; f32[4], [2,2], [0,1]; "
-         "as_strided_copy: f32[4], [], []",
-         [](const Call& c) { return AsStrided(c, c.self().Flatten()); }),
-    Composite("as_strided_scatter(Tensor self, Tensor src, int[] size, "
-              "int[] stride, int? storage_offset=None)",
-              "f32[3,3], f32[2,2], [2,2], [1,4], 1", AsStridedScatter),
     View("tensor_split(Tensor self, Tensor tensor_indices_or_sections, "
          "int dim=0)",
          "f32[5], i64[2]{1,3}", SplitByTensor),

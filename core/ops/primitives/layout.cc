@@ -119,6 +119,23 @@ std::vector<Type> Strided(const Call& c) {
   return Like(c, shape);
 }
 
+std::vector<Type> Reinterpreted(const Call& c) {
+  const Val x = c.self();
+  const DType dtype = c.dtype({});
+  for (const DType each : {x.dtype(), dtype}) {
+    if (SizeOf(each) == 0 || BitsOf(each) != 8 * SizeOf(each)) {
+      c.builder().Unsupported("a type that does not fill whole bytes");
+      return {};
+    }
+  }
+  const Expr bytes = x.size(-1) * SizeOf(x.dtype());
+  c.builder().Require(Eq(Mod(bytes, SizeOf(dtype)), 0),
+                      "the last axis does not hold a whole number of elements");
+  if (x.rank() == 0) return {{dtype}};
+  return {{dtype,
+           WithSize(x.shape(), x.rank() - 1, FloorDiv(bytes, SizeOf(dtype)))}};
+}
+
 std::vector<Type> Concatenated(const Call& c) {
   const std::vector<Val> parts = c.tensors("parts");
   if (!c.Check(!parts.empty(), "there are no tensors")) return {};
@@ -228,6 +245,9 @@ constexpr OpDef kLayoutPrimitives[] = {
     ViewPrimitive(
         "ferry::strided(Tensor self, int[] shape, int[] strides, int offset)",
         Strided),
+    // The same bytes, with a last axis as long as they make it.
+    ViewPrimitive("ferry::bitcast(Tensor self, ScalarType dtype)",
+                  Reinterpreted),
     // Of the last two axes, which have one length.
     ViewPrimitive("ferry::diagonal(Tensor self)",
                   [](const Call& c) {
