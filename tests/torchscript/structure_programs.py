@@ -249,6 +249,14 @@ CHOICES = {
     "squeezed_by_data": """
         positions = (x.flatten() > 2).nonzero().squeeze()
         return positions.dim(), positions.reshape(-1), x.squeeze().flip(-1).flatten()""",
+    "only_the_rank_of_a_squeeze": "return x.squeeze().dim()",
+    "only_a_size_of_a_squeeze": "return x.new_zeros(x.size(0), 2, 3).squeeze().size(1)",
+    "text_of_sizes_through_loop": """
+        note = "none"
+        for i in range(x.size(0)):
+            if bool(x[i].sum() > 0):
+                note = f"row {i}" if i % 2 == 0 else str(x.size())
+        return note == "row 2", note == "none" """,
     "text_chosen_by_size": """
         mode = "wide" if x.size(1) > x.size(0) else f"{x.size(0)} rows"
         last = "none"

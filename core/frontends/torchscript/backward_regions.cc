@@ -17,13 +17,7 @@ namespace {
 Type TypeOutside(Machine& machine, const Arg& value) {
   Type type = machine.TypeOf(Datum::Tensor(value));
   for (Expr& size : type.shape) {
-    std::vector<std::string> names;
-    CollectSymbols(size, names);
-    if (std::ranges::any_of(names, [&](const std::string& name) {
-          return machine.builder().program().sizes.Find(name) == nullptr;
-        })) {
-      size = Expr::Invalid();
-    }
+    if (!machine.DependsOnInputSizesOnly(size)) size = Expr::Invalid();
   }
   return type;
 }

@@ -22,10 +22,21 @@ using Pair = std::array<Datum, 2>;
 
 // Whether the node can also run where its branch is not taken.
 bool IsHarmless(const Node& node) {
-  constexpr std::string_view kOps[] = {
-      "aten::size", "aten::numel",  "python::add", "python::sub", "python::mul",
-      "python::eq", "python::ne",   "python::lt",  "python::le",  "python::gt",
-      "python::ge", "python::and_", "python::or_", "python::not_"};
+  constexpr std::string_view kOps[] = {"aten::_assert_tensor_metadata",
+                                       "aten::size",
+                                       "aten::numel",
+                                       "python::add",
+                                       "python::sub",
+                                       "python::mul",
+                                       "python::eq",
+                                       "python::ne",
+                                       "python::lt",
+                                       "python::le",
+                                       "python::gt",
+                                       "python::ge",
+                                       "python::and_",
+                                       "python::or_",
+                                       "python::not_"};
   const bool divides = node.Is("python::mod") || node.Is("python::floordiv");
   return divides ? node.arg(1).AsInt() > 0
                  : std::ranges::count(kOps, node.op) > 0;

@@ -124,13 +124,23 @@ class Assembler {
  private:
   Arg Next() { return next_ < values_.size() ? values_[next_++] : Arg(); }
 
+  // An integer that is known to have no sign, as comparisons of text need.
+  Arg AsNatural(const Arg& integer) {
+    SourceBuilder& builder = machine_.builder();
+    if (machine_.IsNatural(integer)) return integer;
+    if (builder.Inferred(integer).value_or(Arg()).value() == nullptr)
+      return machine_.Emit("python::sym_max", {integer, 0});
+    // The result of an If, which no node can read before that is in the graph.
+    builder.SetInferred(
+        integer.value(),
+        builder.sizes().AddSymbol({.name = "varying", .data_dependent = true}));
+    return integer;
+  }
+
   Datum MakeText(const Form& form) {
     return {Kind::kText, form.constant.arg.MapLeaves([&](const Arg& piece) {
               if (piece.kind() != Arg::Kind::kBool) return piece;
-              const Arg integer = Next();
-              return piece == Arg(false) || machine_.IsNatural(integer)
-                         ? integer
-                         : machine_.Emit("python::sym_max", {integer, 0});
+              return piece == Arg(true) ? AsNatural(Next()) : Next();
             })};
   }
 

@@ -86,6 +86,12 @@ std::optional<Datum> CallOnTensors(Machine& machine, std::string_view name,
   if (name == "__getitem__") machine.TypeOf(x);
   if (LacksAxis(machine, name, args))
     return machine.Raise("an axis is out of range");
+  // The answers become literals, so a node has to show that a squeeze before
+  // this has mattered. See NeedlessSqueezes.
+  if (machine.asked().squeezes &&
+      IsOneOf(name, {"dim", "size", "shape", "len", "_shape_as_tensor"})) {
+    machine.Emit("aten::_assert_tensor_metadata", {x.arg}, {}, 0);
+  }
   if (name == "squeeze") return Squeeze(machine, args);
   if (name == "as_tensor") return CallOperator(machine, "aten::to", args);
   if (name == "dim") return Datum::Number(machine.TypeOf(x).rank());
