@@ -154,10 +154,12 @@ TEST(Extensions, AtenFallbackWritesPyTorchsNode) {
   ASSERT_OK(exported);
   EXPECT_THAT(test::OperatorsOf(*exported),
               Contains(Key("org.pytorch.aten::ATen")));
-  EXPECT_THAT(exported->ToString(), Mentions({"operator=\"hardswish_backward\"",
-                                              "overload_name=\"\""}));
-  EXPECT_THAT(exported->warnings(),
-              Contains(Mentions({"ATen nodes", "aten::hardswish_backward"})));
+  EXPECT_THAT(exported->ToString(),
+              Mentions({"operator=\"rrelu_with_noise_backward\"",
+                        "overload_name=\"\""}));
+  EXPECT_THAT(
+      exported->warnings(),
+      Contains(Mentions({"ATen nodes", "aten::rrelu_with_noise_backward"})));
   EXPECT_EQ(exported->verification()->outcome(), Outcome::kNotChecked);
 }
 

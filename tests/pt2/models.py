@@ -194,7 +194,7 @@ class Custom(nn.Module):
 
 class Gradient(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.aten.hardswish_backward(x, x)
+        return torch.ops.aten.rrelu_with_noise_backward(x, x, x, 0.1, 0.3, False, False)
 
 
 class Unsupported(nn.Module):

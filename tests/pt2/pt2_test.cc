@@ -156,12 +156,13 @@ TEST(Pt2, UnsupportedOperatorsAreListedAtOnce) {
   const test::Exit exit =
       Ferry({"export", Fixture("2.13/unsupported.pt2"), "-o", NewPath()});
   EXPECT_EQ(exit.code, 1);
-  EXPECT_THAT(exit.err,
-              testing::StartsWith("error: 2 unsupported operators: "
-                                  "aten::hardswish_backward, mylib::swish\n"));
-  EXPECT_THAT(exit.err,
-              Mentions({"mylib::swish, 2 uses", "in module inner",
-                        "return torch.ops.aten.hardswish_backward(x, x)"}));
+  EXPECT_THAT(exit.err, testing::StartsWith(
+                            "error: 2 unsupported operators: "
+                            "aten::rrelu_with_noise_backward, mylib::swish\n"));
+  EXPECT_THAT(
+      exit.err,
+      Mentions({"mylib::swish, 2 uses", "in module inner",
+                "return torch.ops.aten.rrelu_with_noise_backward(x, x, x"}));
 }
 
 TEST(Pt2, FixedSizeCannotBeDeclaredDynamic) {
