@@ -94,7 +94,7 @@ absl::StatusOr<Arg> Memory::Apply(const Node& node, std::span<const Arg> args,
                                      given.result);
   }
   size_t next = 0;
-  const Arg result = given.result.MapLeaves([&](const Arg& leaf) {
+  Arg result = given.result.MapLeaves([&](const Arg& leaf) {
     const LayoutPtr layout =
         next < given.layouts.size() ? given.layouts[next++] : nullptr;
     if (layout == nullptr || std::ranges::count(call.operands, layout) > 0)

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/ops/table.h"
+#include "ferry/core/ops/vmap.h"
 #include "ferry/core/passes/layout_uses.h"
 #include "ferry/core/passes/result_strides.h"
 #include "ferry/core/passes/strides.h"
@@ -301,6 +302,11 @@ class LayoutReader {
 
 ResultWithLayouts ReadLayout(ops::Builder& builder, const ShapeEnv& sizes,
                              const LayoutCall& call, OperatorCaller caller) {
+  // Layouts describe the whole batch, and the code sees one example.
+  if (ops::IsVmapped(call.keywords)) {
+    return {builder.Unsupported(
+        absl::StrCat(call.op, " inside vmap, which reads a view by strides,"))};
+  }
   std::vector<Arg> bound;
   for (const ops::Operator* row : ops::FindOperator(call.op).rows) {
     if (!row->schema.Bind(call.args, call.keywords, bound).empty()) continue;

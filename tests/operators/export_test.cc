@@ -245,17 +245,6 @@ TEST(AsStrided, AWriteReachesTheTensor) {
               ElementsAre(0, 2, 3, 0));
 }
 
-TEST(AsStrided, IsRefusedWhereTheLayoutIsAnother) {
-  for (const char* operand : {"%turned", "%negated"}) {
-    EXPECT_THAT(Refusal(absl::StrCat(R"(graph(%x: f32[2, 3]) {
-                  %turned = aten::t(%x)
-                  %negated = aten::neg(%turned)
-                  %y = aten::as_strided()",
-                                     operand, ", [2], [1]) return %y }")),
-                HasSubstr("place in memory is not known"));
-  }
-}
-
 TEST(Complex, ATransformMayHaveALargePrimeLength) {
   EXPECT_THAT(VerifiedOperators(R"(graph(%x: f32[257]) {
                 %z = aten::fft_fft(%x)

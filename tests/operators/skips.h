@@ -86,7 +86,6 @@ inline constexpr ExpectedError kErrorsUnderVmap[] = {
     {"that depends on the example",
      "examples cannot share a size or a Python number that their data decides"},
     {"to one shared tensor", "PyTorch refuses this write too"},
-    {"place in memory is not known", "an example has no storage of its own"},
     {"a view by strides", "Ferry refuses as_strided of a batched tensor"}};
 
 // The reason goes into the test's XML report.

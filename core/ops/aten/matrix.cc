@@ -86,24 +86,30 @@ Val ProductOfRuns(const Val& x, const Val& weights, const Val& ends) {
   Builder& b = x.builder();
   const int64_t groups = b.FixCount(weights.size(0));
   const int64_t stride = groups <= kMaxRuns ? 1 : (groups - 1) / kMaxRuns + 1;
-  const Val bounds = ends.Call("constant_pad_nd", {Dims{1, 0}});
+  const Val zero = b.Full({1}, 0, DType::kI64);
+  const Val cuts =
+      stride == 1
+          ? ends
+          : Cat({ends.Slice(0, stride - 1, -1, stride), ends.Slice(0, -1)}, 0);
+  const Val counts =
+      cuts.Call("diff", {1, 0, zero, b.Full({1}, x.size(0), DType::kI64)});
   Shape sizes;
   Expr rest = x.size(0);
   for (int64_t i = 0; i < groups; i += stride) {
-    const Val count =
-        bounds.Select(0, std::min(i + stride, groups)) - bounds.Select(0, i);
-    sizes.push_back(b.SizeFrom(count, "group", Range::AtLeast(0)));
+    sizes.push_back(
+        b.SizeFrom(counts.Select(0, i / stride), "group", Range::AtLeast(0)));
     rest = rest - sizes.back();
   }
   const Arg runs = x.Apply("split_with_sizes", {Joined(sizes, {rest})});
   std::vector<Val> products;
   for (int64_t i = 0; i < groups && b.ok(); i += stride) {
     const Val run = b.Result(runs, i / stride);
-    products.push_back(stride == 1
-                           ? MatMul(run, weights.Select(0, i))
-                           : ProductOfRuns(run, weights.Slice(0, i, i + stride),
-                                           ends.Slice(0, i, i + stride) -
-                                               bounds.Select(0, i)));
+    products.push_back(
+        stride == 1
+            ? MatMul(run, weights.Select(0, i))
+            : ProductOfRuns(run, weights.Slice(0, i, i + stride),
+                            ends.Slice(0, i, i + stride) -
+                                (i == 0 ? zero : ends.Select(0, i - 1))));
   }
   products.push_back(b.Full({rest, weights.size(2)}, 0, x.dtype()));
   return Cat(products, 0);
