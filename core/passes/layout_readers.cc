@@ -168,7 +168,7 @@ class LayoutReader {
     const Shape& shape = storage.type.shape;
     std::vector<Dims> orders = {OrderOfFormat(shape.size(), false)};
     for (size_t i = 0; i < orders.size(); ++i) {
-      const Dims order = orders[i];
+      Dims order = orders[i];
       if (WhereTrue(sizes_, shape, [&](SizeCase& c) {
             return IsDenseIn(c, storage.Pick(c), order);
           }) == Condition(true)) {

@@ -135,7 +135,7 @@ absl::StatusOr<Arg> OtherBases::Run(const Node& node, std::span<const Arg> args,
                                     std::span<const NamedArg> keywords,
                                     Freedom freedom) {
   Call call = {{args.begin(), args.end()}, {keywords.begin(), keywords.end()}};
-  FERRY_ASSIGN_OR_RETURN(const Arg results, Plain(node, call));
+  FERRY_ASSIGN_OR_RETURN(Arg results, Plain(node, call));
   const ops::VectorResults places = ops::VectorResultsOf(node.op).value();
   const auto result = [&](size_t i) { return *results.items()[i].tensor(); };
   if (freedom == Freedom::kNone || result(places.left).rank() < 2)

@@ -22,6 +22,7 @@ class BlockEmitter : public SparseEmitter {
     node->attrs = std::move(keywords);
     if (count == 1) return node->output();
     std::vector<Arg> results;
+    results.reserve(count);
     for (const auto& output : node->outputs) results.emplace_back(output.get());
     return results;
   }

@@ -279,6 +279,7 @@ Datum ToPadded(const NestedCall& c) {
     return c.machine.Raise("output_size needs a size for each axis");
   // A negative count crops the padding that is not wanted.
   std::vector<Arg> extents;
+  extents.reserve(sizes.size());
   for (const Datum& size : sizes) extents.push_back(size.arg);
   return Datum::Tensor(
       PaddedTo(c.machine, PaddedWith(c.machine, x, fill), extents, fill));

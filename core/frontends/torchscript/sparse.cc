@@ -140,6 +140,7 @@ std::optional<Datum> CallOnSparseTensors(Machine& machine,
   }
   std::vector<Arg> positional;
   std::vector<NamedArg> keywords;
+  positional.reserve(args.size());
   for (const Datum& arg : args.positional)
     positional.push_back(machine.ToArg(arg));
   for (const auto& [keyword, datum] : args.keywords) {

@@ -29,6 +29,7 @@ Arg CallDifferentiable(const Call& c, const Arg& arguments, int order) {
   if (names.size() > all.size()) return c.Fail("there are too many keywords");
   const std::span<const Arg> args = all.first(all.size() - names.size());
   std::vector<NamedArg> keywords;
+  keywords.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i)
     keywords.push_back({std::string(names[i].text()), all[args.size() + i]});
   const Overloads overloads = FindOperator(op);
