@@ -441,16 +441,22 @@ def save(name: str, case: Case) -> None:
     np.savez_compressed(FIXTURES / f"{name}.npz", **arrays)
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
-    FIXTURES.mkdir(exist_ok=True)
+def save_cases(cases: dict[str, Callable[[], Case]], folder: pathlib.Path, optimized: bool) -> None:
+    """Saves each case in `folder`, which is FIXTURES or inside it, and lists them in cases.txt."""
+    folder.mkdir(exist_ok=True)
     lines = []
-    for name, make in CASES.items():
+    for name, make in cases.items():
         torch.manual_seed(0)
         case = make()
-        save(name, case)
+        with torch.jit.optimized_execution(optimized):
+            save(str(folder.relative_to(FIXTURES) / name), case)
         lines.append(f"{name} {case.flags}".strip() + "\n")
-    (FIXTURES / "cases.txt").write_text("".join(lines))
+    (folder / "cases.txt").write_text("".join(lines))
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    save_cases(CASES, FIXTURES, optimized=True)
 
 
 if __name__ == "__main__":

@@ -52,15 +52,7 @@ CASES: dict[str, Callable[[], Case]] = {
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    FIXTURES.mkdir(exist_ok=True)
-    lines = []
-    for name, make in CASES.items():
-        torch.manual_seed(0)
-        case = make()
-        with torch.jit.optimized_execution(False):
-            generate.save(f"gradients/{name}", case)
-        lines.append(f"{name} {case.flags}\n")
-    (FIXTURES / "cases.txt").write_text("".join(lines))
+    generate.save_cases(CASES, FIXTURES, optimized=False)
     refused = torch.jit.script(models.Refused()).save_to_buffer()
     generate.write_archive(refused, FIXTURES / "refused.pt")
 

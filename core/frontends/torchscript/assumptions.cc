@@ -25,14 +25,14 @@ void AssumeRank(Machine& machine, const Datum& tensor, const Datum& given) {
   });
 }
 
+}  // namespace
+
 Arg PartsOfSize(Machine& machine, const Arg& size, const Arg& step) {
   const Arg positive = machine.Emit("python::sym_max", {step, 1});
   const Arg last = machine.Emit("python::sub", {size, 1});
   return machine.Emit("python::add",
                       {machine.Emit("python::floordiv", {last, positive}), 1});
 }
-
-}  // namespace
 
 void AssumeFormOfResult(Machine& machine, std::string_view op,
                         const Arguments& args) {

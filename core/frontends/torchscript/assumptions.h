@@ -10,6 +10,9 @@
 
 namespace ferry::torchscript {
 
+// How many parts of `step` elements it takes to hold `size`.
+Arg PartsOfSize(Machine& machine, const Arg& size, const Arg& step);
+
 // Before a call in a region, fixes what sizes decide about the form of its
 // result: the rank after squeeze, and the number of parts of a split.
 void AssumeFormOfResult(Machine& machine, std::string_view op,

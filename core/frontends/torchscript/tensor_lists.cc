@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ferry/core/base/lists.h"
+#include "ferry/core/frontends/torchscript/assumptions.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
 #include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/codes.h"
@@ -70,13 +71,6 @@ std::optional<Datum> Unbind(Machine& machine, const Arguments& args) {
   return ListOf(machine, SlicesOf(machine, args[0].arg, *axis));
 }
 
-Arg CeilOfQuotient(Machine& machine, const Arg& size, const Arg& step) {
-  const Arg last = machine.Emit("python::sub", {size, 1});
-  const Arg divisor = machine.Emit("python::sym_max", {step, 1});
-  return machine.Emit("python::add",
-                      {machine.Emit("python::floordiv", {last, divisor}), 1});
-}
-
 // split, split_with_sizes and chunk, if the number of parts is open.
 std::optional<Datum> Parts(Machine& machine, std::string_view name,
                            const Arguments& args) {
@@ -90,13 +84,13 @@ std::optional<Datum> Parts(Machine& machine, std::string_view name,
     const Arg size = machine.Emit("aten::size", {args[0].arg, *axis});
     const bool chunks = name == "chunk";
     column.step =
-        chunks ? CeilOfQuotient(machine, size, args[1].arg) : args[1].arg;
+        chunks ? PartsOfSize(machine, size, args[1].arg) : args[1].arg;
     // An empty axis gives one part, or as many as there are chunks.
     const Arg empty = machine.Emit(
         "python::sub", {1, machine.Emit("python::sym_min", {size, 1})});
     const Arg count = machine.Emit(
         "python::add",
-        {CeilOfQuotient(machine, size, column.step),
+        {PartsOfSize(machine, size, column.step),
          machine.Emit("python::mul", {empty, chunks ? args[1].arg : Arg(1)})});
     if (!machine.Defers(count)) return std::nullopt;
     const Arg starts = machine.Emit(
