@@ -16,12 +16,12 @@
 #include "ferry/api/quantizer.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
+#include "ferry/api/verify_file.h"
 #include "ferry/backends/onnx/targets/file_limits.h"
 #include "ferry/backends/onnx/targets/target.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
-#include "ferry/core/base/text.h"
 #include "ferry/core/ir/printer.h"
 #include "ferry/core/ir/verifier.h"
 #include "ferry/core/passes/dynamic_axes.h"
@@ -39,21 +39,6 @@ namespace {
 std::string TemporaryPath() {
   std::error_code ignored;
   return std::filesystem::temp_directory_path(ignored) / "model.onnx";
-}
-
-absl::Status CheckExpected(const Program& source,
-                           const VerifyOptions& options) {
-  const size_t count = source.graph.results.size();
-  if (options.expected.empty() || options.expected.size() == count)
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the model has ", Counted(count, "output"), ", but ",
-                   options.expected.size(), " are expected"));
-}
-
-bool NamesLibrary(const VerifyOptions& options, std::string_view device) {
-  return (device == "onnxruntime" && !options.onnxruntime_library.empty()) ||
-         (device == "openvino" && !options.openvino_library.empty());
 }
 
 }  // namespace
@@ -277,8 +262,6 @@ struct Exported::State {
                            : absl::OkStatus();
   }
 
-  // Adds the target's own runtime to the devices of `settings`, if they are the
-  // default and it is installed.
   absl::StatusOr<Verification> CompareFile(const std::string& path,
                                            VerifyOptions& settings) const {
     const auto compare = [&] {
@@ -287,28 +270,9 @@ struct Exported::State {
                  : VerifyRounded({source, quantizer->primitives(), reference()},
                                  path, settings);
     };
-    const std::string& device = target().device;
-    if (device.empty() || !settings.in_target_runtime ||
-        settings.devices != VerifyOptions().devices)
-      return compare();
-    std::string obstacle =
-        absl::StrCat("it would hold all weights in memory; --device cpu,",
-                     device, " allows that");
-    if (!quantizer || !quantizer->IsTooLargeForOtherRuntimes()) {
-      AddOnce(device, settings.devices);
-      absl::StatusOr<Verification> both = compare();
-      // A library that the user named must load.
-      if (!absl::IsUnavailable(both.status()) || NamesLibrary(settings, device))
-        return both;
-      obstacle = both.status().message();
-      settings.devices = VerifyOptions().devices;
-    }
-    absl::StatusOr<Verification> result = compare();
-    if (result.ok()) {
-      result->notes.push_back(
-          absl::StrCat("Not verified on ", device, ": ", obstacle));
-    }
-    return result;
+    return CompareInTargetRuntimeToo(
+        compare, target().device,
+        quantizer && quantizer->IsTooLargeForOtherRuntimes(), settings);
   }
 
   // Warnings are not shown after a failure, but this one may explain it.
@@ -470,27 +434,6 @@ absl::StatusOr<Exported> Export(Program source, const std::string& path,
     FERRY_RETURN_IF_ERROR(exported.Verify());
   }
   return exported;
-}
-
-absl::StatusOr<Verification> Verify(const Program& source,
-                                    const std::string& path,
-                                    const VerifyOptions& options,
-                                    const Extensions* extensions) {
-  FERRY_RETURN_IF_ERROR(Verify(source));
-  FERRY_RETURN_IF_ERROR(CheckExpected(source, options));
-  const Overrides overrides(extensions);
-  auto result = VerifyByRecipe(source, path, options, overrides);
-  if (!result) {
-    // Only a recipe tells how a file was rounded to integers.
-    VerifyOptions plain = options;
-    if (plain.precision == DType::kI8 || plain.precision == DType::kI4)
-      plain.precision = DType::kUnknown;
-    result = VerifyExport(source, path, plain, overrides.runner());
-  }
-  FERRY_ASSIGN_OR_RETURN(Verification verification, *std::move(result));
-  if (options.strict)
-    FERRY_RETURN_IF_ERROR(verify::RequireAllChecked(verification));
-  return verification;
 }
 
 }  // namespace ferry

@@ -8,9 +8,11 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/apply.h"
+#include "ferry/core/eval/checks.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/eval/memory.h"
 #include "ferry/core/eval/stepper.h"
+#include "ferry/core/eval/widened_weights.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/pin_layouts.h"
@@ -27,62 +29,6 @@ int Coarseness(DType dtype) {
 
 Traced Fresh(const HostTensor& tensor) {
   return {tensor, Fidelity().With({.coarsest = tensor.dtype()})};
-}
-
-absl::StatusOr<bool> Truthy(const Traced& condition, const Node& node) {
-  const HostTensor tensor = AsTensor(condition.value);
-  if (tensor.numel() == 1 && IsArithmetic(tensor.dtype()))
-    return tensor.ToDoubles()[0] != 0;
-  return absl::InvalidArgumentError(
-      absl::StrCat("a condition needs one element", Cite(node.location)));
-}
-
-absl::Status CheckAssumption(const Node& node, std::span<const Arg> args) {
-  if (args.size() != 2)
-    return absl::InvalidArgumentError("an Assume is malformed");
-  FERRY_ASSIGN_OR_RETURN(const bool answer, Truthy({args[0]}, node));
-  if (answer == (args[1].AsInt() != 0)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the model takes a branch that was not captured",
-                   node.location ? ", at " + node.location->ToString() : ""));
-}
-
-absl::Status CheckCondition(const Node& node, const Arg& condition) {
-  FERRY_ASSIGN_OR_RETURN(const bool holds, Truthy({condition}, node));
-  if (holds) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the inputs fail a check of the graph", Cite(node.location)));
-}
-
-// The 16-bit weight that this node converts to f32, if that is what it does. A
-// primitive may also transpose such a weight.
-std::optional<HostTensor> WeightWidenedBy(const Node* node) {
-  if (node == nullptr || node->args.size() != 2 || !node->attrs.empty() ||
-      node->outputs.size() != 1 || node->input() == nullptr)
-    return std::nullopt;
-  if (node->Is("ferry::permute")) {
-    const std::optional<HostTensor> weight =
-        WeightWidenedBy(node->input()->DefinedBy("ferry::cast"));
-    if (!weight || weight->rank() != 2 || node->arg(1).ints() != Dims{1, 0})
-      return std::nullopt;
-    return weight->Permute({1, 0});
-  }
-  const HostTensor* weight = node->input()->constant();
-  if ((!node->Is("aten::to") && !node->Is("ferry::cast")) ||
-      node->arg(1).dtype() != DType::kF32 || weight == nullptr ||
-      !IsHalf(weight->dtype()))
-    return std::nullopt;
-  return *weight;
-}
-
-// Whether the node only reads its operands, and may read a large weight.
-bool IsProductOrLookup(const Node& node) {
-  constexpr std::string_view kOps[] = {
-      "aten::addmm", "aten::embedding", "aten::linear",  "aten::matmul",
-      "aten::mm",    "ferry::linear",   "ferry::matmul", "ferry::take"};
-  const std::string_view op = node.op;
-  return std::ranges::count(kOps, op.substr(0, op.find('.'))) > 0 &&
-         !op.ends_with("out");
 }
 
 using Releases = absl::flat_hash_map<const Node*, std::vector<const Value*>>;
@@ -448,32 +394,6 @@ Fidelity Fidelity::With(const Fidelity& other) const {
                                                             : coarsest,
           random_values || other.random_values,
           random_shape || other.random_shape};
-}
-
-absl::Status CheckInputs(const Program& program,
-                         std::span<const HostTensor> inputs) {
-  const auto& params = program.graph.params;
-  if (inputs.size() != params.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the model takes ", Counted(params.size(), "input"),
-                     ", not ", inputs.size()));
-  }
-  const Bindings bindings = Bindings::OfInputs(program, inputs);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Type& type = params[i]->type;
-    bool fits =
-        type.dtype == inputs[i].dtype() && type.rank() == inputs[i].rank();
-    for (int axis = 0; fits && axis < type.rank(); ++axis) {
-      fits = bindings.Of(program.sizes.Simplify(type.shape[axis])) ==
-             inputs[i].shape()[axis];
-    }
-    if (fits) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the input ", params[i]->name, " must be ", type.ToString(), ", not ",
-        Type::Of(inputs[i]).ToString(),
-        bindings.values.empty() ? "" : " (" + bindings.ToString() + ")"));
-  }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Evaluation> Evaluate(const Program& program,

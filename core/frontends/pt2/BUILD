@@ -15,7 +15,7 @@ ferry_library(
     deps = [
         "//core/base",
         "//core/frontends:sparse_calls",
-        "//core/frontends/torchscript",
+        "//core/frontends/writes",
         "//core/io",
         "//core/ir",
         "//core/ir:analysis",

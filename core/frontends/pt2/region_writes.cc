@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "ferry/core/frontends/torchscript/outer_writes.h"
+#include "ferry/core/frontends/writes/outer_writes.h"
 
 namespace ferry::pt2 {
 namespace {
@@ -16,9 +16,8 @@ bool AnyRegionWrites(const Block& graph) {
   bool writes = false;
   for (const auto& owner : graph.nodes) {
     for (const Block& region : owner->regions) {
-      Walk(region, [&](const Node& node) {
-        writes |= torchscript::IsWrite(WithoutOverload(node));
-      });
+      Walk(region,
+           [&](const Node& node) { writes |= IsWrite(WithoutOverload(node)); });
     }
   }
   return writes;
@@ -28,7 +27,7 @@ bool AnyRegionWrites(const Block& graph) {
 
 void HoistWritesToOperands(Block& graph) {
   if (!AnyRegionWrites(graph)) return;
-  // TorchScript's analyses expect bare names, and `self` by position.
+  // The analyses of writes expect bare names, and `self` by position.
   Walk(graph, [](Node& node) {
     if (!node.op.starts_with("aten::")) return;
     node.op = WithoutOverload(node);
@@ -36,8 +35,8 @@ void HoistWritesToOperands(Block& graph) {
     node.args.push_back(std::move(node.attrs[0].arg));
     node.attrs.erase(node.attrs.begin());
   });
-  torchscript::SharedMemory memory(graph, {});
-  torchscript::MoveWritesOutOfRegions(graph, memory);
+  SharedMemory memory(graph, {});
+  MoveWritesOutOfRegions(graph, memory);
 }
 
 }  // namespace ferry::pt2

@@ -6,7 +6,7 @@
 namespace ferry::pt2 {
 
 // Without gradients, `cond` and `while_loop` may write to their operands, as
-// scripted code does. They get the treatment of torchscript/outer_writes.h.
+// scripted code does. They get the treatment of writes/outer_writes.h.
 void HoistWritesToOperands(Block& graph);
 
 }  // namespace ferry::pt2

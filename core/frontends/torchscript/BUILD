@@ -8,7 +8,6 @@ ferry_library(
     copts = ["-O1"],
     visibility = [
         "//core/frontends:__pkg__",
-        "//core/frontends/pt2:__pkg__",
         "//tests/fuzz:__pkg__",
     ],
     deps = [
@@ -17,6 +16,7 @@ ferry_library(
         "//core/frontends:inputs",
         "//core/frontends:source_builder",
         "//core/frontends:sparse_calls",
+        "//core/frontends/writes",
         "//core/io",
         "//core/ir",
         "//core/ir:analysis",

@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 

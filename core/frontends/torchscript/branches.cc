@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/frontends/torchscript/dicts.h"
 #include "ferry/core/frontends/torchscript/leaves.h"
 #include "ferry/core/frontends/torchscript/region.h"
 #include "ferry/core/frontends/torchscript/runs.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ferry/core/base/lists.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 namespace {

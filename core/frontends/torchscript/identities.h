@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "ferry/core/frontends/source_builder.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/frontends/torchscript/builtins.h"
 #include "ferry/core/frontends/torchscript/choices.h"
 #include "ferry/core/frontends/torchscript/runs.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
 #include "ferry/core/frontends/torchscript/collected_views.h"
 #include "ferry/core/frontends/torchscript/loop_state.h"
 #include "ferry/core/frontends/torchscript/region.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 namespace ferry::torchscript {
 namespace {

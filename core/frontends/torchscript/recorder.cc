@@ -8,7 +8,7 @@
 #include "ferry/core/base/lists.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/eval/apply.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 #include "ferry/core/ir/dead_code.h"
 #include "ferry/core/ops/aten/spectrum.h"
 #include "ferry/core/ops/table.h"

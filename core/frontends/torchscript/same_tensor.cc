@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ferry/core/frontends/writes/outer_writes.h"
 
 namespace ferry::torchscript {
 namespace {
@@ -63,16 +64,10 @@ class IdentityFollower {
       Value* param = AsFlag(body.AddParam({}));
       flags_[body.params[i + 1].get()] = param;
     }
-    size_t next = carried;
     for (const size_t i : tensors) {
       const Arg first = Is(loop.input(i + 2)), again = Is(body.results[i + 1]);
-      loop.args.push_back(first);
-      Value* result = machine_.AsValue(again, body);
-      body.results.insert(body.results.begin() + next + 1, result);
-      flags_[loop.output(i)] = AsFlag(loop.AddOutput({}));
-      // What a loop carries comes before what it collects.
-      std::rotate(loop.outputs.begin() + next++, loop.outputs.end() - 1,
-                  loop.outputs.end());
+      Value* flag = AsFlag(Carry(loop, first, machine_.AsValue(again, body)));
+      flags_[loop.output(i)] = flag;
     }
   }
 

@@ -1,12 +1,12 @@
-#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_SHARED_MEMORY_H_
-#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_SHARED_MEMORY_H_
+#ifndef FERRY_CORE_FRONTENDS_WRITES_SHARED_MEMORY_H_
+#define FERRY_CORE_FRONTENDS_WRITES_SHARED_MEMORY_H_
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
-namespace ferry::torchscript {
+namespace ferry {
 
 // Which values of a finished graph may share memory in PyTorch, through views,
 // branches and loops. It does not follow later edits of the graph.
@@ -47,6 +47,6 @@ class SharedMemory {
   absl::node_hash_map<const Value*, ValueSet> origins_;
 };
 
-}  // namespace ferry::torchscript
+}  // namespace ferry
 
-#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_SHARED_MEMORY_H_
+#endif  // FERRY_CORE_FRONTENDS_WRITES_SHARED_MEMORY_H_

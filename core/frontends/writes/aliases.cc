@@ -1,11 +1,11 @@
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "ferry/core/ops/table.h"
 
-namespace ferry::torchscript {
+namespace ferry {
 namespace {
 
 bool IsView(const ops::Overloads& overloads) {
@@ -86,4 +86,4 @@ ValueSet DefinedIn(const Block& block) {
   return values;
 }
 
-}  // namespace ferry::torchscript
+}  // namespace ferry

@@ -1,5 +1,5 @@
-#ifndef FERRY_CORE_FRONTENDS_TORCHSCRIPT_ALIASES_H_
-#define FERRY_CORE_FRONTENDS_TORCHSCRIPT_ALIASES_H_
+#ifndef FERRY_CORE_FRONTENDS_WRITES_ALIASES_H_
+#define FERRY_CORE_FRONTENDS_WRITES_ALIASES_H_
 
 // Which values of a source graph share memory, as its operators alone tell.
 
@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ferry/core/ir/graph.h"
 
-namespace ferry::torchscript {
+namespace ferry {
 
 using ValueSet = absl::flat_hash_set<const Value*>;
 using ValueEdges = absl::flat_hash_map<const Value*, std::vector<const Value*>>;
@@ -34,6 +34,6 @@ bool Defines(const Block& block, const Value& value);
 // Those values, and those of the regions in `block`.
 ValueSet DefinedIn(const Block& block);
 
-}  // namespace ferry::torchscript
+}  // namespace ferry
 
-#endif  // FERRY_CORE_FRONTENDS_TORCHSCRIPT_ALIASES_H_
+#endif  // FERRY_CORE_FRONTENDS_WRITES_ALIASES_H_

@@ -1,4 +1,4 @@
-#include "ferry/core/frontends/torchscript/shared_memory.h"
+#include "ferry/core/frontends/writes/shared_memory.h"
 
 #include <algorithm>
 #include <functional>
@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 
-namespace ferry::torchscript {
+namespace ferry {
 namespace {
 
 // Whether the sets have a value in common, or weights that overlap.
@@ -183,4 +183,4 @@ absl::Status SharedMemory::CheckWritesToCopies() {
   return absl::OkStatus();
 }
 
-}  // namespace ferry::torchscript
+}  // namespace ferry

@@ -1,4 +1,4 @@
-#include "ferry/core/frontends/torchscript/outer_writes.h"
+#include "ferry/core/frontends/writes/outer_writes.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
-#include "ferry/core/frontends/torchscript/aliases.h"
+#include "ferry/core/frontends/writes/aliases.h"
 #include "ferry/core/passes/layout_uses.h"
 
-namespace ferry::torchscript {
+namespace ferry {
 namespace {
 
 // Follows the views that `inside` holds to the value that they start from.
@@ -139,16 +139,9 @@ class WriteHoister {
       }
       return node.AddOutput({});
     }
-    // What a loop carries comes before what it collects.
-    const size_t carried = node.args.size() - 2;
     Block& body = node.regions[0];
-    Value* copy = WorkOnCopy(body, outer, body.AddParam({}), node.location);
-    body.results.insert(body.results.begin() + carried + 1, copy);
-    node.args.emplace_back(outer);
-    Value* output = node.AddOutput({});
-    std::rotate(node.outputs.begin() + carried, node.outputs.end() - 1,
-                node.outputs.end());
-    return output;
+    return Carry(node, outer,
+                 WorkOnCopy(body, outer, body.AddParam({}), node.location));
   }
 
   // A write to what a loop carries can go to a copy if nothing else sees it.
@@ -179,8 +172,20 @@ class WriteHoister {
 
 }  // namespace
 
+Value* Carry(Node& loop, const Arg& first, Value* next) {
+  // What a loop carries comes before what it collects.
+  const size_t carried = loop.args.size() - 2;
+  std::vector<Value*>& results = loop.regions[0].results;
+  results.insert(results.begin() + carried + 1, next);
+  loop.args.push_back(first);
+  Value* output = loop.AddOutput({});
+  std::rotate(loop.outputs.begin() + carried, loop.outputs.end() - 1,
+              loop.outputs.end());
+  return output;
+}
+
 void MoveWritesOutOfRegions(Block& graph, SharedMemory& memory) {
   WriteHoister(graph, memory).Run(graph);
 }
 
-}  // namespace ferry::torchscript
+}  // namespace ferry
