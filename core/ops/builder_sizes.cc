@@ -72,7 +72,15 @@ int64_t Builder::Fix(const Expr& size) {
 int64_t Builder::FixCount(const Expr& count) {
   if (!Check(count.valid(), kUndefined)) return 0;
   const std::optional<int64_t> example = sizes().Example(Simplify(count));
-  if (!example || *example < 0 || *example > kMaxResults) {
+  if (!example) {
+    Fail({.kind = Failure::Kind::kUnsupported,
+          .cause =
+              "the data decides a count that must be known at export, such "
+              "as the number of results",
+          .remedy = "Give that number as a constant, not as a tensor."});
+    return 0;
+  }
+  if (*example < 0 || *example > kMaxResults) {
     Unsupported(absl::StrCat("giving ", count, " results"));
     return 0;
   }

@@ -175,8 +175,13 @@ class Elaborator {
     if (options_.overrides != nullptr && options_.overrides->Handles(node)) {
       if (!ops::IsVmapped(keywords))
         return options_.overrides->Build(builder_, node, args, keywords);
-      builder_.Unsupported(absl::StrCat(
-          "inside vmap, a custom definition or lowering of ", node.op));
+      builder_.Fail(
+          {.kind = ops::Failure::Kind::kUnsupported,
+           .cause = absl::StrCat("inside vmap, a custom definition or lowering "
+                                 "of ",
+                                 node.op, " is not supported"),
+           .remedy = "Call run_decompositions() before saving the program, "
+                     "which removes the vmap."});
     }
     if (needless_squeezes_.contains(&node) && args[0].value() != nullptr &&
         !StaticDims(args[0].value()->shape()))

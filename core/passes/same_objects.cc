@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ferry/core/base/status_macros.h"
 #include "ferry/core/ops/table.h"
 #include "ferry/core/passes/layout_uses.h"
 #include "ferry/core/passes/result_strides.h"
@@ -28,9 +29,10 @@ bool ChangesShapeInPlace(const Node& node) {
 // in-place operator stands for the object of its operand.
 class ShapeSharer {
  public:
-  explicit ShapeSharer(Block& block) : block_(block) {}
+  ShapeSharer(Block& block, const MayGiveOperand& may_give_operand)
+      : block_(block), may_give_operand_(may_give_operand) {}
 
-  void Run() {
+  absl::Status Run() {
     std::vector<std::unique_ptr<Node>> nodes = std::exchange(block_.nodes, {});
     for (size_t time = 0; time < nodes.size(); ++time) {
       const Node& node = *nodes[time];
@@ -44,29 +46,34 @@ class ShapeSharer {
     for (size_t time = 0; time < nodes.size(); ++time) {
       Node& node = *nodes[time];
       Value* self = ObjectOf(SelfOf(node).value());
-      if (self != nullptr && OperatorStem(node.op) == "contiguous" &&
-          node.outputs.size() == 1) {
+      const bool decided = OperatorStem(node.op) == "contiguous";
+      if (self != nullptr && node.outputs.size() == 1 &&
+          (decided || (may_give_operand_ && may_give_operand_(node)))) {
         for (const Value* object : {self, node.output()})
           calls_of_[object].push_back(calls_.size());
-        calls_.push_back({self, node.output(), node.attr("memory_format")});
+        calls_.push_back(
+            {self, node.output(), node.attr("memory_format"), decided});
       }
       if (ChangesShapeInPlace(node)) Share(node, self, time);
       Update(node);
       block_.nodes.push_back(std::move(nodes[time]));
     }
     UpdateResults(block_);
+    return status_;
   }
 
  private:
-  // Of `contiguous`.
+  // Of an operator that may give its operand.
   struct Call {
     Value *operand, *result;
     Arg format;
+    bool decided;           // By `is_contiguous`.
     Value* flag = nullptr;  // Whether the two are one object.
   };
   struct Twin {
     Value* object;
     size_t from = 0, call = 0;  // It is that earlier twin by way of that call.
+    bool decided = true;        // As are all calls on that way.
     Value* flag = nullptr;
   };
 
@@ -98,7 +105,7 @@ class ShapeSharer {
         const Call& call = calls_[index];
         twins.push_back(
             {call.operand == twins[i].object ? call.result : call.operand, i,
-             index});
+             index, twins[i].decided && call.decided});
       }
     }
     const auto is_read = [&](const Twin& twin) {
@@ -122,6 +129,14 @@ class ShapeSharer {
     }
     for (const Twin& twin : twins) {
       if (!is_read(twin)) continue;
+      if (!twin.decided) {
+        status_.Update(absl::UnimplementedError(absl::StrCat(
+            change.op,
+            " may or may not change the shape of a second tensor, because the "
+            "sizes decide whether to(memory_format=...) copies",
+            Cite(change.location),
+            "\n  Use the operator without `_`, or pass copy=True.")));
+      }
       Value* old = Current(twin.object);
       Node* choice = append(kIfOp, {twin.flag});
       choice->regions.resize(2);
@@ -138,6 +153,8 @@ class ShapeSharer {
   }
 
   Block& block_;
+  const MayGiveOperand& may_give_operand_;
+  absl::Status status_;
   std::vector<Call> calls_;
   absl::flat_hash_map<const Value*, std::vector<size_t>> calls_of_;
   absl::flat_hash_map<const Value*, Value*> objects_, current_;
@@ -146,13 +163,16 @@ class ShapeSharer {
 
 }  // namespace
 
-void ShareChangesOfShape(Block& source) {
+absl::Status ShareChangesOfShape(Block& source,
+                                 const MayGiveOperand& may_give_operand) {
   bool changes = false;
   for (const auto& node : source.nodes) {
-    std::ranges::for_each(node->regions, ShareChangesOfShape);
+    for (Block& region : node->regions)
+      FERRY_RETURN_IF_ERROR(ShareChangesOfShape(region, may_give_operand));
     changes |= ChangesShapeInPlace(*node);
   }
-  if (changes) ShapeSharer(source).Run();
+  return changes ? ShapeSharer(source, may_give_operand).Run()
+                 : absl::OkStatus();
 }
 
 }  // namespace ferry

@@ -1,11 +1,13 @@
 #include "ferry/core/trace/context.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/passes/layout_uses.h"
+#include "ferry/core/passes/result_strides.h"
 #include "ferry/core/trace/call_site.h"
 #include "ferry/core/trace/lazy_tensor.h"
 
@@ -26,6 +28,38 @@ absl::StatusOr<bool> Truth(const TracedPtr& condition,
   return ErrorAt(location,
                  absl::StrCat("a condition needs one element, but this one is ",
                               Type::Of(tensor).ToString()));
+}
+
+// Eager tensors do not know their storage, only their own elements.
+absl::Status CheckStorageIsKnown(const Invocation& call) {
+  const std::vector<Arg> args = call.Args(&TracedValue::example);
+  if (args.empty() || args[0].tensor() == nullptr) return absl::OkStatus();
+  if (!args[0].tensor()->is_dense())
+    return ErrorAt(call.location,
+                   absl::StrCat(call.op, " needs a contiguous tensor"));
+  const size_t offset_at = OperatorStem(call.op).ends_with("scatter") ? 4 : 3;
+  const bool uses_offset =
+      OperatorStem(call.op).ends_with("storage_offset") ||
+      (args.size() > offset_at && !args[offset_at].is_none()) ||
+      std::ranges::any_of(call.keywords, [](const auto& keyword) {
+        return keyword.first == "storage_offset" && keyword.second != nullptr;
+      });
+  if (!uses_offset || !call.args[0]->has_offset) return absl::OkStatus();
+  return ErrorAt(call.location,
+                 absl::StrCat(call.op,
+                              " does not know the storage offset of a slice; "
+                              "call it on the whole tensor, or on a clone"));
+}
+
+void MarkOffset(const TracedValue& operand, TracedValue& result) {
+  for (const TracedPtr& item : result.items.value_or(TracedValues())) {
+    if (item != nullptr) MarkOffset(operand, *item);
+  }
+  const HostTensor *from = operand.example.tensor(),
+                   *to = result.example.tensor();
+  result.has_offset =
+      from != nullptr && to != nullptr && to->Overlaps(*from) &&
+      (operand.has_offset || to->bytes().data() != from->bytes().data());
 }
 
 }  // namespace
@@ -138,20 +172,17 @@ absl::StatusOr<TracedPtr> Context::Run(const Invocation& call,
   }
   if (call.op.starts_with(kVerbatimPrefix))
     return ErrorAt(call.location, "OnnxOp can be used only in a lowering");
-  if (ReadsLayout(call.op)) {
-    // Eager tensors do not know their storage.
-    const std::vector<Arg> args = call.Args(&TracedValue::example);
-    if (!args.empty() && args[0].tensor() && !args[0].tensor()->is_dense())
-      return ErrorAt(call.location,
-                     absl::StrCat(call.op, " needs a contiguous tensor"));
-  }
+  if (ReadsLayout(call.op)) FERRY_RETURN_IF_ERROR(CheckStorageIsKnown(call));
   effects.seed = NextSeed();
   FERRY_ASSIGN_OR_RETURN(
       Arg result, eval::Apply(call.op, call.Args(&TracedValue::example),
                               call.Keywords(&TracedValue::example), effects,
                               call.location, hook));
   NextSeed() = effects.seed;
-  return TracedOf(std::move(result), call.location);
+  TracedPtr traced = TracedOf(std::move(result), call.location);
+  if (traced != nullptr && !call.args.empty() && call.args[0] != nullptr)
+    MarkOffset(*call.args[0], *traced);
+  return traced;
 }
 
 absl::StatusOr<TracedPtr> Context::Call(const Invocation& call) {

@@ -46,6 +46,8 @@ struct TracedValue {
   LocationPtr location;
   std::string name;
   bool is_parameter = false;
+  // Whether it is a view that starts later in memory than the tensor it views.
+  bool has_offset = false;
   // For the result of advanced indexing: the tensor and indices.
   TracedValues indexed;
   // If set, `example` may be read only after `Materialize`.

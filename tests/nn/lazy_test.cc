@@ -91,6 +91,19 @@ TEST(Tracing, CatchesUpWhenAValueIsRead) {
   EXPECT_THAT(seen, ElementsAre(41'000, 40'000));
 }
 
+TEST(EagerTensors, DoNotGuessTheStorageOffsetOfASlice) {
+  const Tensor whole = Ones({6}).cumsum(0), slice = whole.narrow(0, 2, 4);
+  const Dims two = {2}, one = {1};
+  EXPECT_THAT(Elements(whole.call("as_strided", {two, one, 1})),
+              ElementsAre(2, 3));
+  EXPECT_THAT(Elements(slice.call("as_strided", {two, one})),
+              ElementsAre(3, 4));
+  for (const Tensor& view : {slice, slice.view({2, 2})}) {
+    EXPECT_THAT(view.call("as_strided", {two, one, 1}).status().message(),
+                testing::HasSubstr("the storage offset of a slice"));
+  }
+}
+
 TEST(Tracing, ATensorThatOutlivesTheTraceHasItsValue) {
   Tensor kept;
   const auto model = [&](const Tensor& x) { return kept = x.matmul(x); };

@@ -219,6 +219,10 @@ std::vector<Witness> Witnesses() {
        23},
       {"empty-rows", "%x: f32[2,n=3], %b: f32[n]",
        "%a = aten::add(%x, %b) %y = aten::gelu(%a)", "f32[2,0]{}, f32[0]{}"},
+      {"empty-expansion", "%x: f32[2,2], %v: f32[1,2]",
+       "%m = constant(bool[2]{0,0}) %w = aten::neg(%v) %y = "
+       "aten::index_put(%x, [%m], %w)",
+       "f32[2,2]{1,2,3,4}, f32[1,2]{5,6}"},
       {"empty-sort", "%x: f32[n=2,3]", "%v, %y = aten::topk(%x, 2)",
        "f32[0,3]{}"},
       unary("types-of-layers", "f64[1,1,2]", "{1,2}", "conv1d(%x, %x)"),

@@ -95,6 +95,16 @@ class Memory(nn.Module):
         return rows * 1, self.table.as_strided((3, 3), (1, 1), 3) * 1, same, exponents
 
 
+class SameOrCopy(nn.Module):
+    """`to` gives its operand only if the images have one pixel and one channel."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        images = (x * 2).permute(0, 3, 1, 2)
+        rows = images.to(memory_format=torch.contiguous_format)
+        rows.transpose_(0, 1)
+        return images + 1, rows
+
+
 class Corner(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x.as_strided((2, 2), (1, 2)) * 2

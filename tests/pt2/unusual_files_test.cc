@@ -73,6 +73,12 @@ TEST(Pt2Operators, ACustomOneThatWritesIsNamed) {
                               "mutates_args=()"}));
 }
 
+TEST(Pt2Operators, AChangeOfShapeAfterAConversionThatMayNotCopyIsRefused) {
+  EXPECT_THAT(test::Refusal(NewestFixture("same_or_copy")),
+              test::Mentions({"to(memory_format=...)", "rows.transpose_(0, 1)",
+                              "copy=True"}));
+}
+
 TEST(Pt2Operators, ForwardModeNeedsDecompositions) {
   EXPECT_THAT(test::Refusal(NewestFixture("jvp")),
               test::Mentions(

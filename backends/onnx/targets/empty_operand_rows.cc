@@ -111,6 +111,28 @@ Value* DeclareRows(Emitter& e, const Match& m) {
   return nullptr;
 }
 
+// Whether each axis that changes gets a size that the data decides, and one of
+// them may be 0. If that data is constant, the runtime computes them in
+// advance.
+bool MayExpandToConstantZero(const Emitter& e, const Match& m) {
+  const Shape &from = m["x"]->shape(), &to = m.type().shape;
+  Shape changed;
+  for (size_t i = 0; from.size() == to.size() && i < to.size(); ++i) {
+    if (from[i] == to[i]) continue;
+    if (from[i] != 1 || !e.sizes().DependsOnData(Eq(to[i], 0))) return false;
+    changed.push_back(to[i]);
+  }
+  return MayBeEmpty(e, changed);
+}
+
+Value* ExpandByTiling(Emitter& e, const Match& m) {
+  Shape repeats = m.type().shape;
+  for (size_t i = 0; i < repeats.size(); ++i) {
+    if (repeats[i] == m["x"]->shape()[i]) repeats[i] = 1;
+  }
+  return e.Op(kTile, {m["x"], e.Ints(repeats)}, m.type());
+}
+
 // A GELU, whole or spelled out, of something with a bias.
 Pattern BiasedGelu() {
   const Pattern biased = Op(kAdd, {"", Pattern("").Where([](const Value& bias) {
@@ -151,6 +173,14 @@ Rows EmptyOperandRows() {
                             {"x", "weight", Pattern("bias").Optional()}),
                          BiasedGelu()}),
        .rewrite = DeclareRows,
+       .stage = Workaround::Stage::kLate},
+      {.name = "empty-expansion",
+       .reason = "An Expand from 1 to 0 is dropped if the 0 follows from "
+                 "constants, as from a mask that is all false",
+       .seen_in = kInBoth,
+       .pattern = Op(kExpandOp, {"x"}),
+       .when = MayExpandToConstantZero,
+       .rewrite = ExpandByTiling,
        .stage = Workaround::Stage::kLate},
       {.name = "empty-sort",
        .reason = "TopK crashes if another axis than the sorted one is empty",

@@ -15,7 +15,9 @@
 #include "ferry/core/frontends/pt2/sample_inputs.h"
 #include "ferry/core/frontends/pt2/signature.h"
 #include "ferry/core/frontends/sparse_calls.h"
+#include "ferry/core/passes/layout_uses.h"
 #include "ferry/core/passes/pin_layouts.h"
+#include "ferry/core/passes/result_strides.h"
 #include "ferry/core/passes/same_objects.h"
 
 namespace ferry::pt2 {
@@ -62,12 +64,30 @@ class ProgramReader {
     sizes_.DeclareBranchGuards();
     FERRY_RETURN_IF_ERROR(RemoveSparseTensors(program_.graph));
     HoistWritesToOperands(program_.graph);
-    ShareChangesOfShape(program_.graph);
+    FERRY_RETURN_IF_ERROR(ShareChangesOfShape(
+        program_.graph,
+        [&](const Node& node) { return MayGiveOperand(node); }));
     PinLayouts(program_, [&](const Value& value) { return LayoutOf(value); });
     return std::move(program_);
   }
 
  private:
+  // `to` copies unless the strides suggest the format that it is given. They
+  // may stop doing so, or start, where a dynamic size is 1.
+  bool MayGiveOperand(const Node& node) const {
+    const Arg& format = node.attr("memory_format");
+    if (OperatorStem(node.op) != "to" || format.is_none() ||
+        format.text() == "preserve" || node.attr("copy").AsInt() == 1)
+      return false;
+    const auto from = context_.metas.find(SelfOf(node).value()),
+               to = context_.metas.find(node.output());
+    if (from == context_.metas.end() || to == context_.metas.end()) return true;
+    return from->second["dtype"].AsInt() == to->second["dtype"].AsInt() &&
+           std::ranges::any_of(
+               to->second["sizes"].items(),
+               [](const Json& size) { return !size["as_int"]; });
+  }
+
   std::optional<MemoryLayout> LayoutOf(const Value& value) const {
     const auto found = context_.metas.find(&value);
     if (found == context_.metas.end()) return std::nullopt;

@@ -11,8 +11,8 @@
 #include "ferry/core/frontends/torchscript/assumptions.h"
 #include "ferry/core/frontends/torchscript/collected_views.h"
 #include "ferry/core/frontends/torchscript/interpreter.h"
-#include "ferry/core/frontends/torchscript/outer_writes.h"
 #include "ferry/core/frontends/torchscript/signature.h"
+#include "ferry/core/frontends/writes/outer_writes.h"
 #include "ferry/core/passes/elaborate.h"
 #include "ferry/core/passes/functionalize.h"
 #include "ferry/core/passes/same_objects.h"
@@ -66,7 +66,7 @@ absl::Status Interpret(Archive& archive, const Function& method,
   SharedMemory memory(program.graph, machine.recorder().copies());
   FERRY_RETURN_IF_ERROR(memory.CheckWritesToCopies());
   MoveWritesOutOfRegions(program.graph, memory);
-  ShareChangesOfShape(program.graph);
+  FERRY_RETURN_IF_ERROR(ShareChangesOfShape(program.graph));
   machine.builder().PinLayouts();
   return absl::OkStatus();
 }
