@@ -53,6 +53,16 @@ std::optional<Term> DivideTerm(const Term& a, const Term& b) {
   return quotient;
 }
 
+std::optional<Expr> DivideEachTerm(const Expr& a, const Term& b) {
+  std::vector<Term> terms = AllTerms(a);
+  for (Term& term : terms) {
+    std::optional<Term> quotient = DivideTerm(term, b);
+    if (!quotient) return std::nullopt;
+    term = *std::move(quotient);
+  }
+  return Expr::FromTerms(std::move(terms));
+}
+
 }  // namespace
 
 Expr Expr::Symbol(std::string_view name) {
@@ -185,8 +195,11 @@ Expr operator*(const Expr& a, const Expr& b) {
 }
 
 std::optional<Expr> DivideExactly(const Expr& a, const Expr& b) {
-  if (b == 0 || !b.valid()) return std::nullopt;
-  const Term leading = AllTerms(b)[0];
+  if (b == 0 || !a.valid() || !b.valid()) return std::nullopt;
+  const std::vector<Term> divisor = AllTerms(b);
+  const Term& leading = divisor[0];
+  // Long division would take quadratic time for this common case.
+  if (divisor.size() == 1) return DivideEachTerm(a, leading);
   Expr quotient = 0, rest = a;
   for (size_t step = 0; step <= kMaxTerms && rest.valid(); ++step) {
     if (rest == 0) return quotient;

@@ -29,6 +29,7 @@ TEST(Expr, EqualValuesShareAForm) {
   EXPECT_EQ(E("((a + 1)//2 + 1)//2"), E("(a + 3)//4"));
   EXPECT_EQ(E("(32*a*b + 32*a*c)//(b + c)"), E("32*a"));
   EXPECT_EQ(E("(6*a*b)//(4*b)"), E("(3*a)//2"));
+  EXPECT_EQ(E("(c*(a + b + 1)**21)//c"), E("(a + b + 1)**21"));
   EXPECT_EQ(E("(4*a + 3) % 2"), 1);
   EXPECT_EQ(E("max(a, max(a + 1, b))"), E("max(b, a + 1)"));
 }
