@@ -184,6 +184,14 @@ CHOSEN_LIST = "may or may not have been changed under another name"
 
 # Ferry must refuse these, with a line and this cause.
 REFUSED = {
+    "sections_from_data": (
+        "the data decides a count",
+        """
+        parts = torch.tensor_split(x, (x > 9).sum() + 1)
+        (whole,) = parts
+        return whole
+        """,
+    ),
     "length_of_text": (TEXT, "return len(str(x.size(0)))"),
     "search_in_text": (TEXT, "return str(x.size(0)).startswith('1')"),
     "order_of_text": (TEXT, "return str(x.size(0)) < str(x.size(1))"),

@@ -265,6 +265,8 @@ std::vector<Datum> Machine::Items(const Datum& sequence) {
   std::vector<Datum> items;
   CheckCurrent(sequence);
   if (!sequence.is_sequence()) {
+    // The result of a call that failed passes for a tensor.
+    status_.Update(builder().WhyUnknown(sequence.arg));
     Fail(
         absl::StrCat("a list or a tuple is needed, not ", sequence.Describe()));
     return items;
