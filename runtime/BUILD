@@ -19,7 +19,9 @@ ferry_library(
 
 ferry_library(
     name = "engine",
+    srcs = ["device_names.cc"],
     hdrs = [
+        "device_names.h",
         "engine.h",
         "options.h",
     ],
@@ -62,6 +64,7 @@ ferry_test(
         "//core/io",
         "//runtime/cpu",
         "//runtime/cuda",
+        "//runtime/ops",
         "//runtime/testing",
         "//runtime/testing:onnxruntime",
         "//third_party:abseil",

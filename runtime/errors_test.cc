@@ -14,6 +14,11 @@ constexpr struct {
      "node 'n' (Gather): index 7 is out of range for axis 0 of f32[2,3]"},
     {"y = ScatterElements<reduction=\"add\">(i, i, i) }",
      "(ScatterElements): index 7 is out of range"},
+    // A GPU reports these late, after the faults of later nodes.
+    {"[n] g = Gather(x, i)  d = Div(i, i)  y = MatMul(g, i) }",
+     "node 'n' (Gather): index 7"},
+    {"[n] g = Gather(i, i)  y = ConstantOfShape(g) }",
+     "node 'n' (Gather): index 7"},
     {"y = Add(x, i) }", "(Add): input 1 (B) is i64, but must be f32"},
     {"y = Sqrt(i) }", "(Sqrt): input 0 (X) cannot be a tensor of i64"},
     {"y = MatMul(x, x) }", "(MatMul): cannot multiply f32[2,3] by f32[2,3]"},
@@ -70,6 +75,28 @@ TEST(Errors, NameTheNodeAndTheCause) {
           {.device = device, .max_loop_trips = 1000});
       EXPECT_THAT(outputs.status().message(), testing::HasSubstr(message))
           << device;
+    }
+  }
+}
+
+TEST(Errors, ABadIndexReachesNoObserverAndNoLaterRun) {
+  const std::string path = WriteModel(
+      "(float[2] x, int64[1] i) => (float y) { g = Gather(x, i)  y = Neg(g) }");
+  for (const std::string& device : DevicesUnderTest()) {
+    const auto session = Session::Open(path, {.device = device}).value();
+    const auto run = [&](int64_t index, const Observer& observer) {
+      return session->Run({{Noise(DType::kF32, {2}), Ints({1}, {index})}},
+                          {.observer = observer});
+    };
+    const Observer reads = [](const ExecutedNode& node) {
+      EXPECT_FALSE(node.output(0));
+      return true;
+    };
+    const Observer stops = [](const ExecutedNode&) { return false; };
+    for (const Observer& observer : {reads, stops}) {
+      EXPECT_THAT(run(2, observer).status().message(),
+                  testing::HasSubstr("(Gather): index 2 is out of range"));
+      EXPECT_TRUE(run(1, nullptr).ok());
     }
   }
 }

@@ -13,10 +13,14 @@
 
 namespace ferry::runtime {
 
+// "cuda" is the first GPU, and "cuda:N" picks one by its number.
+inline constexpr std::string_view kDeviceNames[] = {
+    "cpu", "cuda", "cuda-emulated", "onnxruntime", "openvino"};
+
 inline constexpr int kMaxThreads = 256;
 
 struct SessionOptions {
-  // "cpu", "cuda", "cuda-emulated", "onnxruntime" or "openvino".
+  // One of `kDeviceNames`, or "cuda:N".
   std::string device = "cpu";
   // 0 for as many as the process may use.
   int threads = 0;

@@ -8,6 +8,7 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/core/io/onnx_file.h"
+#include "ferry/runtime/device_names.h"
 #include "ferry/runtime/engine.h"
 #include "ferry/runtime/interpreter/engine.h"
 #include "ferry/runtime/onnxruntime/engine.h"
@@ -66,10 +67,10 @@ Session::~Session() = default;
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(
     const std::string& path, const SessionOptions& options) {
-  if (std::ranges::count(kDeviceNames, options.device) == 0) {
+  if (!IsDeviceName(options.device)) {
     return absl::InvalidArgumentError(
         absl::StrCat("unknown device '", options.device, "'; choose one of ",
-                     absl::StrJoin(kDeviceNames, ", ")));
+                     DeviceChoices()));
   }
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return absl::InvalidArgumentError(

@@ -16,9 +16,6 @@ namespace ferry::runtime {
 
 class Engine;
 
-inline constexpr std::string_view kDeviceNames[] = {
-    "cpu", "cuda", "cuda-emulated", "onnxruntime", "openvino"};
-
 // An ONNX model, ready to run on one device. Its files must not change while
 // the session lives. Runs from several threads take turns.
 class Session {

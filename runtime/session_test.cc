@@ -44,6 +44,12 @@ TEST(Session, NeverStandsInForADevice) {
       Session::Open(
           path, {.device = "onnxruntime", .onnxruntime_library = "/no/such.so"})
           .status()));
+  for (const char* name : {"cuda:", "cuda:-1", "cuda:x", "cuda:99999999999"}) {
+    EXPECT_THAT(Session::Open(path, {.device = name}).status().message(),
+                HasSubstr("unknown device"));
+  }
+  EXPECT_THAT(Session::Open(path, {.device = "cuda:999"}).status().message(),
+              HasSubstr("cannot use device cuda:999: "));
   if (const auto cuda = Session::Open(path, {.device = "cuda"}); cuda.ok()) {
     EXPECT_THAT((*cuda)->device(), testing::StartsWith("cuda ("));
   } else {

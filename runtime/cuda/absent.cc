@@ -3,7 +3,7 @@
 
 namespace ferry::runtime {
 
-DeviceError OpenCudaDevice(int64_t /*max_memory_bytes*/,
+DeviceError OpenCudaDevice(int /*ordinal*/, int64_t /*max_memory_bytes*/,
                            std::unique_ptr<Device>& /*device*/) {
   return "this build has no GPU support, because FERRY_CUDA named no toolkit";
 }

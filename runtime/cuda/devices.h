@@ -8,8 +8,9 @@
 
 namespace ferry::runtime {
 
-// The first visible GPU. It fails without one, and in a build without nvcc.
-DeviceError OpenCudaDevice(int64_t max_memory_bytes,
+// One of the visible GPUs, which CUDA numbers from 0. It fails without that
+// one, and in a build without nvcc.
+DeviceError OpenCudaDevice(int ordinal, int64_t max_memory_bytes,
                            std::unique_ptr<Device>& device);
 
 // Runs the same kernel sources on one host thread; see emulator.h.

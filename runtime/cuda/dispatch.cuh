@@ -2,7 +2,6 @@
 #ifndef FERRY_RUNTIME_CUDA_DISPATCH_CUH_
 #define FERRY_RUNTIME_CUDA_DISPATCH_CUH_
 
-#include <algorithm>
 #include <cstdint>
 #include <variant>
 
@@ -41,26 +40,22 @@ int ThreadsFor(int64_t items) {
 }
 
 template <typename K>
-void Dispatch(const K& kernel, int64_t max_blocks) {
+void Dispatch(const K& kernel, const Queue& queue) {
   if constexpr (kernels::ElementKernel<K>) {
     const int threads = ThreadsFor(kernel.count);
-    Start(EachElement<K>,
-          {std::min(kernels::CeilDivide(kernel.count, threads), max_blocks),
-           threads},
-          kernel);
+    Start(EachElement<K>, {kernels::CeilDivide(kernel.count, threads), threads},
+          kernel, queue);
   } else {
     constexpr int kItemsPerThread = 4;
     const int threads = ThreadsFor(kernel.rows.length / kItemsPerThread);
     Start(EachRow<K>,
-          {std::min(kernel.rows.count, max_blocks), threads,
-           threads * BlockTeam::kSlotBytes},
-          kernel);
+          {kernel.rows.count, threads, threads * BlockTeam::kSlotBytes}, kernel,
+          queue);
   }
 }
 
-// A grid of at most `max_blocks` blocks strides over the rest of the work.
-void DispatchAny(const kernels::Kernel& kernel, int64_t max_blocks) {
-  std::visit([&](const auto& k) { Dispatch(k, max_blocks); }, kernel);
+void DispatchAny(const kernels::Kernel& kernel, const Queue& queue) {
+  std::visit([&](const auto& k) { Dispatch(k, queue); }, kernel);
 }
 
 }  // namespace

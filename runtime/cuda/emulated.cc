@@ -36,7 +36,7 @@ class EmulatedDevice final : public Device {
   }
 
   DeviceError Launch(const kernels::Kernel& kernel) override {
-    DispatchAny(kernel, kMaxBlocks);
+    DispatchAny(kernel, {kMaxBlocks});
     return emulator::TakeError();
   }
 

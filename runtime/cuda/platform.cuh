@@ -2,6 +2,8 @@
 #ifndef FERRY_RUNTIME_CUDA_PLATFORM_CUH_
 #define FERRY_RUNTIME_CUDA_PLATFORM_CUH_
 
+#include <algorithm>
+
 #include "ferry/runtime/cuda/launch_shape.h"
 #include "ferry/runtime/kernels/view.h"
 
@@ -28,8 +30,11 @@ __device__ kernels::View SharedMemory() {
 }
 
 template <typename K>
-void Start(void (*function)(K), const LaunchShape& shape, const K& kernel) {
-  function<<<shape.blocks, shape.threads, shape.shared_bytes>>>(kernel);
+void Start(void (*function)(K), const LaunchShape& shape, const K& kernel,
+           const Queue& queue) {
+  function<<<std::min(shape.blocks, queue.max_blocks), shape.threads,
+             shape.shared_bytes, static_cast<cudaStream_t>(queue.stream)>>>(
+      kernel);
 }
 
 #else
@@ -41,8 +46,11 @@ using emulator::SharedMemory;
 using emulator::threadIdx;
 
 template <typename K>
-void Start(void (*function)(K), const LaunchShape& shape, const K& kernel) {
-  emulator::Launch(shape, [&] { function(kernel); });
+void Start(void (*function)(K), const LaunchShape& shape, const K& kernel,
+           const Queue& queue) {
+  emulator::Launch({std::min(shape.blocks, queue.max_blocks), shape.threads,
+                    shape.shared_bytes},
+                   [&] { function(kernel); });
 }
 
 #endif

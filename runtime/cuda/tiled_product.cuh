@@ -4,7 +4,6 @@
 #ifndef FERRY_RUNTIME_CUDA_TILED_PRODUCT_CUH_
 #define FERRY_RUNTIME_CUDA_TILED_PRODUCT_CUH_
 
-#include <algorithm>
 #include <cstdint>
 
 #include "ferry/runtime/cuda/platform.cuh"
@@ -93,15 +92,16 @@ __global__ void __launch_bounds__(kProductThreads)
   }
 }
 
-void Dispatch(const kernels::Product& p, int64_t max_blocks) {
+void Dispatch(const kernels::Product& p, const Queue& queue) {
   const int64_t tiles = p.batches * kernels::CeilDivide(p.rows, kTile) *
                         kernels::CeilDivide(p.columns, kTile);
-  const LaunchShape shape = {std::min(tiles, max_blocks), kProductThreads,
+  const LaunchShape shape = {tiles, kProductThreads,
                              2 * kTileElements * p.out.element_size};
-  if (p.out.dtype == DType::kF32) return Start(TiledProduct<float>, shape, p);
+  if (p.out.dtype == DType::kF32)
+    return Start(TiledProduct<float>, shape, p, queue);
   Start(p.out.dtype == DType::kF64 ? TiledProduct<double>
                                    : TiledProduct<uint64_t>,
-        shape, p);
+        shape, p, queue);
 }
 
 }  // namespace

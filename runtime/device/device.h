@@ -16,6 +16,8 @@ using DeviceError = std::optional<std::string>;
 
 inline constexpr char kOverrunError[] = "a kernel reached outside its buffer";
 
+class FaultLatch;
+
 // Memory and a queue of work. It is used by one thread at a time.
 class Device {
  public:
@@ -28,10 +30,18 @@ class Device {
 
   // Nothing if memory has run out.
   virtual std::optional<Bytes> Allocate(size_t size) = 0;
+  // `from` may be freed as soon as this returns.
   virtual DeviceError Upload(std::string_view from, char* to) = 0;
   // Waits for the kernels that were launched.
   virtual DeviceError Download(std::string_view from, char* to) = 0;
   virtual DeviceError Launch(const kernels::Kernel& kernel) = 0;
+
+  // Null if each kernel's faults are read at once; see ops/fault_latch.h.
+  FaultLatch* fault_latch() const { return fault_latch_; }
+  void set_fault_latch(FaultLatch* latch) { fault_latch_ = latch; }
+
+ private:
+  FaultLatch* fault_latch_ = nullptr;
 };
 
 }  // namespace ferry::runtime

@@ -5,7 +5,9 @@
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/cpu/device.h"
 #include "ferry/runtime/cuda/devices.h"
+#include "ferry/runtime/device_names.h"
 #include "ferry/runtime/interpreter/executor.h"
+#include "ferry/runtime/ops/fault_latch.h"
 
 namespace ferry::runtime {
 namespace {
@@ -39,6 +41,27 @@ class Interpreter final : public Engine {
   absl::StatusOr<std::vector<HostValue>> Run(std::span<const HostValue> inputs,
                                              const Observer& observer,
                                              RunReport& report) override {
+    if (gpu_ == nullptr) return RunOnce(inputs, observer, report);
+    const uint64_t draws = draws_;
+    {
+      FaultLatch latch(*gpu_);
+      auto outputs = RunOnce(inputs, observer, report);
+      if (!latch.IsSet()) return outputs;
+    }
+    // Waiting for each kernel shows which node failed, and on what.
+    draws_ = draws;
+    report = {};
+    const absl::Status cause = RunOnce(inputs, nullptr, report).status();
+    if (!cause.ok()) return cause;
+    return absl::InvalidArgumentError(
+        "an index was out of range or a divisor was zero, but not in a second "
+        "run; the model may depend on the order of a scatter");
+  }
+
+ private:
+  absl::StatusOr<std::vector<HostValue>> RunOnce(
+      std::span<const HostValue> inputs, const Observer& observer,
+      RunReport& report) {
     Compute c(device());
     Values arguments;
     for (const HostValue& input : inputs) {
@@ -64,7 +87,6 @@ class Interpreter final : public Engine {
     return outputs;
   }
 
- private:
   Device& device() const { return gpu_ != nullptr ? *gpu_ : *host_; }
 
   std::unique_ptr<Device> host_;
@@ -82,11 +104,11 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenInterpreter(
   std::unique_ptr<Device> host, gpu;
   if (options.device == "cuda-emulated")
     gpu = MakeEmulatedCudaDevice(options.max_memory_bytes);
-  if (options.device == "cuda") {
+  if (const std::optional<int> ordinal = GpuOrdinal(options.device)) {
     if (const DeviceError error =
-            OpenCudaDevice(options.max_memory_bytes, gpu)) {
+            OpenCudaDevice(*ordinal, options.max_memory_bytes, gpu)) {
       return absl::UnavailableError(
-          "cannot use device cuda: " + *error +
+          "cannot use device " + options.device + ": " + *error +
           "; cuda-emulated runs the same kernels without a GPU");
     }
   }

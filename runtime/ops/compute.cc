@@ -5,6 +5,7 @@
 
 #include "ferry/runtime/device/device.h"
 #include "ferry/runtime/ops/deferred.h"
+#include "ferry/runtime/ops/fault_latch.h"
 
 namespace ferry::runtime {
 namespace {
@@ -116,11 +117,12 @@ void Compute::Launch(const kernels::Kernel& kernel) {
 }
 
 Tensor Compute::NewFault() {
-  return Resident(
-      Tensor::FromHost(HostTensor::FromInts(DType::kI64, {2}, Dims{0, 0})));
+  FaultLatch* const latch = device_.fault_latch();
+  return latch != nullptr ? latch->Arm(*this) : NewFaultRecord(*this);
 }
 
 std::optional<int64_t> Compute::Raised(const Tensor& fault) {
+  if (device_.fault_latch() != nullptr) return std::nullopt;
   const Dims record = Ints(fault);
   if (record.empty() || record[0] == 0) return std::nullopt;
   return record[1];
@@ -133,6 +135,12 @@ HostTensor Compute::Fetch(const Tensor& tensor) {
     return Fetch(Materialize(*this, tensor));
   Bytes bytes = tensor.buffer->bytes;
   if (Device* const owner = tensor.buffer->device) {
+    // After a fault, a tensor may hold anything.
+    if (FaultLatch* const latch = owner->fault_latch();
+        latch != nullptr && latch->IsSet()) {
+      Fail("an earlier node failed");
+      return Fetch({});
+    }
     bytes = Bytes::Uninitialized(bytes.size());
     if (const auto error = owner->Download(tensor.buffer->bytes.view(),
                                            bytes.mutable_data())) {

@@ -66,7 +66,8 @@ class Compute {
   kernels::View View(const Tensor& tensor);
   void Launch(const kernels::Kernel& kernel);
 
-  // For a `kernels::Fault`. `Raised` gives the culprit, if there was one.
+  // For a `kernels::Fault`. `Raised` gives the culprit, if there was one and
+  // no `FaultLatch` has taken it.
   Tensor NewFault();
   std::optional<int64_t> Raised(const Tensor& fault);
 

@@ -11,6 +11,7 @@
 #include "ferry/core/base/text.h"
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/ops/builder.h"
+#include "ferry/runtime/device_names.h"
 #include "ferry/runtime/verify/cut_out.h"
 #include "ferry/runtime/verify/levels.h"
 #include "ferry/runtime/verify/locate.h"
@@ -90,8 +91,7 @@ absl::Status Judge::OpenDevices() {
                       .onnxruntime_library = options_.onnxruntime_library,
                       .openvino_library = options_.openvino_library};
     auto session = runtime::Session::Open(pairing_.file.path(), device.options);
-    if (absl::IsUnavailable(session.status()) ||
-        std::ranges::count(runtime::kDeviceNames, name) == 0) {
+    if (absl::IsUnavailable(session.status()) || !runtime::IsDeviceName(name)) {
       return session.status();
     }
     if (!session.ok()) FERRY_RETURN_IF_ERROR(CheckUndamaged(pairing_.file));

@@ -144,7 +144,7 @@ def as_output(result: Any) -> torch.Tensor:
     return torch.as_tensor(result, dtype=torch.float64 if isinstance(result, float) else None)
 
 
-def save(name: str, case: Case, folder: Path = FOLDER) -> None:
+def save(name: str, case: Case) -> None:
     torch.manual_seed(0)
     model = case.model().eval()
     runs = [(case.args(n), case.kwargs(n)) for n in case.sizes]
@@ -155,7 +155,7 @@ def save(name: str, case: Case, folder: Path = FOLDER) -> None:
         )
     if case.decomposed:
         program = program.run_decompositions()
-    save_program(program, folder / f"{name}.pt2")
+    save_program(program, FOLDER / f"{name}.pt2")
     arrays: dict[str, Any] = {}
     for run, (args, kwargs) in enumerate(runs):
         inputs = [x.clone() for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
@@ -163,8 +163,8 @@ def save(name: str, case: Case, folder: Path = FOLDER) -> None:
         outputs = [as_output(x) for x in results if not isinstance(x, str | None)]
         for kind, tensors in (("in", inputs), ("out", outputs)):
             for i, x in enumerate(tensors):
-                arrays[f"{run}.{kind}.{i}"] = x.contiguous().numpy(force=True)
-    np.savez(folder / f"{name}.npz", **arrays)
+                arrays[f"{run}.{kind}.{i}"] = x.detach().contiguous().numpy()
+    np.savez(FOLDER / f"{name}.npz", **arrays)
 
 
 def save_look_alikes() -> None:

@@ -17,7 +17,7 @@ constexpr Flag kRunFlags[] = {
     {"output", "FILE_OR_FOLDER",
      "An .npz or .safetensors file, or else a folder for output_N.pb.", 'o'},
     {"device", "D",
-     "cpu (default), cuda, cuda-emulated, onnxruntime or openvino."},
+     "cpu (default), cuda, cuda:N, cuda-emulated, onnxruntime or openvino."},
     {"threads", "N", "For cpu, onnxruntime and openvino. Default: all cores."},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},

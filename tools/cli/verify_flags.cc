@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
+#include "ferry/runtime/device_names.h"
 #include "ferry/tools/cli/describe.h"
 
 namespace ferry::cli {
@@ -18,8 +19,9 @@ namespace {
 constexpr Flag kVerifyFlags[] = {
     {.name = "device",
      .value = "D,...",
-     .help = "Verifies on cpu, cuda, cuda-emulated, onnxruntime or openvino. "
-             "Default: cpu, and an export's target runtime if it is installed.",
+     .help = "Verifies on cpu, cuda, cuda:N, cuda-emulated, onnxruntime or "
+             "openvino. Default: cpu, and an export's target runtime if it is "
+             "installed.",
      .repeats = true},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},
@@ -52,11 +54,10 @@ absl::StatusOr<std::optional<double>> ReadTolerance(const Arguments& arguments,
 std::span<const Flag> VerifyFlags() { return kVerifyFlags; }
 
 absl::Status CheckDeviceName(std::string_view name) {
-  if (std::ranges::count(runtime::kDeviceNames, name) > 0)
-    return absl::OkStatus();
+  if (runtime::IsDeviceName(name)) return absl::OkStatus();
   return UsageError(absl::StrCat("--device must be one of ",
-                                 absl::StrJoin(runtime::kDeviceNames, ", "),
-                                 ", not '", name, "'"));
+                                 runtime::DeviceChoices(), ", not '", name,
+                                 "'"));
 }
 
 absl::StatusOr<VerifyOptions> ReadVerifyFlags(const Arguments& arguments) {

@@ -29,7 +29,7 @@ _onnx_verify_test = rule(
     implementation = _verify_impl,
     test = True,
     attrs = {
-        "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime", "openvino"]),
+        "device": attr.string(values = ["cpu", "cuda", "cuda-emulated", "onnxruntime", "openvino"] + ["cuda:%d" % n for n in range(16)]),
         "export": attr.label(mandatory = True, providers = [ExportInfo]),
         "onnxruntime": attr.label(allow_single_file = True),
         "openvino": attr.label(allow_single_file = True),
@@ -43,7 +43,7 @@ def onnx_verify_test(name, export, device = "cpu", **kwargs):
     Args:
       name: The test's name.
       export: An onnx_export or onnx_export_checkpoint target.
-      device: cpu, cuda, cuda-emulated, onnxruntime or openvino.
+      device: cpu, cuda, cuda:0 to cuda:15, cuda-emulated, onnxruntime or openvino.
       **kwargs: `strict`, and the attributes of every test. `args` go to `ferry verify`.
     """
     if device == "onnxruntime":

@@ -36,6 +36,7 @@ ferry_binary(
     linkopts = ["-ldl"],
     deps = [
         ":support",
+        "//runtime:session",
         "//runtime/cpu",
         "//runtime/cuda",
         "//runtime/ops",

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The entry point of the bundle that gpu_bundle.sh makes.
 #   run [test | benchmark [MODEL.onnx]...]    (default: both)
-# FERRY_DEVICE=cuda-emulated tries the tests on a machine without a GPU.
+# FERRY_DEVICE=cuda:N picks a GPU, and cuda-emulated tries the tests without one.
 set -euo pipefail
 
 bundle=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)

@@ -1,15 +1,17 @@
 // Times the f32 matrix product of a device, and on a GPU that of cuBLAS too.
-//   product [cuda|cuda-emulated|cpu] [SIZE]...
+//   product [cuda|cuda:N|cuda-emulated|cpu] [SIZE]...
 #include <dlfcn.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ferry/runtime/cpu/device.h"
 #include "ferry/runtime/cuda/devices.h"
+#include "ferry/runtime/device_names.h"
 #include "ferry/runtime/ops/algebra.h"
 #include "ferry/runtime/ops/movement.h"
 #include "ferry/tools/runtime_benchmark/timing.h"
@@ -22,7 +24,8 @@ using runtime::Tensor;
 
 constexpr int kRounds = 7, kProductsPerRound = 4;
 
-// The host's cuBLAS, which is far too large to travel with the benchmark.
+// The host's cuBLAS, which is far too large to travel with the benchmark. It
+// works on the default stream, which CUDA keeps in order with the device's.
 class Cublas {
  public:
   bool Load() {
@@ -91,15 +94,16 @@ runtime::DeviceError Run(const std::string& name, const Dims& sizes) {
     if (auto error = runtime::OpenCpuDevice(0, 0, device)) return error;
   }
   if (name == "cuda-emulated") device = runtime::MakeEmulatedCudaDevice(0);
-  if (name == "cuda") {
-    if (auto error = runtime::OpenCudaDevice(0, device)) return error;
+  const std::optional<int> ordinal = runtime::GpuOrdinal(name);
+  if (ordinal) {
+    if (auto error = runtime::OpenCudaDevice(*ordinal, 0, device)) return error;
   }
   if (device == nullptr)
-    return "usage: product [cuda|cuda-emulated|cpu] [SIZE]...";
+    return "usage: product [cuda|cuda:N|cuda-emulated|cpu] [SIZE]...";
   std::printf("Square f32 products on %s\n", device->description().c_str());
   Cublas cublas;
-  const bool has_cublas = name == "cuda" && cublas.Load();
-  if (name == "cuda" && !has_cublas)
+  const bool has_cublas = ordinal && cublas.Load();
+  if (ordinal && !has_cublas)
     std::printf(
         "  cuBLAS cannot be loaded; put its folder in LD_LIBRARY_PATH to "
         "compare\n");
