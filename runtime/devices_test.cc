@@ -78,6 +78,19 @@ TEST(Devices, TreatExtremeFloatsAsDoublesDo) {
   }
 }
 
+// A cast to an integer, or a comparison with 1, shows the last bit.
+TEST(Devices, SaturateSigmoidToExactlyOne) {
+  const auto filled = [](double value) {
+    return HostTensor::FromDoubles(DType::kF32, {18}, std::vector(18, value));
+  };
+  OnEachDevice([&](const SessionOptions& options) {
+    const auto outputs =
+        RunModel("(float[18] x) => (float[18] y) { y = Sigmoid(x) }",
+                 {filled(40)}, options);
+    EXPECT_THAT(outputs.value()[0].ToDoubles(), testing::Each(1));
+  });
+}
+
 // Most activations of a trained model may lie there, as Whisper's do.
 TEST(Devices, KeepTheDigitsOfGeluFarBelowZero) {
   const auto filled = [](double value) {

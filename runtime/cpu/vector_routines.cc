@@ -72,7 +72,8 @@ bool Unary(const kernels::UnaryFunction& function, const float* in, float* out,
       y = x.rint();
       break;
     case kSigmoid:
-      y = (1 + (-x).exp()).inverse();
+      // inverse() refines an estimate, which on AMD leaves 1 / 1 below 1.
+      y = 1 / (1 + (-x).exp());
       break;
     case kTanh:
       y = x.tanh();

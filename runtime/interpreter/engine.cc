@@ -51,7 +51,7 @@ class Interpreter final : public Engine {
     // Waiting for each kernel shows which node failed, and on what.
     draws_ = draws;
     report = {};
-    const absl::Status cause = RunOnce(inputs, nullptr, report).status();
+    absl::Status cause = RunOnce(inputs, nullptr, report).status();
     if (!cause.ok()) return cause;
     return absl::InvalidArgumentError(
         "an index was out of range or a divisor was zero, but not in a second "
