@@ -13,6 +13,13 @@ from pathlib import Path
 
 # What Bazel defines for single targets.
 STRING_DEFINES = re.compile(r"\bFERRY_[A-Z0-9_]+(?==')")
+# Most files reach these, so parsing them once saves a third of the time. A longer list loses
+# that again, since clang-tidy loads all of it for each file.
+COMMON_HEADERS = """
+    algorithm array cmath filesystem functional map memory optional ranges set span string variant
+    vector absl/container/flat_hash_map.h absl/container/flat_hash_set.h absl/status/statusor.h
+    absl/strings/str_cat.h absl/strings/str_join.h
+"""
 
 
 @functools.cache
@@ -52,6 +59,14 @@ def flags_for(file: Path, libraries: Path) -> list[str]:
     ]
 
 
+def precompile(header: Path, libraries: Path) -> Path:
+    header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
+    compiled = header.with_suffix(".pch")
+    command = ["clang-22", "-xc++-header", "-fpch-instantiate-templates", str(header)]
+    subprocess.run([*command, "-o", compiled, *flags_for(header, libraries)], check=True)
+    return compiled
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--libraries", type=Path, required=True)
@@ -62,14 +77,14 @@ def main() -> int:
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     settings = version + Path(".clang-tidy").read_text()
 
-    def passes(file: Path, include: str) -> bool:
+    def passes(file: Path, include: str, common: Path) -> bool:
         flags = flags_for(file, options.libraries)
         stamp = options.cache / digest(file, settings + " ".join(flags))
         if stamp.exists():
             return True
         command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file)]
         result = subprocess.run(
-            [*command, "--", f"-I{include}", f"-I{include}/api", *flags],
+            [*command, "--", f"-I{include}", f"-I{include}/api", "-include-pch", common, *flags],
             capture_output=True,
             text=True,
         )
@@ -84,8 +99,9 @@ def main() -> int:
         # Users include api/ferry.h as ferry/ferry.h.
         Path(include, "api").mkdir()
         Path(include, "api/ferry").symlink_to(Path.cwd() / "api")
+        common = precompile(Path(include, "common.h"), options.libraries)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            results = list(pool.map(lambda file: passes(file, include), options.files))
+            results = list(pool.map(lambda file: passes(file, include, common), options.files))
     return 0 if all(results) else 1
 
 
