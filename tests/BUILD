@@ -67,6 +67,7 @@ ferry_test(
     deps = [
         "//core/io",
         "//runtime/testing:openvino",
+        "//runtime/testing:processor",
         "//tests/support:checkpoints",
         "//tests/support:subjects",
         "//third_party:abseil",

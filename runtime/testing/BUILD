@@ -23,6 +23,13 @@ ferry_library(
 )
 
 ferry_library(
+    name = "processor",
+    testonly = True,
+    hdrs = ["processor.h"],
+    visibility = ["//layers:runtime_users"],
+)
+
+ferry_library(
     name = "testing",
     testonly = True,
     srcs = [

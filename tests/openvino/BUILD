@@ -15,6 +15,7 @@ ferry_test(
         "//core/ir:text",
         "//runtime/testing",
         "//runtime/testing:openvino",
+        "//runtime/testing:processor",
         "//runtime/verify",
         "//tests/operators:samples",
         "//third_party:abseil",

@@ -19,6 +19,7 @@
 #include "ferry/core/ir/declared_sizes.h"
 #include "ferry/core/ir/parser.h"
 #include "ferry/runtime/testing/openvino.h"
+#include "ferry/runtime/testing/processor.h"
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tests/operators/samples.h"
@@ -320,6 +321,10 @@ TEST_P(OpenVinoRow, IsNeededAndIsEnough) {
   const absl::StatusOr<Remedy> remedy = TryWitness(*witness, /*with_row=*/true);
   ASSERT_TRUE(remedy.ok()) << remedy.status();
   EXPECT_EQ(*remedy, witness->remedy);
+  if (witness->row == "rounded-activations" && runtime::IsX86WithoutVnni()) {
+    EXPECT_TRUE(TryWitness(*witness, /*with_row=*/false).ok());
+    return;
+  }
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   // Some defects are only in the code for AVX2. This process has already chosen
   // its instructions, so the limit holds for the new one alone.

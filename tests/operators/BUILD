@@ -55,6 +55,7 @@ ferry_test(
         "//core/ir:text",
         "//core/ops",
         "//runtime/testing:onnxruntime",
+        "//runtime/testing:processor",
         "//runtime/verify",
         "//third_party:abseil",
         "//third_party:onnx",

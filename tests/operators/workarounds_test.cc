@@ -17,6 +17,7 @@
 #include "ferry/core/ir/parser.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/testing/onnxruntime.h"
+#include "ferry/runtime/testing/processor.h"
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/shapes/parse.h"
 #include "ferry/tests/operators/samples.h"
@@ -49,15 +50,6 @@ std::string Scattered(int count, int levels) {
 std::string Codes(int rows, int columns, int levels = 255) {
   return absl::StrCat("%q = constant(i8[", rows, ",", columns, "]{",
                       Scattered(rows * columns, levels), "}) ");
-}
-
-bool ProcessorSaturates() {
-#if defined(__x86_64__)
-  return !__builtin_cpu_supports("avx512vnni") &&
-         !__builtin_cpu_supports("avxvnni");
-#else
-  return false;
-#endif
 }
 
 std::vector<Witness> Witnesses() {
@@ -135,8 +127,9 @@ std::vector<Witness> Witnesses() {
        "%w = quantized_decomposed::dequantize_per_channel(%q, %s, None, 0, "
        "-127, 127, i8) %t = aten::t(%w) %y = aten::add(%x, %t)",
        "f32[2,2]{1,2,3,4}"},
+      // A weight of one row would be reshaped, and then not fused.
       {"saturating-layers", "%x: f32[1,1,2]",
-       "%q = constant(i8[1,2]{127,126}) %w = "
+       "%q = constant(i8[2,2]{127,126,125,124}) %w = "
        "quantized_decomposed::dequantize_per_tensor(%q, 0.5, 0, -128, 127, i8) "
        "%a = aten::fake_quantize_per_tensor_affine(%x, 1.0, 0, 0, 255) %y = "
        "aten::linear(%a, %w)",
@@ -304,7 +297,7 @@ TEST_P(Row, IsNeededInJustTheVersionsThatItNamesAndIsEnough) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const bool seen =
       absl::StrContains(row.seen_in, OnnxRuntimeVersion()) &&
-      (!row.name.starts_with("saturating-") || ProcessorSaturates());
+      (!row.name.starts_with("saturating-") || runtime::IsX86WithoutVnni());
   const auto as_recorded = [&](int status) { return (status != 0) == seen; };
   EXPECT_EXIT(std::_Exit(KeepsThePromise(*witness, /*with_row=*/false) ? 0 : 1),
               as_recorded, "");

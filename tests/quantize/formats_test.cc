@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ferry/runtime/testing/openvino.h"
+#include "ferry/runtime/testing/processor.h"
 #include "ferry/tests/support/subjects.h"
 
 namespace ferry::test {
@@ -26,10 +27,17 @@ TEST_P(EachTarget, GivesASmallFileThatVerifiesNowAndLater) {
        {Perceptron, TiedTable, +[] { return ResidualBlock(); }}) {
     const Subject subject = make();
     ExportOptions options = Strictly(precision, target);
+    runtime::SessionOptions deployed = runtime::PinnedOnnxRuntime();
     if (options.target == "openvino") {
+      deployed = runtime::PinnedOpenVino();
       options.verification.devices = {"cpu", "openvino"};
-      options.verification.openvino_library =
-          runtime::PinnedOpenVino().openvino_library;
+      options.verification.openvino_library = deployed.openvino_library;
+    }
+    // There ONNX Runtime saturates the products of TensorRT's 8-bit grids.
+    if (options.target == "tensorrt" && !is_int4 && calibrated &&
+        runtime::IsX86WithoutVnni()) {
+      deployed = {.device = "cpu"};
+      options.verification.devices = {"cpu"};
     }
     if (calibrated) options.calibration = subject.Samples(64);
     const std::string path = NewPath(), plain = NewPath();
@@ -38,7 +46,7 @@ TEST_P(EachTarget, GivesASmallFileThatVerifiesNowAndLater) {
     ASSERT_OK(exported);
     EXPECT_LT(file_size(path), 0.7 * file_size(plain));
 
-    const double error = subject.ErrorOf(path);
+    const double error = subject.ErrorOf(path, deployed);
     EXPECT_LT(error, is_int4 ? 0.2 : 0.04);
     EXPECT_NEAR(*exported->quantization()->error, error, 0.4 * error);
     EXPECT_OK(Verify(

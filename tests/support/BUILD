@@ -45,5 +45,8 @@ ferry_library(
     testonly = True,
     hdrs = ["subjects.h"],
     visibility = ["//tests:__subpackages__"],
-    deps = [":support"],
+    deps = [
+        ":support",
+        "//runtime/testing:onnxruntime",
+    ],
 )

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "ferry/runtime/testing/onnxruntime.h"
 #include "ferry/tests/support/support.h"
 
 namespace ferry::test {
@@ -27,10 +28,14 @@ struct Subject {
     return {.tensors = {{"x", draw(count).data()}}};
   }
 
-  // The relative L2 error of a file in ONNX Runtime, on new inputs.
-  double ErrorOf(const std::string& path) const {
+  // The relative L2 error of a file, on new inputs.
+  double ErrorOf(const std::string& path,
+                 const runtime::SessionOptions& options =
+                     runtime::PinnedOnnxRuntime()) const {
     const Tensor x = draw(32);
-    const auto outputs = RunInOnnxRuntime(path, {x.data()});
+    const auto session = runtime::Session::Open(path, options);
+    const auto outputs =
+        session.ok() ? (*session)->Run({{x.data()}}) : session.status();
     EXPECT_EQ(test::ErrorOf(outputs), "OK");
     if (!outputs.ok()) return INFINITY;
     const std::vector<double> want = Elements(run(x)),

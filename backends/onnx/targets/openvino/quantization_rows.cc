@@ -119,8 +119,8 @@ Rows QuantizationRows() {
        .reads = Reads::kElementTypes},
       {.name = "rounded-activations",
        .reason =
-           "A product with a transposed quantized weight rounds its other "
-           "operand to 8 bits",
+           "With VNNI, a product with a transposed quantized weight rounds its "
+           "other operand to 8 bits",
        .seen_in = kIn2026,
        .pattern = Op({kGemm, kMatMul},
                      {"x", MaybeTransposed(DequantizedWeight()), bias}),
