@@ -20,9 +20,15 @@ fi
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 bundle=$staging/ferry-gpu
-ferry_bundle "$bundle" bazel-bin/runtime/runtime_test bazel-bin/tools/runtime_benchmark/{models,product}
+runfiles=bazel-bin/runtime/runtime_test.runfiles
+# The tests of fused and quantized operators take their expected values from ONNX Runtime.
+onnxruntime=$runfiles/ferry_onnxruntime/libonnxruntime.so
+ferry_bundle "$bundle" bazel-bin/runtime/runtime_test bazel-bin/tools/runtime_benchmark/{models,product} \
+  "$onnxruntime"
+onnxruntime=$(realpath "$onnxruntime")
+ferry_copy_licences "${onnxruntime%/lib/*}" "lib/${onnxruntime##*/lib/}" "$bundle/licenses"
 install "$here/gpu_bundle_run.sh" "$bundle/run"
-cp -RL bazel-bin/runtime/runtime_test.runfiles/ferry_node_tests/node "$bundle/node_tests"
+cp -RL "$runfiles/ferry_node_tests/node" "$bundle/node_tests"
 
 tar -czf "$archive" -C "$staging" ferry-gpu
 echo "Wrote $archive ($(du -h "$archive" | cut -f1)). Unpack it on the GPU host and start ferry-gpu/run."

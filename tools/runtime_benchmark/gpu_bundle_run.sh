@@ -12,7 +12,7 @@ if [[ ! $what =~ ^(test|benchmark|both)$ ]]; then
   exit 2
 fi
 TEST_TMPDIR=$(mktemp -d)
-export TEST_TMPDIR
+export TEST_TMPDIR FERRY_ONNXRUNTIME=$bundle/bin/libonnxruntime.so
 trap 'rm -rf "$TEST_TMPDIR"' EXIT
 
 # One clear error if there is no GPU, instead of one from each test.
