@@ -1,10 +1,14 @@
 # Makes built programs run anywhere that has a C library as new as this machine's.
 # Source this file from Bash, after third_party/packages.sh and tools/setup/prefix.sh.
 
-# ferry_copy_licences PREFIX FILE FOLDER copies the licence files of the package
-# that PREFIX/FILE came from.
+# ferry_copy_licences FILE FOLDER copies the licence files of the package that FILE
+# came from, if any.
 ferry_copy_licences() {
-  local prefix=$1 file=$2 folder=$3 record package
+  local file folder=$2 prefix record package
+  file=$(realpath "$1")
+  prefix=$file
+  until [[ -z $prefix || -d $prefix/conda-meta ]]; do prefix=${prefix%/*}; done
+  file=${file#"$prefix"/}
   for record in "$prefix"/conda-meta/*.json; do
     if ! grep -qsF "\"$file\"" "$record"; then continue; fi
     package=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")
@@ -27,10 +31,11 @@ ferry_bundle() {
   # These libraries are only headers, and so are inside the programs.
   libraries=$(ferry_prefix libraries "${FERRY_LIBRARY_PACKAGES[@]}")
   for header in CLI/CLI.hpp eigen3/Eigen/Core nlohmann/json.hpp; do
-    ferry_copy_licences "$libraries" "include/$header" "$bundle/licenses"
+    ferry_copy_licences "$libraries/include/$header" "$bundle/licenses"
   done
   for program in "$@"; do
     install -s "$program" "$bundle/bin/"
+    ferry_copy_licences "$program" "$bundle/licenses"
     # DT_RPATH, unlike DT_RUNPATH, also wins over the user's LD_LIBRARY_PATH.
     # shellcheck disable=SC2016
     "$tools/bin/patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$bundle/bin/${program##*/}"
@@ -40,7 +45,7 @@ ferry_bundle() {
       library=$(realpath "$library")
       if [[ $library =~ ^/(usr/)?lib || -e $bundle/lib/$name ]]; then continue; fi
       install -s "$library" "$bundle/lib/$name"
-      ferry_copy_licences "${library%/lib/*}" "lib/${library##*/}" "$bundle/licenses"
+      ferry_copy_licences "$library" "$bundle/licenses"
     done < <(sed -n 's/^\t\(.*\) => \(.*\) (0x.*/\1 \2/p' <<<"$loaded")
   done
 }

@@ -22,11 +22,8 @@ trap 'rm -rf "$staging"' EXIT
 bundle=$staging/ferry-gpu
 runfiles=bazel-bin/runtime/runtime_test.runfiles
 # The tests of fused and quantized operators take their expected values from ONNX Runtime.
-onnxruntime=$runfiles/ferry_onnxruntime/libonnxruntime.so
 ferry_bundle "$bundle" bazel-bin/runtime/runtime_test bazel-bin/tools/runtime_benchmark/{models,product} \
-  "$onnxruntime"
-onnxruntime=$(realpath "$onnxruntime")
-ferry_copy_licences "${onnxruntime%/lib/*}" "lib/${onnxruntime##*/lib/}" "$bundle/licenses"
+  "$runfiles/ferry_onnxruntime/libonnxruntime.so"
 install "$here/gpu_bundle_run.sh" "$bundle/run"
 cp -RL "$runfiles/ferry_node_tests/node" "$bundle/node_tests"
 
