@@ -34,6 +34,9 @@ struct SessionOptions {
   // The path of libopenvino_c. If empty: $FERRY_OPENVINO, and then the dynamic
   // loader's search path.
   std::string openvino_library;
+  // How much `cpu` may spend on copies of weights in the order in which its
+  // products read them. By default, a quarter of the machine's memory.
+  std::optional<int64_t> max_packed_bytes;
 };
 
 // Whether the device is another project's runtime, and not one of Ferry's.
@@ -85,6 +88,18 @@ struct RunReport {
 struct RunOptions {
   Observer observer;            // An error on an external device.
   RunReport* report = nullptr;  // Overwritten, also by a run that fails.
+  // Lets `cpu` fuse nodes of the main graph despite the observer. That is then
+  // shown a fused product without its output, and not the Add nodes and the
+  // activation that were computed with it.
+  bool fuse_when_observed = false;
+};
+
+// What the nodes of one kind take in one run.
+struct OperatorTime {
+  // As the device calls it. On `cpu`, fused nodes read "Conv+Add+Relu".
+  std::string op_type;
+  double nodes = 0;  // A node in a loop counts once for each trip.
+  double seconds = 0;
 };
 
 }  // namespace ferry::runtime

@@ -85,6 +85,7 @@ TEST(Quantized, MatMulNBitsAgreesWithOnnxRuntime) {
     for (const char* zeros : {"", "uint8"}) {
       ExpectAsOnnxRuntime(NBitsCase{1, 96, 21, bits, 32, zeros}.Graph());
       ExpectAsOnnxRuntime(NBitsCase{7, 301, 150, bits, 16, zeros}.Graph());
+      ExpectAsOnnxRuntime(NBitsCase{2, 528, 70, bits, 64, zeros}.Graph());
       ExpectAsOnnxRuntime(NBitsCase{3, 640, 5, bits, 256, zeros}.Graph());
     }
   }

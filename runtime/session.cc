@@ -87,11 +87,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(
 
 std::string Session::device() const { return engine_->description(); }
 
-absl::StatusOr<std::vector<HostValue>> Session::RunValues(
-    std::span<const HostValue> inputs, const RunOptions& options) {
-  RunReport unwanted;
-  RunReport& report = options.report != nullptr ? *options.report : unwanted;
-  report = {};
+absl::Status Session::CheckInputs(std::span<const HostValue> inputs) const {
   if (inputs.size() != inputs_.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("the model takes ", Counted(inputs_.size(), "input"),
@@ -100,8 +96,34 @@ absl::StatusOr<std::vector<HostValue>> Session::RunValues(
   for (size_t i = 0; i < inputs.size(); ++i) {
     FERRY_RETURN_IF_ERROR(CheckInput(inputs_[i], inputs[i]));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<HostValue>> Session::RunValues(
+    std::span<const HostValue> inputs, const RunOptions& options) {
+  RunReport unwanted;
+  RunReport& report = options.report != nullptr ? *options.report : unwanted;
+  report = {};
+  FERRY_RETURN_IF_ERROR(CheckInputs(inputs));
   const std::lock_guard lock(running_);
-  return engine_->Run(inputs, options.observer, report);
+  return engine_->Run(inputs, options, report);
+}
+
+absl::StatusOr<std::vector<OperatorTime>> Session::Profile(
+    std::span<const HostValue> inputs, int runs) {
+  if (runs < 1) return absl::InvalidArgumentError("a profile needs a run");
+  FERRY_RETURN_IF_ERROR(CheckInputs(inputs));
+  const std::lock_guard lock(running_);
+  FERRY_ASSIGN_OR_RETURN(const OperatorTotals totals,
+                         engine_->Profile(inputs, runs));
+  std::vector<OperatorTime> profile;
+  profile.reserve(totals.by_type.size());
+  for (const auto& [op_type, total] : totals.by_type) {
+    profile.push_back(
+        {op_type, total.nodes / totals.runs, total.seconds / totals.runs});
+  }
+  std::ranges::stable_sort(profile, std::greater(), &OperatorTime::seconds);
+  return profile;
 }
 
 absl::StatusOr<std::vector<HostTensor>> Session::Run(

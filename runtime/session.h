@@ -40,8 +40,15 @@ class Session {
   absl::StatusOr<std::vector<HostValue>> RunValues(
       std::span<const HostValue> inputs, const RunOptions& options = {});
 
+  // The time of each kind of operator, the longest first, as a mean of `runs`
+  // runs. Measuring slows the runs, most of all on a GPU.
+  absl::StatusOr<std::vector<OperatorTime>> Profile(
+      std::span<const HostValue> inputs, int runs);
+
  private:
   Session();
+
+  absl::Status CheckInputs(std::span<const HostValue> inputs) const;
 
   std::vector<ValueInfo> inputs_;
   std::vector<ValueInfo> outputs_;

@@ -26,3 +26,12 @@ ferry_library(
         "//third_party:abseil",
     ],
 )
+
+ferry_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    implementation_deps = ["//third_party:eigen"],
+    linkopts = ["-pthread"],
+    visibility = ["//layers:base_users"],
+)

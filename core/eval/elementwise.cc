@@ -5,7 +5,9 @@
 #include <numbers>
 
 #include "ferry/core/eval/float8.h"
+#include "ferry/core/eval/float_routines.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/pieces.h"
 #include "ferry/core/ir/type.h"
 
 namespace ferry::eval {
@@ -29,10 +31,8 @@ class Aligned {
     return call_.tensor(i).Expand(call_.shape).Permute(order_);
   }
   // The one element of a 0-d operand stands for all.
-  template <typename Number>
-  std::vector<Number> Compact(size_t i) const {
-    return Elements<Number>(call_.tensor(i).numel() == 1 ? call_.tensor(i)
-                                                         : operand(i));
+  HostTensor Compact(size_t i) const {
+    return call_.tensor(i).numel() == 1 ? call_.tensor(i) : operand(i).Dense();
   }
   HostTensor Restore(const HostTensor& result) const {
     return result.Reshape(operand(0).shape())
@@ -44,22 +44,52 @@ class Aligned {
   Dims order_;
 };
 
+// For floats; see `ChangePieces`.
+Arg MapPieces(const Invocation& call, const Aligned& aligned,
+              absl::FunctionRef<void(int64_t, std::span<double>)> change) {
+  return aligned.Restore(ChangePieces(call, aligned.operand(0), 1, change));
+}
+
 template <typename Number, typename Function>
 Arg Map(const Invocation& call, const Function& function) {
   const Aligned aligned(call);
-  std::vector<Number> x = Elements<Number>(aligned.operand(0));
-  for (Number& value : x) value = function(value);
-  return aligned.Restore(call.Result(x));
+  const auto change = [&](int64_t /*first*/, std::span<Number> values) {
+    for (Number& value : values) value = function(value);
+  };
+  if constexpr (std::is_same_v<Number, double>) {
+    return MapPieces(call, aligned, change);
+  } else {
+    std::vector<Number> x = Elements<Number>(aligned.operand(0));
+    change(0, x);
+    return aligned.Restore(call.Result(x));
+  }
 }
 
 template <typename Number, typename Function>
 Arg Zip(const Invocation& call, const Function& function) {
   const Aligned aligned(call);
-  std::vector<Number> a = Elements<Number>(aligned.operand(0));
-  const std::vector<Number> b = aligned.Compact<Number>(1);
-  const size_t step = b.size() == 1 ? 0 : 1;
-  for (size_t i = 0; i < a.size(); ++i) a[i] = function(a[i], b[i * step]);
-  return aligned.Restore(call.Result(a));
+  const HostTensor other = aligned.Compact(1);
+  const size_t step = other.numel() == 1 ? 0 : 1;
+  const auto change = [&](std::span<Number> a, std::span<const Number> b) {
+    for (size_t i = 0; i < a.size(); ++i) a[i] = function(a[i], b[i * step]);
+  };
+  if constexpr (std::is_same_v<Number, double>) {
+    return MapPieces(call, aligned, [&](int64_t first, std::span<double> a) {
+      std::vector<double> b(step == 0 ? 1 : a.size());
+      ReadPiece(other, first * step, b);
+      change(a, b);
+    });
+  } else {
+    std::vector<Number> a = Elements<Number>(aligned.operand(0));
+    change(a, Elements<Number>(other));
+    return aligned.Restore(call.Result(a));
+  }
+}
+
+Arg Vectorized(const Invocation& call, void (*routine)(double*, int64_t)) {
+  return MapPieces(call, Aligned(call), [&](int64_t, std::span<double> values) {
+    routine(values.data(), std::ssize(values));
+  });
 }
 
 template <double (*kFunction)(double)>
@@ -82,6 +112,24 @@ Arg Binary(const Invocation& call) {
 template <auto kFunction>
 Arg Bits(const Invocation& call) {
   return Zip<int64_t>(call, kFunction);
+}
+
+// Two floats have the same sum as if they were added as doubles.
+Arg Add(const Invocation& call) {
+  const auto is_plain = [&](size_t i) {
+    return call.tensor(i).dtype() == DType::kF32 &&
+           call.tensor(i).shape() == call.shape;
+  };
+  if (call.dtype != DType::kF32 || call.before_rounding || !is_plain(0) ||
+      !is_plain(1))
+    return Binary<[](auto a, auto b) { return Plus(a, b); }>(call);
+  const Aligned aligned(call);
+  const HostTensor sum = aligned.operand(0).Copy(),
+                   other = DenseAndAligned(aligned.operand(1));
+  Floats().add(reinterpret_cast<float*>(sum.bytes().mutable_data()),
+               reinterpret_cast<const float*>(other.bytes().data()),
+               sum.numel());
+  return aligned.Restore(sum);
 }
 
 // Calls `finish(quotient, remainder, divisor)` on a division towards zero.
@@ -132,7 +180,6 @@ double HardSwish(double x) { return x * HardSigmoid(x); }
 double Softplus(double x) {
   return Larger(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
 }
-double Gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 double GeluByTanh(double x) {
   const double inner =
       std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
@@ -200,7 +247,8 @@ constexpr Kernel kElementwiseKernels[] = {
     {"ferry::softplus", Real<Softplus>},
     {"ferry::gelu",
      [](const Invocation& c) {
-       return c.flag("by_tanh") ? Real<GeluByTanh>(c) : Real<Gelu>(c);
+       return c.flag("by_tanh") ? Real<GeluByTanh>(c)
+                                : Vectorized(c, Floats().gelu);
      }},
     {"ferry::elu",
      [](const Invocation& c) {
@@ -219,7 +267,12 @@ constexpr Kernel kElementwiseKernels[] = {
        return std::signbit(x) ? Times(x, T{-1}) : x;
      }>},
     {"aten::neg", Unary<[]<typename T>(T x) { return Times(x, T{-1}); }>},
-    {"aten::relu", Unary<[]<typename T>(T x) { return Larger(x, T{0}); }>},
+    {"aten::relu",
+     [](const Invocation& c) {
+       if (IsFloat(c.dtype)) return Vectorized(c, Floats().relu);
+       return Map<int64_t>(c,
+                           [](int64_t x) { return std::max<int64_t>(x, 0); });
+     }},
     {"aten::sign", Unary<[](auto x) { return (x > 0) - (x < 0); }>},
     {"ferry::isinf", Unary<[](auto x) { return std::isinf(x); }>},
     {"ferry::isnan", Unary<[](auto x) { return std::isnan(x); }>},
@@ -230,7 +283,7 @@ constexpr Kernel kElementwiseKernels[] = {
     {"aten::maximum", Binary<[](auto a, auto b) { return Larger(a, b); }>},
     {"aten::minimum", Binary<[](auto a, auto b) { return Smaller(a, b); }>},
     {"aten::mul", Binary<[](auto a, auto b) { return Times(a, b); }>},
-    {"ferry::add", Binary<[](auto a, auto b) { return Plus(a, b); }>},
+    {"ferry::add", Add},
     {"ferry::sub",
      Binary<[]<typename T>(T a, T b) { return Plus(a, Times(b, T{-1})); }>},
     {"ferry::prelu",

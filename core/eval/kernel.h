@@ -74,6 +74,7 @@ struct Invocation {
   uint64_t seed = 0;
   // These make other choices that PyTorch is free to make: how a float result
   // is rounded, and which of the updates of a scatter comes first.
+  // `ChangePieces` calls the former on each piece, from several threads.
   std::function<void(std::span<double>)> before_rounding;
   uint64_t first_update = 0;
   mutable bool undefined = false;  // As in `Effects`.
@@ -128,11 +129,15 @@ inline double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 // NaN wins.
 template <typename Number>
 Number Larger(Number a, Number b) {
-  return a != a || a > b ? a : b;  // NOLINT(misc-redundant-expression)
+  if (std::isnan(a)) [[unlikely]]
+    return a;
+  return a > b ? a : b;
 }
 template <typename Number>
 Number Smaller(Number a, Number b) {
-  return a != a || a < b ? a : b;  // NOLINT(misc-redundant-expression)
+  if (std::isnan(a)) [[unlikely]]
+    return a;
+  return a < b ? a : b;
 }
 
 inline int64_t Count(const Dims& shape) { return *CountElements(shape); }

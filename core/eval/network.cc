@@ -1,9 +1,14 @@
 // Matrix products, convolutions, pooling and normalizations.
 
 #include <cmath>
+#include <optional>
+#include <utility>
 
+#include "ferry/core/eval/float_routines.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/pieces.h"
 #include "ferry/core/eval/product.h"
+#include "ferry/core/tensor/unaligned.h"
 
 namespace ferry::eval {
 namespace {
@@ -21,15 +26,51 @@ HostTensor At(HostTensor x, const Dims& index) {
 // Adds one number for each index of axis 1, and rounds to the result's type.
 Arg WithBias(const Invocation& call, const HostTensor& x, const Arg& bias) {
   if (bias.is_none() || x.numel() == 0) return x.Cast(call.dtype);
-  std::vector<double> values = x.ToDoubles();
   const std::vector<double> shifts = bias.tensor()->ToDoubles();
-  const int64_t run = Count(Tail(call.shape, 2));
-  for (double* next = values.data(); next != values.data() + values.size();) {
-    for (const double shift : shifts) {
-      for (int64_t i = 0; i < run; ++i) *next++ += shift;
-    }
+  const int64_t run = Count(Tail(call.shape, 2)), channels = std::ssize(shifts);
+  return ChangePieces(
+      call, x, run, [&](int64_t first, std::span<double> values) {
+        int64_t channel = first / run % channels;
+        for (auto next = values.begin(); next != values.end();) {
+          for (int64_t i = 0; i < run; ++i) *next++ += shifts[channel];
+          if (++channel == channels) channel = 0;
+        }
+      });
+}
+
+Arg Linear(const Invocation& call) {
+  const HostTensor product =
+      Multiply(call.tensor(), call.tensor("weight").Permute({1, 0}));
+  if (!call.has("bias") || call.dtype != DType::kF32 ||
+      call.tensor("bias").dtype() != DType::kF32 || call.before_rounding)
+    return WithBias(call, product, call.arg("bias"));
+  // Two floats have the same sum as if they were added as doubles.
+  const HostTensor bias = DenseAndAligned(call.tensor("bias"));
+  auto* const sums = reinterpret_cast<float*>(product.bytes().mutable_data());
+  for (int64_t at = 0; at < product.numel(); at += bias.numel()) {
+    Floats().add(sums + at, reinterpret_cast<const float*>(bias.bytes().data()),
+                 bias.numel());
   }
-  return call.Result(values);
+  return product;
+}
+
+// Calls `visit(index)` for each index of a batch, from several threads. Each
+// takes about `cost` instructions.
+void ForEachInBatch(const Dims& batch, double cost,
+                    absl::FunctionRef<void(const Dims&)> visit) {
+  const auto visit_range = [&](int64_t begin, int64_t end) {
+    Dims index(batch.size());
+    for (int64_t flat = begin; flat < end; ++flat) {
+      int64_t rest = flat;
+      for (size_t axis = batch.size(); axis-- > 0; rest /= batch[axis])
+        index[axis] = rest % batch[axis];
+      visit(index);
+    }
+  };
+  // Even an empty product takes a while to set up.
+  Threads().ForRanges(Count(batch),
+                      static_cast<int64_t>(std::clamp(cost, 1e3, 1e9)),
+                      visit_range);
 }
 
 // The type in which `Multiply` answers.
@@ -51,20 +92,30 @@ Arg MatrixProduct(const Invocation& call) {
     return x.Expand(shape);
   };
   const HostTensor result = NewProduct(call);
-  ForEachIndex(batch, [&](const Dims& i) {
+  const double cost =
+      0.1 * a.shape().end()[-2] * a.shape().back() * b.shape().back();
+  ForEachInBatch(batch, cost, [&](const Dims& i) {
     Store(At(result, i), Multiply(At(batched(a), i), At(batched(b), i)));
   });
   return result.Cast(call.dtype);
 }
 
-// Turns one query's scores into weights. It sees the first `visible` keys.
-void Weigh(std::span<double> scores, size_t visible) {
-  std::fill(scores.begin() + std::min(visible, scores.size()), scores.end(),
-            -INFINITY);
-  double peak = -INFINITY, total = 0;
-  for (const double score : scores) peak = Larger(peak, score);
-  for (double& score : scores) total += score = std::exp(score - peak);
-  for (double& score : scores) score /= total;
+// Turns the products of the queries with the keys into weights. `mask` is
+// absent or dense, and has a row for each query or one for all.
+template <typename T>
+void Weigh(void (*weigh)(T*, const T*, double, int64_t), double scale,
+           bool causal, const HostTensor& products,
+           const std::optional<HostTensor>& mask) {
+  const int64_t queries = products.shape()[0], keys = products.shape()[1];
+  T* row = reinterpret_cast<T*>(products.bytes().mutable_data());
+  const T* shifts =
+      mask ? reinterpret_cast<const T*>(mask->bytes().data()) : nullptr;
+  for (int64_t i = 0; i < queries && keys > 0; ++i, row += keys) {
+    const int64_t visible = causal ? std::min(i + 1, keys) : keys;
+    weigh(row, shifts, scale, visible);
+    std::fill(row + visible, row + keys, 0);
+    if (mask && mask->shape()[0] > 1) shifts += keys;
+  }
 }
 
 Arg Attend(const Invocation& call) {
@@ -74,10 +125,9 @@ Arg Attend(const Invocation& call) {
   const double scale = call.has("scale")
                            ? call.real("scale")
                            : 1 / std::sqrt(call.tensor().shape().back());
-  const bool causal = call.flag("causal");
   if (!call.HasRoomFor({queries, keys})) return {};
   const HostTensor result = NewProduct(call);
-  ForEachIndex(batch, [&](const Dims& index) {
+  ForEachInBatch(batch, 20.0 * queries * keys, [&](const Dims& index) {
     const auto matrix = [&](std::string_view name, int64_t groups) {
       const HostTensor& x = call.tensor(name);
       Dims own = Tail(index, call.shape.size() - x.rank());
@@ -86,25 +136,22 @@ Arg Attend(const Invocation& call) {
         own[axis] %= x.shape()[axis];
       return At(x, own).Cast(result.dtype());
     };
-    std::vector<double> scores =
+    const HostTensor weights =
         Multiply(matrix("query", 1),
-                 matrix("key", call.integer("groups")).Permute({1, 0}))
-            .ToDoubles();
-    const std::vector<double> mask =
-        call.has("mask") ? matrix("mask", 1).Expand({queries, keys}).ToDoubles()
-                         : std::vector<double>(scores.size());
-    // Rounding matters here: a large mask swallows the score.
-    for (size_t i = 0; i < scores.size(); ++i) {
-      scores[i] = scores[i] * scale + mask[i];
-      if (result.dtype() == DType::kF32)
-        scores[i] = static_cast<float>(scores[i]);
+                 matrix("key", call.integer("groups")).Permute({1, 0}));
+    std::optional<HostTensor> mask;
+    if (call.has("mask")) {
+      mask = matrix("mask", 1).Expand({queries, keys});
+      if (queries > 1 && mask->strides()[0] == 0) mask = mask->Slice(0, 0, 1);
+      mask = DenseAndAligned(*mask);
     }
-    for (int64_t i = 0; i < queries; ++i)
-      Weigh(std::span(scores).subspan(i * keys, keys), causal ? i + 1 : keys);
+    if (weights.dtype() == DType::kF32) {
+      Weigh(Floats().weigh_floats, scale, call.flag("causal"), weights, mask);
+    } else {
+      Weigh(Floats().weigh_doubles, scale, call.flag("causal"), weights, mask);
+    }
     Store(At(result, index),
-          Multiply(
-              HostTensor::FromDoubles(result.dtype(), {queries, keys}, scores),
-              matrix("value", call.integer("groups"))));
+          Multiply(weights, matrix("value", call.integer("groups"))));
   });
   return result.Cast(call.dtype);
 }
@@ -157,6 +204,24 @@ Taps TapsOfConvolution(const Invocation& call, const Dims& plane,
           call.ints("dilation", n)};
 }
 
+// For each plane of the dense `planes`, the elements under each tap at each
+// place. `Bits` is as wide as an element.
+template <typename Bits>
+void Unfold(const HostTensor& planes, const Taps& taps,
+            const HostTensor& columns) {
+  const int64_t count = planes.shape()[0], length = std::ssize(taps.offsets);
+  const int64_t area = planes.numel() / std::max<int64_t>(count, 1);
+  Threads().ForRanges(count, length, [&](int64_t begin, int64_t end) {
+    Bits* to = reinterpret_cast<Bits*>(columns.bytes().mutable_data()) +
+               begin * length;
+    for (int64_t c = begin; c < end; ++c) {
+      const char* const plane = planes.bytes().data() + c * area * sizeof(Bits);
+      for (const int64_t at : taps.offsets)
+        *to++ = at < 0 ? 0 : LoadUnaligned<Bits>(plane + at * sizeof(Bits));
+    }
+  });
+}
+
 // The weights times a matrix that has one column for each place of the kernel.
 Arg Convolve(const Invocation& call) {
   if (!HasRoomForTaps(call, Tail(call.tensor("weight").shape(), 1), call.shape))
@@ -167,13 +232,23 @@ Arg Convolve(const Invocation& call) {
   const Dims plane = Tail(x.shape(), 2);
   const Taps taps = TapsOfConvolution(call, plane, Tail(call.shape, 2));
   const HostTensor result = NewProduct(call);
-  const HostTensor columns =
-      HostTensor::Uninitialized(x.dtype(), {in, taps.count * taps.places});
-  ForEachIndex({x.shape()[0], groups}, [&](const Dims& at) {
+  // A kernel of one tap that visits each element sees the planes as they are.
+  const bool is_plain =
+      taps.count == 1 && taps.offsets == AxisRange(0, Count(plane));
+  const int64_t size = SizeOf(x.dtype());
+  const auto unfold = size == 8   ? Unfold<uint64_t>
+                      : size == 4 ? Unfold<uint32_t>
+                      : size == 2 ? Unfold<uint16_t>
+                                  : Unfold<uint8_t>;
+  const double cost = 1.0 * (out / 8 + 2) * in * taps.count * taps.places;
+  ForEachInBatch({x.shape()[0], groups}, cost, [&](const Dims& at) {
     const int64_t n = at[0], group = at[1];
-    for (int64_t c = 0; c < in; ++c) {
-      Store(At(columns, {c}), Pick(At(x, {n, group * in + c}),
-                                   {taps.count * taps.places}, taps.offsets));
+    HostTensor columns = At(x, {n}).Slice(0, group * in, in);
+    if (!is_plain) {
+      const HostTensor planes = std::exchange(
+          columns,
+          HostTensor::Uninitialized(x.dtype(), {in, taps.count * taps.places}));
+      unfold(planes, taps, columns);
     }
     const HostTensor target = At(result, {n}).Slice(0, group * out, out);
     Store(target,
@@ -272,11 +347,13 @@ Arg AveragePool(const Invocation& call) {
 // Calls `visit(i, run)` for each run of the last axes, from `axis` on.
 template <typename Visitor>
 Arg ChangeRuns(const Invocation& call, int64_t axis, const Visitor& visit) {
-  std::vector<double> values = call.tensor().ToDoubles();
-  const size_t length = Count(Tail(call.shape, axis));
-  for (size_t i = 0; i * length < values.size(); ++i)
-    visit(i, std::span(values).subspan(i * length, length));
-  return call.Result(values);
+  const int64_t length = Count(Tail(call.shape, axis));
+  return ChangePieces(call, call.tensor(), length,
+                      [&](int64_t first, std::span<double> runs) {
+                        for (size_t i = first / length; !runs.empty();
+                             runs = runs.subspan(length))
+                          visit(i++, runs.first(length));
+                      });
 }
 
 void Standardize(std::span<double> run, double epsilon) {
@@ -294,19 +371,22 @@ Arg BatchNorm(const Invocation& call) {
              bias = call.tensor("bias").ToDoubles(),
              mean = call.tensor("mean").ToDoubles(),
              variance = call.tensor("variance").ToDoubles();
+  const double epsilon = call.real("eps");
   return ChangeRuns(call, 2, [&](size_t i, std::span<double> run) {
     const size_t c = i % weight.size();
-    const double factor = weight[c] / std::sqrt(variance[c] + call.real("eps"));
-    for (double& x : run) x = (x - mean[c]) * factor + bias[c];
+    const double factor = weight[c] / std::sqrt(variance[c] + epsilon);
+    const double center = mean[c], shift = bias[c];
+    for (double& x : run) x = (x - center) * factor + shift;
   });
 }
 
 Arg InstanceNorm(const Invocation& call) {
   const auto weight = call.tensor("weight").ToDoubles(),
              bias = call.tensor("bias").ToDoubles();
+  const double epsilon = call.real("eps");
   return ChangeRuns(call, 2, [&](size_t i, std::span<double> run) {
     const size_t c = i % weight.size();
-    Standardize(run, call.real("eps"));
+    Standardize(run, epsilon);
     for (double& x : run) x = x * weight[c] + bias[c];
   });
 }
@@ -316,9 +396,10 @@ Arg LayerNorm(const Invocation& call) {
   const std::vector<double> bias = call.has("bias")
                                        ? call.tensor("bias").ToDoubles()
                                        : std::vector<double>(weight.size(), 0);
+  const double epsilon = call.real("eps");
   return ChangeRuns(call, call.integer("axis"),
                     [&](size_t, std::span<double> run) {
-                      Standardize(run, call.real("eps"));
+                      Standardize(run, epsilon);
                       for (size_t i = 0; i < run.size(); ++i)
                         run[i] = run[i] * weight[i] + bias[i];
                     });
@@ -332,12 +413,7 @@ constexpr Kernel kNetworkKernels[] = {
     {"ferry::conv_transpose", ConvolveTransposed},
     {"ferry::instance_norm", InstanceNorm},
     {"ferry::layer_norm", LayerNorm},
-    {"ferry::linear",
-     [](const Invocation& c) {
-       return WithBias(c,
-                       Multiply(c.tensor(), c.tensor("weight").Permute({1, 0})),
-                       c.arg("bias"));
-     }},
+    {"ferry::linear", Linear},
     {"ferry::matmul", MatrixProduct},
     {"ferry::max_pool", MaxPool},
 };

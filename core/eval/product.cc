@@ -1,33 +1,42 @@
 #include "ferry/core/eval/product.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
-#include <thread>
 
-#include "ferry/core/eval/eigen_product.h"
+#include "ferry/core/eval/dot_products.h"
+#include "ferry/core/eval/float_routines.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/pieces.h"
 
 namespace ferry::eval {
 namespace {
 
-// Enough multiplications to be worth starting a thread.
-constexpr int64_t kWorkPerThread = 1 << 22;
+// Enough multiplications to be worth a thread.
+constexpr int64_t kWorkPerThread = 1 << 20;
 constexpr int64_t kMaxThreads = 16, kLeastBandWidth = 256;
 constexpr int64_t kPanelElements = 1 << 17, kLeastPanelWidth = 48;
+// With less depth, adding up the lanes of a dot product takes too long.
+constexpr int64_t kLeastDotDepth = 256;
 
-auto FastestProduct() {
+void MultiplyByWidestDots(const FloatProduct& product) {
+  struct alignas(64) Scratch {
+    float elements[kDotScratchElements];
+  };
+  thread_local const auto scratch = std::make_unique_for_overwrite<Scratch>();
+  auto multiply = MultiplyByDots<4>;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    return MultiplyWithAvx2;
+  if (&Floats() == &kAvx2FloatRoutines) {
+    multiply = __builtin_cpu_supports("avx512f") ? MultiplyByDots<16>
+                                                 : MultiplyByDots<8>;
+  }
 #endif
-  return MultiplyPortably;
+  multiply(product, scratch->elements);
 }
 
 // A dense f32 tensor at an address that suits floats.
 HostTensor AsFloats(const HostTensor& x) {
-  const HostTensor dense = x.Cast(DType::kF32).Dense();
-  const auto address = reinterpret_cast<uintptr_t>(dense.bytes().data());
-  return address % alignof(float) == 0 ? dense : dense.Copy();
+  return DenseAndAligned(x.Cast(DType::kF32));
 }
 
 float* DataOf(const HostTensor& x) {
@@ -41,35 +50,35 @@ HostTensor MultiplyInBands(
     std::optional<int64_t> stride,
     const std::function<HostTensor(int64_t, int64_t)>& panel) {
   const int64_t rows = a.shape()[0], depth = a.shape()[1];
+  const bool by_dots = by_columns && depth >= kLeastDotDepth;
   const HostTensor left = AsFloats(a);
   HostTensor result = HostTensor::Uninitialized(DType::kF32, {rows, columns});
-  // The shape alone decides the bands, so that the number of cores changes no
-  // bit of the result.
+  // Each band reads the whole of the smaller factor. Eigen's rounding depends
+  // on the bands, so there the number of cores has no say in them.
+  const bool cuts_rows = rows > columns && width >= columns;
+  const int64_t length = cuts_rows ? rows : columns;
   const int64_t bands = std::max<int64_t>(
-      std::min({rows * columns / (kWorkPerThread / depth + 1), columns,
-                std::max<int64_t>(columns / (2 * kLeastBandWidth), 1) * 2,
-                kMaxThreads}),
+      std::min(
+          {std::max<int64_t>(rows, 8) * columns / (kWorkPerThread / depth + 1),
+           length,
+           by_dots ? Threads().available()
+                   : std::max<int64_t>(length / (2 * kLeastBandWidth), 1) * 2,
+           kMaxThreads}),
       1);
-  // Asking reads a file, which takes longer than a small product.
-  static const int64_t cores = std::thread::hardware_concurrency();
-  const int64_t threads = std::clamp<int64_t>(cores, 1, bands);
-  const auto share = [&](int64_t thread) {
-    for (int64_t i = thread; i < bands; i += threads) {
-      const int64_t end = columns * (i + 1) / bands;
-      for (int64_t first = columns * i / bands; first < end; first += width) {
-        const int64_t count = std::min(width, end - first);
-        const HostTensor right = panel(first, count);
-        FastestProduct()({rows, depth, count, DataOf(left), DataOf(right),
-                          by_columns,
-                          by_columns ? depth : stride.value_or(count),
-                          DataOf(result) + first, columns});
-      }
+  const auto multiply = by_dots ? MultiplyByWidestDots : Floats().multiply;
+  const auto run_band = [&](int64_t i) {
+    const int64_t begin = length * i / bands, end = length * (i + 1) / bands,
+                  top = cuts_rows ? begin : 0, last = cuts_rows ? columns : end;
+    for (int64_t first = cuts_rows ? 0 : begin; first < last; first += width) {
+      const int64_t count = std::min(width, last - first);
+      const HostTensor right = panel(first, count);
+      multiply({cuts_rows ? end - begin : rows, depth, count,
+                DataOf(left) + top * depth, DataOf(right), by_columns,
+                by_columns ? depth : stride.value_or(count),
+                DataOf(result) + top * columns + first, columns});
     }
   };
-  std::vector<std::jthread> helpers;
-  for (int64_t i = 1; i < threads; ++i) helpers.emplace_back(share, i);
-  share(0);
-  helpers.clear();
+  bands == 1 ? run_band(0) : Threads().For(bands, run_band);
   return result;
 }
 

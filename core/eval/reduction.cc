@@ -4,7 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "ferry/core/eval/float_routines.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/pieces.h"
 #include "ferry/core/ir/type.h"
 
 namespace ferry::eval {
@@ -30,12 +32,9 @@ void ForEachLane(const HostTensor& x, const Dims& axes, const Visitor& visit) {
     visit(std::span<Number>(values.data() + i * length, length));
 }
 
-// The result, from its lanes along `axis`.
-template <typename Number>
-Arg FromLanes(const Invocation& call, int64_t axis,
-              const std::vector<Number>& lanes) {
-  const Dims order = WithAxesLast(std::ssize(call.shape), {axis});
-  const HostTensor result = call.Result(lanes);
+// The result, given one whose elements are its lanes along `axis`.
+Arg FromLanes(int64_t axis, const HostTensor& result) {
+  const Dims order = WithAxesLast(result.rank(), {axis});
   return result.Reshape(result.Permute(order).shape())
       .Permute(InversePermutation(order))
       .Dense();
@@ -67,27 +66,31 @@ Arg CumulativeSum(const Invocation& call) {
     Number sum = 0;
     for (const Number x : lane) sums.push_back(sum = Plus(sum, x));
   });
-  return FromLanes(call, call.integer("axis"), sums);
+  return FromLanes(call.integer("axis"), call.Result(sums));
+}
+
+void LogSoftmax(std::span<double> lane) {
+  // Subtracting the peak keeps exp() finite.
+  double peak = -INFINITY, total = 0;
+  for (const double x : lane) peak = Larger(peak, x);
+  for (double& x : lane) total += std::exp(x -= peak);
+  const double log_total = std::log(total);
+  for (double& x : lane) x -= log_total;
 }
 
 Arg Softmax(const Invocation& call) {
+  const HostTensor& x = call.tensor();
+  const int64_t axis = call.integer("axis"), length = x.shape()[axis];
   const bool log = call.flag("log");
-  std::vector<double> results;
-  results.reserve(Count(call.shape));
-  ForEachLane<double>(call.tensor(), {call.integer("axis")}, [&](auto lane) {
-    // Subtracting the peak keeps exp() finite.
-    double peak = -INFINITY, total = 0;
-    for (const double x : lane) peak = Larger(peak, x);
-    for (double& x : lane) {
-      const double power = std::exp(x - peak);
-      total += power;
-      x = log ? x - peak : power;
+  const auto change = [&](int64_t /*first*/, std::span<double> lanes) {
+    for (; !lanes.empty(); lanes = lanes.subspan(length)) {
+      log ? LogSoftmax(lanes.first(length))
+          : Floats().softmax(lanes.data(), length);
     }
-    const double log_total = std::log(total);
-    for (const double x : lane)
-      results.push_back(log ? x - log_total : x / total);
-  });
-  return FromLanes(call, call.integer("axis"), results);
+  };
+  return FromLanes(axis,
+                   ChangePieces(call, x.Permute(WithAxesLast(x.rank(), {axis})),
+                                length, change));
 }
 
 // An order in which NaN is the largest.
@@ -124,7 +127,7 @@ Arg Order(const Invocation& call) {
     });
     found.insert(found.end(), order.begin(), order.begin() + call.integer("k"));
   });
-  return FromLanes(call, call.integer("axis"), found);
+  return FromLanes(call.integer("axis"), call.Result(found));
 }
 
 template <auto kOnFloats, auto kOnIntegers>

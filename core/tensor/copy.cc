@@ -34,6 +34,13 @@ struct Matrix {
 // Tiles keep both sides in cache when the source is transposed.
 template <int64_t kSize>
 void GatherMatrix(const Matrix m, const char* from, char* to) {
+  if (m.column_stride == 1 && m.columns * kSize >= kLineBytes) {
+    for (int64_t i = 0; i < m.rows; ++i) {
+      std::memcpy(to + i * m.target_stride * kSize,
+                  from + i * m.row_stride * kSize, m.columns * kSize);
+    }
+    return;
+  }
   constexpr int64_t kTall = 256 / kSize, kWide = 8;
   const int64_t wide = m.column_stride > 1 && m.rows > 1 ? kWide : m.columns;
   for (int64_t top = 0; top < m.rows; top += kTall) {

@@ -8,10 +8,16 @@ config_setting(
 [
     ferry_library(
         name = isa,
-        srcs = ["vector_routines.cc"],
+        srcs = [
+            "product_routines.cc",
+            "vector_routines.cc",
+        ],
         hdrs = [
             "code_loops.h",
             "multiplier.h",
+            "packets.h",
+            "panel_loops.h",
+            "product_routines.h",
             "vector_routines.h",
         ],
         # Always optimized, so that no inline function of the standard library
@@ -20,6 +26,7 @@ config_setting(
             ":x86_64": flags,
             "//conditions:default": [],
         }),
+        files_per_unit = 1,
         local_defines = [
             "Eigen=Eigen_" + isa,
             "FERRY_ISA=" + isa,
@@ -38,6 +45,7 @@ config_setting(
             [
                 "-mavx2",
                 "-mfma",
+                "-mprfchw",
             ],
         ),
         (
@@ -46,6 +54,7 @@ config_setting(
                 "-mavx512f",
                 "-mavx512dq",
                 "-mfma",
+                "-mprfchw",
                 # GCC 12 reports its own intrinsics when sanitizers are on.
                 "-Wno-uninitialized",
             ],
@@ -56,20 +65,24 @@ config_setting(
 ferry_library(
     name = "cpu",
     srcs = [
+        "attention.cc",
+        "code_packing.cc",
         "device.cc",
         "fast_paths.cc",
+        "packing.cc",
         "product.cc",
         "quantized_rows.cc",
-        "thread_pool.cc",
     ],
     hdrs = [
+        "blocks.h",
+        "code_packing.h",
         "device.h",
         "fast_paths.h",
+        "packing.h",
         "product.h",
         "quantized_rows.h",
-        "thread_pool.h",
     ],
-    linkopts = ["-pthread"],
+    files_per_unit = 4,
     visibility = [
         "//runtime:__subpackages__",
         "//tools/runtime_benchmark:__pkg__",
@@ -78,10 +91,10 @@ ferry_library(
         ":avx2",
         ":avx512",
         ":portable",
+        "//core/base:thread_pool",
         "//core/tensor",
         "//core/tensor:widen",
         "//runtime/device",
         "//runtime/kernels",
-        "//third_party:eigen",
     ],
 )

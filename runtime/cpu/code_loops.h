@@ -1,12 +1,12 @@
-// The innermost loops over quantized numbers, for vector_routines.cc alone.
+// The innermost loops over quantized numbers, for product_routines.cc alone.
 #ifndef FERRY_RUNTIME_CPU_CODE_LOOPS_H_
 #define FERRY_RUNTIME_CPU_CODE_LOOPS_H_
 
 #include <cstdint>
 #include <cstring>
 
-#include "ferry/runtime/cpu/multiplier.h"
-#include "ferry/runtime/cpu/vector_routines.h"
+#include "ferry/runtime/cpu/packets.h"
+#include "ferry/runtime/cpu/product_routines.h"
 
 namespace ferry::runtime::FERRY_ISA {
 
@@ -14,6 +14,15 @@ namespace ferry::runtime::FERRY_ISA {
 template <int kWidth>
 class CodeLoops {
  public:
+  // One row's sums wait on each other, unless there are this many.
+  static constexpr int kCodePackets = 4;
+  static constexpr int kCodeWidth = kCodePackets * kPacketBytes / sizeof(float);
+
+  static void Multiply(const CodeProduct& product) {
+    if (product.bits == 8) return MultiplyAs<8>(product);
+    return product.bits == 4 ? MultiplyAs<4>(product) : MultiplyAs<2>(product);
+  }
+
   static void Decode(const CodeRun& run, const char* codes, float* out) {
     const auto* const bytes = reinterpret_cast<const uint8_t*>(codes);
     if (run.bits == 8) return DecodeAs<8>(run, bytes, out);
@@ -133,6 +142,56 @@ class CodeLoops {
       out[i] =
           (static_cast<float>((code ^ run.sign) - run.sign) - run.zeros[i]) *
           run.scales[i];
+    }
+  }
+
+  template <int kBits>
+  static void MultiplyAs(const CodeProduct& product) {
+    constexpr int kPerWord = 32 / kBits;
+    constexpr int64_t kAhead = 2048 / sizeof(uint32_t);
+    const char* a = product.a;
+    const uint32_t* next = product.panel;
+    const auto next_row = [&] {
+#pragma GCC unroll 4
+      for (int i = 0; i < kCodeWidth; i += kCacheLine / sizeof(uint32_t))
+        __builtin_prefetch(next + kAhead + i);
+      next += kCodeWidth;
+      return next - kCodeWidth;
+    };
+    for (int64_t top = 0; top < product.depth; top += kBlockDepth) {
+      Floats sums[kCodePackets] = {};
+      for (int64_t left = product.depth - top < kBlockDepth
+                              ? product.depth - top
+                              : kBlockDepth;
+           left > 0; left -= product.group) {
+        const uint32_t* const zeros = next_row();
+        const uint32_t* const scales = next_row();
+        for (int64_t rows = left < product.group ? left : product.group;
+             rows > 0; rows -= kPerWord, a += kPerWord * sizeof(float)) {
+          const uint32_t* const words = next_row();
+#pragma GCC unroll 16
+          for (int k = 0; k < kPerWord; ++k) {
+            const Floats factor =
+                Packets<float>::Broadcast(a + k * sizeof(float));
+#pragma GCC unroll 4
+            for (int p = 0; p < kCodePackets; ++p) {
+              const Words code =
+                  Packets<uint32_t>::Load(words + p * kLanes) >> (k * kBits) &
+                  ((1 << kBits) - 1);
+              sums[p] += factor * ((__builtin_convertvector(
+                                        reinterpret_cast<Ints>(code), Floats) -
+                                    Packets<float>::Load(zeros + p * kLanes)) *
+                                   Packets<float>::Load(scales + p * kLanes));
+            }
+          }
+        }
+      }
+#pragma GCC unroll 4
+      for (int p = 0; p < kCodePackets; ++p) {
+        float* const total = product.sums + p * kLanes;
+        Packets<float>::Store(
+            total, top == 0 ? sums[p] : sums[p] + Packets<float>::Load(total));
+      }
     }
   }
 

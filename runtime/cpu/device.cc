@@ -32,9 +32,12 @@ std::vector<const VectorRoutines*> UsableRoutines() {
 class CpuDevice final : public Device {
  public:
   CpuDevice(const VectorRoutines& routines, int threads,
-            int64_t max_memory_bytes)
+            int64_t max_memory_bytes, int64_t max_packed_bytes)
       : cpu_{routines, ThreadPool(threads)},
-        memory_(MemoryPool::OnHost(max_memory_bytes)) {}
+        memory_(MemoryPool::OnHost(max_memory_bytes)),
+        // To a pool, 0 is no limit.
+        packed_memory_(
+            MemoryPool::OnHost(std::max<int64_t>(max_packed_bytes, 1))) {}
 
   std::string description() const override {
     const int threads = cpu_.threads.size();
@@ -68,7 +71,7 @@ class CpuDevice final : public Device {
 
  private:
   void Run(const kernels::Product& product) {
-    Multiply(cpu_.routines, product, cpu_.threads);
+    Multiply(cpu_.routines, product, cpu_.threads, *packed_memory_);
   }
 
   template <kernels::ElementKernel K>
@@ -96,7 +99,7 @@ class CpuDevice final : public Device {
   }
 
   Cpu cpu_;
-  std::shared_ptr<MemoryPool> memory_;
+  std::shared_ptr<MemoryPool> memory_, packed_memory_;
   std::atomic<bool> overran_ = false;
 };
 
@@ -110,6 +113,7 @@ std::vector<std::string> CpuInstructionSets() {
 }
 
 DeviceError OpenCpuDevice(int threads, int64_t max_memory_bytes,
+                          int64_t max_packed_bytes,
                           std::unique_ptr<Device>& device) {
   const std::vector<const VectorRoutines*> usable = UsableRoutines();
   const char* const setting = std::getenv("FERRY_CPU");
@@ -118,8 +122,8 @@ DeviceError OpenCpuDevice(int threads, int64_t max_memory_bytes,
   std::string choices;
   for (const VectorRoutines* routines : usable) {
     if (routines->name == wanted) {
-      device =
-          std::make_unique<CpuDevice>(*routines, threads, max_memory_bytes);
+      device = std::make_unique<CpuDevice>(*routines, threads, max_memory_bytes,
+                                           max_packed_bytes);
       return std::nullopt;
     }
     choices += std::string(choices.empty() ? "" : ", ") + routines->name;

@@ -17,6 +17,7 @@ std::vector<std::string> CpuInstructionSets();
 // Uses the instruction set that the environment variable FERRY_CPU names, or
 // else the fastest. For the arguments, see SessionOptions.
 DeviceError OpenCpuDevice(int threads, int64_t max_memory_bytes,
+                          int64_t max_packed_bytes,
                           std::unique_ptr<Device>& device);
 
 }  // namespace ferry::runtime

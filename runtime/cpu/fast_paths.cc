@@ -7,7 +7,6 @@
 #include "ferry/core/tensor/bytes.h"
 #include "ferry/core/tensor/unaligned.h"
 #include "ferry/core/tensor/widen.h"
-#include "ferry/runtime/cpu/product.h"
 #include "ferry/runtime/cpu/quantized_rows.h"
 
 namespace ferry::runtime {
@@ -49,35 +48,48 @@ void ForEachRow(Cpu& cpu, const kernels::Rows& rows, const auto& visit) {
                         });
 }
 
-// A matrix is transposed in bands of columns, so that each cache line is read
-// once. Tied embedding tables are large enough for that to matter.
+// The last two axes are transposed in bands of columns, so that each cache line
+// is read once.
 template <int64_t kSize>
-void TransposeMatrix(Cpu& cpu, const kernels::Copy& k) {
+void TransposeMatrices(Cpu& cpu, const kernels::Copy& k) {
   constexpr int64_t kBand = 64;
-  const int64_t rows = k.layout.shape[0], columns = k.layout.shape[1];
-  const auto bands = [&](int64_t begin, int64_t end) {
-    const int64_t in_step = k.layout.strides[0][1] * kSize;
-    for (int64_t left = begin * kBand; left < end * kBand; left += kBand) {
-      const int64_t width = std::min(kBand, columns - left);
-      for (int64_t row = 0; row < rows; ++row) {
-        const char* const from =
-            k.in.data + (k.in_start + row) * kSize + left * in_step;
-        char* const to =
-            k.out.data +
-            (k.out_start + row * k.layout.strides[1][0] + left) * kSize;
-        for (int64_t i = 0; i < width; ++i)
-          std::memcpy(to + i * kSize, from + i * in_step, kSize);
+  const int last = k.layout.rank - 1;
+  const int64_t rows = k.layout.shape[last - 1], columns = k.layout.shape[last],
+                bands = kernels::CeilDivide(columns, kBand),
+                in_step = k.layout.strides[0][last] * kSize,
+                out_row = k.layout.strides[1][last - 1] * kSize;
+  const BlockMultiplier& floats = cpu.routines.products.f32;
+  const auto transpose = [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t left = task % bands * kBand,
+                    width = std::min(kBand, columns - left);
+      const auto at = k.layout.Offsets(task / bands * rows * columns + left);
+      const char* const from = k.in.data + (k.in_start + at[0]) * kSize;
+      char* const to = k.out.data + (k.out_start + at[1]) * kSize;
+      // Panels that lie side by side are plain rows.
+      const int64_t packed = kSize == 4 ? width - width % floats.lanes : 0;
+      for (int64_t top = 0; top < rows && packed > 0; top += kBand) {
+        floats.pack({std::min(kBand, rows - top), packed, from + top * kSize,
+                     kSize, in_step, to + top * out_row, out_row,
+                     floats.panel_width * kSize});
+      }
+      for (int64_t row = 0; row < rows && packed < width; ++row) {
+        for (int64_t i = packed; i < width; ++i) {
+          std::memcpy(to + row * out_row + i * kSize,
+                      from + row * kSize + i * in_step, kSize);
+        }
       }
     }
   };
-  cpu.threads.ForRanges((columns + kBand - 1) / kBand, rows * kBand, bands);
+  cpu.threads.ForRanges(k.count / (rows * columns) * bands,
+                        rows * std::min(kBand, columns), transpose);
 }
 
 template <int64_t kSize>
 bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
-  if (k.layout.rank == 2 && k.layout.strides[0][0] == 1 &&
-      k.layout.strides[1][1] == 1) {
-    TransposeMatrix<kSize>(cpu, k);
+  if (k.layout.rank >= 2 && k.layout.strides[0][k.layout.rank - 2] == 1 &&
+      InnerStride(k.layout, 0) > 1 && InnerStride(k.layout, 1) == 1) {
+    TransposeMatrices<kSize>(cpu, k);
     return true;
   }
   const int64_t in_step = InnerStride(k.layout, 0) * kSize,
@@ -101,7 +113,7 @@ bool CopyElements(Cpu& cpu, const kernels::Copy& k) {
 void ForEachQuantizedPiece(Cpu& cpu, const auto& kernel, const auto& visit) {
   const int64_t line = kernel.matrix.columns;
   cpu.threads.ForRanges(kernel.count, 1, [&](int64_t begin, int64_t end) {
-    QuantizedRows rows(cpu.routines.quantization, kernel.matrix);
+    QuantizedRows rows(cpu.routines.products.quantization, kernel.matrix);
     for (int64_t i = begin, length = 0; i < end; i += length) {
       length = std::min({line - i % line, end - i, QuantizedRows::kMaxPiece});
       visit(rows, i, length);
@@ -233,6 +245,9 @@ bool RunFast(Cpu& cpu, const kernels::Binary& kernel) {
         kernel.op, operands[left] + at[left], operands[right] + at[right],
         InnerStride(kernel.layout, right) == 0, Floats(kernel.out) + i, length);
   };
+  // Only one exponent has a routine, so all elements must have the same.
+  if (kernel.op == kernels::BinaryOp::kPow && kernel.b.bytes != sizeof(float))
+    return false;
   if (InnerStride(kernel.layout, left) != 1 || !run(0, {}, 0)) return false;
   ForEachStretch(cpu, kernel.layout, kernel.count, run);
   return true;
@@ -281,79 +296,47 @@ bool RunFast(Cpu& cpu, const kernels::Normalize& kernel) {
   return true;
 }
 
-// A line of output at a time, so that bounds are worked out once for each tap.
+// A line of output at a time: first the peaks across the lines that it sees,
+// which are whole vectors, and then those along the line.
 bool RunFast(Cpu& cpu, const kernels::MaxPool& kernel) {
   if (kernel.indices.present() || !AreFloats(kernel.in, kernel.out))
     return false;
   const kernels::Window& window = kernel.window;
-  const int64_t width = window.places[2], stride = window.stride[2],
-                places = kernels::Volume(window.places);
+  const int64_t width = window.places[2], length = window.image[2],
+                places = kernels::Volume(window.places),
+                starts = (width - 1) * window.stride[2] + 1,
+                padded =
+                    std::max(starts + (window.taps[2] - 1) * window.dilation[2],
+                             window.pad_begin[2] + length);
+  // Huge strides and pads leave most of such a line unused.
+  if (padded > 4 * length + 64 || window.pad_begin[2] < 0) return false;
+  const auto raise = [&](float* peaks, const float* x, int64_t count) {
+    cpu.routines.binary(kernels::BinaryOp::kMax, peaks, x, false, peaks, count);
+  };
   cpu.threads.ForRanges(
       kernel.count / width, 8 * width, [&](int64_t begin, int64_t end) {
+        std::vector<float> across(padded), along(starts);
         for (int64_t i = begin * width; i < end * width; i += width) {
           const float* const plane =
               Floats(kernel.in) + i / places * kernels::Volume(window.image);
           const kernels::Point place =
               kernels::Unravel(i % places, window.places);
-          float* const out = Floats(kernel.out) + i;
-          std::fill_n(out, width, -INFINITY);
-          kernels::ForEachPoint(window.taps, [&](const kernels::Point& tap) {
-            const kernels::Stretch inside = window.Inside(place, tap, width);
-            for (int64_t x = inside.begin; x < inside.end; ++x) {
-              const float pixel = plane[inside.origin + x * stride];
-              out[x] = std::isnan(pixel) ? pixel : std::max(out[x], pixel);
-            }
-          });
+          std::ranges::fill(across, -INFINITY);
+          kernels::ForEachPoint(
+              {window.taps[0], window.taps[1], 1},
+              [&](const kernels::Point& tap) {
+                const kernels::Point pixel = window.Pixel(place, tap);
+                const int64_t line =
+                    kernels::Ravel({pixel[0], pixel[1], 0}, window.image);
+                if (line >= 0)
+                  raise(&across[window.pad_begin[2]], plane + line, length);
+              });
+          std::copy_n(across.begin(), starts, along.begin());
+          for (int64_t tap = 1; tap < window.taps[2]; ++tap)
+            raise(along.data(), &across[tap * window.dilation[2]], starts);
+          for (int64_t x = 0; x < width; ++x)
+            Floats(kernel.out)[i + x] = along[x * window.stride[2]];
         }
-      });
-  return true;
-}
-
-// As two products for each head and band of queries.
-bool RunFast(Cpu& cpu, const kernels::Attention& kernel) {
-  constexpr int64_t kBand = 96, kMaxKeys = 1 << 20;
-  const int64_t keys = kernel.rows.length,
-                bands = kernels::CeilDivide(kernel.queries, kBand);
-  if (kernel.q.dtype != DType::kF32 || keys == 0 || keys > kMaxKeys)
-    return false;
-  const auto from = [](View view, int64_t element) {
-    view.data += element * sizeof(float);
-    return view;
-  };
-  cpu.threads.For(
-      kernel.rows.count / kernel.queries * bands, [&](int64_t task) {
-        const int64_t query = task % bands * kBand,
-                      count = std::min(kBand, kernel.queries - query);
-        const int64_t first = task / bands * kernel.queries + query,
-                      key = kernel.FirstKey(first);
-        std::vector<float> storage(count * keys);
-        const View scores = {.data = reinterpret_cast<char*>(storage.data()),
-                             .dtype = DType::kF32};
-        MultiplyOnThisThread(
-            cpu.routines,
-            {.batches = 1,
-             .rows = count,
-             .columns = keys,
-             .depth = kernel.key_size,
-             .a = {from(kernel.q, first * kernel.key_size), kernel.key_size, 1},
-             .b = {from(kernel.k, key * kernel.key_size), 1, kernel.key_size},
-             .out = scores});
-        for (int64_t i = 0; i < count; ++i) {
-          float* const row = &storage[i * keys];
-          const int64_t mask_start = kernel.mask_layout.Offsets(first + i)[0];
-          for (int64_t j = 0; j < keys; ++j)
-            row[j] = kernel.Score(row[j], query + i, j, mask_start);
-          cpu.routines.softmax(row, row, keys, false);
-        }
-        MultiplyOnThisThread(
-            cpu.routines, {.batches = 1,
-                           .rows = count,
-                           .columns = kernel.value_size,
-                           .depth = keys,
-                           .a = {scores, keys, 1},
-                           .b = {from(kernel.v, key * kernel.value_size),
-                                 kernel.value_size, 1},
-                           .out = from(kernel.out, first * kernel.value_size)});
       });
   return true;
 }

@@ -3,7 +3,7 @@
 #ifndef FERRY_RUNTIME_CPU_FAST_PATHS_H_
 #define FERRY_RUNTIME_CPU_FAST_PATHS_H_
 
-#include "ferry/runtime/cpu/thread_pool.h"
+#include "ferry/core/base/thread_pool.h"
 #include "ferry/runtime/cpu/vector_routines.h"
 #include "ferry/runtime/kernels/kernel.h"
 

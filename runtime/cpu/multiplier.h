@@ -1,154 +1,255 @@
-// The innermost loops of a matrix product, for vector_routines.cc alone. They
-// are written with the compiler's vector types, because Eigen's product cannot
-// take an operand that is packed straight from an image, nor one at an odd
-// address.
+// The innermost loops of a matrix product, for product_routines.cc alone.
 #ifndef FERRY_RUNTIME_CPU_MULTIPLIER_H_
 #define FERRY_RUNTIME_CPU_MULTIPLIER_H_
 
 #include <cstdint>
 #include <cstring>
 
-#include "ferry/runtime/cpu/vector_routines.h"
+#include "ferry/runtime/cpu/packets.h"
+#include "ferry/runtime/cpu/product_routines.h"
 
 namespace ferry::runtime::FERRY_ISA {
-
-#if defined(__AVX512F__)
-inline constexpr int kPacketBytes = 64;
-#elif defined(__AVX2__)
-inline constexpr int kPacketBytes = 32;
-#else
-inline constexpr int kPacketBytes = 16;
-#endif
 
 // The sums of kStripRows rows by kPackets packets stay in registers.
 template <typename T, int kPackets>
 class Multiplier {
  public:
-  using Packet [[gnu::vector_size(kPacketBytes)]] = T;
   static constexpr int kLanes = kPacketBytes / sizeof(T);
   static constexpr int kWidth = kPackets * kLanes;
   static_assert(kWidth * sizeof(T) <= kMaxPanelBytes);
 
-  static void Multiply(const BlockProduct& block) {
-    Multiplier(block).Strips<kStripRows>(0);
-  }
+  static void Multiply(const BlockProduct& block) { Multiplier(block).Run(); }
 
-  static void Spread(const char* row, int64_t columns, int64_t depth,
-                     void* packed) {
-    T* to = static_cast<T*>(packed);
-    for (; columns >= kWidth;
-         columns -= kWidth, row += kWidth * sizeof(T), to += depth * kWidth) {
+  static void MultiplyRow(const RowProduct& product) {
+    constexpr int kPanels = RowProduct::kPanels;
+    for (int64_t top = 0; top < product.depth; top += kBlockDepth) {
+      const int64_t end =
+          top + kBlockDepth < product.depth ? top + kBlockDepth : product.depth;
+      Packet sums[kPanels][1][kPackets] = {};
+      for (int64_t k = top; k < end; ++k) {
 #pragma GCC unroll 4
-      for (int i = 0; i < kWidth; i += kLanes)
-        Store(to + i, Load(row + i * sizeof(T)));
+        for (int i = 0; i < kPanels; ++i) {
+          Step(product.a + k * sizeof(T), 0,
+               product.panels[i] + k * kWidth * sizeof(T), sums[i]);
+        }
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < kPanels; ++i) {
+#pragma GCC unroll 4
+        for (int p = 0; p < kPackets; ++p) {
+          T* const total = product.sums[i] + p * kLanes;
+          P::Store(total,
+                   top == 0 ? sums[i][0][p] : sums[i][0][p] + P::Load(total));
+        }
+      }
     }
-    if (columns == 0) return;
-    // Only the packets that hold a column are read.
-    Store(to + (columns - 1) / kLanes * kLanes, Packet{});
-    std::memcpy(to, row, columns * sizeof(T));
   }
 
  private:
+  using P = Packets<T>;
+  using Packet = typename P::Packet;
+
   // Steps of depth between two rounds of prefetching: a cache line of a.
   static constexpr int64_t kStretch = kCacheLine / sizeof(T);
 
-  explicit Multiplier(const BlockProduct& block)
-      : block_(block), upcoming_(block.upcoming) {}
+  // Rows of the next strip of a that one panel brings into the cache.
+  static constexpr int kRowsFetched = kWidth <= 16 ? 2 : 3;
 
-  // Takes kRows at a time from `row` on, and leaves the rest to smaller strips.
-  template <int kRows>
-  void Strips(int64_t row) {
-    for (; row + kRows <= block_.rows; row += kRows) {
-      for (int64_t column = 0; column < block_.columns; column += kWidth)
-        NarrowestPanel<kRows, kPackets>(row, column);
+  explicit Multiplier(const BlockProduct& block)
+      : block_(block), upcoming_(block.upcoming) {
+    if (upcoming_.rows == 0) return;
+    // Evenly over the whole block, since a burst of requests stalls the core.
+    const int64_t rounds = (block.rows + kStripRows - 1) / kStripRows *
+                           ((block.columns + kWidth - 1) / kWidth) *
+                           (block.depth / kStretch);
+    const int64_t bytes = upcoming_.rows * upcoming_.row_bytes;
+    fetch_bytes_ = rounds > 0 ? (bytes + rounds - 1) / rounds : 0;
+    if (fetch_bytes_ < 4 * kCacheLine) fetch_bytes_ = 4 * kCacheLine;
+    if (fetch_bytes_ > upcoming_.row_bytes) fetch_bytes_ = upcoming_.row_bytes;
+  }
+
+  void Run() {
+    const int64_t columns = block_.columns - block_.dotted_columns;
+    alignas(kCacheLine) T dotted[kLanes / 2][kBlockDepth];
+    for (int64_t j = 0; j < block_.dotted_columns; ++j) {
+      const char* const column = block_.b + columns / kWidth * block_.b_panel +
+                                 (columns % kWidth + j) * sizeof(T);
+      for (int64_t k = 0; k < block_.depth; ++k)
+        dotted[j][k] = P::Element(column + k * block_.b_row);
     }
-    if constexpr (kRows > 1) Strips<kRows == 2 ? 1 : kRows - 2>(row);
+    for (int64_t row = 0; row < block_.rows;) {
+      // A low strip has too few sums to keep the multipliers busy, so 8 rows
+      // are better split in half than as 6 and 2.
+      const int64_t left = block_.rows - row, height = left <= kStripRows ? left
+                                                       : left < 2 * kStripRows
+                                                           ? left - left / 2
+                                                           : kStripRows;
+      const int64_t taken = Strip<kStripRows>(row, height, columns);
+      if constexpr (sizeof(T) == 4) {
+        for (int64_t j = 0; j < block_.dotted_columns; ++j)
+          Dots(row, taken, columns + j, dotted[j]);
+      }
+      row += taken;
+    }
+  }
+
+  // One column of a strip, with packets along the depth.
+  [[gnu::noinline]] void Dots(int64_t row, int64_t rows, int64_t column,
+                              const T* b) const {
+    const char* a[kStripRows];
+    Packet sums[kStripRows] = {};
+#pragma GCC unroll 6
+    for (int r = 0; r < kStripRows; ++r)
+      a[r] = block_.a + (row + (r < rows ? r : 0)) * block_.a_row;
+    int64_t k = 0;
+    for (; k + kLanes <= block_.depth; k += kLanes) {
+#pragma GCC unroll 6
+      for (int r = 0; r < kStripRows; ++r)
+        sums[r] += P::Load(a[r] + k * sizeof(T)) * P::Load(b + k);
+    }
+    T totals[kStripRows];
+#pragma GCC unroll 6
+    for (int r = 0; r < kStripRows; ++r) totals[r] = P::Sum(sums[r]);
+    const BlockResult& result = block_.result;
+    for (int64_t r = 0; r < rows; ++r) {
+      T value = totals[r];
+      for (int64_t i = k; i < block_.depth; ++i)
+        value +=
+            P::Element(block_.a + (row + r) * block_.a_row + i * sizeof(T)) *
+            b[i];
+      for (int i = 0; i < result.addend_count; ++i) {
+        const auto& [data, stride, repeats] = result.addends[i];
+        value += P::Element(data + (row + r) * stride +
+                            (repeats ? 0 : column * sizeof(T)));
+      }
+      if (result.rectifies && value < 0) value = 0;
+      std::memcpy(result.out + (row + r) * result.out_row + column * sizeof(T),
+                  &value, sizeof value);
+    }
+  }
+
+  // Returns how many rows it took, which is at most `height`.
+  template <int kRows>
+  int Strip(int64_t row, int64_t height, int64_t columns) {
+    // Only floats are worth the time to compile every height.
+    if constexpr (kRows > 1) {
+      if (height < kRows)
+        return Strip<sizeof(T) == 4 ? kRows - 1 : kRows / 2>(row, height,
+                                                             columns);
+    }
+    for (int64_t column = 0; column < columns; column += kWidth)
+      NarrowestPanel<kRows, kPackets>(row, column);
+    return kRows;
   }
 
   template <int kRows, int kUsed>
   void NarrowestPanel(int64_t row, int64_t column) {
     if constexpr (kUsed > 1) {
-      if (block_.columns - column <= (kUsed - 1) * kLanes)
+      if (block_.columns - block_.dotted_columns - column <=
+          (kUsed - 1) * kLanes)
         return NarrowestPanel<kRows, kUsed - 1>(row, column);
     }
     Panel<kRows, kUsed>(row, column);
   }
 
   template <int kRows, int kUsed>
+  [[gnu::always_inline]] static void Step(const char* a, int64_t a_row,
+                                          const char* b,
+                                          Packet (&sums)[kRows][kUsed]) {
+    Packet line[kUsed];
+#pragma GCC unroll 4
+    for (int p = 0; p < kUsed; ++p) line[p] = P::Load(b + p * kPacketBytes);
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) {
+      const Packet factor = P::Broadcast(a + r * a_row);
+#pragma GCC unroll 4
+      for (int p = 0; p < kUsed; ++p) sums[r][p] += factor * line[p];
+    }
+  }
+
+  template <int kRows, int kUsed>
   [[gnu::noinline]] void Panel(int64_t row, int64_t column) {
     const int64_t a_row = block_.a_row, a_column = block_.a_column,
-                  out_row = block_.out_row;
+                  b_row = block_.b_row;
     const char* a = block_.a + row * a_row;
-    const T* b = static_cast<const T*>(block_.b) + column * block_.depth;
-    T* const out = static_cast<T*>(block_.out) + row * out_row + column;
+    const char* b = block_.b + column / kWidth * block_.b_panel;
     Packet sums[kRows][kUsed];
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) {
-      const Packet start =
-          block_.row_bias == nullptr
-              ? Packet{}
-              : Broadcast(block_.row_bias + (row + r) * sizeof(T));
 #pragma GCC unroll 4
       for (int p = 0; p < kUsed; ++p) {
-        sums[r][p] = start;
-        __builtin_prefetch(out + r * out_row + p * kLanes);
+        sums[r][p] =
+            block_.partial == nullptr
+                ? Packet{}
+                : P::Load(block_.partial + (row + r) * block_.partial_row +
+                          column * sizeof(T) + p * kPacketBytes);
       }
     }
-    const bool has_next_strip = column == 0 && row + 2 * kRows <= block_.rows;
-    for (int64_t left = block_.depth; left > 0; left -= kStretch) {
+    FetchResult<kRows, kUsed>(row, column);
+    const char* const next = NextRows(row, kRows, column);
+    const int64_t ahead = next != nullptr ? next - a : 0;
+    const auto half_stretch = [&]() __attribute__((always_inline)) {
+#pragma GCC unroll 4
+      for (int r = 0; r < kRowsFetched; ++r)
+        __builtin_prefetch(a + ahead + r * a_row, 0, 2);
+#pragma GCC unroll 8
+      for (int k = 0; k < kStretch / 2; ++k, a += a_column, b += b_row)
+        Step(a, a_row, b, sums);
+    };
+    int64_t left = block_.depth;
+    for (; upcoming_.rows > 0 && left >= kStretch; left -= kStretch) {
       FetchUpcoming();
-      for (int r = kRows; has_next_strip && r < 2 * kRows; ++r)
-        __builtin_prefetch(a + r * a_row, 0, 2);
-      const T* const end = b + (left < kStretch ? left : kStretch) * kWidth;
-      for (; b != end; b += kWidth, a += a_column) {
-        Packet line[kUsed];
-#pragma GCC unroll 4
-        for (int p = 0; p < kUsed; ++p) line[p] = Load(b + p * kLanes);
-#pragma GCC unroll 6
-        for (int r = 0; r < kRows; ++r) {
-          const Packet factor = Broadcast(a + r * a_row);
-#pragma GCC unroll 4
-          for (int p = 0; p < kUsed; ++p) sums[r][p] += factor * line[p];
-        }
-      }
+#pragma GCC unroll 1
+      for (int half = 0; half < 2; ++half) half_stretch();
     }
-    const int64_t last = block_.columns - column - (kUsed - 1) * kLanes;
-    const bool accumulate = block_.accumulate;
+    // Most panels get here at once. Any other branch would cost a tenth.
+    for (; left >= kStretch / 2; left -= kStretch / 2) half_stretch();
+    for (; left > 0; --left, a += a_column, b += b_row) Step(a, a_row, b, sums);
+    Finish(row, column, sums);
+  }
+
+  // Which those are. After the last strip come the first rows of the next
+  // block. Null if the panels before have fetched all.
+  const char* NextRows(int64_t row, int64_t rows, int64_t column) const {
+    const int64_t first = column / kWidth * kRowsFetched;
+    if (first >= kStripRows) return nullptr;
+    return block_.a + first * block_.a_row +
+           (row + rows < block_.rows ? (row + rows) * block_.a_row
+                                     : block_.depth * block_.a_column);
+  }
+
+  // GCC deletes the call of a function that only prefetches.
+  template <int kRows, int kUsed, int kToWrite>
+  [[gnu::always_inline]] static void FetchTile(const char* start,
+                                               int64_t stride, int64_t row,
+                                               int64_t column) {
+    start += row * stride + column * sizeof(T);
 #pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < kRows; ++r, start += stride) {
+      // The line at the start is mostly that of the panel before.
 #pragma GCC unroll 4
-      for (int p = 0; p < kUsed; ++p) {
-        Finish(sums[r][p], out + r * out_row + p * kLanes,
-               p + 1 < kUsed ? kLanes : last, accumulate);
-      }
+      for (int end = kUsed * kPacketBytes; end > 0; end -= kCacheLine)
+        __builtin_prefetch(start + end - 1, kToWrite);
     }
   }
 
-  // Unlike memcpy, this leaves a packet in its register.
-  using Unaligned
-      [[gnu::vector_size(kPacketBytes), gnu::aligned(1), gnu::may_alias]] = T;
-
-  [[gnu::always_inline]] static Packet Load(const void* address) {
-    return *static_cast<const Unaligned*>(address);
+  template <int kRows, int kUsed>
+  [[gnu::always_inline]] void FetchResult(int64_t row, int64_t column) const {
+    const BlockResult& result = block_.result;
+    FetchTile<kRows, kUsed, 1>(result.out, result.out_row, row, column);
+    if (result.addend_count == 0) return;
+    const BlockResult::Addend& last = result.addends[result.addend_count - 1];
+    if (!last.repeats && last.data != result.out)
+      FetchTile<kRows, kUsed, 0>(last.data, last.row, row, column);
   }
 
-  [[gnu::always_inline]] static void Store(void* address, Packet packet) {
-    *static_cast<Unaligned*>(address) = packet;
-  }
-
-  [[gnu::always_inline]] static Packet Broadcast(const char* address) {
-    T element;
-    std::memcpy(&element, address, sizeof element);
-    return element - Packet{};  // Unlike a sum, this keeps -0.
-  }
-
-  // A few lines at a time, since a burst of requests stalls the core.
   [[gnu::always_inline]] void FetchUpcoming() {
     if (upcoming_.rows == 0) return;
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i, fetched_ += kCacheLine)
-      __builtin_prefetch(upcoming_.start + fetched_, 0, 2);
-    if (fetched_ < upcoming_.row_bytes) return;
+    int64_t at = fetched_;
+    for (const int64_t end = at + fetch_bytes_; at < end; at += kCacheLine)
+      __builtin_prefetch(upcoming_.start + at, 0, 2);
+    fetched_ = at;
+    if (at < upcoming_.row_bytes) return;
     // A row that is not aligned ends in one more line.
     __builtin_prefetch(upcoming_.start + upcoming_.row_bytes - 1, 0, 2);
     fetched_ = 0;
@@ -156,20 +257,62 @@ class Multiplier {
     --upcoming_.rows;
   }
 
-  [[gnu::always_inline]] static void Finish(Packet sum, T* out, int64_t count,
-                                            bool accumulate) {
-    if (count >= kLanes) {
-      return Store(out, accumulate ? sum + Load(out) : sum);
+  template <int kRows, int kUsed>
+  [[gnu::always_inline]] void Finish(int64_t row, int64_t column,
+                                     Packet (&sums)[kRows][kUsed]) const {
+    const BlockResult& result = block_.result;
+    const int64_t in_last = block_.columns - column - (kUsed - 1) * kLanes;
+    const bool is_whole = in_last >= kLanes;
+    // The branches stand outside these loops, where they are few.
+    const auto each = [&](auto visit) __attribute__((always_inline)) {
+#pragma GCC unroll 6
+      for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+        for (int p = 0; p < kUsed; ++p)
+          visit(sums[r][p], r, p * kPacketBytes, p + 1 == kUsed);
+      }
+    };
+    for (int i = 0; i < result.addend_count; ++i) {
+      const int64_t stride = result.addends[i].row;
+      const char* const first = result.addends[i].data + row * stride;
+      const char* const from = first + column * sizeof(T);
+      if (result.addends[i].repeats) {
+        each([&](Packet& sum, int r, int, bool) {
+          sum += P::Broadcast(first + r * stride);
+        });
+      } else if (is_whole) {
+        each([&](Packet& sum, int r, int at, bool) {
+          sum += P::Load(from + r * stride + at);
+        });
+      } else {
+        each([&](Packet& sum, int r, int at, bool is_last) {
+          sum += is_last ? P::LoadFirst(from + r * stride + at, in_last)
+                         : P::Load(from + r * stride + at);
+        });
+      }
     }
-    T lanes[kLanes];
-    Store(lanes, sum);
-    for (int64_t i = 0; i < count; ++i)
-      out[i] = accumulate ? out[i] + lanes[i] : lanes[i];
+    if (result.rectifies) {
+      each([](Packet& sum, int, int, bool) {
+        sum = Packet{} > sum ? Packet{} : sum;
+      });
+    }
+    const int64_t stride = result.out_row;
+    char* const to = result.out + row * stride + column * sizeof(T);
+    if (is_whole) {
+      return each([&](Packet& sum, int r, int at, bool) {
+        P::Store(to + r * stride + at, sum);
+      });
+    }
+    each([&](Packet& sum, int r, int at, bool is_last) {
+      is_last ? P::StoreFirst(to + r * stride + at, sum, in_last)
+              : P::Store(to + r * stride + at, sum);
+    });
   }
 
   const BlockProduct& block_;
   MemoryRows upcoming_;
-  int64_t fetched_ = 0;  // Bytes of the first upcoming row.
+  int64_t fetch_bytes_ = 0;  // In each round.
+  int64_t fetched_ = 0;      // Bytes of the first upcoming row.
 };
 
 }  // namespace ferry::runtime::FERRY_ISA

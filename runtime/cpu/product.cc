@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 
-#include "ferry/core/tensor/bytes.h"
-#include "ferry/core/tensor/unaligned.h"
-#include "ferry/runtime/cpu/quantized_rows.h"
+#include "ferry/runtime/cpu/blocks.h"
+#include "ferry/runtime/cpu/code_packing.h"
+#include "ferry/runtime/cpu/packing.h"
+#include "ferry/runtime/device/packed_weight.h"
 
 namespace ferry::runtime {
 namespace {
@@ -14,440 +16,424 @@ namespace {
 using kernels::CeilDivide;
 using kernels::Product;
 
-// A packed block of b stays in the L2 cache, and a strip of a in L1.
-constexpr int64_t kBlockDepth = 256, kBlockColumns = 128, kBlockRows = 1536;
-// Fewer rows do not repay packing b once more.
-constexpr int64_t kLeastRows = 96;
-// With few rows the time goes into reading b, which is faster in long pieces.
-// The blocks are then wider and less deep.
-constexpr int64_t kFewRows = 32, kStreamColumns = 4 * kBlockColumns;
-// Tiles of floats end at whole cache lines, and so at whole packets.
-constexpr int64_t kColumnUnit = kCacheLine / sizeof(float);
+// The results of one block of columns stay in the cache.
+constexpr int64_t kBlockRows = 1536;
+// With so few rows, the time goes into reading b. It is then read where it is,
+// in long pieces of a few rows.
+constexpr int64_t kFewRows = 12, kStreamColumns = 1024, kStreamDepth = 16;
+// Up to so many rows each go through a packed weight on their own.
+constexpr int64_t kSingleRows = 1, kFewRowsForCodes = 4;
 
-struct Span {
-  int64_t start, size;
+char* Scratch() {
+  struct alignas(kCacheLine) Memory {
+    char bytes[kBlockDepth * kBlockColumns * sizeof(double)];
+  };
+  thread_local const auto memory = std::make_unique_for_overwrite<Memory>();
+  return memory->bytes;
+}
+
+// The ways to get at b.
+enum class Method : uint8_t {
+  kPackBlocks,
+  kReadInPlace,
+  kReadPacked,  // Each panel has the whole depth.
+  kReadPackedCodes,
 };
 
-// Piece `i` of a range that is cut at multiples of `unit`.
-Span Piece(int64_t total, int64_t pieces, int64_t i, int64_t unit) {
-  const int64_t units = CeilDivide(total, unit);
-  const auto cut = [&](int64_t at) {
-    return std::min(
-        total, (units / pieces * at + std::min(at, units % pieces)) * unit);
-  };
-  return {cut(i), cut(i + 1) - cut(i)};
-}
-
-// The pixel of a plane that one tap of a window sees at each of some places.
-struct TapView {
-  TapView(const kernels::Window& window, int64_t tap_index, Span places) {
-    const kernels::Point tap = kernels::Unravel(tap_index, window.taps);
-    kernels::Point place = kernels::Unravel(places.start, window.places);
-    for (int64_t j = 0; j < places.size;) {
-      const int64_t length =
-          std::min(window.places[2] - place[2], places.size - j);
-      const auto [origin, begin, end] = window.Inside(place, tap, length);
-      if (begin < end) {
-        if (pad_count == j) shift = origin - j;
-        consecutive =
-            consecutive && window.stride[2] == 1 && shift == origin - j;
-      }
-      for (int64_t x = 0; x < length; ++x, ++j) {
-        pixels[j] = x >= begin && x < end ? origin + x * window.stride[2] : -1;
-        if (pixels[j] < 0) pads[pad_count++] = j;
-      }
-      place = place[1] + 1 < window.places[1]
-                  ? kernels::Point{place[0], place[1] + 1, 0}
-                  : kernels::Point{place[0] + 1, 0, 0};
-    }
+// A product, and what has been decided about it.
+struct Job {
+  Job(const VectorRoutines& given, const Product& product)
+      : routines(given),
+        p(product),
+        multiplier(p.out.dtype == DType::kF64 ? given.products.f64
+                   : p.out.dtype == DType::kI64 || p.out.dtype == DType::kU64
+                       ? given.products.i64
+                       : given.products.f32),
+        size(p.out.element_size) {
+    if (p.rows <= kFewRows && p.depth > 0 && p.quantized == nullptr &&
+        !p.has_pixel_columns && p.b.column_stride == 1)
+      method = Method::kReadInPlace;
   }
 
-  int64_t pixels[kBlockColumns];  // Negative in the padding.
-  int64_t pads[kBlockColumns];    // The places that see padding.
-  int64_t pad_count = 0;
-  // Whether every other place j sees pixel j + shift.
-  bool consecutive = true;
-  int64_t shift = 0;
-};
-
-// Lays out a block of b as the multiplier wants it.
-template <typename T>
-struct Packer {
-  T* Place(int64_t k, int64_t j) const {
-    const int64_t width = multiplier.panel_width, lane = j & (width - 1);
-    return packed + (j - lane) * depth.size + k * width + lane;
+  // What columns may be cut at.
+  int64_t unit() const {
+    if (method == Method::kReadPackedCodes) return codes.width;
+    return method == Method::kPackBlocks
+               ? kColumnUnit
+               : std::max(multiplier.panel_width, kColumnUnit);
   }
-
-  void PutRow(int64_t k, const void* row) const {
-    multiplier.spread(static_cast<const char*>(row), columns.size, depth.size,
-                      Place(k, 0));
+  int64_t PackedOffset(Block block) const {
+    return (block.columns.start * p.depth +
+            block.depth.start * multiplier.panel_width) *
+           size;
   }
-
-  const char* At(int64_t k, int64_t j) const {
-    return b + product.b.At(depth.start + k, columns.start + j) * sizeof(T);
+  Span DepthFrom(int64_t start) const {
+    return {start, std::min(kBlockDepth, p.depth - start)};
   }
-
-  void PackRows() const {
-    constexpr int64_t kAhead = 8;
-    // The multiplier has fetched every block but the first.
-    const int64_t unfetched = depth.start == 0 ? depth.size : 0;
-    for (int64_t k = 0; k < depth.size; ++k) {
-      for (int64_t j = 0; j < columns.size && k + kAhead < unfetched;
-           j += kCacheLine / sizeof(T))
-        __builtin_prefetch(At(k + kAhead, j), 0, 2);
-      PutRow(k, At(k, 0));
-    }
-  }
-
-  // Through a small buffer, so that each line is read and written once.
-  void PackColumns() const {
-    constexpr int64_t kBand = kCacheLine / sizeof(T);
-    const int64_t step = product.b.row_stride * sizeof(T);
-    T rows[kBand][kBlockColumns];
-    for (int64_t top = 0; top < depth.size; top += kBand) {
-      const int64_t count = std::min(kBand, depth.size - top);
-      for (int64_t j = 0; j < columns.size; ++j) {
-        const char* const from = At(top, j);
-        for (int64_t k = 0; k < count; ++k)
-          rows[k][j] = LoadUnaligned<T>(from + k * step);
-      }
-      for (int64_t k = 0; k < count; ++k) PutRow(top + k, rows[k]);
-    }
-  }
-
-  // Tap by tap, because a tap looks at the same pixels of every plane.
-  void PackImage() const {
-    const kernels::Window& window = product.window;
-    const int64_t taps = kernels::Volume(window.taps),
-                  area = kernels::Volume(window.image);
-    const kernels::View& image = product.b.view;
-    const int64_t size = image.bytes / sizeof(T),
-                  first = (b - image.data) / sizeof(T);
-    for (int64_t top = 0; top < std::min(taps, depth.size); ++top) {
-      const TapView view(window, (depth.start + top) % taps, columns);
-      int64_t plane = first + (depth.start + top) / taps * area;
-      for (int64_t k = top; k < depth.size; k += taps, plane += area) {
-        const int64_t start = plane + view.shift;
-        if (view.consecutive && start >= 0 && start + columns.size <= size) {
-          PutRow(k, image.data + start * sizeof(T));
-          for (int64_t i = 0; i < view.pad_count; ++i)
-            *Place(k, view.pads[i]) = 0;
-          continue;
-        }
-        const char* const pixels = image.data + plane * sizeof(T);
-        T row[kBlockColumns];
-        for (int64_t j = 0; j < columns.size; ++j) {
-          row[j] = view.pixels[j] < 0
-                       ? 0
-                       : LoadUnaligned<T>(pixels + view.pixels[j] * sizeof(T));
-        }
-        PutRow(k, row);
-      }
-    }
-  }
-
-  // Weights come from main memory, in pieces too short for the hardware to
-  // foresee.
-  MemoryRows Source() const {
-    constexpr int64_t kSize = sizeof(T);
-    if (product.convolves) return {};
-    const kernels::Matrix& matrix = product.b;
-    if (matrix.column_stride == 1) {
-      return {At(0, 0), depth.size, columns.size * kSize,
-              matrix.row_stride * kSize};
-    }
-    return {At(0, 0), columns.size, depth.size * kSize,
-            matrix.column_stride * kSize};
-  }
-
-  void Pack() const {
-    if (product.convolves) return PackImage();
-    return product.b.column_stride == 1 ? PackRows() : PackColumns();
-  }
-
-  const BlockMultiplier& multiplier;
-  const Product& product;
-  const char* b;
-  Span depth, columns;
-  T* packed;
-};
-
-void* Scratch() {
-  struct alignas(kCacheLine) Block {
-    double elements[kBlockDepth * kBlockColumns];
-  };
-  thread_local const auto block = std::make_unique_for_overwrite<Block>();
-  return block.get();
-}
-
-template <typename T>
-void FillWithBias(const kernels::Matrix& bias, int64_t start, Span rows,
-                  Span columns, T* out, int64_t out_row) {
-  for (int64_t i = 0; i < rows.size; ++i, out += out_row) {
-    const int64_t at = start + bias.At(rows.start + i, columns.start);
-    if (!bias.view.present() || bias.column_stride == 0) {
-      std::fill_n(out, columns.size,
-                  bias.view.present() ? bias.view.Get<T>(at) : 0);
-    } else {
-      std::memcpy(out, bias.view.data + at * sizeof(T),
-                  columns.size * sizeof(T));
-    }
-  }
-}
-
-template <typename T>
-void MultiplyTile(const BlockMultiplier& multiplier, const Product& p,
-                  int64_t batch, Span rows, Span columns) {
-  constexpr int64_t kSize = sizeof(T);
-  const auto at = p.batch.Offsets(batch);
-  T* const out = reinterpret_cast<T*>(p.out.data) +
-                 (batch * p.rows + rows.start) * p.columns + columns.start;
-  // A convolution's bias, one number for each row, needs no pass of its own.
-  const bool by_row = p.bias.view.present() && p.bias.row_stride == 1 &&
-                      p.bias.column_stride == 0 && p.depth > 0;
-  const char* const row_bias =
-      by_row ? p.bias.view.data + (at[2] + rows.start) * kSize : nullptr;
-  const bool filled = (p.bias.view.present() && !by_row) || p.depth == 0;
-  if (filled) FillWithBias(p.bias, at[2], rows, columns, out, p.columns);
-  T* const packed = static_cast<T*>(Scratch());
-  const int64_t blocks = CeilDivide(
-      p.depth, kBlockDepth / CeilDivide(columns.size, kBlockColumns));
-  const auto block = [&](int64_t i) {
-    return Packer<T>{multiplier,
-                     p,
-                     p.b.view.data + at[1] * kSize,
-                     Piece(p.depth, blocks, i, 1),
-                     columns,
-                     packed};
-  };
-  for (int64_t i = 0; i < blocks; ++i) {
-    const Packer<T> packer = block(i);
-    packer.Pack();
-    const Span depth = packer.depth;
-    multiplier.multiply(
-        {rows.size, columns.size, depth.size,
-         p.a.view.data + (at[0] + p.a.At(rows.start, depth.start)) * kSize,
-         p.a.row_stride * kSize, p.a.column_stride * kSize, packed, out,
-         p.columns, filled || i > 0, i == 0 ? row_bias : nullptr,
-         i + 1 < blocks ? block(i + 1).Source() : MemoryRows{}});
-  }
-}
-
-// Decodes a block of a quantized b straight into the multiplier's layout.
-struct CodePacker {
-  // Depth is cut at multiples of this, which are whole words of any codes.
-  static constexpr int64_t kDepthUnit = 16;
-
-  void PutRow(int64_t k, const float* row) const {
-    routines.f32.spread(reinterpret_cast<const char*>(row), columns.size,
-                        depth.size, packed + k * routines.f32.panel_width);
-  }
-
-  void PackRows() const {
-    static_assert(kStreamColumns <= QuantizedRows::kMaxPiece);
-    QuantizedRows rows(routines.quantization, matrix);
-    alignas(kCacheLine) float row[kStreamColumns];
-    for (int64_t k = 0; k < depth.size; ++k) {
-      rows.Decode(depth.start + k, columns.start, columns.size, row);
-      PutRow(k, row);
-    }
-  }
-
-  // What the columns of b have at this depth.
-  void Read(const kernels::Numbers& parameter, int64_t k, float* out) const {
-    const int64_t at =
-        (depth.start + k) / matrix.column_block * parameter.column_stride;
-    if (matrix.row_block == 1 && matrix.period >= matrix.rows) {
-      return ReadNumbers(parameter, at + columns.start * parameter.row_stride,
-                         parameter.row_stride, columns.size, out);
-    }
-    for (int64_t j = 0; j < columns.size; ++j)
-      out[j] = parameter.At(matrix.Start(parameter, columns.start + j) + at);
-  }
-
-  // Whole words are transposed, which takes a fraction of the moves that their
-  // codes would.
-  void PackColumns() const {
-    const kernels::Numbers& codes = matrix.codes;
-    const int64_t per_word = 32 / codes.bits, block = matrix.column_block;
-    const bool varies = matrix.scales.column_stride != 0 ||
-                        matrix.zeros.column_stride != 0,
-               by_words = codes.row_stride * codes.bits % 8 == 0 &&
-                          (!varies || block % per_word == 0);
-    const int64_t count = by_words ? depth.size / per_word : 0;
-    // The padding keeps the rows apart in the cache.
-    alignas(kCacheLine)
-        uint32_t words[kBlockDepth / 4][kBlockColumns + kColumnUnit];
-    const MemoryRows source = Source();
-    for (int64_t j = 0; j < columns.size; ++j) {
-      const char* const from = source.start + j * source.stride;
-      for (int64_t w = 0; w < count; ++w)
-        words[w][j] = LoadUnaligned<uint32_t>(from + w * sizeof(uint32_t));
-    }
-    for (int64_t w = 0; w < count; ++w)
-      std::fill_n(&words[w][columns.size], kColumnUnit, 0);
-    alignas(kCacheLine) float zeros[kBlockColumns] = {},
-                              scales[kBlockColumns] = {}, row[kBlockColumns];
-    for (int64_t k = 0; k < depth.size;) {
-      if (k == 0 || (varies && (depth.start + k) % block == 0)) {
-        Read(matrix.zeros, k, zeros);
-        Read(matrix.scales, k, scales);
-      }
-      if (k < count * per_word) {
-        routines.quantization.spread(
-            {columns.size, codes.bits, codes.sign, zeros, scales},
-            words[k / per_word], depth.size,
-            packed + k * routines.f32.panel_width);
-        k += per_word;
-        continue;
-      }
-      ReadNumbers(codes, columns.start * codes.row_stride + depth.start + k,
-                  codes.row_stride, columns.size, row);
-      for (int64_t j = 0; j < columns.size; ++j)
-        row[j] = (row[j] - zeros[j]) * scales[j];
-      PutRow(k++, row);
-    }
-  }
-
-  MemoryRows Source() const {
-    const kernels::Numbers& codes = matrix.codes;
-    const Span down = transposed ? columns : depth,
-               across = transposed ? depth : columns;
-    return {codes.view.data +
-                (down.start * codes.row_stride + across.start) * codes.bits / 8,
-            down.size, CeilDivide(across.size * codes.bits, 8),
-            codes.row_stride * codes.bits / 8};
-  }
-
-  void Pack() const { return transposed ? PackColumns() : PackRows(); }
 
   const VectorRoutines& routines;
-  const kernels::QuantizedMatrix& matrix;
-  bool transposed;
-  Span depth, columns;
-  float* packed;
+  const Product& p;
+  const BlockMultiplier& multiplier;
+  int64_t size;  // Of an element.
+  Method method = Method::kPackBlocks;
+  CodePanels codes = {};
 };
 
-// A float holds the sum of one block's products of 8-bit numbers exactly, so
-// only the blocks have to be added up as integers.
-void AddAsIntegers(const VectorRoutines& routines, BlockProduct block) {
-  static_assert(kBlockDepth * 255 * 255 <= 1 << 24);
-  constexpr int64_t kBand = 4 * kStripRows;
-  alignas(kCacheLine) float band[kBand * kStreamColumns];
-  auto* sums = static_cast<uint32_t*>(block.out);
-  const int64_t stride = block.out_row;
-  block.out = band;
-  block.out_row = block.columns;
-  block.accumulate = false;
-  for (int64_t left = block.rows; left > 0; left -= kBand) {
-    block.rows = std::min(left, kBand);
-    routines.f32.multiply(block);
-    for (int64_t i = 0; i < block.rows; ++i, sums += stride) {
-      routines.quantization.accumulate(band + i * block.columns, block.columns,
-                                       sums);
-    }
-    block.a += block.rows * block.a_row;
-    block.upcoming = {};
-  }
-}
+// Some rows of one batch of the result.
+class Tile {
+ public:
+  Tile(const Job& job, int64_t batch, Span rows)
+      : job_(job),
+        p_(job.p),
+        rows_(rows),
+        at_(p_.batch.Offsets(batch)),
+        first_result_((batch * p_.rows + rows.start) * p_.columns) {}
 
-void MultiplyQuantizedTile(const VectorRoutines& routines, const Product& p,
-                           int64_t batch, Span rows, Span columns) {
-  constexpr int64_t kSize = sizeof(float);
-  const auto at = p.batch.Offsets(batch);
-  float* const out = reinterpret_cast<float*>(p.out.data) +
-                     (batch * p.rows + rows.start) * p.columns + columns.start;
-  FillWithBias(p.bias, at[2], rows, columns, out, p.columns);
-  const int64_t blocks = CeilDivide(
-      p.depth, kBlockDepth / CeilDivide(columns.size, kBlockColumns));
-  const auto block = [&](int64_t i) {
-    return CodePacker{routines,
-                      *p.quantized,
-                      p.quantized_is_transposed,
-                      Piece(p.depth, blocks, i, CodePacker::kDepthUnit),
-                      columns,
-                      static_cast<float*>(Scratch())};
-  };
-  for (int64_t i = 0; i < blocks; ++i) {
-    const CodePacker packer = block(i);
-    packer.Pack();
-    const BlockProduct product = {
-        rows.size,
-        columns.size,
-        packer.depth.size,
-        p.a.view.data +
-            (at[0] + p.a.At(rows.start, packer.depth.start)) * kSize,
-        p.a.row_stride * kSize,
-        p.a.column_stride * kSize,
-        packer.packed,
-        out,
-        p.columns,
-        true,
-        nullptr,
-        i + 1 < blocks ? block(i + 1).Source() : MemoryRows{}};
-    if (p.out.dtype == DType::kI32) {
-      AddAsIntegers(routines, product);
+  void Compute(Span columns) const {
+    if (rows_.size == 0 || columns.size == 0) return;
+    if (job_.method == Method::kReadPackedCodes ||
+        (job_.method == Method::kReadPacked && p_.rows <= kSingleRows &&
+         p_.out.dtype == DType::kF32 && p_.a.column_stride == 1))
+      return RowByRow(columns);
+    if (job_.method != Method::kReadInPlace) return ByBlocks(columns);
+    const int64_t whole = columns.size - columns.size % kColumnUnit;
+    for (int64_t j = 0; j < whole; j += kStreamColumns)
+      InPlace({columns.start + j, std::min(kStreamColumns, whole - j)});
+    ByBlocks({columns.start + whole, columns.size - whole});
+  }
+
+ private:
+  const char* b() const { return p_.b.view.data + at_[1] * job_.size; }
+
+  BlockResult ResultOf(Block block) const {
+    const int64_t size = job_.size, first = first_result_ + block.columns.start;
+    BlockResult result = {p_.out.data + first * size, p_.columns * size};
+    const auto add = [&](const char* data, int64_t row, bool repeats) {
+      result.addends[result.addend_count++] = {data, row, repeats};
+    };
+    if (block.depth.start > 0) add(result.out, result.out_row, false);
+    if (block.depth.end() < p_.depth) return result;
+    if (const kernels::Matrix& bias = p_.bias; bias.view.present()) {
+      add(bias.view.data +
+              (at_[2] + bias.At(rows_.start, block.columns.start)) * size,
+          bias.row_stride * size, bias.column_stride == 0);
+    }
+    if (p_.epilogue == nullptr) return result;
+    for (const auto& [view, is_row] : p_.epilogue->addends) {
+      if (!view.present()) continue;
+      add(view.data + (is_row ? block.columns.start : first) * size,
+          is_row ? 0 : result.out_row, false);
+    }
+    result.rectifies = p_.epilogue->activates &&
+                       p_.epilogue->activation.op == kernels::UnaryOp::kRelu;
+    return result;
+  }
+
+  // With b in packed panels.
+  BlockProduct ProductOf(Block block, const char* panels) const {
+    const int64_t size = job_.size, line = job_.multiplier.panel_width * size;
+    return {.rows = rows_.size,
+            .columns = block.columns.size,
+            .depth = block.depth.size,
+            .a = p_.a.view.data +
+                 (at_[0] + p_.a.At(rows_.start, block.depth.start)) * size,
+            .a_row = p_.a.row_stride * size,
+            .a_column = p_.a.column_stride * size,
+            .b = panels,
+            .b_row = line,
+            .b_panel = (job_.method == Method::kReadPacked ? p_.depth
+                                                           : block.depth.size) *
+                       line,
+            .result = ResultOf(block)};
+  }
+
+  // While the finished columns are still in the cache.
+  void Activate(Span columns) const {
+    if (p_.epilogue == nullptr || !p_.epilogue->activates ||
+        p_.epilogue->activation.op == kernels::UnaryOp::kRelu)
+      return;
+    float* row =
+        reinterpret_cast<float*>(p_.out.data) + first_result_ + columns.start;
+    for (int64_t i = 0; i < rows_.size; ++i, row += p_.columns)
+      job_.routines.unary(p_.epilogue->activation, row, row, columns.size);
+  }
+
+  MemoryRows Source(Block block) const {
+    if (block.depth.size == 0) return {};
+    if (job_.method == Method::kReadPacked) {
+      const int64_t width = job_.multiplier.panel_width,
+                    line = width * job_.size;
+      return {p_.packed->bytes.data() + job_.PackedOffset(block),
+              CeilDivide(block.columns.size, width), block.depth.size * line,
+              p_.depth * line};
+    }
+    return p_.quantized != nullptr ? SourceOfCodes(p_, block)
+                                   : SourceOfBlock(p_, b(), block);
+  }
+
+  const char* Panels(Block block) const {
+    if (block.depth.size == 0) return Scratch();
+    if (job_.method == Method::kReadPacked) return Source(block).start;
+    if (p_.quantized != nullptr) {
+      DecodeBlock(job_.routines.products, p_, block,
+                  reinterpret_cast<float*>(Scratch()));
     } else {
-      routines.f32.multiply(product);
+      PackBlock(job_.multiplier, p_, b(), block, Scratch(), block.depth.size);
+    }
+    return Scratch();
+  }
+
+  // The 49 pixels of a 7 x 7 image would otherwise take the time of 59. Other
+  // products go without, so that equal columns give equal results.
+  int64_t DottedColumns(Block block) const {
+    const int64_t lanes = job_.multiplier.lanes,
+                  rest = block.columns.size % lanes;
+    return p_.has_pixel_columns && p_.out.dtype == DType::kF32 &&
+                   block.depth.size >= 8 * lanes && rest <= lanes / 2
+               ? rest
+               : 0;
+  }
+
+  void ByBlocks(Span all) const {
+    const int64_t count = CeilDivide(all.size, kBlockColumns);
+    const auto first_block = [&](int64_t i) {
+      return Block{job_.DepthFrom(0), Piece(all, count, i, job_.unit())};
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      Block block = first_block(i);
+      do {
+        const Block below = {job_.DepthFrom(block.depth.end()), block.columns};
+        BlockProduct product = ProductOf(block, Panels(block));
+        product.dotted_columns = DottedColumns(block);
+        product.upcoming =
+            Source(below.depth.size == 0 && i + 1 < count ? first_block(i + 1)
+                                                          : below);
+        if (p_.out.dtype == DType::kI32) {
+          AddAsIntegers(product, block.depth.start == 0);
+        } else {
+          job_.multiplier.multiply(product);
+        }
+        block = below;
+      } while (block.depth.size > 0);
+      Activate(block.columns);
     }
   }
+
+  // A float holds the sum of one block's products of 8-bit numbers exactly, so
+  // only the blocks have to be added up as integers.
+  void AddAsIntegers(BlockProduct block, bool is_first) const {
+    static_assert(kBlockDepth * 255 * 255 <= 1 << 24);
+    constexpr int64_t kBand = 4 * kStripRows;
+    alignas(kCacheLine) float band[kBand][kBlockColumns];
+    auto* sums = reinterpret_cast<uint32_t*>(block.result.out);
+    block.result = {reinterpret_cast<char*>(band), sizeof band[0]};
+    for (int64_t left = block.rows; left > 0; left -= kBand) {
+      block.rows = std::min(left, kBand);
+      job_.multiplier.multiply(block);
+      for (int64_t i = 0; i < block.rows; ++i, sums += p_.columns) {
+        if (is_first) std::fill_n(sums, block.columns, 0);
+        job_.routines.products.quantization.accumulate(band[i], block.columns,
+                                                       sums);
+      }
+      block.a += block.rows * block.a_row;
+      block.upcoming = {};
+    }
+  }
+
+  // For whole packets of columns.
+  void InPlace(Span columns) const {
+    static_assert(kFewRows * kStreamColumns <= kBlockDepth * kBlockColumns);
+    // Short rows lie close together anyway.
+    const int64_t step =
+                      p_.columns <= kBlockColumns ? kBlockDepth : kStreamDepth,
+                  partial_row = columns.size * job_.size;
+    const auto piece = [&](int64_t k) {
+      return Block{{k, std::clamp<int64_t>(p_.depth - k, 0, step)}, columns};
+    };
+    for (int64_t k = 0; k < p_.depth; k += step) {
+      const Block block = {job_.DepthFrom(k - k % kBlockDepth), columns};
+      BlockProduct product = ProductOf(piece(k), Source(piece(k)).start);
+      product.b_row = p_.b.row_stride * job_.size;
+      product.b_panel = job_.multiplier.panel_width * job_.size;
+      product.partial = k > block.depth.start ? Scratch() : nullptr;
+      product.partial_row = partial_row;
+      product.result = k + step < block.depth.end()
+                           ? BlockResult{Scratch(), partial_row}
+                           : ResultOf(block);
+      // The processor's own prefetching keeps up with one row.
+      if (rows_.size > 1) product.upcoming = Source(piece(k + step));
+      job_.multiplier.multiply(product);
+    }
+    Activate(columns);
+  }
+
+  // `sums` gets whole panels.
+  void SumRow(const char* a, Span columns, float* sums) const {
+    const ProductRoutines& routines = job_.routines.products;
+    const char* const packed = p_.packed->bytes.data();
+    if (job_.method == Method::kReadPackedCodes) {
+      const CodePanels& codes = job_.codes;
+      const int64_t words = codes.WordsBefore(p_.depth);
+      const uint32_t* panel = reinterpret_cast<const uint32_t*>(packed) +
+                              columns.start / codes.width * words;
+      for (int64_t j = 0; j < columns.size; j += codes.width, panel += words) {
+        routines.quantization.multiply({a, p_.depth, p_.quantized->codes.bits,
+                                        panel, codes.group, sums + j});
+      }
+      return;
+    }
+    // Each stream goes through neighbouring panels. Past the end, a stream
+    // repeats the last panel into a place that nothing reads.
+    const int64_t width = routines.f32.panel_width,
+                  panels = CeilDivide(columns.size, width),
+                  rounds = CeilDivide(panels, RowProduct::kPanels);
+    for (int64_t round = 0; round < rounds; ++round) {
+      RowProduct product = {a, p_.depth};
+      for (int i = 0; i < RowProduct::kPanels; ++i) {
+        const int64_t panel = i * rounds + round;
+        product.panels[i] =
+            packed + (columns.start + std::min(panel, panels - 1) * width) *
+                         p_.depth * job_.size;
+        product.sums[i] = sums + panel * width;
+      }
+      routines.multiply_row(product);
+    }
+  }
+
+  void RowByRow(Span all) const {
+    static_assert(kStreamColumns * sizeof(float) %
+                      (RowProduct::kPanels * kMaxPanelBytes) ==
+                  0);
+    alignas(kCacheLine) float sums[kFewRowsForCodes][kStreamColumns];
+    for (int64_t first = all.start; first < all.end();
+         first += kStreamColumns) {
+      const Span columns = {first, std::min(kStreamColumns, all.end() - first)};
+      BlockProduct block = ProductOf({{0, p_.depth}, columns}, Scratch());
+      for (int64_t i = 0; i < rows_.size; ++i)
+        SumRow(block.a + i * block.a_row, columns, sums[i]);
+      // A product without depth only finishes the sums.
+      block.depth = block.b_panel = 0;
+      block.partial = reinterpret_cast<const char*>(sums);
+      block.partial_row = sizeof sums[0];
+      job_.multiplier.multiply(block);
+      Activate(columns);
+    }
+  }
+
+  const Job& job_;
+  const Product& p_;
+  Span rows_;
+  std::array<int64_t, 3> at_;  // Where the batch starts in a, b and the bias.
+  int64_t first_result_;
+};
+
+// Packing costs more than it saves in one product, so it waits for the second.
+bool ShouldPack(PackedWeight& weight, int64_t bytes, MemoryPool& memory) {
+  if (weight.bytes.size() > 0 || !std::exchange(weight.was_read, true))
+    return false;
+  weight.bytes = memory.Allocate(bytes).value_or(Bytes());
+  return weight.bytes.size() > 0;
 }
 
-void RunTile(const VectorRoutines& routines, const Product& p, int64_t batch,
-             Span rows, Span columns) {
-  if (rows.size == 0 || columns.size == 0) return;
-  if (p.quantized != nullptr)
-    return MultiplyQuantizedTile(routines, p, batch, rows, columns);
-  if (p.out.dtype == DType::kF32)
-    return MultiplyTile<float>(routines.f32, p, batch, rows, columns);
-  // Packing only moves bits, so it does not care which 8-byte type they are.
-  MultiplyTile<uint64_t>(
-      p.out.dtype == DType::kF64 ? routines.f64 : routines.i64, p, batch, rows,
-      columns);
+void UsePackedFloats(Job& job, ThreadPool& threads, MemoryPool& memory) {
+  const Product& p = job.p;
+  PackedWeight& weight = *p.packed;
+  if (ShouldPack(
+          weight,
+          p.depth * RoundUp(p.columns, job.multiplier.panel_width) * job.size,
+          memory)) {
+    threads.For(CeilDivide(p.columns, kBlockColumns), [&](int64_t i) {
+      const Span columns = {
+          i * kBlockColumns,
+          std::min(kBlockColumns, p.columns - i * kBlockColumns)};
+      for (int64_t k = 0; k < p.depth; k += kBlockDepth) {
+        const Block block = {job.DepthFrom(k), columns};
+        PackBlock(job.multiplier, p, p.b.view.data, block,
+                  weight.bytes.mutable_data() + job.PackedOffset(block),
+                  p.depth);
+      }
+    });
+  }
+  if (weight.bytes.size() > 0) job.method = Method::kReadPacked;
+}
+
+void UsePackedCodes(Job& job, ThreadPool& threads, MemoryPool& memory) {
+  const Product& p = job.p;
+  const auto codes = CodePanels::Of(job.routines.products, p);
+  if (!codes || p.rows > kFewRowsForCodes || p.a.column_stride != 1 ||
+      p.out.dtype != DType::kF32)
+    return;
+  PackedWeight& weight = *p.packed;
+  const int64_t panels = CeilDivide(p.columns, codes->width),
+                words = codes->WordsBefore(p.depth);
+  if (ShouldPack(weight, panels * words * sizeof(uint32_t), memory)) {
+    threads.For(panels, [&](int64_t i) {
+      codes->Pack(
+          p, i,
+          reinterpret_cast<uint32_t*>(weight.bytes.mutable_data()) + i * words);
+    });
+  }
+  if (weight.bytes.size() == 0) return;
+  job.method = Method::kReadPackedCodes;
+  job.codes = *codes;
+}
+
+// Into how many pieces the rows and the columns of each batch are cut.
+struct Cuts {
+  int64_t down, across;
+};
+
+Cuts ChooseCuts(const Job& job, int64_t threads, double work) {
+  // In multiplications. Long tasks lose less to their unfetched first block.
+  constexpr double kLeastSharedWork = 1 << 17, kWorkOfTask = 1 << 25;
+  const Product& p = job.p;
+  const int64_t down = CeilDivide(p.rows, kBlockRows), tiles = p.batches * down;
+  if (threads == 1 || work < kLeastSharedWork || tiles >= 4 * threads)
+    return {down, 1};
+  // The time of the largest piece. Getting at b costs as much as a few rows.
+  const auto time = [&](Cuts cuts) {
+    return (Piece({0, p.rows}, cuts.down, 0, 1).size + kStripRows) *
+           Piece({0, p.columns}, cuts.across, 0, job.unit()).size;
+  };
+  const int64_t share = tiles % threads == 0 ? 1 : threads;
+  const Cuts by_rows = {down * share, 1}, by_columns = {down, share};
+  Cuts cuts = time(by_rows) < time(by_columns) ? by_rows : by_columns;
+  // More tasks let one thread make up for another that is held up.
+  if (work / share > 4 * kWorkOfTask && p.columns >= 4 * kBlockColumns * share)
+    cuts.across *= 2;
+  return cuts;
 }
 
 }  // namespace
 
 void Multiply(const VectorRoutines& routines, const Product& product,
-              ThreadPool& threads) {
-  constexpr double kLeastSharedWork = 1 << 17;
-  const bool streams = product.rows <= kFewRows && !product.convolves &&
-                       product.b.column_stride == 1 &&
-                       !product.quantized_is_transposed;
-  int64_t across = CeilDivide(product.columns,
-                              streams ? kStreamColumns : kBlockColumns),
-          down = CeilDivide(product.rows, kBlockRows);
-  const int64_t sharers = threads.size();
-  const double work = 1.0 * product.rows * product.columns * product.depth;
-  // A few tiles keep the threads equally busy only if they divide evenly.
-  if (const int64_t tiles = product.batches * across * down;
-      tiles < 8 * sharers && tiles % sharers != 0 && work > kLeastSharedWork) {
-    int64_t& cuts =
-        product.rows >= kLeastRows * sharers && product.rows > product.columns
-            ? down
-            : across;
-    cuts = CeilDivide(cuts, sharers) * sharers;
+              ThreadPool& threads, MemoryPool& packed_memory) {
+  Job job(routines, product);
+  if (product.packed != nullptr && product.depth > 0) {
+    (product.quantized != nullptr ? UsePackedCodes : UsePackedFloats)(
+        job, threads, packed_memory);
   }
-  const int64_t cost = std::min(work / 16 / across / down, 1e9);
-  const auto run = [&](int64_t tile) {
-    RunTile(routines, product, tile / across / down,
-            Piece(product.rows, down, tile / across % down, kStripRows),
-            Piece(product.columns, across, tile % across, kColumnUnit));
-  };
-  if (cost > kLeastSharedWork)
-    return threads.For(product.batches * across * down, run);
-  threads.ForRanges(product.batches * across * down, cost,
-                    [&](int64_t begin, int64_t end) {
-                      for (int64_t tile = begin; tile < end; ++tile) run(tile);
-                    });
+  const double work = 1.0 * std::max<int64_t>(product.rows, kStripRows) *
+                      product.columns * std::max<int64_t>(product.depth, 1);
+  const Cuts cuts = ChooseCuts(job, threads.available(), work);
+  const int64_t tiles = cuts.down * cuts.across;
+  threads.ForRanges(
+      product.batches * tiles,
+      tiles > 1 ? INT32_MAX : static_cast<int64_t>(std::min(work / 8, 1e9)),
+      [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          Tile(job, i / tiles,
+               Piece({0, product.rows}, cuts.down, i % tiles / cuts.across, 1))
+              .Compute(Piece({0, product.columns}, cuts.across, i % cuts.across,
+                             job.unit()));
+        }
+      });
 }
 
 void MultiplyOnThisThread(const VectorRoutines& routines,
                           const Product& product) {
-  for (int64_t start = 0; start < product.columns; start += kBlockColumns) {
-    RunTile(routines, product, 0, {0, product.rows},
-            {start, std::min(kBlockColumns, product.columns - start)});
-  }
+  const Job job(routines, product);
+  Tile(job, 0, {0, product.rows}).Compute({0, product.columns});
 }
 
 }  // namespace ferry::runtime

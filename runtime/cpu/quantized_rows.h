@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "ferry/runtime/cpu/vector_routines.h"
+#include "ferry/runtime/cpu/product_routines.h"
 #include "ferry/runtime/kernels/quantization.h"
 
 namespace ferry::runtime {

@@ -6,62 +6,11 @@
 
 #include <cstdint>
 
+#include "ferry/runtime/cpu/product_routines.h"
 #include "ferry/runtime/kernels/binary.h"
 #include "ferry/runtime/kernels/unary.h"
 
 namespace ferry::runtime {
-
-inline constexpr int64_t kCacheLine = 64;
-inline constexpr int64_t kMaxPanelBytes = 256;
-inline constexpr int kStripRows = 6;
-
-struct MemoryRows {
-  const char* start;
-  int64_t rows, row_bytes, stride;
-};
-
-// out += a * b, or out = a * b, for blocks that fit in the cache.
-struct BlockProduct {
-  int64_t rows, columns, depth;
-  const char* a;            // At any alignment.
-  int64_t a_row, a_column;  // Strides in bytes.
-  const void* b;            // As [panel][depth][panel_width], padded.
-  void* out;
-  int64_t out_row;  // In elements.
-  bool accumulate;
-  // If not null, one number for each row, which its sums start from.
-  const char* row_bias;
-  // What the next block is packed from. It is brought into the cache meanwhile.
-  MemoryRows upcoming;
-};
-
-struct BlockMultiplier {
-  int64_t panel_width;  // In elements; a power of two.
-  void (*multiply)(const BlockProduct& block);
-  // Deals one row of b out to the panels. `packed` is its place in the first.
-  void (*spread)(const char* row, int64_t columns, int64_t depth, void* packed);
-};
-
-// Integers that stand for (code - zero) * scale, with a zero and a scale for
-// each of `count` places. `bits` and `sign` are as in `kernels::Numbers`.
-struct CodeRun {
-  int64_t count;
-  int bits, sign;
-  const float *zeros, *scales;
-};
-
-struct QuantizationRoutines {
-  // Of codes that follow each other from the start of a byte.
-  void (*decode)(const CodeRun& run, const char* codes, float* out);
-  // Each word holds a column's codes for 32 / bits rows of b, which are dealt
-  // out as by `BlockMultiplier::spread`. The arrays are read in whole packets.
-  void (*spread)(const CodeRun& run, const uint32_t* words, int64_t depth,
-                 float* packed);
-  // To the 256 codes from `lowest` on.
-  void (*encode)(const CodeRun& run, const float* x, float lowest, char* codes);
-  // Adds whole numbers to `sums`, which wrap around.
-  void (*accumulate)(const float* x, int64_t n, uint32_t* sums);
-};
 
 struct RowStatistics {
   float center, factor;
@@ -69,10 +18,10 @@ struct RowStatistics {
 
 struct VectorRoutines {
   const char* name;
-  BlockMultiplier f32, f64, i64;
+  const ProductRoutines& products;
 
   // These two return false for an operator that they lack, whatever `n` is. An
-  // operand that `repeats` is one number.
+  // operand that `repeats` is one number. `out` may be an operand.
   bool (*unary)(const kernels::UnaryFunction& function, const float* x,
                 float* out, int64_t n);
   bool (*binary)(kernels::BinaryOp op, const float* a, const float* b,
@@ -87,8 +36,6 @@ struct VectorRoutines {
   double (*sum)(const float* x, int64_t n);
   // The largest or the smallest. NaN wins.
   float (*extreme)(const float* x, int64_t n, bool largest);
-
-  QuantizationRoutines quantization;
 };
 
 namespace portable {

@@ -5,6 +5,8 @@
 #include "ferry/runtime/cuda/devices.h"
 #include "ferry/runtime/cuda/requirements.h"
 #include "ferry/runtime/ops/algebra.h"
+#include "ferry/runtime/ops/contrib.h"
+#include "ferry/runtime/ops/deferred.h"
 #include "ferry/runtime/ops/fault_latch.h"
 #include "ferry/runtime/ops/movement.h"
 #include "gmock/gmock.h"
@@ -55,6 +57,41 @@ TEST(FaultLatch, ChecksIndicesWithoutWaitingForTheDevice) {
   gather(0);
   EXPECT_TRUE(c.ok());
   EXPECT_TRUE(latch.IsSet());
+}
+
+TEST(FaultLatch, ChecksPositionsAndQuantizedRowsToo) {
+  for (const bool rotates : {false, true}) {
+    CountingDevice device;
+    FaultLatch latch(device);
+    Compute c(device);
+    const Tensor table = Zeros(c, DType::kF32, {2, 1}),
+                 codes = Zeros(c, DType::kU8, {2, 1});
+    const auto read_row = [&](int64_t row) {
+      const Tensor index = c.Resident(IntScalar(row).Reshaped({1, 1}));
+      if (rotates) {
+        Rotate(c, table.Reshaped({1, 1, 1, 2}), index, table, table, false);
+      } else {
+        DequantizedRows(c,
+                        {.rows = 2, .columns = 1, .codes = NumbersOf(c, codes)},
+                        DType::kF32, index);
+      }
+    };
+    read_row(1);
+    EXPECT_EQ(device.downloads, 0);
+    EXPECT_FALSE(latch.IsSet());
+    read_row(2);
+    EXPECT_TRUE(c.ok());
+    EXPECT_TRUE(latch.IsSet());
+  }
+}
+
+TEST(Downloads, OfTheSameLengthsWaitOnce) {
+  CountingDevice device;
+  Compute c(device);
+  const Tensor lengths = Iota(c, 3);
+  EXPECT_EQ(c.Ints(lengths), (Dims{0, 1, 2}));
+  EXPECT_EQ(c.Ints(lengths.Reshaped({3, 1})), (Dims{0, 1, 2}));
+  EXPECT_EQ(device.downloads, 1);
 }
 
 TEST(CudaRequirements, NameWhatIsThereAndWhatIsNeeded) {

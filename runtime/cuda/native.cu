@@ -99,15 +99,15 @@ class CudaDevice final : public Device {
     return Check(cudaGetLastError());
   }
 
+  DeviceError Wait() override {
+    staged_ = 0;
+    return Check(cudaStreamSynchronize(stream_));
+  }
+
  private:
   // CUDA has a current GPU for each thread. The one before is not restored:
   // selecting GPU 0, if that was only the default, would take memory on it.
   void Select() const { cudaSetDevice(ordinal_); }
-
-  DeviceError Wait() {
-    staged_ = 0;
-    return Check(cudaStreamSynchronize(stream_));
-  }
 
   int ordinal_;
   std::string name_;

@@ -6,6 +6,7 @@ ferry_library(
     hdrs = [
         "device.h",
         "memory_pool.h",
+        "packed_weight.h",
     ],
     visibility = [
         "//runtime:__subpackages__",

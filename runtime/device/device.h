@@ -35,6 +35,8 @@ class Device {
   // Waits for the kernels that were launched.
   virtual DeviceError Download(std::string_view from, char* to) = 0;
   virtual DeviceError Launch(const kernels::Kernel& kernel) = 0;
+  // For the kernels that were launched, if they run beside the caller.
+  virtual DeviceError Wait() { return std::nullopt; }
 
   // Null if each kernel's faults are read at once; see ops/fault_latch.h.
   FaultLatch* fault_latch() const { return fault_latch_; }

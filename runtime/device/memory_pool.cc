@@ -1,5 +1,6 @@
 #include "ferry/runtime/device/memory_pool.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,17 +12,26 @@ namespace {
 constexpr size_t kAlignment = 64;
 // Idle blocks may hold this much, or as much as was ever in use.
 constexpr size_t kIdleAllowance = 64 << 20;
+constexpr size_t kHugePage = 2 << 20;
+
+// Huge pages take far fewer faults to fill, and fewer lookups to read.
+char* AllocateOnHost(size_t size) {
+  void* block = nullptr;
+  if (posix_memalign(&block, size < kHugePage ? kAlignment : kHugePage, size) !=
+      0)
+    return nullptr;
+  if (size >= kHugePage) madvise(block, size - size % kHugePage, MADV_HUGEPAGE);
+  return static_cast<char*>(block);
+}
 
 }  // namespace
 
+int64_t HostMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * getpagesize(); }
+
 std::shared_ptr<MemoryPool> MemoryPool::OnHost(int64_t limit) {
-  if (limit <= 0) limit = sysconf(_SC_PHYS_PAGES) / 4 * 3 * getpagesize();
-  const Source heap = {
-      [](size_t size) {
-        return static_cast<char*>(std::aligned_alloc(kAlignment, size));
-      },
-      [](char* block) { std::free(block); }};
-  return std::make_shared<MemoryPool>(heap, limit);
+  const Source heap = {AllocateOnHost, [](char* block) { std::free(block); }};
+  return std::make_shared<MemoryPool>(
+      heap, limit > 0 ? limit : HostMemoryBytes() / 4 * 3);
 }
 
 std::optional<Bytes> MemoryPool::Allocate(size_t size) {

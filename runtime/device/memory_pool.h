@@ -12,6 +12,8 @@
 
 namespace ferry::runtime {
 
+int64_t HostMemoryBytes();
+
 // Keeps freed blocks for reuse, because fresh pages cost more to fault in than
 // most kernels take, and enforces the memory limit. Blocks may outlive the
 // device that owns the pool, and may be freed on any thread.

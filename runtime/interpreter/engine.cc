@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/cpu/device.h"
 #include "ferry/runtime/cuda/devices.h"
+#include "ferry/runtime/device/memory_pool.h"
 #include "ferry/runtime/device_names.h"
 #include "ferry/runtime/interpreter/executor.h"
 #include "ferry/runtime/ops/fault_latch.h"
@@ -39,28 +41,42 @@ class Interpreter final : public Engine {
   std::string description() const override { return device().description(); }
 
   absl::StatusOr<std::vector<HostValue>> Run(std::span<const HostValue> inputs,
-                                             const Observer& observer,
+                                             const RunOptions& options,
                                              RunReport& report) override {
-    if (gpu_ == nullptr) return RunOnce(inputs, observer, report);
+    if (gpu_ == nullptr) return RunOnce(inputs, options, report);
     const uint64_t draws = draws_;
     {
       FaultLatch latch(*gpu_);
-      auto outputs = RunOnce(inputs, observer, report);
+      auto outputs = RunOnce(inputs, options, report);
       if (!latch.IsSet()) return outputs;
     }
     // Waiting for each kernel shows which node failed, and on what.
     draws_ = draws;
     report = {};
-    absl::Status cause = RunOnce(inputs, nullptr, report).status();
+    absl::Status cause = RunOnce(inputs, {}, report).status();
     if (!cause.ok()) return cause;
     return absl::InvalidArgumentError(
         "an index was out of range or a divisor was zero, but not in a second "
         "run; the model may depend on the order of a scatter");
   }
 
+  absl::StatusOr<OperatorTotals> Profile(std::span<const HostValue> inputs,
+                                         int runs) override {
+    OperatorTotals totals = {runs};
+    Stopwatch stopwatch(device(), totals);
+    const absl::Cleanup stop = [this] { stopwatch_ = nullptr; };
+    // The second run packs the weights.
+    for (int i = -2; i < runs; ++i) {
+      if (i == 0) stopwatch_ = &stopwatch;
+      RunReport report;
+      FERRY_RETURN_IF_ERROR(Run(inputs, {}, report).status());
+    }
+    return totals;
+  }
+
  private:
   absl::StatusOr<std::vector<HostValue>> RunOnce(
-      std::span<const HostValue> inputs, const Observer& observer,
+      std::span<const HostValue> inputs, const RunOptions& options,
       RunReport& report) {
     Compute c(device());
     Values arguments;
@@ -73,8 +89,8 @@ class Interpreter final : public Engine {
     }
     FERRY_RETURN_IF_ERROR(StatusOf(c));
     const absl::StatusOr<Values> results =
-        Executor({planner_, device(), *host_, max_loop_trips_, draws_, observer,
-                  report})
+        Executor({planner_, device(), *host_, max_loop_trips_, draws_, options,
+                  report, stopwatch_})
             .RunRoutine(main_, std::move(arguments));
     std::vector<HostValue> outputs;
     if (report.stopped) return outputs;
@@ -95,6 +111,7 @@ class Interpreter final : public Engine {
   Routine main_;
   int64_t max_loop_trips_;
   uint64_t draws_ = 0;
+  Stopwatch* stopwatch_ = nullptr;  // During a profile.
 };
 
 }  // namespace
@@ -113,7 +130,8 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenInterpreter(
     }
   }
   if (const DeviceError error = OpenCpuDevice(
-          gpu != nullptr ? 1 : options.threads, options.max_memory_bytes, host))
+          gpu != nullptr ? 1 : options.threads, options.max_memory_bytes,
+          options.max_packed_bytes.value_or(HostMemoryBytes() / 4), host))
     return absl::UnavailableError(*error);
   auto engine = std::make_unique<Interpreter>(std::move(model), options,
                                               std::move(host), std::move(gpu));

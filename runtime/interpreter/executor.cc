@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
 #include "ferry/runtime/device/device.h"
@@ -71,7 +73,8 @@ class ObservedNode final : public ExecutedNode {
     return Fetch(i < inputs_.size() ? inputs_[i] : nullptr);
   }
   std::optional<HostTensor> output(size_t i) const override {
-    return Fetch(node_.has_output(i) ? &outputs_[i] : nullptr);
+    return Fetch(node_.has_output(i) && i < outputs_.size() ? &outputs_[i]
+                                                            : nullptr);
   }
   void EvictWeights() const override {
     for (const Value* input : inputs_) {
@@ -128,14 +131,18 @@ absl::StatusOr<Values> Executor::RunGraph(Graph& graph, Values inputs,
     if (graph.inputs[i] != kOmitted)
       frame[graph.inputs[i]] = std::move(inputs[i]);
   }
-  for (Step& step : graph.steps) {
-    if (absl::Status status = RunStep(step, frame); !status.ok()) {
+  for (std::span<Step> rest = graph.steps; !rest.empty();) {
+    const absl::StatusOr<size_t> done = RunStep(rest, frame);
+    if (!done.ok()) {
       // Do not list every level of a runaway recursion.
-      if (depth_ > 4 && status.code() == absl::StatusCode::kResourceExhausted)
-        return status;
-      return WithContext(status, LabelOf(step.node));
+      if (depth_ > 4 && absl::IsResourceExhausted(done.status()))
+        return done.status();
+      return WithContext(done.status(), LabelOf(rest[0].node));
     }
-    for (const Slot slot : step.releases) frame[slot] = {};
+    for (const Step& step : rest.first(*done)) {
+      for (const Slot slot : step.releases) frame[slot] = {};
+    }
+    rest = rest.subspan(*done);
   }
   Values outputs;
   for (const Slot slot : graph.outputs)
@@ -144,16 +151,21 @@ absl::StatusOr<Values> Executor::RunGraph(Graph& graph, Values inputs,
   return outputs;
 }
 
-absl::Status Executor::RunStep(Step& step, Frame& frame) {
+absl::StatusOr<size_t> Executor::RunStep(std::span<Step> steps, Frame& frame) {
+  Step& step = steps[0];
+  const bool is_shown = standard_function_ == nullptr;
+  Stopwatch* const stopwatch = is_shown ? setting_.stopwatch : nullptr;
+  if (stopwatch != nullptr) stopwatch->Start();
   const Value omitted;
-  std::vector<const Value*> inputs;
-  inputs.reserve(step.inputs.size());
+  absl::InlinedVector<const Value*, 12> inputs;
   for (const Slot slot : step.inputs)
     inputs.push_back(slot == kOmitted ? &omitted : &frame[slot]);
   if (step.type_rules != nullptr)
     FERRY_RETURN_IF_ERROR(step.type_rules->Check(inputs));
   FERRY_RETURN_IF_ERROR(CheckShapes(inputs));
-  FERRY_ASSIGN_OR_RETURN(Values outputs, Evaluate(step, inputs, frame));
+  Epilogue epilogue = EpilogueFor(step, frame);
+  FERRY_ASSIGN_OR_RETURN(Values outputs,
+                         Evaluate(step, inputs, frame, epilogue));
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i] == kOmitted) continue;
     const auto* tensor =
@@ -163,25 +175,67 @@ absl::Status Executor::RunStep(Step& step, Frame& frame) {
           absl::StrCat("it has no value for output ", i));
     }
   }
-  if (setting_.observer && standard_function_ == nullptr) {
-    Compute reader(setting_.device);
-    const bool goes_on = setting_.observer(
-        ObservedNode(step.node, depth_, inputs, outputs, reader));
-    FERRY_RETURN_IF_ERROR(StatusOf(reader));
-    setting_.report.stopped = !goes_on;
-    if (!goes_on) return absl::CancelledError("stopped by the observer");
+  steps = steps.first(1 + epilogue.taken);
+  if (setting_.options.observer && is_shown) {
+    const Values none;
+    FERRY_RETURN_IF_ERROR(
+        Observe(step, inputs, epilogue.taken > 0 ? none : outputs));
   }
-  for (size_t i = 0; i < step.outputs.size(); ++i) {
-    if (step.outputs[i] != kOmitted)
-      frame[step.outputs[i]] = std::move(outputs[i]);
+  const std::vector<Slot>& slots = steps.back().outputs;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i] != kOmitted) frame[slots[i]] = std::move(outputs[i]);
   }
-  return absl::OkStatus();
+  if (stopwatch != nullptr) {
+    stopwatch->Stop(
+        absl::StrJoin(steps, "+", [](std::string* out, const Step& each) {
+          out->append(each.node.op_type);
+        }));
+  }
+  return steps.size();
+}
+
+absl::Status Executor::Observe(const Step& step, Inputs inputs,
+                               const Values& outputs) {
+  Compute reader(setting_.device);
+  const bool goes_on = setting_.options.observer(
+      ObservedNode(step.node, depth_, inputs, outputs, reader));
+  FERRY_RETURN_IF_ERROR(StatusOf(reader));
+  setting_.report.stopped = !goes_on;
+  return goes_on ? absl::OkStatus()
+                 : absl::CancelledError("stopped by the observer");
+}
+
+Epilogue Executor::EpilogueFor(const Step& step, const Frame& frame) const {
+  Epilogue epilogue;
+  const RunOptions& options = setting_.options;
+  if (!setting_.device.is_host() ||
+      (options.observer && (!options.fuse_when_observed || depth_ > 0)))
+    return epilogue;
+  for (const Slot slot : step.followers.addends) {
+    const auto* addend = std::get_if<Tensor>(&frame[slot]);
+    if (addend == nullptr) return epilogue;
+    epilogue.addends.push_back(*addend);
+  }
+  epilogue.activation = step.followers.activation;
+  return epilogue;
+}
+
+const Tensor* Executor::Reusable(const Step& step, const Frame& frame) const {
+  // An observer reads inputs after their node, and may keep them.
+  if (!setting_.device.is_host() || setting_.options.observer) return nullptr;
+  for (const Slot slot : step.reusable) {
+    const auto* tensor = std::get_if<Tensor>(&frame[slot]);
+    if (tensor != nullptr && tensor->dtype == DType::kF32 &&
+        tensor->buffer.use_count() == 1 && tensor->buffer->is_computed)
+      return tensor;
+  }
+  return nullptr;
 }
 
 absl::StatusOr<Values> Executor::Evaluate(Step& step, Inputs inputs,
-                                          Frame& frame) {
+                                          Frame& frame, Epilogue& epilogue) {
   using enum Step::Kind;
-  if (step.kind == kOperator) return RunOperator(step, inputs);
+  if (step.kind == kOperator) return RunOperator(step, inputs, frame, epilogue);
   if (step.kind >= kStandardFunction) return RunFunction(step, inputs);
   Call c(setting_.device, step.node, inputs, setting_.draws);
   absl::StatusOr<Values> outputs = step.kind == kIf ? RunIf(step, c, frame)
@@ -192,18 +246,25 @@ absl::StatusOr<Values> Executor::Evaluate(Step& step, Inputs inputs,
   return outputs;
 }
 
-absl::StatusOr<Values> Executor::RunOperator(const Step& step, Inputs inputs) {
+absl::StatusOr<Values> Executor::RunOperator(const Step& step, Inputs inputs,
+                                             const Frame& frame,
+                                             Epilogue& epilogue) {
   const Placement placement =
       setting_.device.is_host() ? Placement::kDevice : step.op->placement;
-  if (placement != Placement::kHost) {
-    const bool on_host = placement == Placement::kSizesOnHost &&
-                         std::ranges::all_of(inputs, IsSizes);
-    Call c(on_host ? setting_.host : setting_.device, step.node, inputs,
-           setting_.draws);
-    Values outputs = step.op->run(c);
-    FERRY_RETURN_IF_ERROR(StatusOf(c));
-    return outputs;
-  }
+  if (placement == Placement::kHost) return RunOnHost(step, inputs);
+  const bool on_host = placement == Placement::kSizesOnHost &&
+                       std::ranges::all_of(inputs, IsSizes);
+  Call c(on_host ? setting_.host : setting_.device, step.node, inputs,
+         setting_.draws);
+  if (!epilogue.addends.empty() || epilogue.activation)
+    c.set_epilogue(&epilogue);
+  if (const Tensor* spare = Reusable(step, frame)) c.Reuse(*spare);
+  Values outputs = step.op->run(c);
+  FERRY_RETURN_IF_ERROR(StatusOf(c));
+  return outputs;
+}
+
+absl::StatusOr<Values> Executor::RunOnHost(const Step& step, Inputs inputs) {
   const Node& named =
       (standard_function_ != nullptr ? *standard_function_ : step).node;
   std::string label = absl::StrCat(NameOf(named), " (", named.op_type, ")");

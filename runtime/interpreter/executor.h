@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "ferry/runtime/interpreter/plan.h"
 #include "ferry/runtime/interpreter/planner.h"
+#include "ferry/runtime/interpreter/stopwatch.h"
 #include "ferry/runtime/options.h"
 
 namespace ferry::runtime {
@@ -27,8 +28,9 @@ class Executor {
     Device& host;  // The same as `device` on the CPU.
     int64_t max_loop_trips;
     uint64_t& draws;
-    const Observer& observer;
+    const RunOptions& options;
     RunReport& report;
+    Stopwatch* stopwatch;  // Optional.
   };
 
   explicit Executor(const Environment& setting) : setting_(setting) {}
@@ -40,9 +42,18 @@ class Executor {
   using Inputs = std::span<const Value* const>;
 
   absl::StatusOr<Values> RunGraph(Graph& graph, Values inputs, Frame& frame);
-  absl::Status RunStep(Step& step, Frame& frame);
-  absl::StatusOr<Values> Evaluate(Step& step, Inputs inputs, Frame& frame);
-  absl::StatusOr<Values> RunOperator(const Step& step, Inputs inputs);
+  // Runs the first of `steps`, and gives how many of them that has computed.
+  absl::StatusOr<size_t> RunStep(std::span<Step> steps, Frame& frame);
+  absl::Status Observe(const Step& step, Inputs inputs, const Values& outputs);
+  // What the step's product may compute along with its result.
+  Epilogue EpilogueFor(const Step& step, const Frame& frame) const;
+  // An input that the step's result may overwrite, or null.
+  const Tensor* Reusable(const Step& step, const Frame& frame) const;
+  absl::StatusOr<Values> Evaluate(Step& step, Inputs inputs, Frame& frame,
+                                  Epilogue& epilogue);
+  absl::StatusOr<Values> RunOperator(const Step& step, Inputs inputs,
+                                     const Frame& frame, Epilogue& epilogue);
+  absl::StatusOr<Values> RunOnHost(const Step& step, Inputs inputs);
   absl::StatusOr<Values> RunFunction(Step& step, Inputs inputs);
   absl::Status CountTrip();
 

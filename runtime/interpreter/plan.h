@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ferry/core/tensor/value_info.h"
+#include "ferry/runtime/ops/epilogue.h"
 #include "ferry/runtime/ops/operators.h"
 
 namespace onnx {
@@ -46,6 +48,13 @@ struct Routine {
   std::shared_ptr<const onnx::FunctionProto> source;  // Steps point into it.
 };
 
+// The steps right after a product, of which each alone reads the one before:
+// an Add for each addend, and then the activation.
+struct Followers {
+  std::vector<Slot> addends;
+  std::optional<kernels::UnaryFunction> activation;
+};
+
 struct Step {
   enum class Kind : uint8_t {
     kOperator,
@@ -60,6 +69,8 @@ struct Step {
   Node node;
   std::vector<Slot> inputs, outputs;
   std::vector<Slot> releases;  // The values that no later step reads.
+  std::vector<Slot> reusable;  // Those of them that it may overwrite.
+  Followers followers;
   std::map<std::string, Graph> subgraphs;
   const Operator* op = nullptr;
   const TypeRules* type_rules = nullptr;

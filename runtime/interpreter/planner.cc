@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/runtime/interpreter/fusion.h"
 #include "ferry/runtime/interpreter/schemas.h"
 #include "ferry/runtime/interpreter/sparse_tensor.h"
 #include "ferry/runtime/ops/deferred.h"
@@ -65,6 +66,7 @@ class Planner::RoutinePlanner {
     struct Entry {
       Slot slot;
       int last_step;  // The last that needs it, itself or in a subgraph.
+      bool is_only_factor_or_table = true;
     };
     std::unordered_map<std::string, Entry> values;
     int step = kNoStep;  // The one that is being planned.
@@ -85,12 +87,14 @@ class Planner::RoutinePlanner {
         absl::StrCat("the value '", name, "' is defined twice"));
   }
 
-  absl::StatusOr<Slot> Use(const std::string& name) {
+  absl::StatusOr<Slot> Use(const std::string& name,
+                           bool as_factor_or_table = false) {
     if (name.empty()) return kOmitted;
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       const auto found = scope->values.find(name);
       if (found == scope->values.end()) continue;
       found->second.last_step = scope->step;
+      found->second.is_only_factor_or_table &= as_factor_or_table;
       return found->second.slot;
     }
     return absl::InvalidArgumentError(
@@ -178,6 +182,12 @@ class Planner::RoutinePlanner {
                                   : graph.steps[entry.last_step].releases)
           .push_back(entry.slot);
     }
+    for (Step& step : graph.steps) {
+      step.node.is_only_factor_or_table =
+          step.node.has_output(0) &&
+          scope.values.at(step.node.outputs[0]).is_only_factor_or_table;
+    }
+    PlanFusion(graph);
     scopes_.pop_back();
     return absl::OkStatus();
   }
@@ -190,7 +200,11 @@ class Planner::RoutinePlanner {
                  .outputs = {proto.output().begin(), proto.output().end()}};
     FERRY_RETURN_IF_ERROR(Classify(step));
     for (const std::string& name : proto.input()) {
-      FERRY_ASSIGN_OR_RETURN(step.inputs.emplace_back(), Use(name));
+      FERRY_ASSIGN_OR_RETURN(
+          const Slot slot,
+          Use(name, step.node.op_type ==
+                        (step.inputs.empty() ? "Gather" : "MatMul")));
+      step.inputs.push_back(slot);
     }
     if (step.kind < Step::Kind::kStandardFunction) {
       for (const auto& [name, formal] : step.schema->attributes()) {

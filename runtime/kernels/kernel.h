@@ -15,6 +15,7 @@
 #include "ferry/runtime/kernels/product.h"
 #include "ferry/runtime/kernels/quantization.h"
 #include "ferry/runtime/kernels/resample.h"
+#include "ferry/runtime/kernels/rotary.h"
 #include "ferry/runtime/kernels/rows.h"
 #include "ferry/runtime/kernels/sampling.h"
 #include "ferry/runtime/kernels/sorting.h"
@@ -27,8 +28,8 @@ using Kernel =
     std::variant<ArgReduce, Attention, Binary, Cast, Compact, Copy,
                  DeformedColumns, Dequantize, Fold, Fourier, Gather, GridSample,
                  Iota, MaxPool, Merge, Normalize, Product, Quantize, Random,
-                 Reduce, Resample, RoiAlign, Scan, Scatter, Select, Softmax,
-                 SumPool, Suppress, Unary>;
+                 Reduce, Resample, RoiAlign, Rotary, Scan, Scatter, Select,
+                 Softmax, SumPool, Suppress, Unary>;
 
 template <typename K>
 concept ElementKernel = requires(const K& kernel) { kernel.count; };

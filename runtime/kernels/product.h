@@ -5,8 +5,13 @@
 
 #include "ferry/runtime/kernels/layout.h"
 #include "ferry/runtime/kernels/quantization.h"
+#include "ferry/runtime/kernels/unary.h"
 #include "ferry/runtime/kernels/view.h"
 #include "ferry/runtime/kernels/window.h"
+
+namespace ferry::runtime {
+struct PackedWeight;
+}  // namespace ferry::runtime
 
 namespace ferry::runtime::kernels {
 
@@ -17,6 +22,19 @@ struct Matrix {
 
   View view;
   int64_t row_stride, column_stride;
+};
+
+// What is added to an f32 product after its bias, and what is then applied.
+struct Epilogue {
+  struct Addend {
+    View view;            // Optional.
+    bool is_row = false;  // If not, it has the shape of the result.
+  };
+  static constexpr int kMaxAddends = 2;
+
+  Addend addends[kMaxAddends];
+  bool activates = false;
+  UnaryFunction activation = {};
 };
 
 // out[batch] = a[batch] * b[batch] + bias[batch], which each device tiles in
@@ -40,11 +58,16 @@ struct Product {
   // row for each plane and tap, and a column for each place of the window.
   bool convolves = false;
   Window window;
+  // Also in a convolution whose `b` is that matrix already. `a` is then dense.
+  bool has_pixel_columns = false;
   // Only on the CPU: a matrix with `codes.bits` that stands for `b`, or for its
   // transpose. Then `a` is f32. So is `out`, or else it is i32 and gets exact
   // sums, for which both factors must be whole numbers of at most 255.
   const QuantizedMatrix* quantized = nullptr;
   bool quantized_is_transposed = false;
+  // Only on the CPU. `packed` is set if `b` is one matrix that never changes.
+  const Epilogue* epilogue = nullptr;
+  PackedWeight* packed = nullptr;
 };
 
 }  // namespace ferry::runtime::kernels

@@ -56,7 +56,12 @@ struct QuantizedMatrix {
 
 struct Dequantize {
   FERRY_HD int64_t Row(int64_t i) const {
-    return picked_rows.present() ? picked_rows.Get<int64_t>(i) : i;
+    if (!picked_rows.present()) return i;
+    const auto row = picked_rows.Load<int64_t>(i);
+    if (row >= -matrix.rows && row < matrix.rows)
+      return row < 0 ? row + matrix.rows : row;
+    bad_row.Raise(row);
+    return 0;
   }
 
   FERRY_HD void operator()(int64_t i) const {
@@ -69,7 +74,8 @@ struct Dequantize {
   int64_t count;
   QuantizedMatrix matrix;
   View out;
-  View picked_rows;  // If present, valid rows as i64, in place of all.
+  View picked_rows;  // If present, in place of all. The matrix then has rows.
+  Fault bad_row;
 };
 
 // To u8 or i8. `matrix.codes` holds the f32 that are to become codes.

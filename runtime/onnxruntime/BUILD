@@ -2,8 +2,14 @@ load("//tools:build_defs.bzl", "ferry_library")
 
 ferry_library(
     name = "onnxruntime",
-    srcs = ["engine.cc"],
-    hdrs = ["engine.h"],
+    srcs = [
+        "engine.cc",
+        "trace.cc",
+    ],
+    hdrs = [
+        "engine.h",
+        "trace.h",
+    ],
     linkopts = ["-ldl"],
     visibility = ["//runtime:__pkg__"],
     deps = [

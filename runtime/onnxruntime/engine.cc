@@ -2,13 +2,19 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/files.h"
+#include "ferry/core/base/staging_folder.h"
 #include "ferry/core/base/status_macros.h"
+#include "ferry/runtime/onnxruntime/trace.h"
 #include "onnxruntime_c_api.h"
 
 namespace ferry::runtime {
@@ -17,6 +23,9 @@ namespace {
 // The oldest version with every function used here, so that the library may be
 // older than the headers.
 constexpr uint32_t kApiVersion = 11;
+// Larger tensors are not copied on their way in and out. With a decoder's
+// cache, the copies would take as long as the run.
+constexpr int64_t kLeastSharedBytes = 4096;
 
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
@@ -49,38 +58,86 @@ absl::StatusOr<const OrtApiBase*> LoadLibrary(std::string path) {
 
 class OnnxRuntime final : public Engine {
  public:
-  OnnxRuntime(const OrtApiBase& base, const ModelFile& model)
+  OnnxRuntime(const OrtApiBase& base, const ModelFile& model, int threads)
       : api_(*base.GetApi(kApiVersion)),
         version_(base.GetVersionString()),
+        path_(model.path()),
+        threads_(threads),
         inputs_(model.inputs()),
         outputs_(model.outputs()) {}
 
-  absl::Status Load(const std::string& path, int threads) {
+  absl::Status Load() {
     FERRY_ASSIGN_OR_RETURN(env_, Make(api_.CreateEnv, api_.ReleaseEnv,
                                       ORT_LOGGING_LEVEL_FATAL, "ferry"));
     FERRY_ASSIGN_OR_RETURN(
-        const auto options,
-        Make(api_.CreateSessionOptions, api_.ReleaseSessionOptions));
-    FERRY_RETURN_IF_ERROR(
-        Check(api_.SetIntraOpNumThreads(options.get(), threads)));
-    // Otherwise its threads go on spinning while another device computes.
-    FERRY_RETURN_IF_ERROR(Check(api_.AddSessionConfigEntry(
-        options.get(), "session.force_spinning_stop", "1")));
-    FERRY_ASSIGN_OR_RETURN(
-        session_, Make(api_.CreateSession, api_.ReleaseSession, env_.get(),
-                       path.c_str(), options.get()));
+        host_memory_, Make(api_.CreateCpuMemoryInfo, api_.ReleaseMemoryInfo,
+                           OrtDeviceAllocator, OrtMemTypeDefault));
+    FERRY_ASSIGN_OR_RETURN(session_, NewSession(""));
     return Check(api_.GetAllocatorWithDefaultOptions(&allocator_));
   }
 
   std::string description() const override { return "onnxruntime " + version_; }
 
   absl::StatusOr<std::vector<HostValue>> Run(std::span<const HostValue> inputs,
-                                             const Observer& observer,
+                                             const RunOptions& options,
                                              RunReport& /*report*/) override {
-    if (observer) {
+    if (options.observer) {
       return absl::UnimplementedError(
           "ONNX Runtime does not show its nodes to an observer");
     }
+    if (session_ == nullptr) {
+      FERRY_ASSIGN_OR_RETURN(session_, NewSession(""));
+    }
+    return RunIn(*session_, inputs);
+  }
+
+  // Only a new session can be profiled, and two would hold the weights twice.
+  absl::StatusOr<OperatorTotals> Profile(std::span<const HostValue> inputs,
+                                         int runs) override {
+    session_.reset();
+    std::error_code ignored;
+    FERRY_ASSIGN_OR_RETURN(
+        const auto folder,
+        StagingFolder::Beside(std::filesystem::temp_directory_path(ignored) /
+                              "ferry"));
+    FERRY_ASSIGN_OR_RETURN(const Owned<OrtSession> session,
+                           NewSession(folder->PathOf("profile")));
+    for (int i = -1; i < runs; ++i)
+      FERRY_RETURN_IF_ERROR(RunIn(*session, inputs).status());
+    char* name = nullptr;
+    FERRY_RETURN_IF_ERROR(
+        Check(api_.SessionEndProfiling(session.get(), allocator_, &name)));
+    const absl::StatusOr<Bytes> trace = MapFile(name);
+    allocator_->Free(allocator_, name);
+    FERRY_RETURN_IF_ERROR(trace.status());
+    FERRY_ASSIGN_OR_RETURN(OperatorTotals totals, ReadTrace(trace->view()));
+    if (totals.runs == runs) return totals;
+    return absl::ResourceExhaustedError(
+        "the runs have more nodes than ONNX Runtime's profiler records");
+  }
+
+ private:
+  // It is profiled if `trace_prefix` is not empty.
+  absl::StatusOr<Owned<OrtSession>> NewSession(
+      const std::string& trace_prefix) const {
+    FERRY_ASSIGN_OR_RETURN(
+        const auto options,
+        Make(api_.CreateSessionOptions, api_.ReleaseSessionOptions));
+    FERRY_RETURN_IF_ERROR(
+        Check(api_.SetIntraOpNumThreads(options.get(), threads_)));
+    // Otherwise its threads go on spinning while another device computes.
+    FERRY_RETURN_IF_ERROR(Check(api_.AddSessionConfigEntry(
+        options.get(), "session.force_spinning_stop", "1")));
+    if (!trace_prefix.empty()) {
+      FERRY_RETURN_IF_ERROR(
+          Check(api_.EnableProfiling(options.get(), trace_prefix.c_str())));
+    }
+    return Make(api_.CreateSession, api_.ReleaseSession, env_.get(),
+                path_.c_str(), options.get());
+  }
+
+  absl::StatusOr<std::vector<HostValue>> RunIn(
+      OrtSession& session, std::span<const HostValue> inputs) const {
     std::vector<Owned<OrtValue>> owned;
     std::vector<const char*> input_names, output_names;
     std::vector<const OrtValue*> given;
@@ -96,18 +153,19 @@ class OnnxRuntime final : public Engine {
       output_names.push_back(info.name.c_str());
     std::vector<OrtValue*> results(outputs_.size());
     FERRY_RETURN_IF_ERROR(Check(api_.Run(
-        session_.get(), nullptr, input_names.data(), given.data(), given.size(),
+        &session, nullptr, input_names.data(), given.data(), given.size(),
         output_names.data(), results.size(), results.data())));
+    std::vector<Owned<OrtValue>> taken;
+    taken.reserve(results.size());
     for (OrtValue* result : results)
-      owned.emplace_back(result, api_.ReleaseValue);
+      taken.emplace_back(result, api_.ReleaseValue);
     std::vector<HostValue> outputs(results.size());
     for (size_t i = 0; i < results.size(); ++i) {
-      FERRY_ASSIGN_OR_RETURN(outputs[i], FromOrt(results[i]));
+      FERRY_ASSIGN_OR_RETURN(outputs[i], FromOrt(std::move(taken[i]), inputs));
     }
     return outputs;
   }
 
- private:
   absl::Status Check(OrtStatus* status) const {
     if (status == nullptr) return absl::OkStatus();
     const Owned<OrtStatus> owned(status, api_.ReleaseStatus);
@@ -148,8 +206,17 @@ class OnnxRuntime final : public Engine {
   }
 
   absl::StatusOr<Owned<OrtValue>> ToOrt(const HostValue& value) const {
-    if (const auto* tensor = std::get_if<HostTensor>(&value))
-      return TensorToOrt(*tensor);
+    if (const auto* tensor = std::get_if<HostTensor>(&value)) {
+      char* const data = tensor->bytes().mutable_data();
+      if (tensor->byte_size() < kLeastSharedBytes || !tensor->is_dense() ||
+          reinterpret_cast<uintptr_t>(data) % alignof(std::max_align_t) != 0)
+        return TensorToOrt(*tensor);
+      FERRY_RETURN_IF_ERROR(CheckPassable(tensor->dtype()));
+      return Make(api_.CreateTensorWithDataAsOrtValue, api_.ReleaseValue,
+                  host_memory_.get(), data, tensor->byte_size(),
+                  tensor->shape().data(), tensor->shape().size(),
+                  static_cast<ONNXTensorElementDataType>(tensor->dtype()));
+    }
     std::vector<Owned<OrtValue>> owned;
     std::vector<const OrtValue*> items;
     for (const HostTensor& tensor : std::get<std::vector<HostTensor>>(value)) {
@@ -161,7 +228,9 @@ class OnnxRuntime final : public Engine {
                 ONNX_TYPE_SEQUENCE);
   }
 
-  absl::StatusOr<HostTensor> TensorFromOrt(OrtValue* value) const {
+  absl::StatusOr<HostTensor> TensorFromOrt(
+      Owned<OrtValue> owned, std::span<const HostValue> inputs) const {
+    OrtValue* const value = owned.get();
     FERRY_ASSIGN_OR_RETURN(const auto info,
                            Make(api_.GetTensorTypeAndShape,
                                 api_.ReleaseTensorTypeAndShapeInfo, value));
@@ -175,37 +244,54 @@ class OnnxRuntime final : public Engine {
         Check(api_.GetDimensions(info.get(), shape.data(), rank)));
     void* data = nullptr;
     FERRY_RETURN_IF_ERROR(Check(api_.GetTensorMutableData(value, &data)));
-    HostTensor tensor = HostTensor::Uninitialized(DTypeFromOnnx(type), shape);
-    if (tensor.numel() > 0)
-      std::memcpy(tensor.bytes().mutable_data(), data, tensor.byte_size());
-    return tensor;
+    const DType dtype = DTypeFromOnnx(type);
+    const int64_t size = CountElements(shape).value_or(0) * SizeOf(dtype);
+    if (size == 0) return HostTensor::Uninitialized(dtype, shape);
+    auto release = [env = env_,
+                    kept = std::shared_ptr<OrtValue>(std::move(owned))](
+                       char* /*data*/) mutable { kept.reset(); };
+    const HostTensor tensor = *HostTensor::View(
+        dtype, shape, DenseStrides(shape), 0,
+        Bytes::Share({static_cast<char*>(data), std::move(release)}, size));
+    // An output that is an input has only borrowed its memory.
+    const bool is_borrowed =
+        std::ranges::any_of(inputs, [&](const HostValue& input) {
+          const auto* given = std::get_if<HostTensor>(&input);
+          return given != nullptr && given->Overlaps(tensor);
+        });
+    return size < kLeastSharedBytes || is_borrowed ? tensor.Copy() : tensor;
   }
 
-  absl::StatusOr<HostValue> FromOrt(OrtValue* value) const {
+  absl::StatusOr<HostValue> FromOrt(Owned<OrtValue> owned,
+                                    std::span<const HostValue> inputs) const {
+    OrtValue* const value = owned.get();
     int present = 0;
     if (value != nullptr)
       FERRY_RETURN_IF_ERROR(Check(api_.HasValue(value, &present)));
     if (present == 0) return HostValue();
     ONNXType kind = {};
     FERRY_RETURN_IF_ERROR(Check(api_.GetValueType(value, &kind)));
-    if (kind == ONNX_TYPE_TENSOR) return TensorFromOrt(value);
+    if (kind == ONNX_TYPE_TENSOR)
+      return TensorFromOrt(std::move(owned), inputs);
     size_t count = 0;
     FERRY_RETURN_IF_ERROR(Check(api_.GetValueCount(value, &count)));
     std::vector<HostTensor> items(count);
     for (size_t i = 0; i < count; ++i) {
-      FERRY_ASSIGN_OR_RETURN(const auto item,
+      FERRY_ASSIGN_OR_RETURN(auto item,
                              Make(api_.GetValue, api_.ReleaseValue, value,
                                   static_cast<int>(i), allocator_));
-      FERRY_ASSIGN_OR_RETURN(items[i], TensorFromOrt(item.get()));
+      FERRY_ASSIGN_OR_RETURN(items[i], TensorFromOrt(std::move(item), inputs));
     }
     return items;
   }
 
   const OrtApi& api_;
-  std::string version_;
+  std::string version_, path_;
+  int threads_;
   std::vector<ValueInfo> inputs_;
   std::vector<ValueInfo> outputs_;
-  Owned<OrtEnv> env_ = {nullptr, nullptr};
+  std::shared_ptr<OrtEnv> env_;  // Outputs may outlive this.
+  Owned<OrtMemoryInfo> host_memory_ = {nullptr, nullptr};
   Owned<OrtSession> session_ = {nullptr, nullptr};
   OrtAllocator* allocator_ = nullptr;
 };
@@ -216,8 +302,8 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenOnnxRuntime(
     const ModelFile& model, const SessionOptions& options) {
   FERRY_ASSIGN_OR_RETURN(const OrtApiBase* base,
                          LoadLibrary(options.onnxruntime_library));
-  auto engine = std::make_unique<OnnxRuntime>(*base, model);
-  FERRY_RETURN_IF_ERROR(engine->Load(model.path(), options.threads));
+  auto engine = std::make_unique<OnnxRuntime>(*base, model, options.threads);
+  FERRY_RETURN_IF_ERROR(engine->Load());
   return engine;
 }
 

@@ -40,6 +40,16 @@ TEST(OnnxRuntime, ExchangesSequences) {
   EXPECT_EQ((*outputs)[0], HostValue(std::vector{a, b}));
 }
 
+// Tensors of this size are shared with it, and not copied.
+TEST(OnnxRuntime, GivesOutputsThatOutliveTheSessionAndTheInputs) {
+  const auto outputs = RunModel(
+      "(float[5000] x) => (float[5000] x, float[5000] y) { y = Identity(x) }",
+      {Noise(DType::kF32, {5000})}, PinnedOnnxRuntime());
+  const HostTensor other = Noise(DType::kF32, {5000}, 1);
+  EXPECT_THAT(outputs.value(), testing::Each(Noise(DType::kF32, {5000})));
+  EXPECT_NE((*outputs)[0], other);
+}
+
 TEST(OnnxRuntime, PassesOnItsErrors) {
   constexpr char kGraph[] =
       "(float[2] x, int64[1] i) => (float[1] y) { [pick] y = Gather(x, i) }";

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/runtime/openvino/library.h"
@@ -32,16 +33,16 @@ class OpenVino final : public Engine {
         output_count_(model.outputs().size()),
         buffers_(inputs_.size()) {}
 
-  absl::Status Compile() {
+  absl::Status Compile(bool profiled = false) {
     if (core_ == nullptr) {
       FERRY_ASSIGN_OR_RETURN(core_, Make(api_.core_create, api_.core_free));
     }
     // Left to itself, OpenVINO computes in bf16 where the processor has it.
     CompiledModel* model = nullptr;
     FERRY_RETURN_IF_ERROR(api_.Check(api_.core_compile_model_from_file(
-        core_.get(), path_.c_str(), "CPU", 4, &model,
+        core_.get(), path_.c_str(), "CPU", 6, &model,
         "INFERENCE_PRECISION_HINT", "f32", "INFERENCE_NUM_THREADS",
-        threads_.c_str())));
+        threads_.c_str(), "PERF_COUNT", profiled ? "YES" : "NO")));
     model_ = {model, api_.compiled_model_free};
     return CheckSignature();
   }
@@ -51,9 +52,9 @@ class OpenVino final : public Engine {
   }
 
   absl::StatusOr<std::vector<HostValue>> Run(std::span<const HostValue> inputs,
-                                             const Observer& observer,
+                                             const RunOptions& options,
                                              RunReport& /*report*/) override {
-    if (observer) {
+    if (options.observer) {
       return absl::UnimplementedError(
           "OpenVINO does not show its nodes to an observer");
     }
@@ -64,7 +65,42 @@ class OpenVino final : public Engine {
     return outputs;
   }
 
+  absl::StatusOr<OperatorTotals> Profile(std::span<const HostValue> inputs,
+                                         int runs) override {
+    model_.reset();
+    const absl::Cleanup forget = [this] { model_.reset(); };
+    FERRY_RETURN_IF_ERROR(Compile(/*profiled=*/true));
+    OperatorTotals first, all;
+    for (int i = 0; i <= runs; ++i) {
+      OperatorTotals* const means = i == 0      ? &first
+                                    : i == runs ? &all
+                                                : nullptr;
+      FERRY_RETURN_IF_ERROR(Infer(inputs, means).status());
+    }
+    // The means include the first run, which prepares each node.
+    OperatorTotals totals = {runs};
+    for (const auto& [type, mean] : all.by_type) {
+      totals.Add(
+          type, mean.nodes * runs,
+          std::max(mean.seconds * (runs + 1) - first.by_type[type].seconds,
+                   0.0));
+    }
+    return totals;
+  }
+
  private:
+  absl::Status AddMeans(const Request& request, OperatorTotals& means) const {
+    NodeTimes times;
+    FERRY_RETURN_IF_ERROR(
+        api_.Check(api_.infer_request_get_profiling_info(&request, &times)));
+    for (const NodeTime& node : std::span(times.items, times.size)) {
+      if (node.status == NodeTime::kExecuted)
+        means.Add(node.node_type, 1, static_cast<double>(node.real_time) / 1e6);
+    }
+    api_.profiling_info_list_free(&times);
+    return absl::OkStatus();
+  }
+
   // Calls a function that creates an object through its last argument.
   template <typename Create, typename T, typename... Args>
   absl::StatusOr<Owned<T>> Make(Create create, void (*release)(T*),
@@ -96,7 +132,7 @@ class OpenVino final : public Engine {
   }
 
   absl::StatusOr<std::vector<HostValue>> Infer(
-      std::span<const HostValue> inputs) {
+      std::span<const HostValue> inputs, OperatorTotals* means = nullptr) {
     FERRY_ASSIGN_OR_RETURN(const Owned<Request> request,
                            Make(api_.compiled_model_create_infer_request,
                                 api_.infer_request_free, model_.get()));
@@ -111,6 +147,7 @@ class OpenVino final : public Engine {
     FERRY_RETURN_IF_ERROR(
         api_.Check(api_.infer_request_start_async(request.get())));
     FERRY_RETURN_IF_ERROR(api_.Check(api_.infer_request_wait(request.get())));
+    if (means != nullptr) FERRY_RETURN_IF_ERROR(AddMeans(*request, *means));
     std::vector<HostValue> outputs(output_count_);
     for (size_t i = 0; i < outputs.size(); ++i) {
       FERRY_ASSIGN_OR_RETURN(const Owned<Tensor> tensor,

@@ -107,6 +107,8 @@ absl::StatusOr<Library> Library::Load(std::string path) {
   FERRY_FIND(infer_request_start_async);
   FERRY_FIND(infer_request_wait);
   FERRY_FIND(infer_request_get_output_tensor_by_index);
+  FERRY_FIND(infer_request_get_profiling_info);
+  FERRY_FIND(profiling_info_list_free);
   FERRY_FIND(infer_request_free);
   FERRY_FIND(tensor_create_from_host_ptr);
   FERRY_FIND(tensor_get_element_type);

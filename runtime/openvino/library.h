@@ -25,6 +25,18 @@ struct Shape {
   int64_t* dims = nullptr;
 };
 
+struct NodeTime {
+  static constexpr int kExecuted = 2;
+
+  int status;
+  int64_t real_time, cpu_time;  // Microseconds, as a mean of all runs so far.
+  const char *node_name, *exec_type, *node_type;
+};
+struct NodeTimes {
+  NodeTime* items = nullptr;
+  size_t size = 0;
+};
+
 using Code = int;  // 0 for success.
 inline constexpr Code kWrongArgument = -14;
 
@@ -65,6 +77,8 @@ struct Library {
   Code (*infer_request_wait)(Request*);
   Code (*infer_request_get_output_tensor_by_index)(const Request*, size_t,
                                                    Tensor**);
+  Code (*infer_request_get_profiling_info)(const Request*, NodeTimes*);
+  void (*profiling_info_list_free)(NodeTimes*);
   void (*infer_request_free)(Request*);
   Code (*tensor_create_from_host_ptr)(ElementType, Shape, void*, Tensor**);
   Code (*tensor_get_element_type)(const Tensor*, ElementType*);

@@ -4,9 +4,12 @@
 #include <cmath>
 #include <utility>
 
+#include "ferry/runtime/device/packed_weight.h"
 #include "ferry/runtime/ops/deferred.h"
+#include "ferry/runtime/ops/epilogue.h"
 #include "ferry/runtime/ops/layouts.h"
 #include "ferry/runtime/ops/movement.h"
+#include "ferry/runtime/ops/packed_forms.h"
 
 namespace ferry::runtime {
 namespace {
@@ -75,14 +78,14 @@ Tensor Map(Compute& c, const kernels::UnaryFunction& function,
   const bool tests =
       function.op == UnaryOp::kIsInf || function.op == UnaryOp::kIsNaN;
   const Tensor in = IsArithmetic(x.dtype) ? x : Widen(c, x);
-  Tensor out = c.New(tests ? DType::kBool : in.dtype, x.shape);
+  Tensor out = c.NewOrReused(tests ? DType::kBool : in.dtype, x.shape);
   c.Launch(kernels::Unary{out.numel(), function, c.View(in), c.View(out)});
   return out;
 }
 
 Tensor Zip(Compute& c, BinaryOp op, const Tensor& a, const Tensor& b) {
-  Tensor out = c.New(op >= BinaryOp::kEqual ? DType::kBool : a.dtype,
-                     Broadcast(c, a.shape, b.shape));
+  Tensor out = c.NewOrReused(op >= BinaryOp::kEqual ? DType::kBool : a.dtype,
+                             Broadcast(c, a.shape, b.shape));
   const Tensor fault =
       kernels::Divides(op) && !IsFloat(a.dtype) ? c.NewFault() : Tensor();
   const kernels::View left = c.View(a);
@@ -161,7 +164,7 @@ Tensor ArgReduce(Compute& c, const Tensor& x, int axis, bool largest,
 
 Tensor Softmax(Compute& c, const Tensor& x, int axis, bool logarithm) {
   if (x.numel() == 0) return x;
-  Tensor out = c.New(x.dtype, x.shape);
+  Tensor out = c.NewOrReused(x.dtype, x.shape);
   c.Launch(
       kernels::Softmax{RowsAlong(x, axis), logarithm, c.View(x), c.View(out)});
   return out;
@@ -197,11 +200,18 @@ Tensor FlatNonZero(Compute& c, const Tensor& x) {
 
 Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
               const ProductOptions& options) {
+  if (const Tensor* matrix = TransposedMatrices(b);
+      matrix != nullptr && options.window == nullptr) {
+    ProductOptions flipped = options;
+    flipped.transpose_b = !options.transpose_b;
+    return MatMul(c, a, *matrix, flipped);
+  }
   const Tensor left = Widen(c, a), right = Widen(c, b),
                bias = Widen(c, options.bias);
   kernels::Product product = {.rows = a.dim(options.transpose_a ? -1 : -2),
                               .columns = b.dim(options.transpose_b ? -2 : -1),
                               .depth = b.dim(options.transpose_b ? -1 : -2)};
+  product.has_pixel_columns = options.has_pixel_columns;
   if (options.window != nullptr) {
     product.convolves = true;
     product.window = *options.window;
@@ -237,12 +247,24 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
   product.bias = {c.View(bias), bias_strides[batch.size()],
                   bias_strides.back()};
   product.out = c.View(out);
+  kernels::Epilogue epilogue;
+  if (options.epilogue != nullptr && a.dtype == DType::kF32) {
+    epilogue = options.epilogue->Take(
+        c, options.final_shape.empty() ? out.shape : options.final_shape,
+        product.columns);
+    product.epilogue = &epilogue;
+  }
+  if (c.on_host() && b.rank() == 2 && !product.convolves)
+    product.packed = PackedWeightFor(right, product);
+  const bool was_unpacked =
+      product.packed != nullptr && product.packed->bytes.size() == 0;
   c.Launch(product);
+  if (was_unpacked && product.packed->bytes.size() > 0) Evict(right);
   return out;
 }
 
 Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b,
-                   const ProductOptions& options) {
+                   ProductOptions options) {
   if (a.rank() == 0 || b.rank() == 0)
     return c.Fail("cannot multiply ", a, " by ", b);
   const Tensor right = b.rank() == 1 ? b.Reshaped({b.numel(), 1}) : b;
@@ -253,10 +275,12 @@ Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b,
                           : a;
   if (a.dim(-1) != right.dim(-2))
     return c.Fail("cannot multiply ", a, " by ", b);
-  const Tensor out = MatMul(c, left, right, options);
+  if (a.rank() == 1 || b.rank() == 1) options.epilogue = nullptr;
   if (folds)
-    return out.Reshaped(
-        Joined(Part(a.shape, 0, a.rank() - 1), Part(b.shape, 1)));
+    options.final_shape =
+        Joined(Part(a.shape, 0, a.rank() - 1), Part(b.shape, 1));
+  const Tensor out = MatMul(c, left, right, options);
+  if (folds) return out.Reshaped(options.final_shape);
   return a.rank() == 1 ? out.Reshaped(Erased(out.shape, out.rank() - 2)) : out;
 }
 

@@ -9,6 +9,8 @@
 
 namespace ferry::runtime {
 
+struct Epilogue;
+
 using kernels::BinaryOp;
 using kernels::UnaryOp;
 
@@ -69,16 +71,21 @@ struct ProductOptions {
   Tensor bias;
   // With one, `b` is [..., planes, pixels]; see kernels::Product.
   const kernels::Window* window = nullptr;
+  bool has_pixel_columns = false;  // Set with `window`, and may be without.
   // For a deferred f32 `b`: both factors are whole numbers of at most 255, and
   // the result is exact, as i32.
   bool of_bytes = false;
+  // If not null, the product takes what it can of this, given that the node
+  // reshapes the result to `final_shape`.
+  Epilogue* epilogue = nullptr;
+  Dims final_shape;
 };
 // Of matrices with leading axes that broadcast. The result is widened.
 Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
               const ProductOptions& options = {});
-// The same, but either operand may be a vector.
+// The same, but either operand may be a vector. It finds `final_shape` itself.
 Tensor NumpyMatMul(Compute& c, const Tensor& a, const Tensor& b,
-                   const ProductOptions& options = {});
+                   ProductOptions options = {});
 
 // begin, begin + 1, ..., end - 1.
 Dims AxisRange(int begin, int end);

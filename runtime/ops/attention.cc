@@ -55,7 +55,7 @@ Values RunAttention(Call& c) {
 bool WantsScores(const Node& node) { return node.has_output(3); }
 
 constexpr Operator kAttentionOperators[] = {
-    {"Attention", RunAttention, Placement::kDevice, WantsScores}};
+    {"Attention", RunAttention, Placement::kDevice, Trait::kNone, WantsScores}};
 
 }  // namespace
 

@@ -14,6 +14,8 @@
 
 namespace ferry::runtime {
 
+struct Epilogue;
+
 // A single value is a list of one.
 struct Attribute {
   Dims ints;
@@ -32,6 +34,9 @@ struct Node {
   int version = 0;  // The opset in which the operator last changed.
   std::vector<std::string> inputs, outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
+  // Whether its first output is read only as the second factor of MatMul and as
+  // the table of Gather.
+  bool is_only_factor_or_table = false;
 };
 
 // One run of one node. The element types of its inputs have been checked
@@ -69,6 +74,10 @@ class Call : public Compute {
   // A list that later opsets moved from an attribute to an input.
   Dims IntList(std::string_view name, int index);
 
+  // What a product may compute along with its result; mostly null.
+  Epilogue* epilogue() const { return epilogue_; }
+  void set_epilogue(Epilogue* epilogue) { epilogue_ = epilogue; }
+
   // Mixes `seed` with the number of random nodes that the session has run.
   uint64_t NextSeed(uint64_t seed) {
     return kernels::Random::Draw(seed, draws_++);
@@ -81,6 +90,7 @@ class Call : public Compute {
   const Node& node_;
   std::span<const Value* const> inputs_;
   uint64_t& draws_;
+  Epilogue* epilogue_ = nullptr;
 };
 
 }  // namespace ferry::runtime

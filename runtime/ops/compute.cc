@@ -12,6 +12,7 @@ namespace {
 
 // Lists that the host reads are sizes and axes, and never this long.
 constexpr int64_t kMaxListLength = 1 << 24;
+constexpr size_t kMaxKeptDownload = 4096;
 
 kernels::Number NumberFor(DType dtype) {
   if (dtype == DType::kF64) return kernels::Number::kDouble;
@@ -74,8 +75,18 @@ Tensor Compute::New(DType dtype, const Dims& shape) {
                 *count * SizeOf(dtype), " bytes");
   }
   Device* const owner = device_.is_host() ? nullptr : &device_;
-  return {dtype, shape,
-          std::make_shared<Buffer>(Buffer{*std::move(bytes), owner})};
+  return {
+      dtype, shape,
+      std::make_shared<Buffer>(Buffer{
+          .bytes = *std::move(bytes), .device = owner, .is_computed = true})};
+}
+
+Tensor Compute::NewOrReused(DType dtype, const Dims& shape) {
+  const Tensor* const spare = std::exchange(reusable_, nullptr);
+  return ok() && spare != nullptr && spare->dtype == dtype &&
+                 spare->shape == shape
+             ? *spare
+             : New(dtype, shape);
 }
 
 Tensor Compute::Resident(const Tensor& tensor) {
@@ -134,7 +145,9 @@ HostTensor Compute::Fetch(const Tensor& tensor) {
   if (tensor.buffer->deferred != nullptr)
     return Fetch(Materialize(*this, tensor));
   Bytes bytes = tensor.buffer->bytes;
-  if (Device* const owner = tensor.buffer->device) {
+  if (tensor.buffer->download) {
+    bytes = *tensor.buffer->download;
+  } else if (Device* const owner = tensor.buffer->device) {
     // After a fault, a tensor may hold anything.
     if (FaultLatch* const latch = owner->fault_latch();
         latch != nullptr && latch->IsSet()) {
@@ -147,6 +160,8 @@ HostTensor Compute::Fetch(const Tensor& tensor) {
       Fail(*error);
       return Fetch({});
     }
+    // Each layer of a decoder asks for the same lengths.
+    if (bytes.size() <= kMaxKeptDownload) tensor.buffer->download = bytes;
   }
   if (!CountElements(tensor.shape)) {
     Fail("the shape ", tensor.shape, " is impossible");

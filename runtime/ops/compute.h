@@ -60,6 +60,11 @@ class Compute {
   bool on_host() const;
 
   Tensor New(DType dtype, const Dims& shape);
+  // The same, but it may be the tensor that was given to `Reuse`. For a kernel
+  // that reads an element of its operands only to write that of its result.
+  Tensor NewOrReused(DType dtype, const Dims& shape);
+  // Nothing will read `tensor` after the next such kernel.
+  void Reuse(const Tensor& tensor) { reusable_ = &tensor; }
   // The tensor in this device's memory.
   Tensor Resident(const Tensor& tensor);
   // Valid while `tensor` and this live. The view of an absent tensor is absent.
@@ -90,6 +95,7 @@ class Compute {
   Tensor Materialized(const Tensor& deferred);
 
   Device& device_;
+  const Tensor* reusable_ = nullptr;
   // Deferred tensors that have been viewed, each with its elements.
   std::vector<std::pair<std::shared_ptr<Buffer>, Tensor>> materialized_;
   std::string error_;

@@ -1,11 +1,11 @@
 // The fused layers of com.microsoft, other than attention.
 
-#include <algorithm>
+#include <optional>
 
 #include "ferry/runtime/ops/algebra.h"
 #include "ferry/runtime/ops/attend.h"
 #include "ferry/runtime/ops/contrib.h"
-#include "ferry/runtime/ops/movement.h"
+#include "ferry/runtime/ops/layouts.h"
 #include "ferry/runtime/ops/operators.h"
 
 namespace ferry::runtime {
@@ -32,26 +32,28 @@ Tensor Rotate(Compute& c, const Tensor& x, const Tensor& positions,
   if (positions.rank() != 2 || positions.dim(1) != x.dim(2) ||
       (positions.dim(0) != 1 && positions.dim(0) != x.dim(0)))
     return c.Fail("the positions ", positions, " do not fit ", x);
-  if (std::ranges::any_of(c.Ints(positions), [](int64_t i) { return i < 0; }))
-    return c.Fail("a position is negative");
-  const Tensor wide = Widen(c, x);
-  const auto rows_of = [&](const Tensor& table) {
-    return Cast(c, Gather(c, table, SelectSlices(table, positions, 0)),
-                wide.dtype)
-        .Reshaped({positions.dim(0), 1, positions.dim(1), pairs});
-  };
-  const Tensor cos = rows_of(cosines), sin = rows_of(sines);
-  const int64_t step = interleaved ? 2 : 1;
-  const Tensor a = Slice(c, wide, 3, 0, pairs, step),
-               b = Slice(c, wide, 3, interleaved ? 1 : pairs, pairs, step);
-  const Tensor turned = Stack(c,
-                              {Sub(c, Mul(c, a, cos), Mul(c, b, sin)),
-                               Add(c, Mul(c, b, cos), Mul(c, a, sin))},
-                              interleaved ? 4 : 3)
-                            .Reshaped(Replaced(x.shape, 3, 2 * pairs));
-  return Cast(
-      c, Concat(c, {turned, Slice(c, wide, 3, 2 * pairs, size - 2 * pairs)}, 3),
-      x.dtype);
+  const Tensor fault = c.NewFault();
+  Tensor out = c.New(x.dtype, x.shape);
+  const Dims rows = Part(x.shape, 0, 3);
+  c.Launch(kernels::Rotary{
+      .rows = {size == 0 ? 0 : x.Volume(0, 3), size, 1},
+      .pairs = pairs,
+      .table_rows = cosines.dim(0),
+      .interleaved = interleaved,
+      .in = c.View(x),
+      .out = c.View(out),
+      .cosines = c.View(cosines),
+      .sines = c.View(sines),
+      .positions = c.View(positions),
+      .position_layout = MakeLayout<1>(
+          c, rows,
+          {BroadcastStrides(c, Inserted(positions.shape, 1, 1), rows)}),
+      .bad_position = {c.View(fault)}});
+  const std::optional<int64_t> position = c.Raised(fault);
+  if (!position) return out;
+  if (*position < 0) return c.Fail("a position is negative");
+  return c.Fail("index ", *position, " is out of range for axis 0 of ",
+                cosines);
 }
 
 namespace {

@@ -97,10 +97,14 @@ Values RunMatMulNBits(Call& c) {
   if (!matrix) return {};
   const Tensor weight = Dequantized(c, *matrix, {codes, c.input(2), c.input(3)},
                                     DType::kF32, {columns, depth});
-  const Tensor out = MatMul(c, a.Reshaped({a.Volume(0, a.rank() - 1), depth}),
-                            weight, {.transpose_b = true, .bias = bias});
-  return {
-      Cast(c, out, a.dtype).Reshaped(Replaced(a.shape, a.rank() - 1, columns))};
+  const Dims shape = Replaced(a.shape, a.rank() - 1, columns);
+  const Tensor out =
+      MatMul(c, a.Reshaped({a.Volume(0, a.rank() - 1), depth}), weight,
+             {.transpose_b = true,
+              .bias = bias,
+              .epilogue = c.epilogue(),
+              .final_shape = shape});
+  return {Cast(c, out, a.dtype).Reshaped(shape)};
 }
 
 Values RunGatherBlockQuantized(Call& c) {
@@ -141,7 +145,8 @@ Values RunGatherBlockQuantized(Call& c) {
 
 constexpr Operator kContribQuantizedOperators[] = {
     {"com.microsoft::GatherBlockQuantized", RunGatherBlockQuantized},
-    {"com.microsoft::MatMulNBits", RunMatMulNBits},
+    {"com.microsoft::MatMulNBits", RunMatMulNBits, Placement::kDevice,
+     Trait::kProduct},
 };
 
 }  // namespace

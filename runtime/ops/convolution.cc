@@ -116,7 +116,7 @@ Values RunDeformConv(Call& c) {
 
 constexpr Operator kConvolutionOperators[] = {
     {"Col2Im", RunCol2Im},
-    {"Conv", RunConv},
+    {"Conv", RunConv, Placement::kDevice, Trait::kProduct},
     {"ConvTranspose", RunConvTranspose},
     {"DeformConv", RunDeformConv},
 };
@@ -131,11 +131,15 @@ Tensor Convolve(Call& c, const Tensor& x, const Tensor& w, const Tensor& bias) {
   const bool plain = Volume(window->taps) == 1 &&
                      window->stride == kernels::Point{1, 1, 1} &&
                      window->places == window->image;
+  const Dims shape =
+      Joined({x.dim(0), w.dim(0)}, FromPoint(window->places, x.rank() - 2));
   return MatMul(c, Grouped(w, groups), GroupedImage(x, groups),
                 {.bias = Grouped(bias, groups),
-                 .window = plain ? nullptr : &*window})
-      .Reshaped(Joined({x.dim(0), w.dim(0)},
-                       FromPoint(window->places, x.rank() - 2)));
+                 .window = plain ? nullptr : &*window,
+                 .has_pixel_columns = true,
+                 .epilogue = c.epilogue(),
+                 .final_shape = shape})
+      .Reshaped(shape);
 }
 
 Operators ConvolutionOperators() { return kConvolutionOperators; }

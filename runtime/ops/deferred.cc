@@ -9,17 +9,24 @@ namespace ferry::runtime {
 namespace {
 
 Tensor Defer(DType dtype, const Dims& shape, Deferred deferred) {
-  const bool is_stored = !deferred.matrix;
+  const bool is_stored = !deferred.matrix && !deferred.transposed;
   return {dtype, shape,
           std::make_shared<Buffer>(Buffer{
               .is_stored = is_stored,
               .deferred = std::make_shared<Deferred>(std::move(deferred))})};
 }
 
+// The shape with its last two axes swapped.
+Dims Flipped(const Tensor& x) {
+  return Joined(Part(x.shape, 0, x.rank() - 2), {x.dim(-1), x.dim(-2)});
+}
+
 Tensor Decode(Compute& c, const kernels::QuantizedMatrix& matrix, DType dtype,
-              const Dims& shape, const Tensor& rows = {}) {
+              const Dims& shape, const Tensor& rows = {},
+              const Tensor& fault = {}) {
   Tensor out = c.New(dtype, shape);
-  c.Launch(kernels::Dequantize{out.numel(), matrix, c.View(out), c.View(rows)});
+  c.Launch(kernels::Dequantize{
+      out.numel(), matrix, c.View(out), c.View(rows), {c.View(fault)}});
   return out;
 }
 
@@ -47,7 +54,7 @@ Tensor Dequantized(Compute& c, const kernels::QuantizedMatrix& matrix,
   for (const Tensor& operand : operands) {
     // The view of such an operand would not outlive `c`.
     defers &= !operand.present() || operand.buffer->deferred == nullptr ||
-              !operand.buffer->deferred->matrix;
+              operand.buffer->is_stored;
   }
   return defers ? Defer(dtype, shape, {std::move(operands), matrix})
                 : Decode(c, matrix, dtype, shape);
@@ -66,27 +73,42 @@ const Deferred* DeferredMatrix(const Tensor& x) {
 }
 
 Tensor DeferredTranspose(const Tensor& x) {
-  Deferred deferred = *x.buffer->deferred;
+  Deferred deferred =
+      x.buffer->deferred != nullptr ? *x.buffer->deferred : Deferred{{x}};
   deferred.transposed = !deferred.transposed;
-  return Defer(x.dtype, {x.dim(1), x.dim(0)}, std::move(deferred));
+  return Defer(x.dtype, Flipped(x), std::move(deferred));
+}
+
+const Tensor* TransposedMatrices(const Tensor& x) {
+  const Deferred* const deferred =
+      x.present() ? x.buffer->deferred.get() : nullptr;
+  if (deferred == nullptr || deferred->matrix || !deferred->transposed)
+    return nullptr;
+  const Tensor& matrix = deferred->operands[0];
+  return x.shape == Flipped(matrix) ? &matrix : nullptr;
 }
 
 Tensor DequantizedRows(Compute& c, const kernels::QuantizedMatrix& matrix,
                        DType dtype, const Tensor& indices) {
-  Dims rows = c.Fetch(indices).ToInts();
-  for (int64_t& row : rows) {
-    if (row < -matrix.rows || row >= matrix.rows) {
-      return c.Fail("index ", row, " is out of range for axis 0 of ", dtype,
-                    Dims{matrix.rows, matrix.columns});
-    }
-    if (row < 0) row += matrix.rows;
+  if (matrix.rows == 0 && indices.numel() > 0)
+    return c.Fail("the table has no rows");
+  const Tensor fault = c.NewFault();
+  Tensor out = Decode(c, matrix, dtype, Joined(indices.shape, {matrix.columns}),
+                      indices, fault);
+  if (const std::optional<int64_t> row = c.Raised(fault)) {
+    return c.Fail("index ", *row, " is out of range for axis 0 of ", dtype,
+                  Dims{matrix.rows, matrix.columns});
   }
-  return Decode(c, matrix, dtype, Joined(indices.shape, {matrix.columns}),
-                IntVector(rows));
+  return out;
 }
 
 Tensor Materialize(Compute& c, const Tensor& x) {
   const Deferred& deferred = *x.buffer->deferred;
+  if (!deferred.matrix && deferred.transposed) {
+    const Tensor& plain = deferred.operands[0];
+    return SwapAxes(c, plain, plain.rank() - 2, plain.rank() - 1)
+        .Reshaped(x.shape);
+  }
   if (!deferred.matrix) {
     return Decode(c,
                   {.rows = 1, .columns = x.numel(), .codes = NumbersOf(c, x)},

@@ -13,7 +13,8 @@ namespace ferry::runtime {
 struct Deferred {
   Sequence operands;
   // Views of the operands in host memory. Without them, the only operand holds
-  // the packed bytes of integers of 2 or 4 bits.
+  // f32 matrices if `transposed`, and else holds the packed bytes of integers
+  // of 2 or 4 bits.
   std::optional<kernels::QuantizedMatrix> matrix;
   bool transposed = false;
 };
@@ -30,8 +31,11 @@ Tensor Dequantized(Compute& c, const kernels::QuantizedMatrix& matrix,
                    Sequence operands, DType dtype, const Dims& shape);
 // Not null if `x` is a deferred matrix, or the transpose of one.
 const Deferred* DeferredMatrix(const Tensor& x);
-// For such an `x`.
+// Swaps the last two axes of such an `x`, or of plain f32 matrices in host
+// memory, without moving an element.
 Tensor DeferredTranspose(const Tensor& x);
+// Those plain matrices, if `x` is their deferred transpose.
+const Tensor* TransposedMatrices(const Tensor& x);
 // As ONNX's Gather along the first axis of the matrix.
 Tensor DequantizedRows(Compute& c, const kernels::QuantizedMatrix& matrix,
                        DType dtype, const Tensor& indices);

@@ -26,6 +26,10 @@ Values RunGather(Call& c) {
   if (const Deferred* table = DeferredMatrix(c.input(0));
       table != nullptr && !table->transposed && DataAxis(c) == 0)
     return {DequantizedRows(c, *table->matrix, c.input(0).dtype, c.input(1))};
+  if (const Tensor* matrix = TransposedMatrices(c.input(0));
+      matrix != nullptr && matrix->rank() == 2) {
+    return {GatherTransposed(c, *matrix, c.input(1), DataAxis(c))};
+  }
   return {
       Gather(c, c.input(0), SelectSlices(c.input(0), c.input(1), DataAxis(c)))};
 }

@@ -12,7 +12,9 @@ namespace ferry::runtime {
 namespace {
 
 Values RunMatMul(Call& c) {
-  return {Cast(c, NumpyMatMul(c, c.input(0), c.input(1)), c.input(0).dtype)};
+  return {Cast(
+      c, NumpyMatMul(c, c.input(0), c.input(1), {.epilogue = c.epilogue()}),
+      c.input(0).dtype)};
 }
 
 Values RunGemm(Call& c) {
@@ -24,9 +26,11 @@ Values RunGemm(Call& c) {
   const Tensor bias = c.input(2).present() && beta != 0
                           ? Affine(c, Widen(c, c.input(2)), beta)
                           : Tensor();
-  Tensor out = MatMul(
-      c, a, b,
-      {c.Flag("transA"), c.Flag("transB"), alpha == 1 ? bias : Tensor()});
+  Tensor out = MatMul(c, a, b,
+                      {.transpose_a = c.Flag("transA"),
+                       .transpose_b = c.Flag("transB"),
+                       .bias = alpha == 1 ? bias : Tensor(),
+                       .epilogue = alpha == 1 ? c.epilogue() : nullptr});
   out = Affine(c, out, alpha);
   if (alpha != 1 && bias.present())
     out = Add(c, out, Expand(c, bias, out.shape));
@@ -158,7 +162,10 @@ Values RunEinsum(Call& c) {
 }
 
 constexpr Operator kMatricesOperators[] = {
-    {"Einsum", RunEinsum}, {"Gemm", RunGemm}, {"MatMul", RunMatMul}};
+    {"Einsum", RunEinsum},
+    {"Gemm", RunGemm, Placement::kDevice, Trait::kProduct},
+    {"MatMul", RunMatMul, Placement::kDevice, Trait::kProduct},
+};
 
 }  // namespace
 

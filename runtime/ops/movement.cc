@@ -224,6 +224,22 @@ Tensor Gather(Compute& c, const Tensor& data,
   return out;
 }
 
+Tensor GatherTransposed(Compute& c, const Tensor& matrix, const Tensor& indices,
+                        int axis) {
+  const Tensor data = matrix.Reshaped({matrix.dim(1), matrix.dim(0)}),
+               fault = c.NewFault();
+  const int64_t strides[] = {1, matrix.dim(1)};
+  Selection selection = SelectSlices(data, indices, axis);
+  (axis == 0 ? selection.data_strides.back() : selection.data_strides.front()) =
+      strides[1 - axis];
+  kernels::Addressing addressing = AddressingOf(c, data, selection, fault);
+  addressing.strides[0] = strides[axis];
+  Tensor out = c.New(data.dtype, selection.shape);
+  c.Launch(kernels::Gather{out.numel(), addressing, c.View(data), c.View(out)});
+  CheckIndices(c, data, selection, fault);
+  return out;
+}
+
 Tensor Scatter(Compute& c, const Tensor& data,
                const std::optional<Selection>& selection, const Tensor& updates,
                std::optional<kernels::BinaryOp> reduction) {

@@ -49,6 +49,9 @@ std::optional<Selection> SelectTuples(Compute& c, const Tensor& data,
 
 Tensor Gather(Compute& c, const Tensor& data,
               const std::optional<Selection>& selection);
+// As ONNX's Gather from the transpose of `matrix`.
+Tensor GatherTransposed(Compute& c, const Tensor& matrix, const Tensor& indices,
+                        int axis);
 Tensor Scatter(Compute& c, const Tensor& data,
                const std::optional<Selection>& selection, const Tensor& updates,
                std::optional<kernels::BinaryOp> reduction = std::nullopt);

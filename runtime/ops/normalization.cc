@@ -129,7 +129,7 @@ constexpr Operator kNormalizationOperators[] = {
     {"LayerNormalization", RunLayerNormalization<true>},
     {"LogSoftmax", RunSoftmax<true>},
     {"RMSNormalization", RunLayerNormalization<false>},
-    {"Softmax", RunSoftmax<false>},
+    {"Softmax", RunSoftmax<false>, Placement::kDevice, Trait::kElementwise},
 };
 
 }  // namespace

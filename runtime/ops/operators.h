@@ -18,10 +18,18 @@ enum class Placement : uint8_t {
   kHost,         // It has no kernels, which the run's report says.
 };
 
+// What the interpreter may do with an operator on the CPU.
+enum class Trait : uint8_t {
+  kNone,
+  kProduct,      // Offer it an epilogue.
+  kElementwise,  // Let its one kernel overwrite an input.
+};
+
 struct Operator {
   std::string_view name;
   Values (*run)(Call&);
   Placement placement = Placement::kDevice;
+  Trait trait = Trait::kNone;
   // If it says so, the node is left to the operator's function body.
   bool (*declines)(const Node&) = nullptr;
 };

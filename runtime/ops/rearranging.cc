@@ -26,7 +26,13 @@ Values RunTranspose(Call& c) {
   if (c.Has("perm")) order = c.Axes(c.attribute("perm").ints, x.rank());
   if (std::ssize(order) != x.rank())
     return c.Fail("perm ", order, " does not fit ", x);
-  if (DeferredMatrix(x) != nullptr && order == Dims{1, 0})
+  // A tied embedding table, or a cache of keys, is too large to copy each time.
+  const bool defers =
+      DeferredMatrix(x) != nullptr ||
+      (c.on_host() && c.node().is_only_factor_or_table && x.rank() >= 2 &&
+       x.dtype == DType::kF32 && x.buffer->deferred == nullptr);
+  if (defers &&
+      order == Joined(AxisRange(0, x.rank() - 2), {x.rank() - 1, x.rank() - 2}))
     return {DeferredTranspose(x)};
   return {Transpose(c, x, order)};
 }

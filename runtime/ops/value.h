@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace ferry::runtime {
 
 class Device;
 struct Deferred;
+struct PackedForm;
 
 inline constexpr size_t kMaxTensorRank = 64;
 
@@ -23,6 +25,11 @@ struct Buffer {
   bool is_stored = false;          // In the model.
   // If set, it takes the place of `bytes`; see deferred.h.
   std::shared_ptr<const Deferred> deferred;
+  bool is_computed = false;  // Its bytes are no other buffer's.
+  // Of a stored weight, once a product has read it; see packed_forms.h.
+  std::vector<std::shared_ptr<PackedForm>> packed_forms;
+  // Of a few numbers on a GPU, once the host has read them.
+  std::optional<Bytes> download;
 };
 
 // A dense array that does not change once it is computed. A default-made one

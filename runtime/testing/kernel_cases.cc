@@ -37,6 +37,8 @@ constexpr const char* kCases[] = {
        { y = ConvTranspose<group=2, strides=[2,3], pads=[1,0,1,2], output_padding=[1,2]>(x, w, b) })",
     R"((float[2,5,37,41] x) => (float[] y)
        { y = MaxPool<kernel_shape=[3,2], strides=[2,3], pads=[1,1,1,0], ceil_mode=1>(x) })",
+    R"((float[1,2,5,6,40] x) => (float[] y)
+       { y = MaxPool<kernel_shape=[2,2,3], dilations=[1,2,3], pads=[1,0,2,0,1,2]>(x) })",
     R"((float[2,3,9,8] x) => (float[] y, int64[] i)
        { y, i = MaxPool<kernel_shape=[3,2], dilations=[2,1]>(x) })",
     R"((float[2,3,9,8] x) => (float[] y)
@@ -102,7 +104,11 @@ absl::StatusOr<std::vector<HostTensor>> RunKernelCase(
     for (const DeclaredDim& dim : *info.dims) shape.push_back(*dim.size);
     inputs.push_back(Noise(info.dtype, shape, std::ssize(inputs)));
   }
-  return session->Run(inputs);
+  FERRY_ASSIGN_OR_RETURN(const auto outputs, session->Run(inputs));
+  // The CPU packs its weights in the second run.
+  if (options.device == "cpu" && session->Run(inputs).value() != outputs)
+    return absl::InternalError("a second run gives other bits");
+  return outputs;
 }
 
 std::string CaseDifference(

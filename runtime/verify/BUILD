@@ -13,6 +13,7 @@ ferry_library(
     visibility = ["//layers:runtime_users"],
     deps = [
         "//core/base",
+        "//core/base:thread_pool",
         "//core/eval",
         "//core/io",
         "//core/ir",

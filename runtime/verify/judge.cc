@@ -61,6 +61,15 @@ int64_t CountWeights(const ModelFile& file) {
   return count;
 }
 
+bool DrawsRandom(const ModelFile& file) {
+  bool draws = false;
+  ForEachNode(file, [&](const onnx::NodeProto& node) {
+    draws |= node.op_type().starts_with("Random") ||
+             IsOneOf(node.op_type(), {"Bernoulli", "Dropout", "Multinomial"});
+  });
+  return draws;
+}
+
 // NumPy has no bf16, so such an output is saved in a wider type.
 HostTensor InTypeOf(const HostTensor& output, const HostTensor& expected) {
   return output.dtype() == DType::kBF16 && expected.dtype() == DType::kF32
@@ -82,7 +91,8 @@ Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
       narrowed_(OutputsThrough(pairing.file, narrowed_to_)),
       definitions_(pairing.file),
       coarsest_(options.precision == DType::kF16 ? DType::kF16 : DType::kF32),
-      evicts_weights_(CountWeights(pairing.file) >= kResidentWeights) {}
+      evicts_weights_(CountWeights(pairing.file) >= kResidentWeights),
+      draws_random_(DrawsRandom(pairing.file)) {}
 
 absl::Status Judge::OpenDevices() {
   for (const std::string& name : options_.devices) {
@@ -90,6 +100,8 @@ absl::Status Judge::OpenDevices() {
     device.options = {.device = name,
                       .onnxruntime_library = options_.onnxruntime_library,
                       .openvino_library = options_.openvino_library};
+    // Packed copies would hold all weights in memory.
+    if (evicts_weights_) device.options.max_packed_bytes = 0;
     auto session = runtime::Session::Open(pairing_.file.path(), device.options);
     if (absl::IsUnavailable(session.status()) || !runtime::IsDeviceName(name)) {
       return session.status();
@@ -127,8 +139,9 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
   double loop_work = 0;
   int reruns = 0;
   for (const Device& device : devices_) {
-    TieChoices choices;
-    const auto actual = Run(device, inputs, max_work, loop_work, choices);
+    const ExportRun run = RunAndRecord(device, inputs, max_work - loop_work);
+    const auto& actual = run.outputs;
+    loop_work += run.loop_work;
     if (loop_work > max_work) return {.loop_work = INFINITY};
     if (!actual.ok() && purpose == Purpose::kUndeclared && has_run_) {
       Note("The export fails where a size is 0, which it does not declare.");
@@ -136,10 +149,11 @@ Judge::Result Judge::Try(const std::string& label, const Inputs& inputs,
     }
     const bool is_external = runtime::IsExternalDevice(device.options.device);
     evidence.noise = is_external ? noise : nullptr;
-    trials.push_back(!actual.ok()  ? Failed(device, actual.status())
-                     : is_external ? CheckAll(source.outputs, *actual, evidence)
-                                   : CheckAcrossTies(inputs, choices, *actual,
-                                                     evidence, reruns));
+    trials.push_back(
+        !actual.ok() ? Failed(device, actual.status())
+        : is_external
+            ? CheckAll(source.outputs, *actual, evidence)
+            : CheckAcrossTies(inputs, run.choices, *actual, evidence, reruns));
     if (expected.empty() || !actual.ok()) continue;
     evidence.noise = noise;  // The framework has fused kernels too.
     Trial& trial =
@@ -242,33 +256,61 @@ Tolerance Judge::ToleranceFor(DType coarsest) const {
   return tolerance;
 }
 
-absl::StatusOr<std::vector<HostTensor>> Judge::Run(const Device& device,
-                                                   const Inputs& inputs,
-                                                   double max_work,
-                                                   double& loop_work,
-                                                   TieChoices& choices) {
-  if (!device.session) return device.refusal;
-  runtime::RunReport report;
-  runtime::RunOptions run = {.report = &report};
+ExportRun Judge::NewRun() const {
+  return {.sides = thresholds_.CopyExportSides(), .watches_ties = has_ties_};
+}
+
+void Judge::Run(const Device& device, const std::vector<HostTensor>& fed,
+                double max_work, const std::atomic<bool>& stop,
+                ExportRun& run) const {
+  if (!device.session) {
+    run.outputs = device.refusal;
+    return;
+  }
+  // No observer here looks at a product's result or at an activation.
+  runtime::RunOptions options = {.report = &run.report,
+                                 .fuse_when_observed = true};
   // Other devices would have to copy each tensor that is looked at.
   const bool on_host = device.options.device == "cpu",
              evicts = evicts_weights_ && on_host;
   if (!runtime::IsExternalDevice(device.options.device)) {
-    run.observer = [&](const runtime::ExecutedNode& node) {
-      thresholds_.SeeExport(node);
-      if (has_ties_) choices.SeeExport(node, definitions_);
+    options.observer = [&](const runtime::ExecutedNode& node) {
+      thresholds_.SeeExport(node, run.sides);
+      if (run.watches_ties) run.choices.SeeExport(node, definitions_);
       if (evicts) node.EvictWeights();
-      if (on_host && node.depth() > 0) loop_work += WorkOf(node);
-      return loop_work <= max_work;
+      if (on_host && node.depth() > 0) run.loop_work += WorkOf(node);
+      return run.loop_work <= max_work && !stop;
     };
   }
-  auto outputs = device.session->Run(pairing_.Feed(inputs), run);
-  has_run_ |= outputs.ok();
-  if (!report.host_nodes.empty()) {
+  run.outputs = device.session->Run(fed, options);
+}
+
+void Judge::StartEarly(const Inputs& inputs, double max_work) {
+  early_.reset();
+  const Device& device = devices_.front();
+  // An external runtime cannot be stopped. And how far an abandoned run came
+  // would decide the random numbers of the next.
+  if (runtime::IsExternalDevice(device.options.device) || draws_random_) return;
+  early_.emplace(inputs, NewRun(),
+                 [this, &device, fed = pairing_.Feed(inputs), max_work](
+                     ExportRun& run, const std::atomic<bool>& stop) {
+                   Run(device, fed, max_work, stop, run);
+                 });
+}
+
+ExportRun Judge::RunAndRecord(const Device& device, const Inputs& inputs,
+                              double max_work) {
+  const bool has_started = early_ && early_->IsFor(inputs, has_ties_);
+  ExportRun run = has_started ? std::move(*early_).Wait() : NewRun();
+  early_.reset();
+  if (!has_started) Run(device, pairing_.Feed(inputs), max_work, false, run);
+  thresholds_.MergeExportSides(run.sides);
+  has_run_ |= run.outputs.ok();
+  if (!run.report.host_nodes.empty()) {
     Note(absl::StrCat(device.name,
-                      " left to the host: ", Abridged(report.host_nodes)));
+                      " left to the host: ", Abridged(run.report.host_nodes)));
   }
-  return outputs;
+  return run;
 }
 
 Trial Judge::Failed(const Device& device, const absl::Status& status) {

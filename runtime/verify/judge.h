@@ -1,8 +1,10 @@
 #ifndef FERRY_RUNTIME_VERIFY_JUDGE_H_
 #define FERRY_RUNTIME_VERIFY_JUDGE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "ferry/core/eval/evaluate.h"
 #include "ferry/runtime/session.h"
 #include "ferry/runtime/verify/compare.h"
+#include "ferry/runtime/verify/export_run.h"
 #include "ferry/runtime/verify/fused_noise.h"
 #include "ferry/runtime/verify/inputs.h"
 #include "ferry/runtime/verify/pairing.h"
@@ -46,6 +49,11 @@ class Judge {
   // For each primitive of the source, before the trial that it runs in.
   void SeePrimitive(const Node& primitive, const eval::Invocation& call);
   void Announce(const std::string& label) const;
+  // Starts the export on inputs that the source is about to run on. `Try` takes
+  // the result, if the next one has these inputs and this `max_work`.
+  void StartEarly(const Inputs& inputs, double max_work);
+  // For inputs that turn out not to be tried.
+  void AbandonEarlyRun() { early_.reset(); }
   Result Try(const std::string& label, const Inputs& inputs,
              const eval::Evaluation& source, Purpose purpose, double max_work);
   // For inputs on which the source gave no result.
@@ -81,12 +89,15 @@ class Judge {
     bool too_uncertain = false;
   };
 
-  // Adds to `loop_work`, and stops once that exceeds `max_work`.
-  absl::StatusOr<std::vector<HostTensor>> Run(const Device& device,
-                                              const Inputs& inputs,
-                                              double max_work,
-                                              double& loop_work,
-                                              TieChoices& choices);
+  ExportRun NewRun() const;
+  // Stops once the work of its loops exceeds `max_work`, or when it is told to.
+  // Several threads may be in here and in the source.
+  void Run(const Device& device, const std::vector<HostTensor>& fed,
+           double max_work, const std::atomic<bool>& stop,
+           ExportRun& run) const;
+  // Runs the export, unless it has already, and takes note of what it showed.
+  ExportRun RunAndRecord(const Device& device, const Inputs& inputs,
+                         double max_work);
   Trial Failed(const Device& device, const absl::Status& status);
   // Runs the source again, under the export's choices, if it has ties and the
   // two do not agree already. Adds its runs to `reruns`.
@@ -123,8 +134,11 @@ class Judge {
   DType coarsest_;           // Of the floats that it has computed.
   bool is_fusable_ = false;  // See `FusedNoise::Affects`.
   bool evicts_weights_ = false;
+  bool draws_random_ = false;
   bool has_run_ = false;
   absl::Status damage_;
+  // Last, as it reads the members above until it is destroyed.
+  std::optional<EarlyRun> early_;
 };
 
 }  // namespace ferry::verify

@@ -24,6 +24,14 @@ constexpr OpName kComparisons[] = {"Equal",    "Greater",     "GreaterOrEqual",
                                    "aten::le", "aten::lt"};
 constexpr OpName kClamps[] = {"Clip",          "Max",           "Min",
                               "aten::maximum", "aten::minimum", "ferry::clip"};
+// Their other arguments are numbers of axes, which no comparison gets to see.
+constexpr OpName kAxisOperators[] = {"Squeeze",         "Unsqueeze",
+                                     "aten::permute",   "aten::squeeze",
+                                     "aten::transpose", "aten::unsqueeze"};
+
+bool OnlyMovesAxes(std::string_view op) {
+  return OpName(op.substr(0, op.find('.'))).IsAnyOf(kAxisOperators);
+}
 
 std::optional<double> OnlyNumber(const HostTensor* x) {
   if (x == nullptr || x->numel() != 1 || !IsArithmetic(x->dtype()))
@@ -82,6 +90,12 @@ Thresholds::SeenResults Thresholds::SeenResults::Of(const HostTensor& x,
   return sides;
 }
 
+void Thresholds::SeenResults::Add(const SeenResults& other) {
+  above |= other.above;
+  below |= other.below;
+  if (other.constant) constant = other.constant;
+}
+
 Thresholds::Thresholds(const Pairing& pairing)
     : pairing_(pairing), definitions_(pairing.file) {
   // These are listed at once, as ONNX Runtime does not show them.
@@ -96,13 +110,12 @@ Thresholds::Thresholds(const Pairing& pairing)
       thresholds_.push_back({.value = node.output(0)});
     }
   });
+  export_thresholds_ = thresholds_.size();
 }
 
 void Thresholds::Merge(size_t index, const SeenResults& sides) {
-  SeenResults& known = thresholds_[index].sides;
-  known.above |= sides.above && counting_;
-  known.below |= sides.below && counting_;
-  if (sides.constant) known.constant = sides.constant;
+  thresholds_[index].sides.Add(
+      counting_ ? sides : SeenResults{.constant = sides.constant});
 }
 
 void Thresholds::SeePrimitive(const Node& primitive,
@@ -137,21 +150,34 @@ void Thresholds::SeeNode(const Node& node) {
   }
 }
 
-void Thresholds::SeeExport(const runtime::ExecutedNode& node) {
+Thresholds::ExportSides Thresholds::CopyExportSides() const {
+  ExportSides sides(export_thresholds_);
+  for (size_t i = 0; i < sides.size(); ++i) sides[i] = thresholds_[i].sides;
+  return sides;
+}
+
+void Thresholds::MergeExportSides(const ExportSides& sides) {
+  for (size_t i = 0; i < sides.size(); ++i) Merge(i, sides[i]);
+}
+
+void Thresholds::SeeExport(const runtime::ExecutedNode& node,
+                           ExportSides& sides) const {
   const bool compares = OpName(node.op_type()).IsAnyOf(kComparisons);
   if ((!compares && !OpName(node.op_type()).IsAnyOf(kClamps)) ||
       node.output_names().empty())
     return;
   for (size_t i = 0; i < node.input_names().size(); ++i) {
     const auto found = in_export_.find({node.output_names()[0], i});
-    if (found == in_export_.end() || HasBothSides(found->second)) continue;
+    if (found == in_export_.end()) continue;
+    SeenResults& known = sides[found->second];
+    if (known.above && known.below) continue;
     const std::optional<HostTensor> first = compares ? node.output(0)
                                                      : node.input(i),
                                     x = node.input(i == 0 ? 1 : 0);
     if (compares && first) {
-      Merge(found->second, SeenResults::Of(*first));
+      known.Add(SeenResults::Of(*first));
     } else if (first && x && OnlyNumber(&*first)) {
-      Merge(found->second, SeenResults::Of(*x, *OnlyNumber(&*first)));
+      known.Add(SeenResults::Of(*x, *OnlyNumber(&*first)));
     }
   }
 }
@@ -185,7 +211,9 @@ ComparisonSources Thresholds::SourcesInProgram(const Node& node) const {
           sources.reads_sizes = true;
           return;
         }
+        const bool moves_axes = OnlyMovesAxes(each->op);
         each->ForEachLeaf([&](const Arg& leaf) {
+          if (moves_axes && leaf.is_number()) return;
           if (const Value* operand = leaf.value()) {
             if (operand->producer != nullptr)
               queue.push_back(operand->producer);
@@ -224,8 +252,12 @@ ComparisonSources Thresholds::SourcesInExport(const std::string& value) const {
       const bool is_size =
           proto.op_type() == "Shape" || proto.op_type() == "Size";
       sources.reads_sizes |= is_size;
-      if (!is_size)
-        queue.insert(queue.end(), proto.input().begin(), proto.input().end());
+      const int followed = is_size ? 0
+                           : OnlyMovesAxes(proto.op_type())
+                               ? std::min(proto.input_size(), 1)
+                               : proto.input_size();
+      queue.insert(queue.end(), proto.input().begin(),
+                   proto.input().begin() + followed);
     }
   });
   return sources;

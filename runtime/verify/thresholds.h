@@ -28,6 +28,18 @@ struct ComparisonSources {
 // of a clamp, in the source and in the export.
 class Thresholds {
  public:
+  struct SeenResults {
+    // For the result of a comparison.
+    static SeenResults Of(const HostTensor& flags);
+    static SeenResults Of(const HostTensor& x, double bound);
+    void Add(const SeenResults& other);
+
+    bool above = false, below = false;
+    std::optional<double> constant;
+  };
+  // For each threshold of the export.
+  using ExportSides = std::vector<SeenResults>;
+
   // `pairing` must outlive this.
   explicit Thresholds(const Pairing& pairing);
 
@@ -35,7 +47,11 @@ class Thresholds {
   void SeePrimitive(const Node& primitive, const eval::Invocation& call,
                     const Arg& result);
   void SeeNode(const Node& node);
-  void SeeExport(const runtime::ExecutedNode& node);
+
+  // A run of the export works on a copy, so that it can go beside the source's.
+  ExportSides CopyExportSides() const;
+  void SeeExport(const runtime::ExecutedNode& node, ExportSides& sides) const;
+  void MergeExportSides(const ExportSides& sides);
 
   // Runs on empty inputs do not count, as they leave nothing to compare.
   void set_counting(bool counting) { counting_ = counting; }
@@ -46,14 +62,6 @@ class Thresholds {
   ComparisonSources SourcesOf(size_t index) const;
 
  private:
-  struct SeenResults {
-    // For the result of a comparison.
-    static SeenResults Of(const HostTensor& flags);
-    static SeenResults Of(const HostTensor& x, double bound);
-
-    bool above = false, below = false;
-    std::optional<double> constant;
-  };
   struct Threshold {
     const Node* source = nullptr;
     std::string value;  // In the export, if `source` is null.
@@ -66,7 +74,8 @@ class Thresholds {
 
   const Pairing& pairing_;
   Definitions definitions_;
-  std::vector<Threshold> thresholds_;
+  std::vector<Threshold> thresholds_;  // Those of the export first.
+  size_t export_thresholds_ = 0;
   std::vector<SeenResults> pending_;
   bool counting_ = true;
   // By node, and by the place in the node.

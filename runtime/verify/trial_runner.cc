@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/eval/kernel.h"
@@ -126,6 +127,8 @@ absl::StatusOr<bool> TrialRunner::TryExample() {
   weights_.emplace(pairing_);
   judge_.Announce(label);
   RoleFinder roles(source, example);
+  const absl::Cleanup abandon = [this] { judge_.AbandonEarlyRun(); };
+  if (as_given) judge_.StartEarly(example, INFINITY);
   const auto run = Evaluate(example, INFINITY, example_work_, &roles);
   fresh_.emplace(source, example, roles.Roles());
   if (run.ok()) {
@@ -251,6 +254,7 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
   Inputs inputs, last;
   std::optional<eval::Evaluation> best;
   double run_work = 0;
+  const absl::Cleanup abandon = [this] { judge_.AbandonEarlyRun(); };
   for (; attempt < (request.change ? 1 : kAttempts); ++attempt) {
     Inputs next = Candidate(request, attempt);
     if (request.change && !request.change(At(request.point), next))
@@ -258,6 +262,12 @@ TrialResult TrialRunner::TryFrom(const TrialRequest& request, int attempt) {
     if (!last.empty() && next == last) continue;
     last = next;
     run_work = kInputElement * InputElements(request.point);
+    // Fresh values mostly suit the source. A probe's often do not.
+    if (attempt == 0 && !request.change) {
+      judge_.StartEarly(next, kOverrun * request.max_work);
+    } else {
+      judge_.AbandonEarlyRun();
+    }
     auto run = Evaluate(next, kOverrun * request.max_work, run_work);
     result.work += run_work;
     if (!run.ok()) {

@@ -9,7 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "ferry/core/base/lists.h"
 #include "ferry/core/eval/kernel.h"
+#include "ferry/core/eval/pieces.h"
 #include "ferry/core/tensor/half.h"
+#include "ferry/core/tensor/unaligned.h"
 #include "ferry/runtime/verify/compare.h"
 #include "ferry/runtime/verify/onnx_graph.h"
 #include "ferry/runtime/verify/rounding.h"
@@ -23,6 +25,7 @@ constexpr int64_t kLeastElements = 8;
 // An exporter's own tables, such as those of a resize, are smaller.
 constexpr int64_t kLargeTable = 4096;
 constexpr int kMaxPermutedRank = 4;
+constexpr int kAuditThreads = 2;
 // For a value that the source computes, and the exporter did in its own way.
 constexpr double kComputedError = 1e-3;
 
@@ -30,6 +33,8 @@ double ElementAt(const HostTensor& x, int64_t flat) {
   int64_t offset = 0;
   for (int axis = x.rank(); axis-- > 0; flat /= x.shape()[axis])
     offset += flat % x.shape()[axis] * x.strides()[axis];
+  if (x.dtype() == DType::kF32)
+    return LoadUnaligned<float>(x.bytes().data() + offset * sizeof(float));
   return HostTensor::View(x.dtype(), {}, {}, offset, x.bytes())->ToDoubles()[0];
 }
 
@@ -103,24 +108,35 @@ class Counterparts {
   int64_t CountDiffering(std::string& detail) const {
     const int64_t from_size = SizeOf(source_.dtype()),
                   to_size = SizeOf(stored_.dtype());
-    int64_t differing = 0, row = -1;
-    double factor = 1;
+    int64_t differing = 0;
+    std::vector<double> want, got;
+    // Elements of one row, from `first` on.
+    const auto compare = [&](int64_t first, std::string_view piece) {
+      const int64_t count = std::ssize(piece) / from_size;
+      want.resize(count);
+      got.resize(count);
+      eval::ReadPiece(*HostTensor::View(source_.dtype(), {count}, {1}, 0,
+                                        Bytes::CopyOf(piece)),
+                      0, want);
+      eval::ReadPiece(stored_, first, got);
+      const double factor = Factor(first / row_);
+      for (int64_t i = 0; i < count; ++i) {
+        if (Agree(want[i] * factor, got[i]) || differing++ > 0) continue;
+        detail = absl::StrFormat("%sthe source has %.7g and the export %.7g",
+                                 AtElement(stored_.shape(), first + i),
+                                 want[i] * factor, got[i]);
+      }
+    };
     source_.Stream([&](int64_t offset, std::string_view piece) {
+      constexpr int64_t kChunk = 4096;
       const int64_t first = offset / from_size,
                     count = std::ssize(piece) / from_size;
       const Bytes theirs =
           stored_.bytes().Slice(first * to_size, count * to_size);
-      if (!AreSameNumbers(piece, theirs)) {
-        const auto want = Numbers(source_.dtype(), Bytes::CopyOf(piece)),
-                   got = Numbers(stored_.dtype(), theirs);
-        for (int64_t i = 0; i < count; ++i) {
-          if (scaled_ && (first + i) / row_ != row)
-            factor = Factor(row = (first + i) / row_);
-          if (Agree(want[i] * factor, got[i]) || differing++ > 0) continue;
-          detail = absl::StrFormat("%sthe source has %.7g and the export %.7g",
-                                   AtElement(stored_.shape(), first + i),
-                                   want[i] * factor, got[i]);
-        }
+      const int64_t end = AreSameNumbers(piece, theirs) ? 0 : count;
+      for (int64_t i = 0, length = 0; i < end; i += length) {
+        length = std::min({kChunk, count - i, row_ - (first + i) % row_});
+        compare(first + i, piece.substr(i * from_size, length * from_size));
       }
       if (count * to_size >= kEvictedPiece) theirs.Evict();
     });
@@ -132,11 +148,6 @@ class Counterparts {
   static constexpr int64_t kSamples = 64;
   // Mapping the pages of a smaller piece again costs more than it saves.
   static constexpr int64_t kEvictedPiece = 1 << 18;
-
-  static std::vector<double> Numbers(DType dtype, const Bytes& bytes) {
-    const int64_t count = static_cast<int64_t>(bytes.size()) / SizeOf(dtype);
-    return HostTensor::View(dtype, {count}, {1}, 0, bytes)->ToDoubles();
-  }
 
   // A quick test of the usual cases: a copy, or a 16-bit weight in f32.
   bool AreSameNumbers(std::string_view source, const Bytes& stored) const {
@@ -237,7 +248,12 @@ WeightAudit::WeightAudit(const Pairing& pairing) : quantized_(pairing.file) {
     }
   });
 
-  for (auto& [name, weight] : weights) {
+  std::vector<Weight*> listed;
+  listed.reserve(weights.size());
+  for (auto& [name, weight] : weights) listed.push_back(&weight);
+  // Each thread holds a strip of a transposed weight, so they are few.
+  ThreadPool(kAuditThreads).For(std::ssize(listed), [&](int64_t i) {
+    Weight& weight = *listed[i];
     const auto search = [&](auto from, auto to) {
       for (; from != to && !weight.matched; ++from)
         Match(weight, *from->second, false);
@@ -252,7 +268,14 @@ WeightAudit::WeightAudit(const Pairing& pairing) : quantized_(pairing.file) {
     std::ranges::advance(end, kMaxCandidates,
                          by_key.lower_bound({count + 1, 0}));
     search(begin, end);
-    if (!weight.matched) unmatched_.emplace(count, std::move(weight));
+  });
+  for (auto& [name, weight] : weights) {
+    if (weight.matched) {
+      NoteMatch(weight);
+    } else {
+      const int64_t count = weight.tensor.numel();
+      unmatched_.emplace(count, std::move(weight));
+    }
   }
 }
 
@@ -278,8 +301,11 @@ void WeightAudit::Match(Weight& weight, const HostTensor& candidate,
       std::ranges::any_of(
           Layouts(candidate, weight.tensor.shape()),
           [&](const HostTensor& layout) { return matches(layout, false); });
-  if (weight.matched) matched_elements_ += weight.tensor.numel();
-  if (weight.matched && weight.is_table) matched_tables_.insert(weight.name);
+}
+
+void WeightAudit::NoteMatch(const Weight& weight) {
+  matched_elements_ += weight.tensor.numel();
+  if (weight.is_table) matched_tables_.insert(weight.name);
 }
 
 void WeightAudit::See(const Node& primitive, const eval::Invocation& call) {
@@ -295,6 +321,7 @@ void WeightAudit::See(const Node& primitive, const eval::Invocation& call) {
         const bool is_view = !x->bytes().writable();
         if (is_view || weight.is_table || weight.differing > 0)
           Match(weight, *x, !is_view);
+        if (weight.matched) NoteMatch(weight);
         each = weight.matched ? unmatched_.erase(each) : std::next(each);
       }
     });

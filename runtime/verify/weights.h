@@ -50,7 +50,8 @@ class WeightAudit {
     std::string detail;
   };
 
-  void Match(Weight& weight, const HostTensor& candidate, bool computed);
+  static void Match(Weight& weight, const HostTensor& candidate, bool computed);
+  void NoteMatch(const Weight& weight);
 
   QuantizedAudit quantized_;
   std::set<std::string> matched_tables_;

@@ -347,6 +347,41 @@ TEST(Trials, ReachBothSidesOfComparisonsInEitherGraph) {
               Mentions({"differs"}));
 }
 
+TEST(Trials, DoNotTakeAnAxisForANumberThatIsCompared) {
+  const auto probed = [](std::string_view addend) {
+    const std::string text = absl::StrCat(
+        R"(graph(%x: f32[n=2,1,1,1,1,1,1,1]) {
+          %n = aten::sym_size(%x, 0)
+          %steps = aten::arange(%n)
+          %count = aten::sum(%steps)
+          %a = aten::unsqueeze(%count, 0)
+          %b = aten::add(%a, )",
+        addend, R"()
+          %c = aten::expand(%b, [1, 1, 1, 1, 1, 1, 1, 1])
+          %d = aten::squeeze(%c, 7)
+          %y = aten::ge(%d, 0)
+          return %y })");
+    return Verified(Parse(text), Written(Parse(text))).ToString();
+  };
+  EXPECT_THAT(probed("7"), Mentions({"n=7 ", "n=8 "}));
+  EXPECT_THAT(probed("0"), testing::Not(Mentions({"n=8 "})));
+}
+
+// The export starts before the source has accepted the inputs.
+TEST(Trials, AbandonARunOnInputsThatTheSourceRejects) {
+  const auto program = [] {
+    return With(Parse(R"(graph(%i: i64[n=2], %x: f32[3]) {
+      %j = aten::sub(%i, 1000)
+      %k = aten::mul(%j, %j)
+      %y = aten::index_select(%x, 0, %k)
+      return %y })"),
+                {Ints({2}, {999, 1001}), Floats({3}, {1, 2, 3})});
+  };
+  const Verification found = Verified(program(), Written(program()));
+  EXPECT_EQ(found.outcome(), Outcome::kPassed) << found.ToString();
+  EXPECT_GT(found.trials.size(), 3);
+}
+
 TEST(Trials, UseFreshValuesForADummyExample) {
   EXPECT_THAT(Difference("graph(%x: f32[8]) { %y = aten::$(%x) return %y }",
                          "tanh", "sin", {Full({8}, 0.0)}),

@@ -6,6 +6,7 @@
 #include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/run_timing.h"
 #include "ferry/tools/cli/verify_flags.h"
 
 namespace ferry::cli {
@@ -25,6 +26,7 @@ constexpr Flag kRunFlags[] = {
      "The path of libopenvino_c. Default: $FERRY_OPENVINO."},
     {"max-loop-trips", "N",
      "Stops a model whose loops run longer. Default: 1000000."},
+    {"repeat", "N", "Times N more runs, and prints the time by operator."},
 };
 
 absl::StatusOr<runtime::SessionOptions> ReadSessionOptions(
@@ -64,6 +66,9 @@ absl::Status RunModel(const Arguments& arguments, Console console) {
                     target = arguments.Get("output");
   FERRY_ASSIGN_OR_RETURN(const runtime::SessionOptions options,
                          ReadSessionOptions(arguments));
+  FERRY_ASSIGN_OR_RETURN(const int64_t repeats, arguments.Integer("repeat", 1));
+  if (repeats < 1 || repeats > kMaxRepeats)
+    return UsageError(absl::StrCat("--repeat must be from 1 to ", kMaxRepeats));
   // A folder can hold both inputs and outputs.
   const bool to_file =
       target.ends_with(".npz") || target.ends_with(".safetensors");
@@ -100,7 +105,9 @@ absl::Status RunModel(const Arguments& arguments, Console console) {
     console.out << "Computed on the host: "
                 << absl::StrJoin(report.host_nodes, ", ") << "\n";
   if (arguments.Has("output")) console.out << "Wrote " << target << "\n";
-  return absl::OkStatus();
+  return arguments.Has("repeat")
+             ? PrintTimings(*session, inputs, repeats, console.out)
+             : absl::OkStatus();
 }
 
 }  // namespace
@@ -114,6 +121,7 @@ Command RunCommand() {
       .flags = Joined({kRunFlags}),
       .examples =
           "ferry run model.onnx --inputs in.npz -o out.npz\n"
+          "ferry run model.onnx --inputs in.npz --repeat 20\n"
           "ferry run model.onnx --inputs test_data_set_0 -o out --device cuda",
       .run = RunModel};
 }

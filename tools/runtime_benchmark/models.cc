@@ -47,8 +47,12 @@ absl::StatusOr<std::vector<HostTensor>> SampleInputs(const Session& session) {
     Dims shape;
     for (const DeclaredDim& dim :
          info.dims.value_or(std::vector<DeclaredDim>())) {
-      shape.push_back(
-          dim.size.value_or(sizes.emplace(dim.name, 1).first->second));
+      // A decoder's mask is as long as "past_sequence_length +
+      // sequence_length".
+      int64_t sum = 0;
+      for (const std::string_view name : absl::StrSplit(dim.name, " + "))
+        sum += sizes.emplace(name, 1).first->second;
+      shape.push_back(dim.size.value_or(sum));
     }
     inputs.push_back(SampleTensor(info.dtype, shape));
   }

@@ -91,7 +91,7 @@ void Compare(Compute& c, int64_t size, const Cublas* cublas) {
 runtime::DeviceError Run(const std::string& name, const Dims& sizes) {
   std::unique_ptr<runtime::Device> device;
   if (name == "cpu") {
-    if (auto error = runtime::OpenCpuDevice(0, 0, device)) return error;
+    if (auto error = runtime::OpenCpuDevice(0, 0, 0, device)) return error;
   }
   if (name == "cuda-emulated") device = runtime::MakeEmulatedCudaDevice(0);
   const std::optional<int> ordinal = runtime::GpuOrdinal(name);

@@ -11,7 +11,9 @@ std::vector<Timing> TimeInTurn(
     std::span<const std::function<void()>> contestants, int rounds) {
   using Clock = std::chrono::steady_clock;
   std::vector<std::vector<double>> samples(contestants.size());
-  for (const auto& run : contestants) run();
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& run : contestants) run();
+  }
   for (int round = 0; round < std::max(rounds, 1); ++round) {
     for (size_t i = 0; i < contestants.size(); ++i) {
       const Clock::time_point start = Clock::now();

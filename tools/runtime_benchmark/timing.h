@@ -13,7 +13,7 @@ struct Timing {
   double least_ms, median_ms;
 };
 
-// Runs each contestant once untimed, and then all in turn for some rounds, so
+// Runs each contestant twice untimed, and then all in turn for some rounds, so
 // that a change in the machine's load touches them alike.
 std::vector<Timing> TimeInTurn(
     std::span<const std::function<void()>> contestants, int rounds);
