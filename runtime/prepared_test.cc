@@ -140,6 +140,23 @@ TEST(Prepared, ConvolutionsOfEachShape) {
   }
 }
 
+TEST(Prepared, DepthwiseConvolutions) {
+  for (const int side : {1, 6, 19}) {
+    for (const char* how : {"pads=[1,2,1,2]", "pads=[1,4,2,0], strides=[2,2]",
+                            "pads=[3,9,2,3], strides=[3,4], dilations=[2,3]",
+                            "pads=[40,40,40,40], strides=[1,9]"}) {
+      ExpectAlwaysTheSameBits(Substitute(
+          R"((float[2,5,$0,$0] x, float[5,1,3,4] w, float[5] wb)
+             => (float[] y) {
+            c = Conv<group=5, $1>(x, w)  d = Conv<group=5, $1>(x, w, wb)
+            s = Add(d, c)  y = Sigmoid(s) })",
+          side, how));
+    }
+  }
+  ExpectAlwaysTheSameBits(R"((float[2,3,50] x, float[3,1,7] w) => (float[] y)
+      { y = Conv<group=3, strides=[2]>(x, w) })");
+}
+
 TEST(Prepared, FusesWhatFitsTheProduct) {
   const auto fused = [](const std::string& rest, const std::string& nodes,
                         const std::vector<std::string>& expected,

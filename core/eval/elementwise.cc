@@ -116,19 +116,21 @@ Arg Bits(const Invocation& call) {
 
 // Two floats have the same sum as if they were added as doubles.
 Arg Add(const Invocation& call) {
-  const auto is_plain = [&](size_t i) {
-    return call.tensor(i).dtype() == DType::kF32 &&
-           call.tensor(i).shape() == call.shape;
+  const auto is_float = [&](size_t i) {
+    return call.tensor(i).dtype() == DType::kF32;
   };
-  if (call.dtype != DType::kF32 || call.before_rounding || !is_plain(0) ||
-      !is_plain(1))
+  if (call.dtype != DType::kF32 || call.before_rounding || !is_float(0) ||
+      !is_float(1) || call.tensor(1).numel() < 16 || Count(call.shape) == 0)
     return Binary<[](auto a, auto b) { return Plus(a, b); }>(call);
   const Aligned aligned(call);
-  const HostTensor sum = aligned.operand(0).Copy(),
-                   other = DenseAndAligned(aligned.operand(1));
-  Floats().add(reinterpret_cast<float*>(sum.bytes().mutable_data()),
-               reinterpret_cast<const float*>(other.bytes().data()),
-               sum.numel());
+  // A bias is not repeated for each row.
+  HostTensor row = aligned.operand(1);
+  for (int axis = 0; axis < row.rank() &&
+                     (row.strides()[axis] == 0 || row.shape()[axis] == 1);
+       ++axis)
+    row = row.Slice(axis, 0, 1);
+  const HostTensor sum = aligned.operand(0).Copy();
+  AddToEachRow(sum, row);
   return aligned.Restore(sum);
 }
 
@@ -199,16 +201,33 @@ Arg Clip(const Invocation& call) {
   });
 }
 
-template <typename Number>
-Arg Where(const Invocation& call) {
+Arg WhereOfIntegers(const Invocation& call) {
   const Aligned aligned(call);
-  const std::vector<int64_t> condition = aligned.operand(0).ToInts();
-  std::vector<Number> a = Elements<Number>(aligned.operand(1));
-  const std::vector<Number> b = Elements<Number>(aligned.operand(2));
+  const std::vector<int64_t> condition = aligned.operand(0).ToInts(),
+                             b = aligned.operand(2).ToInts();
+  std::vector<int64_t> a = aligned.operand(1).ToInts();
   for (size_t i = 0; i < a.size(); ++i) {
     if (condition[i] == 0) a[i] = b[i];
   }
   return aligned.Restore(call.Result(a));
+}
+
+Arg WhereOfFloats(const Invocation& call) {
+  const Aligned aligned(call);
+  const HostTensor choices[] = {aligned.Compact(2), aligned.Compact(1)};
+  return MapPieces(call, aligned, [&](int64_t first, std::span<double> values) {
+    const auto read = [&](const HostTensor& x) {
+      const bool repeats = x.numel() == 1;
+      std::vector<double> piece(repeats ? 1 : values.size());
+      ReadPiece(x, repeats ? 0 : first, piece);
+      return piece;
+    };
+    const std::vector<double> pieces[] = {read(choices[0]), read(choices[1])};
+    for (size_t i = 0; i < values.size(); ++i) {
+      const std::vector<double>& chosen = pieces[values[i] != 0 ? 1 : 0];
+      values[i] = chosen[chosen.size() == 1 ? 0 : i];
+    }
+  });
 }
 
 Arg Cast(const Invocation& call) {
@@ -311,7 +330,7 @@ constexpr Kernel kElementwiseKernels[] = {
 
     {"aten::where",
      [](const Invocation& c) {
-       return IsFloat(c.dtype) ? Where<double>(c) : Where<int64_t>(c);
+       return IsFloat(c.dtype) ? WhereOfFloats(c) : WhereOfIntegers(c);
      }},
     {"ferry::clip",
      [](const Invocation& c) {

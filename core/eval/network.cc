@@ -45,12 +45,7 @@ Arg Linear(const Invocation& call) {
       call.tensor("bias").dtype() != DType::kF32 || call.before_rounding)
     return WithBias(call, product, call.arg("bias"));
   // Two floats have the same sum as if they were added as doubles.
-  const HostTensor bias = DenseAndAligned(call.tensor("bias"));
-  auto* const sums = reinterpret_cast<float*>(product.bytes().mutable_data());
-  for (int64_t at = 0; at < product.numel(); at += bias.numel()) {
-    Floats().add(sums + at, reinterpret_cast<const float*>(bias.bytes().data()),
-                 bias.numel());
-  }
+  AddToEachRow(product, call.tensor("bias"));
   return product;
 }
 
@@ -356,12 +351,23 @@ Arg ChangeRuns(const Invocation& call, int64_t axis, const Visitor& visit) {
                       });
 }
 
+// In four parts, which do not wait for each other.
+double SumOf(std::span<const double> run, const auto& term) {
+  double parts[4] = {};
+  size_t i = 0;
+  for (; i + 4 <= run.size(); i += 4) {
+#pragma GCC unroll 4
+    for (size_t j = 0; j < 4; ++j) parts[j] += term(run[i + j]);
+  }
+  for (; i < run.size(); ++i) parts[0] += term(run[i]);
+  return (parts[0] + parts[1]) + (parts[2] + parts[3]);
+}
+
 void Standardize(std::span<double> run, double epsilon) {
   const auto count = static_cast<double>(run.size());
-  double mean = 0, variance = 0;
-  for (const double x : run) mean += x;
-  mean /= count;
-  for (const double x : run) variance += (x - mean) * (x - mean);
+  const double mean = SumOf(run, [](double x) { return x; }) / count,
+               variance = SumOf(
+                   run, [&](double x) { return (x - mean) * (x - mean); });
   const double factor = 1 / std::sqrt(variance / count + epsilon);
   for (double& x : run) x = (x - mean) * factor;
 }

@@ -41,6 +41,16 @@ HostTensor DenseAndAligned(const HostTensor& x) {
   return x.is_dense() && address % SizeOf(x.dtype()) == 0 ? x : x.Copy();
 }
 
+void AddToEachRow(const HostTensor& dense, const HostTensor& row) {
+  const HostTensor addend = DenseAndAligned(row);
+  auto* const sums = reinterpret_cast<float*>(dense.bytes().mutable_data());
+  const int64_t count = dense.numel(), length = row.numel();
+  for (int64_t at = 0; at < count; at += length) {
+    Floats().add(sums + at,
+                 reinterpret_cast<const float*>(addend.bytes().data()), length);
+  }
+}
+
 void ReadPiece(const HostTensor& dense, int64_t first,
                std::span<double> values) {
   const char* const data = dense.bytes().data();

@@ -19,6 +19,9 @@ ThreadPool& Threads();
 // The tensor or a copy, which can be read through a pointer to its type.
 HostTensor DenseAndAligned(const HostTensor& x);
 
+// In place. Both are f32, and `dense` holds whole rows of the size of `row`.
+void AddToEachRow(const HostTensor& dense, const HostTensor& row);
+
 // The elements of a dense tensor from `first` on.
 void ReadPiece(const HostTensor& dense, int64_t first,
                std::span<double> values);

@@ -67,6 +67,7 @@ ferry_library(
     srcs = [
         "attention.cc",
         "code_packing.cc",
+        "depthwise.cc",
         "device.cc",
         "fast_paths.cc",
         "packing.cc",
@@ -76,6 +77,7 @@ ferry_library(
     hdrs = [
         "blocks.h",
         "code_packing.h",
+        "depthwise.h",
         "device.h",
         "fast_paths.h",
         "packing.h",

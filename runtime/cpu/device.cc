@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "ferry/runtime/cpu/depthwise.h"
 #include "ferry/runtime/cpu/fast_paths.h"
 #include "ferry/runtime/cpu/product.h"
 #include "ferry/runtime/device/memory_pool.h"
@@ -71,6 +72,7 @@ class CpuDevice final : public Device {
 
  private:
   void Run(const kernels::Product& product) {
+    if (RunDepthwise(cpu_, product)) return;
     Multiply(cpu_.routines, product, cpu_.threads, *packed_memory_);
   }
 

@@ -86,46 +86,67 @@ class Multiplier {
                                                            : kStripRows;
       const int64_t taken = Strip<kStripRows>(row, height, columns);
       if constexpr (sizeof(T) == 4) {
-        for (int64_t j = 0; j < block_.dotted_columns; ++j)
-          Dots(row, taken, columns + j, dotted[j]);
+        int64_t j = 0;
+        for (; j + 2 <= block_.dotted_columns; j += 2)
+          Dots<2>(row, taken, columns + j, dotted + j);
+        if (j < block_.dotted_columns)
+          Dots<1>(row, taken, columns + j, dotted + j);
       }
       row += taken;
     }
   }
 
-  // One column of a strip, with packets along the depth.
+  // Some columns of a strip, with packets along the depth.
+  template <int kColumns>
   [[gnu::noinline]] void Dots(int64_t row, int64_t rows, int64_t column,
-                              const T* b) const {
+                              const T (*b)[kBlockDepth]) const {
     const char* a[kStripRows];
-    Packet sums[kStripRows] = {};
+    Packet sums[kStripRows][kColumns] = {};
 #pragma GCC unroll 6
     for (int r = 0; r < kStripRows; ++r)
       a[r] = block_.a + (row + (r < rows ? r : 0)) * block_.a_row;
-    int64_t k = 0;
-    for (; k + kLanes <= block_.depth; k += kLanes) {
+    const int64_t whole = block_.depth - block_.depth % kLanes;
+    for (int64_t k = 0; k < whole; k += kLanes) {
 #pragma GCC unroll 6
-      for (int r = 0; r < kStripRows; ++r)
-        sums[r] += P::Load(a[r] + k * sizeof(T)) * P::Load(b + k);
-    }
-    T totals[kStripRows];
-#pragma GCC unroll 6
-    for (int r = 0; r < kStripRows; ++r) totals[r] = P::Sum(sums[r]);
-    const BlockResult& result = block_.result;
-    for (int64_t r = 0; r < rows; ++r) {
-      T value = totals[r];
-      for (int64_t i = k; i < block_.depth; ++i)
-        value +=
-            P::Element(block_.a + (row + r) * block_.a_row + i * sizeof(T)) *
-            b[i];
-      for (int i = 0; i < result.addend_count; ++i) {
-        const auto& [data, stride, repeats] = result.addends[i];
-        value += P::Element(data + (row + r) * stride +
-                            (repeats ? 0 : column * sizeof(T)));
+      for (int r = 0; r < kStripRows; ++r) {
+        const Packet factor = P::Load(a[r] + k * sizeof(T));
+#pragma GCC unroll 2
+        for (int j = 0; j < kColumns; ++j)
+          sums[r][j] += factor * P::Load(b[j] + k);
       }
-      if (result.rectifies && value < 0) value = 0;
-      std::memcpy(result.out + (row + r) * result.out_row + column * sizeof(T),
-                  &value, sizeof value);
     }
+    T totals[kStripRows][kColumns];
+#pragma GCC unroll 6
+    for (int r = 0; r < kStripRows; ++r) {
+#pragma GCC unroll 2
+      for (int j = 0; j < kColumns; ++j) totals[r][j] = P::Sum(sums[r][j]);
+    }
+    const auto each = [&](auto visit) {
+      for (int64_t r = 0; r < rows; ++r) {
+#pragma GCC unroll 2
+        for (int j = 0; j < kColumns; ++j) visit(totals[r][j], row + r, j);
+      }
+    };
+    for (int64_t k = whole; k < block_.depth; ++k) {
+      each([&](T& total, int64_t r, int j) {
+        total +=
+            P::Element(block_.a + r * block_.a_row + k * sizeof(T)) * b[j][k];
+      });
+    }
+    const BlockResult& result = block_.result;
+    for (int i = 0; i < result.addend_count; ++i) {
+      const BlockResult::Addend addend = result.addends[i];
+      const int64_t step = addend.repeats ? 0 : sizeof(T);
+      each([&](T& total, int64_t r, int j) {
+        total += P::Element(addend.data + r * addend.row + (column + j) * step);
+      });
+    }
+    const T least = result.rectifies ? 0 : -__builtin_inff();
+    each([&](T& total, int64_t r, int j) {
+      total = least > total ? least : total;
+      std::memcpy(result.out + r * result.out_row + (column + j) * sizeof(T),
+                  &total, sizeof total);
+    });
   }
 
   // Returns how many rows it took, which is at most `height`.

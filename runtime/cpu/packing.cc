@@ -108,28 +108,6 @@ void PackImage(const BlockMultiplier& multiplier,
   }
 }
 
-// For images with one or two axes: the lines that the places see in each plane.
-MemoryRows SourceOfImage(const kernels::Product& product, const char* b,
-                         Block block) {
-  const kernels::Window& window = product.window;
-  if (window.image[0] != 1) return {};
-  const auto line = [&](int64_t place, int64_t tap) {
-    return std::clamp<int64_t>(
-        window.Pixel({0, place / window.places[2], 0}, {0, tap, 0})[1], 0,
-        window.image[1]);
-  };
-  const int64_t taps = kernels::Volume(window.taps),
-                first = line(block.columns.start, 0),
-                end = line(block.columns.end() - 1, window.taps[1] - 1) + 1,
-                line_bytes = window.image[2] * product.b.view.element_size,
-                plane_bytes = window.image[1] * line_bytes;
-  // Of such long lines, the block reads only a small part.
-  if (window.places[2] > kBlockColumns || plane_bytes == 0) return {};
-  return {b + block.depth.start / taps * plane_bytes + first * line_bytes,
-          kernels::CeilDivide(block.depth.size, taps),
-          (end - first) * line_bytes, plane_bytes};
-}
-
 const char* StartOf(const kernels::Product& product, const char* b,
                     Block block) {
   return b + product.b.At(block.depth.start, block.columns.start) *
@@ -159,7 +137,7 @@ MemoryRows SourceOfBlock(const kernels::Product& product, const char* b,
                          Block block) {
   const kernels::Matrix& matrix = product.b;
   const int64_t size = matrix.view.element_size;
-  if (product.convolves) return SourceOfImage(product, b, block);
+  if (product.convolves) return {};
   if (matrix.column_stride == 1) {
     return {StartOf(product, b, block), block.depth.size,
             block.columns.size * size, matrix.row_stride * size};

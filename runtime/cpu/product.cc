@@ -67,6 +67,17 @@ struct Job {
             block.depth.start * multiplier.panel_width) *
            size;
   }
+  // One of so many parts of the columns. A few that are left over join the
+  // last.
+  Span Columns(int64_t parts, int64_t i) const {
+    const int64_t rest = p.columns % unit(),
+                  extra = 2 * rest < unit() && p.columns >= parts * unit()
+                              ? rest
+                              : 0;
+    Span part = Piece({0, p.columns - extra}, parts, i, unit());
+    if (i + 1 == parts) part.size += extra;
+    return part;
+  }
   Span DepthFrom(int64_t start) const {
     return {start, std::min(kBlockDepth, p.depth - start)};
   }
@@ -100,6 +111,20 @@ class Tile {
     for (int64_t j = 0; j < whole; j += kStreamColumns)
       InPlace({columns.start + j, std::min(kStreamColumns, whole - j)});
     ByBlocks({columns.start + whole, columns.size - whole});
+  }
+
+  void FinishPlane(const float* sums, int64_t stride) const {
+    const int64_t width = p_.window.places[2], line = width * job_.size;
+    BlockProduct block = {.rows = p_.columns / width,
+                          .columns = width,
+                          .partial = reinterpret_cast<const char*>(sums),
+                          .partial_row = stride * job_.size,
+                          .result = ResultOf({{0, p_.depth}, {0, p_.columns}})};
+    block.result.out_row = line;
+    for (BlockResult::Addend& addend : block.result.addends)
+      addend.row = addend.repeats ? 0 : line;
+    job_.multiplier.multiply(block);
+    Activate({0, p_.columns});
   }
 
  private:
@@ -195,7 +220,14 @@ class Tile {
   }
 
   void ByBlocks(Span all) const {
-    const int64_t count = CeilDivide(all.size, kBlockColumns);
+    // An image has just been computed, so it is not fetched ahead. That leaves
+    // room for wider blocks, which share the work on a window's taps, or spare
+    // a small image a second pass over the weights.
+    const bool is_image = p_.has_pixel_columns && job_.size == sizeof(float),
+               is_wide =
+                   is_image && (p_.convolves || all.size <= 2 * kBlockColumns);
+    const int64_t count =
+        CeilDivide(all.size, is_wide ? 2 * kBlockColumns : kBlockColumns);
     const auto first_block = [&](int64_t i) {
       return Block{job_.DepthFrom(0), Piece(all, count, i, job_.unit())};
     };
@@ -205,9 +237,11 @@ class Tile {
         const Block below = {job_.DepthFrom(block.depth.end()), block.columns};
         BlockProduct product = ProductOf(block, Panels(block));
         product.dotted_columns = DottedColumns(block);
-        product.upcoming =
-            Source(below.depth.size == 0 && i + 1 < count ? first_block(i + 1)
-                                                          : below);
+        if (!is_image) {
+          product.upcoming =
+              Source(below.depth.size == 0 && i + 1 < count ? first_block(i + 1)
+                                                            : below);
+        }
         if (p_.out.dtype == DType::kI32) {
           AddAsIntegers(product, block.depth.start == 0);
         } else {
@@ -392,8 +426,9 @@ Cuts ChooseCuts(const Job& job, int64_t threads, double work) {
     return {down, 1};
   // The time of the largest piece. Getting at b costs as much as a few rows.
   const auto time = [&](Cuts cuts) {
-    return (Piece({0, p.rows}, cuts.down, 0, 1).size + kStripRows) *
-           Piece({0, p.columns}, cuts.across, 0, job.unit()).size;
+    return (Piece({0, p.rows}, cuts.down, 0, 1).size + 2 * kStripRows) *
+           std::max(job.Columns(cuts.across, 0).size,
+                    job.Columns(cuts.across, cuts.across - 1).size);
   };
   const int64_t share = tiles % threads == 0 ? 1 : threads;
   const Cuts by_rows = {down * share, 1}, by_columns = {down, share};
@@ -424,8 +459,7 @@ void Multiply(const VectorRoutines& routines, const Product& product,
         for (int64_t i = begin; i < end; ++i) {
           Tile(job, i / tiles,
                Piece({0, product.rows}, cuts.down, i % tiles / cuts.across, 1))
-              .Compute(Piece({0, product.columns}, cuts.across, i % cuts.across,
-                             job.unit()));
+              .Compute(job.Columns(cuts.across, i % cuts.across));
         }
       });
 }
@@ -434,6 +468,12 @@ void MultiplyOnThisThread(const VectorRoutines& routines,
                           const Product& product) {
   const Job job(routines, product);
   Tile(job, 0, {0, product.rows}).Compute({0, product.columns});
+}
+
+void FinishPlane(const VectorRoutines& routines, const Product& product,
+                 int64_t batch, const float* sums, int64_t stride) {
+  const Job job(routines, product);
+  Tile(job, batch, {0, 1}).FinishPlane(sums, stride);
 }
 
 }  // namespace ferry::runtime

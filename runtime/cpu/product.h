@@ -16,6 +16,12 @@ void Multiply(const VectorRoutines& routines, const kernels::Product& product,
 void MultiplyOnThisThread(const VectorRoutines& routines,
                           const kernels::Product& product);
 
+// For a convolution with one row: makes one batch of the result from its sums.
+// Their lines lie `stride` apart, and are read in whole packets.
+void FinishPlane(const VectorRoutines& routines,
+                 const kernels::Product& product, int64_t batch,
+                 const float* sums, int64_t stride);
+
 }  // namespace ferry::runtime
 
 #endif  // FERRY_RUNTIME_CPU_PRODUCT_H_

@@ -95,6 +95,19 @@ struct RowProduct {
   float* sums[kPanels];
 };
 
+// sums[j] = the sum of weights[t] * pixels[offsets[t] + j] over all taps t.
+struct TapSums {
+  // How far beyond `count` both arrays may be touched.
+  static constexpr int64_t kMaxExcess = 128;
+
+  const char* weights;
+  const int64_t* offsets;
+  int64_t taps;
+  const float* pixels;
+  int64_t count;
+  float* sums;
+};
+
 struct BlockMultiplier {
   int64_t lanes, panel_width;  // In elements; powers of two.
   void (*multiply)(const BlockProduct& block);
@@ -142,6 +155,7 @@ struct QuantizationRoutines {
 struct ProductRoutines {
   BlockMultiplier f32, f64, i64;
   void (*multiply_row)(const RowProduct& product);  // In f32.
+  void (*sum_taps)(const TapSums& taps);
   QuantizationRoutines quantization;
 };
 

@@ -113,7 +113,9 @@ Tensor Affine(Compute& c, const Tensor& x, double scale, double shift) {
 Tensor Clamp(Compute& c, const Tensor& x, const Tensor& low,
              const Tensor& high) {
   const Tensor raised = low.present() ? Zip(c, BinaryOp::kMax, x, low) : x;
-  return high.present() ? Zip(c, BinaryOp::kMin, raised, high) : raised;
+  if (!high.present()) return raised;
+  if (low.present()) c.Reuse(raised);
+  return Zip(c, BinaryOp::kMin, raised, high);
 }
 
 Tensor Where(Compute& c, const Tensor& condition, const Tensor& chosen,

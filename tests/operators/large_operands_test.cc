@@ -83,6 +83,9 @@ TEST(LargeOperands, AreChangedInEveryPiece) {
         << call;
   };
   expect("aten::mul(%x, %b)", [&](size_t i) { return x[i] * b[i / 1001 % 3]; });
+  expect("aten::add(%x, %b)", [&](size_t i) { return x[i] + b[i / 1001 % 3]; });
+  ExpectAsInDoubles("%x: $0[7,3,40], %b: $0[3,40]", "aten::add(%x, %b)");
+  ExpectAsInDoubles("%x: $0[3,1], %b: $0[7,1,40]", "aten::add(%x, %b)");
   expect("aten::gelu(%x)",
          [&](size_t i) { return x[i] * std::erfc(-x[i] / std::sqrt(2)) / 2; });
   expect("aten::softmax(%x, 0)", [&](size_t i) {
