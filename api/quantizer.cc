@@ -240,8 +240,9 @@ absl::StatusOr<double> Quantizer::Measure(const std::string& path) {
     const auto session = runtime::Session::Open(
         path, {.device = devices.back(),
                .onnxruntime_library = settings.onnxruntime_library,
-               .openvino_library = settings.openvino_library});
-    runtime::RunOptions sparing;
+               .openvino_library = settings.openvino_library,
+               .max_packed_bytes = 0});
+    runtime::RunOptions sparing = {.fuse_when_observed = true};
     if (!runtime::IsExternalDevice(devices.back())) {
       sparing.observer = [](auto& node) {
         node.EvictWeights();

@@ -8,6 +8,7 @@
 #include "ferry/core/eval/kernel.h"
 #include "ferry/core/eval/pieces.h"
 #include "ferry/core/eval/product.h"
+#include "ferry/core/ir/type.h"
 #include "ferry/core/tensor/unaligned.h"
 
 namespace ferry::eval {
@@ -235,7 +236,7 @@ Arg Convolve(const Invocation& call) {
                       : size == 4 ? Unfold<uint32_t>
                       : size == 2 ? Unfold<uint16_t>
                                   : Unfold<uint8_t>;
-  const double cost = 1.0 * (out / 8 + 2) * in * taps.count * taps.places;
+  const double cost = (0.125 * out + 2) * in * taps.count * taps.places;
   ForEachInBatch({x.shape()[0], groups}, cost, [&](const Dims& at) {
     const int64_t n = at[0], group = at[1];
     HostTensor columns = At(x, {n}).Slice(0, group * in, in);

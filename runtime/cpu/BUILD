@@ -73,6 +73,7 @@ ferry_library(
         "packing.cc",
         "product.cc",
         "quantized_rows.cc",
+        "tile.cc",
     ],
     hdrs = [
         "blocks.h",
@@ -83,8 +84,9 @@ ferry_library(
         "packing.h",
         "product.h",
         "quantized_rows.h",
+        "tile.h",
     ],
-    files_per_unit = 4,
+    files_per_unit = 5,
     visibility = [
         "//runtime:__subpackages__",
         "//tools/runtime_benchmark:__pkg__",

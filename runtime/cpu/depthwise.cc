@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ferry/runtime/cpu/blocks.h"
-#include "ferry/runtime/cpu/product.h"
+#include "ferry/runtime/cpu/tile.h"
 
 namespace ferry::runtime {
 namespace {
@@ -84,6 +84,7 @@ bool RunDepthwise(Cpu& cpu, const kernels::Product& product) {
       product.depth != kernels::Volume(window.taps) ||
       !PhaseGrids::Suit(window))
     return false;
+  const Job job(cpu.routines, product);
   const PhaseGrids layout(window);
   std::vector<int64_t> offsets;
   kernels::ForEachPoint(window.taps, [&](const kernels::Point& tap) {
@@ -102,7 +103,7 @@ bool RunDepthwise(Cpu& cpu, const kernels::Product& product) {
       cpu.routines.products.sum_taps(
           {product.a.view.data + at[0] * sizeof(float), offsets.data(),
            product.depth, grids.data(), count, sums.data()});
-      FinishPlane(cpu.routines, product, batch, sums.data(), layout.width());
+      FinishPlane(job, batch, sums.data(), layout.width());
     }
   };
   cpu.threads.ForRanges(product.batches, count * (product.depth / 8 + 2),

@@ -1,4 +1,5 @@
-// Matrix products and convolutions, in blocks that fit the cache.
+// Packs the weight of a matrix product or convolution, and shares out its
+// tiles.
 #ifndef FERRY_RUNTIME_CPU_PRODUCT_H_
 #define FERRY_RUNTIME_CPU_PRODUCT_H_
 
@@ -15,12 +16,6 @@ void Multiply(const VectorRoutines& routines, const kernels::Product& product,
 // For a single batch.
 void MultiplyOnThisThread(const VectorRoutines& routines,
                           const kernels::Product& product);
-
-// For a convolution with one row: makes one batch of the result from its sums.
-// Their lines lie `stride` apart, and are read in whole packets.
-void FinishPlane(const VectorRoutines& routines,
-                 const kernels::Product& product, int64_t batch,
-                 const float* sums, int64_t stride);
 
 }  // namespace ferry::runtime
 

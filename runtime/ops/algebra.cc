@@ -112,7 +112,7 @@ Tensor Affine(Compute& c, const Tensor& x, double scale, double shift) {
 
 Tensor Clamp(Compute& c, const Tensor& x, const Tensor& low,
              const Tensor& high) {
-  const Tensor raised = low.present() ? Zip(c, BinaryOp::kMax, x, low) : x;
+  Tensor raised = low.present() ? Zip(c, BinaryOp::kMax, x, low) : x;
   if (!high.present()) return raised;
   if (low.present()) c.Reuse(raised);
   return Zip(c, BinaryOp::kMin, raised, high);

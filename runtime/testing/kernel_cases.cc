@@ -104,7 +104,7 @@ absl::StatusOr<std::vector<HostTensor>> RunKernelCase(
     for (const DeclaredDim& dim : *info.dims) shape.push_back(*dim.size);
     inputs.push_back(Noise(info.dtype, shape, std::ssize(inputs)));
   }
-  FERRY_ASSIGN_OR_RETURN(const auto outputs, session->Run(inputs));
+  FERRY_ASSIGN_OR_RETURN(auto outputs, session->Run(inputs));
   // The CPU packs its weights in the second run.
   if (options.device == "cpu" && session->Run(inputs).value() != outputs)
     return absl::InternalError("a second run gives other bits");

@@ -24,6 +24,7 @@ HostTensor EvaluatedIn(DType dtype, const std::string& parameters,
                    ") { %y = " + call + " return %y }")
           .value();
   std::vector<HostTensor> inputs;
+  inputs.reserve(program.graph.params.size());
   for (const auto& input : program.graph.params) {
     inputs.push_back(runtime::Noise(DType::kF32, *StaticDims(input->shape()),
                                     std::ssize(inputs))
