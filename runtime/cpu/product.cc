@@ -48,6 +48,23 @@ void UsePackedFloats(Job& job, ThreadPool& threads, MemoryPool& memory) {
   if (weight.bytes.size() > 0) job.method = Method::kReadPacked;
 }
 
+void UsePackedFilters(Job& job, ThreadPool& threads, MemoryPool& memory) {
+  const Product& p = job.p;
+  PackedWeight& weight = *p.packed;
+  if (p.depth <= kBlockDepth) return;
+  if (ShouldPack(weight, p.rows * p.depth * job.size, memory)) {
+    threads.For(CeilDivide(p.depth, kBlockDepth), [&](int64_t i) {
+      const Span depth = job.DepthFrom(i * kBlockDepth);
+      char* to = weight.bytes.mutable_data() + depth.start * p.rows * job.size;
+      for (int64_t row = 0; row < p.rows; ++row) {
+        to = std::copy_n(p.a.view.data + p.a.At(row, depth.start) * job.size,
+                         depth.size * job.size, to);
+      }
+    });
+  }
+  if (weight.bytes.size() > 0) job.packed_a = weight.bytes.data();
+}
+
 void UsePackedCodes(Job& job, ThreadPool& threads, MemoryPool& memory) {
   const Product& p = job.p;
   const auto codes = CodePanels::Of(job.routines.products, p);
@@ -102,8 +119,10 @@ void Multiply(const VectorRoutines& routines, const Product& product,
               ThreadPool& threads, MemoryPool& packed_memory) {
   Job job(routines, product);
   if (product.packed != nullptr && product.depth > 0) {
-    (product.quantized != nullptr ? UsePackedCodes : UsePackedFloats)(
-        job, threads, packed_memory);
+    (product.has_pixel_columns ? UsePackedFilters
+     : product.quantized != nullptr
+         ? UsePackedCodes
+         : UsePackedFloats)(job, threads, packed_memory);
   }
   const double work = 1.0 * std::max<int64_t>(product.rows, kStripRows) *
                       product.columns * std::max<int64_t>(product.depth, 1);

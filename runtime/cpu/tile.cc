@@ -89,19 +89,26 @@ class Tile {
   // With b in packed panels.
   BlockProduct ProductOf(Block block, const char* panels) const {
     const int64_t size = job_.size, line = job_.multiplier.panel_width * size;
-    return {.rows = rows_.size,
-            .columns = block.columns.size,
-            .depth = block.depth.size,
-            .a = p_.a.view.data +
-                 (at_[0] + p_.a.At(rows_.start, block.depth.start)) * size,
-            .a_row = p_.a.row_stride * size,
-            .a_column = p_.a.column_stride * size,
-            .b = panels,
-            .b_row = line,
-            .b_panel = (job_.method == Method::kReadPacked ? p_.depth
-                                                           : block.depth.size) *
-                       line,
-            .result = ResultOf(block)};
+    const bool is_packed = job_.packed_a != nullptr;
+    const int64_t a_row = is_packed ? block.depth.size : p_.a.row_stride;
+    return {
+        .rows = rows_.size,
+        .columns = block.columns.size,
+        .depth = block.depth.size,
+        .a =
+            is_packed
+                ? job_.packed_a +
+                      (block.depth.start * p_.rows + rows_.start * a_row) * size
+                : p_.a.view.data +
+                      (at_[0] + p_.a.At(rows_.start, block.depth.start)) * size,
+        .a_row = a_row * size,
+        .a_column = p_.a.column_stride * size,
+        .b = panels,
+        .b_row = line,
+        .b_panel =
+            (job_.method == Method::kReadPacked ? p_.depth : block.depth.size) *
+            line,
+        .result = ResultOf(block)};
   }
 
   // While the finished columns are still in the cache.

@@ -73,6 +73,9 @@ struct Job {
   int64_t size;  // Of an element.
   Method method = Method::kPackBlocks;
   CodePanels codes = {};
+  // If not null, a as [block of depth][row][depth], which is read in one
+  // stream.
+  const char* packed_a = nullptr;
 };
 
 void ComputeTile(const Job& job, int64_t batch, Span rows, Span columns);

@@ -65,7 +65,8 @@ struct Product {
   // sums, for which both factors must be whole numbers of at most 255.
   const QuantizedMatrix* quantized = nullptr;
   bool quantized_is_transposed = false;
-  // Only on the CPU. `packed` is set if `b` is one matrix that never changes.
+  // Only on the CPU. `packed` is set if the weight is one matrix that never
+  // changes. That is `a` if `has_pixel_columns`, and else `b`.
   const Epilogue* epilogue = nullptr;
   PackedWeight* packed = nullptr;
 };

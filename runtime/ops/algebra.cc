@@ -238,10 +238,10 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
       c, batch,
       {BatchStrides(c, a, batch), BatchStrides(c, b, batch), bias_strides});
   product.a = MatrixOf(c, left, options.transpose_a);
-  if (const Deferred* weight = DeferredMatrix(right);
-      weight != nullptr && !product.convolves && left.dtype == DType::kF32) {
-    product.quantized = &*weight->matrix;
-    product.quantized_is_transposed = weight->transposed != options.transpose_b;
+  if (const Deferred* codes = DeferredMatrix(right);
+      codes != nullptr && !product.convolves && left.dtype == DType::kF32) {
+    product.quantized = &*codes->matrix;
+    product.quantized_is_transposed = codes->transposed != options.transpose_b;
     product.b.column_stride = 1;
   } else {
     product.b = MatrixOf(c, right, options.transpose_b);
@@ -256,12 +256,13 @@ Tensor MatMul(Compute& c, const Tensor& a, const Tensor& b,
         product.columns);
     product.epilogue = &epilogue;
   }
-  if (c.on_host() && b.rank() == 2 && !product.convolves)
-    product.packed = PackedWeightFor(right, product);
+  const Tensor& weight = product.has_pixel_columns ? left : right;
+  if (c.on_host() && weight.Volume(0, weight.rank() - 2) == 1)
+    product.packed = PackedWeightFor(weight, product);
   const bool was_unpacked =
       product.packed != nullptr && product.packed->bytes.size() == 0;
   c.Launch(product);
-  if (was_unpacked && product.packed->bytes.size() > 0) Evict(right);
+  if (was_unpacked && product.packed->bytes.size() > 0) Evict(weight);
   return out;
 }
 

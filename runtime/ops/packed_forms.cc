@@ -18,19 +18,22 @@ struct PackedForm {
   PackedWeight weight;
 };
 
-PackedWeight* PackedWeightFor(const Tensor& b,
+PackedWeight* PackedWeightFor(const Tensor& weight,
                               const kernels::Product& product) {
   constexpr size_t kMaxForms = 4;
   const std::span<const Tensor> operands =
       product.quantized != nullptr
-          ? std::span<const Tensor>(b.buffer->deferred->operands)
-          : std::span(&b, 1);
+          ? std::span<const Tensor>(weight.buffer->deferred->operands)
+          : std::span(&weight, 1);
   if (std::ranges::any_of(operands, [](const Tensor& x) {
         return x.present() && !x.buffer->is_stored;
       }))
     return nullptr;
-  PackedForm wanted = {{static_cast<int64_t>(b.dtype), product.depth,
-                        product.columns, product.b.column_stride}};
+  PackedForm wanted = {{static_cast<int64_t>(weight.dtype), product.depth}};
+  if (!product.has_pixel_columns) {
+    wanted.layout.insert(wanted.layout.end(),
+                         {product.columns, product.b.column_stride});
+  }
   if (const kernels::QuantizedMatrix* matrix = product.quantized) {
     wanted.layout.insert(
         wanted.layout.end(),

@@ -7,8 +7,9 @@
 
 namespace ferry::runtime {
 
-// For the matrix `b` of this product. Null if it may differ in another run.
-PackedWeight* PackedWeightFor(const Tensor& b, const kernels::Product& product);
+// For the weight of this product. Null if it may differ in another run.
+PackedWeight* PackedWeightFor(const Tensor& weight,
+                              const kernels::Product& product);
 
 }  // namespace ferry::runtime
 

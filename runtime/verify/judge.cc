@@ -100,8 +100,8 @@ absl::Status Judge::OpenDevices() {
     device.options = {.device = name,
                       .onnxruntime_library = options_.onnxruntime_library,
                       .openvino_library = options_.openvino_library};
-    // Packed copies would hold all weights in memory.
-    if (evicts_weights_) device.options.max_packed_bytes = 0;
+    // Packed copies would hold all weights in memory, for a few runs.
+    device.options.max_packed_bytes = 0;
     auto session = runtime::Session::Open(pairing_.file.path(), device.options);
     if (absl::IsUnavailable(session.status()) || !runtime::IsDeviceName(name)) {
       return session.status();

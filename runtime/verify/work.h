@@ -1,9 +1,9 @@
 #ifndef FERRY_RUNTIME_VERIFY_WORK_H_
 #define FERRY_RUNTIME_VERIFY_WORK_H_
 
-// Measures runs of the source in units of work. A unit is about a nanosecond of
-// one trial on two cores, but it is counted from shapes, so that the same model
-// gets the same trials on every machine.
+// Measures runs of the source in units of work. A unit is at most about a
+// nanosecond of one trial on two cores, but it is counted from shapes, so that
+// the same model gets the same trials on every machine.
 
 #include <cstdint>
 #include <span>
