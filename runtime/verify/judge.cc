@@ -61,13 +61,20 @@ int64_t CountWeights(const ModelFile& file) {
   return count;
 }
 
-bool DrawsRandom(const ModelFile& file) {
+bool MayRunBesideSource(const ModelFile& file) {
+  // How far an abandoned run came would decide the random numbers of the next.
   bool draws = false;
   ForEachNode(file, [&](const onnx::NodeProto& node) {
     draws |= node.op_type().starts_with("Random") ||
              IsOneOf(node.op_type(), {"Bernoulli", "Dropout", "Multinomial"});
   });
-  return draws;
+  // Each side would hold such a layer, which keeps all cores busy by itself.
+  const auto is_huge = [](const onnx::TensorProto& weight) {
+    return CountElements({weight.dims().begin(), weight.dims().end()}) >=
+           kResidentWeights;
+  };
+  return !draws &&
+         std::ranges::none_of(file.proto().graph().initializer(), is_huge);
 }
 
 // NumPy has no bf16, so such an output is saved in a wider type.
@@ -92,7 +99,7 @@ Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
       definitions_(pairing.file),
       coarsest_(options.precision == DType::kF16 ? DType::kF16 : DType::kF32),
       evicts_weights_(CountWeights(pairing.file) >= kResidentWeights),
-      draws_random_(DrawsRandom(pairing.file)) {}
+      may_start_early_(MayRunBesideSource(pairing.file)) {}
 
 absl::Status Judge::OpenDevices() {
   for (const std::string& name : options_.devices) {
@@ -288,9 +295,9 @@ void Judge::Run(const Device& device, const std::vector<HostTensor>& fed,
 void Judge::StartEarly(const Inputs& inputs, double max_work) {
   early_.reset();
   const Device& device = devices_.front();
-  // An external runtime cannot be stopped. And how far an abandoned run came
-  // would decide the random numbers of the next.
-  if (runtime::IsExternalDevice(device.options.device) || draws_random_) return;
+  // An external runtime cannot be stopped.
+  if (!may_start_early_ || runtime::IsExternalDevice(device.options.device))
+    return;
   early_.emplace(inputs, NewRun(),
                  [this, &device, fed = pairing_.Feed(inputs), max_work](
                      ExportRun& run, const std::atomic<bool>& stop) {

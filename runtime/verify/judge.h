@@ -134,7 +134,7 @@ class Judge {
   DType coarsest_;           // Of the floats that it has computed.
   bool is_fusable_ = false;  // See `FusedNoise::Affects`.
   bool evicts_weights_ = false;
-  bool draws_random_ = false;
+  bool may_start_early_ = false;
   bool has_run_ = false;
   absl::Status damage_;
   // Last, as it reads the members above until it is destroyed.
