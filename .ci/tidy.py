@@ -59,6 +59,17 @@ def flags_for(file: Path, libraries: Path) -> list[str]:
     ]
 
 
+def cuda_flags(toolkit: Path) -> list[str]:
+    """The host's pass over a .cu file parses the kernels too."""
+    return [
+        "-xcuda",
+        "--cuda-host-only",
+        "-nocudalib",
+        f"--cuda-path={toolkit}",
+        *(f"-isystem{folder}" for folder in toolkit.glob("targets/*/include")),
+    ]
+
+
 def precompile(header: Path, libraries: Path) -> Path:
     header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
     compiled = header.with_suffix(".pch")
@@ -70,6 +81,7 @@ def precompile(header: Path, libraries: Path) -> Path:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--libraries", type=Path, required=True)
+    parser.add_argument("--cuda", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("files", type=Path, nargs="+")
     options = parser.parse_args()
@@ -83,8 +95,9 @@ def main() -> int:
         if stamp.exists():
             return True
         command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file)]
+        flags += cuda_flags(options.cuda) if file.suffix == ".cu" else ["-include-pch", str(common)]
         result = subprocess.run(
-            [*command, "--", f"-I{include}", f"-I{include}/api", "-include-pch", common, *flags],
+            [*command, "--", f"-I{include}", f"-I{include}/api", *flags],
             capture_output=True,
             text=True,
         )
@@ -99,6 +112,8 @@ def main() -> int:
         # Users include api/ferry.h as ferry/ferry.h.
         Path(include, "api").mkdir()
         Path(include, "api/ferry").symlink_to(Path.cwd() / "api")
+        # Clang's CUDA prelude includes this header of cuRAND, which Ferry does not install.
+        Path(include, "curand_mtgp32_kernel.h").touch()
         common = precompile(Path(include, "common.h"), options.libraries)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             results = list(pool.map(lambda file: passes(file, include, common), options.files))

@@ -14,11 +14,10 @@ ferry_binary(
     deps = ["//:ferry"],
 )
 
-# buildifier: disable=native-sh-test
-sh_test(
+ferry_test(
     name = "quickstart_test",
-    size = "small",
-    srcs = [":quickstart"],
+    srcs = ["quickstart.cc"],
+    deps = ["//:ferry"],
 )
 
 ferry_binary(

@@ -62,6 +62,7 @@ ferry_test(
         ":session",
         "//core/base",
         "//core/io",
+        "//core/tensor:narrow",
         "//runtime/cpu",
         "//runtime/cuda",
         "//runtime/ops",

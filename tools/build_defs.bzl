@@ -3,7 +3,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # Set on each target, so that Ferry also builds in a workspace with another .bazelrc.
-_COPTS = ["-std=c++20"]
+_COPTS = [
+    "-std=c++20",
+    # Without these, Arm would compute other numbers than x86 does.
+    "-ffp-contract=off",
+    "-fsigned-char",
+]
 
 def _unit_impl(ctx):
     # From the repository's root, which is the first place that the compiler searches.

@@ -177,6 +177,7 @@ ferry_library(
         "//core/io",
         "//core/ir",
         "//core/ir:analysis",
+        "//core/tensor:narrow",
         "//core/tensor:widen",
         "//third_party:abseil",
         "//third_party:onnx",

@@ -28,6 +28,16 @@ ferry_library(
 )
 
 ferry_library(
+    name = "instruction_set",
+    srcs = ["instruction_set.cc"],
+    hdrs = ["instruction_set.h"],
+    visibility = [
+        "//core/eval:__pkg__",
+        "//runtime/cpu:__pkg__",
+    ],
+)
+
+ferry_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],

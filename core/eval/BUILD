@@ -1,3 +1,4 @@
+load("//core/base:instruction_set.bzl", "instruction_set_copts")
 load("//tools:build_defs.bzl", "ferry_library")
 
 ferry_library(
@@ -19,8 +20,11 @@ ferry_library(
     ),
     visibility = ["//layers:ops_users"],
     deps = [
-        ":vectorized",
+        ":vectorized_avx2",
+        ":vectorized_avx512",
+        ":vectorized_portable",
         "//core/base",
+        "//core/base:instruction_set",
         "//core/base:thread_pool",
         "//core/ir",
         "//core/ops",
@@ -29,62 +33,42 @@ ferry_library(
     ],
 )
 
-_VECTORIZED_HDRS = [
-    "dot_products.h",
-    "float_routines.h",
+_VECTORIZED_SRCS = [
+    "dot_products.cc",
+    "float_routines.cc",
 ]
-
-ferry_library(
-    name = "vectorized",
-    srcs = [
-        "dot_products.cc",
-        "float_routines.cc",
-    ],
-    hdrs = _VECTORIZED_HDRS,
-    files_per_unit = 1,
-    deps = ["//third_party:eigen"] + select({
-        "@platforms//cpu:x86_64": [
-            ":vectorized_avx2",
-            ":vectorized_avx512",
-        ],
-        "//conditions:default": [],
-    }),
-)
 
 [
     ferry_library(
         name = "vectorized_" + isa,
         srcs = srcs,
-        hdrs = _VECTORIZED_HDRS,
-        # Always optimized, so that no inline function is left for the linker to share.
-        copts = [
-            "-O2",
-            "-mfma",
-        ] + flags,
+        hdrs = [
+            "dot_products.h",
+            "float_routines.h",
+        ],
+        copts = instruction_set_copts(isa),
         files_per_unit = 1,
-        target_compatible_with = ["@platforms//cpu:x86_64"],
+        local_defines = defines,
         deps = ["//third_party:eigen"],
     )
-    for isa, srcs, flags in [
+    for isa, srcs, defines in [
+        (
+            "portable",
+            _VECTORIZED_SRCS,
+            [],
+        ),
         (
             "avx2",
+            _VECTORIZED_SRCS,
             [
-                "dot_products.cc",
-                "float_routines.cc",
-            ],
-            [
-                "-mavx2",
-                "-DFERRY_AVX2",
-                "-DFERRY_LANES=8",
+                "FERRY_AVX2",
+                "FERRY_LANES=8",
             ],
         ),
         (
             "avx512",
             ["dot_products.cc"],
-            [
-                "-mavx512f",
-                "-DFERRY_LANES=16",
-            ],
+            ["FERRY_LANES=16"],
         ),
     ]
 ]

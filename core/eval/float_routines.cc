@@ -115,14 +115,4 @@ constinit const FloatRoutines FERRY_ROUTINES = {MultiplyByEigen,
                                                 WeighScores<float>,
                                                 WeighScores<double>};
 
-#ifndef FERRY_AVX2
-const FloatRoutines& Floats() {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    return kAvx2FloatRoutines;
-#endif
-  return kPortableFloatRoutines;
-}
-#endif
-
 }  // namespace ferry::eval

@@ -38,7 +38,6 @@ struct FloatRoutines {
 };
 
 extern const FloatRoutines kPortableFloatRoutines;
-// Only for a processor with AVX2 and FMA.
 extern const FloatRoutines kAvx2FloatRoutines;
 
 // The fastest that this processor can run.

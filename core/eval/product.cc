@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "ferry/core/base/instruction_set.h"
 #include "ferry/core/eval/dot_products.h"
 #include "ferry/core/eval/float_routines.h"
 #include "ferry/core/eval/kernel.h"
@@ -25,12 +26,8 @@ void MultiplyByWidestDots(const FloatProduct& product) {
   };
   thread_local const auto scratch = std::make_unique_for_overwrite<Scratch>();
   auto multiply = MultiplyByDots<4>;
-#ifdef __x86_64__
-  if (&Floats() == &kAvx2FloatRoutines) {
-    multiply = __builtin_cpu_supports("avx512f") ? MultiplyByDots<16>
-                                                 : MultiplyByDots<8>;
-  }
-#endif
+  if (ProcessorHas(InstructionSet::kAvx2)) multiply = MultiplyByDots<8>;
+  if (ProcessorHas(InstructionSet::kAvx512)) multiply = MultiplyByDots<16>;
   multiply(product, scratch->elements);
 }
 

@@ -6,15 +6,30 @@ ferry_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "narrow.cc",
             "widen.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["widen.h"],
+        exclude = [
+            "narrow.h",
+            "widen.h",
+        ],
     ),
     implementation_deps = [":widen"],
     visibility = ["//layers:base_users"],
+)
+
+ferry_library(
+    name = "narrow",
+    srcs = ["narrow.cc"],
+    hdrs = ["narrow.h"],
+    visibility = [
+        "//backends/onnx:__pkg__",
+        "//runtime:__pkg__",
+    ],
+    deps = [":tensor"],
 )
 
 ferry_library(

@@ -55,7 +55,8 @@ To Convert(From value) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<From> &&
                        std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    // Out of range, C++ leaves the result undefined; this is what x86 gives.
+    // Out of range, C++ leaves the result undefined. Every processor gets the
+    // one that PyTorch has on x86.
     return static_cast<To>(std::fabs(value) < 0x1p63
                                ? static_cast<int64_t>(value)
                                : std::numeric_limits<int64_t>::min());

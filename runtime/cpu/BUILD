@@ -1,9 +1,5 @@
+load("//core/base:instruction_set.bzl", "instruction_set_copts")
 load("//tools:build_defs.bzl", "ferry_library")
-
-config_setting(
-    name = "x86_64",
-    values = {"cpu": "k8"},
-)
 
 [
     ferry_library(
@@ -20,12 +16,7 @@ config_setting(
             "product_routines.h",
             "vector_routines.h",
         ],
-        # Always optimized, so that no inline function of the standard library
-        # is left for the linker to share.
-        copts = ["-O2"] + select({
-            ":x86_64": flags,
-            "//conditions:default": [],
-        }),
+        copts = instruction_set_copts(isa),
         files_per_unit = 1,
         local_defines = [
             "Eigen=Eigen_" + isa,
@@ -38,27 +29,10 @@ config_setting(
             "//third_party:eigen",
         ],
     )
-    for isa, flags in [
-        ("portable", []),
-        (
-            "avx2",
-            [
-                "-mavx2",
-                "-mfma",
-                "-mprfchw",
-            ],
-        ),
-        (
-            "avx512",
-            [
-                "-mavx512f",
-                "-mavx512dq",
-                "-mfma",
-                "-mprfchw",
-                # GCC 12 reports its own intrinsics when sanitizers are on.
-                "-Wno-uninitialized",
-            ],
-        ),
+    for isa in [
+        "portable",
+        "avx2",
+        "avx512",
     ]
 ]
 
@@ -95,6 +69,7 @@ ferry_library(
         ":avx2",
         ":avx512",
         ":portable",
+        "//core/base:instruction_set",
         "//core/base:thread_pool",
         "//core/tensor",
         "//core/tensor:widen",

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "ferry/core/base/instruction_set.h"
 #include "ferry/runtime/cpu/depthwise.h"
 #include "ferry/runtime/cpu/fast_paths.h"
 #include "ferry/runtime/cpu/product.h"
@@ -20,13 +21,9 @@ constexpr int64_t kElementCost = 16;
 
 std::vector<const VectorRoutines*> UsableRoutines() {
   std::vector usable = {&portable::kRoutines};
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-    return usable;
-  usable.push_back(&avx2::kRoutines);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+  if (ProcessorHas(InstructionSet::kAvx2)) usable.push_back(&avx2::kRoutines);
+  if (ProcessorHas(InstructionSet::kAvx512))
     usable.push_back(&avx512::kRoutines);
-#endif
   return usable;
 }
 

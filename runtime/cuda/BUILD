@@ -17,8 +17,8 @@ ferry_library(
 cuda_object(
     name = "native",
     src = "native.cu",
+    library = ":sources",
     tags = ["manual"],
-    deps = [":sources"],
 )
 
 ferry_library(

@@ -10,9 +10,10 @@ vendor() {
   done
 }
 
-# enter TEMPLATE NAME makes a checkout of a workspace the current folder.
+# enter TEMPLATE [NAME] makes a checkout of a workspace the current folder.
 enter() {
-  cp -R "$here/$1" "$scratch/$2" && cd "$scratch/$2" || return
+  local folder=$scratch/$release/${2:-$1}
+  mkdir -p "${folder%/*}" && cp -R "$here/$1" "$folder" && cd "$folder" || return
   sed -i "s|/path/to/|$scratch/|; s|COMMIT|$commit|" WORKSPACE MODULE.bazel
   touch WORKSPACE.bzlmod # Keeps Bzlmod from also reading WORKSPACE.
   cp -R "$here/app" "$here/plugin" .
@@ -31,21 +32,6 @@ enter() {
 
 # Stops the workspace's server and deletes its outputs. The disk cache stays.
 leave() {
-  if [[ $PWD == "$scratch"/* ]]; then "$root/bazelw" clean --expunge >/dev/null 2>&1; fi
+  if [[ $PWD == "$scratch"/* ]]; then plain_bazel clean --expunge >/dev/null 2>&1; fi
   cd "$root" || exit 1
-}
-
-# Bazel in the current $mode. The download is of a file:// archive.
-bazel() {
-  local command=$1 flags=(--noenable_bzlmod)
-  if [[ $mode == Bzlmod ]]; then flags=(--enable_bzlmod --noenable_workspace); fi
-  shift
-  "$root/bazelw" "$command" "${flags[@]}" --norepository_disable_download --noshow_progress "$@"
-}
-
-# The same, with Ferry compiled once and as quickly as it allows. The files that
-# are built for several instruction sets must stay optimized.
-quick_bazel() {
-  bazel "$1" --@ferry//tools/rules:reuse_target_build \
-    '--per_file_copt=.*,-vector_routines,-eigen_product@-O0' "${@:2}"
 }

@@ -1,5 +1,6 @@
-# Makes built programs run anywhere that has a C library as new as this machine's.
-# Source this file from Bash, after third_party/packages.sh and tools/setup/prefix.sh.
+# Puts built programs together with every library that they load, but the C library.
+# Source this file from Bash, after third_party/packages.sh, and prefix.sh and
+# toolchain.sh of tools/setup.
 
 # ferry_copy_licences FILE FOLDER copies the licence files of the package that FILE
 # came from, if any.
@@ -24,17 +25,18 @@ ferry_copy_licences() {
 
 # ferry_bundle FOLDER PROGRAM... fills FOLDER/bin, FOLDER/lib and FOLDER/licenses.
 ferry_bundle() {
-  local bundle=$1 tools libraries header program loaded name library
+  local bundle=$1 tools strip libraries header program loaded name library
   shift
   tools=$(ferry_prefix packaging "${FERRY_PACKAGING_PACKAGES[@]}")
+  strip=--strip-program=$(ferry_compiler)strip
   mkdir -p "$bundle"/{bin,lib}
   # These libraries are only headers, and so are inside the programs.
-  libraries=$(ferry_prefix libraries "${FERRY_LIBRARY_PACKAGES[@]}")
+  libraries=$(ferry_libraries)
   for header in CLI/CLI.hpp eigen3/Eigen/Core nlohmann/json.hpp; do
     ferry_copy_licences "$libraries/include/$header" "$bundle/licenses"
   done
   for program in "$@"; do
-    install -s "$program" "$bundle/bin/"
+    install -s "$strip" "$program" "$bundle/bin/"
     ferry_copy_licences "$program" "$bundle/licenses"
     # DT_RPATH, unlike DT_RUNPATH, also wins over the user's LD_LIBRARY_PATH.
     # shellcheck disable=SC2016
@@ -44,7 +46,7 @@ ferry_bundle() {
     while read -r name library; do
       library=$(realpath "$library")
       if [[ $library =~ ^/(usr/)?lib || -e $bundle/lib/$name ]]; then continue; fi
-      install -s "$library" "$bundle/lib/$name"
+      install -s "$strip" "$library" "$bundle/lib/$name"
       ferry_copy_licences "$library" "$bundle/licenses"
     done < <(sed -n 's/^\t\(.*\) => \(.*\) (0x.*/\1 \2/p' <<<"$loaded")
   done

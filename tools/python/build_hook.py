@@ -1,7 +1,7 @@
 """Builds the native program, and adds it to the wheel as ferry/native."""
 
+import platform
 import subprocess
-import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,7 @@ class NativeProgramHook(BuildHookInterface):
             # pip deletes its clone, which would leave a Bazel server and its outputs behind.
             if not was_built and (root / "bazel-out").is_symlink():
                 subprocess.run([root / "bazelw", "clean", "--expunge"], cwd=root)
-        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+        build_data.update(pure_python=False, tag=f"py3-none-manylinux_2_28_{platform.machine()}")
         build_data["force_include"][str(native)] = "ferry/native"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -23,10 +23,10 @@ def _checkpoint_impl(ctx):
 
     ctx.actions.run_shell(
         command = '"$@" >/dev/null',
-        arguments = [tool.files_to_run.executable.path, "export", checkpoint.path, "-o", folder.path] +
+        arguments = [tool[DefaultInfo].files_to_run.executable.path, "export", checkpoint.path, "-o", folder.path] +
                     task + target_words(ctx) + quantization_words(ctx) + ctx.attr.flags + (["--strict"] if ctx.attr.strict else []),
         inputs = ctx.files.srcs + ctx.files.calibration,
-        tools = [tool.files_to_run],
+        tools = [tool[DefaultInfo].files_to_run],
         outputs = [folder],
         mnemonic = "OnnxExport",
         progress_message = "Exporting %{output}",

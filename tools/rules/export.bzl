@@ -95,7 +95,7 @@ def _export_impl(ctx):
 
     args = ctx.actions.args()
     args.add(onnx, format = "%s.data").add(str(ctx.attr.external_data))
-    args.add(tool.files_to_run.executable).add("export").add_all(source).add("-o", onnx)
+    args.add(tool[DefaultInfo].files_to_run.executable).add("export").add_all(source).add("-o", onnx)
     args.add_all(ctx.files.custom_ops, before_each = "--custom-ops")
     args.add_all(target_words(ctx) + quantization_words(ctx)).add_all(ctx.attr.flags).add_all(expected)
     if ctx.attr.strict:
@@ -108,7 +108,7 @@ def _export_impl(ctx):
         command = _SCRIPT,
         arguments = [args],
         inputs = inputs + ctx.files.calibration,
-        tools = [tool.files_to_run],
+        tools = [tool[DefaultInfo].files_to_run],
         outputs = outputs,
         mnemonic = "OnnxExport",
         progress_message = "Exporting %{output}",

@@ -8,7 +8,7 @@ def _quoted(word):
 
 def _verify_impl(ctx):
     export = ctx.attr.export[ExportInfo]
-    program = export.tool.files_to_run.executable
+    program = export.tool[DefaultInfo].files_to_run.executable
     files = export.files + [program]
     words = ["./" + program.short_path, "verify", export.source[0], export.onnx] + export.source[1:]
     words += export.verification + ["--device", ctx.attr.device]

@@ -9,6 +9,7 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cd "$here/../.."
 source third_party/packages.sh
 source tools/setup/prefix.sh
+source tools/setup/toolchain.sh
 source tools/package/bundle.sh
 
 ./bazelw build //runtime:runtime_test //tools/runtime_benchmark:{models,product}

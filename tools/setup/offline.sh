@@ -3,14 +3,15 @@
 
 # Makes the modules that need no content of Ferry's, and prints their folder.
 ferry_stand_in_modules() {
-  local bazel=$1 modules=$1/share/ferry-modules staging name
+  local bazel=$1 modules=$1/share/ferry-modules base staging name
   if [[ ! -d $modules ]]; then
+    base=$(echo "$bazel"/share/bazel/install/*/platforms) base=${base%/*}
     staging=$(mktemp -d "$modules.XXXXXX") || return 1
-    for name in apple_support buildozer protobuf rules_java rules_license rules_proto zlib; do
+    for name in $(sed -n '/repo_name = None/d; s/^bazel_dep(name = "\([^"]*\)".*/\1/p' "$base/embedded_tools/MODULE.bazel"); do
       mkdir "$staging/$name"
       echo "module(name = \"$name\")" >"$staging/$name/MODULE.bazel"
     done
-    cp -R "$bazel"/share/bazel/install/*/platforms "$staging/" || return 1
+    cp -R "$base/platforms" "$staging/" || return 1
     cat >"$staging/platforms/MODULE.bazel" <<'END'
 module(name = "platforms")
 use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
@@ -29,7 +30,7 @@ ferry_offline_options() {
   for folder in "$shims"/{bazel_skylib,rules_cc,rules_python}; do
     echo "common --override_repository='${folder##*/}=$folder'"
   done
-  for folder in "$shims"/{rules_cc,rules_python} "$modules"/*; do
+  for folder in "$modules"/* "$shims"/{rules_cc,rules_python}; do # The last one counts.
     echo "common --override_module='${folder##*/}=$folder'"
   done
 }

@@ -1,7 +1,6 @@
 #include "ferry/backends/onnx/writer/weight_stream.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <span>
 #include <string>
@@ -9,11 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ferry/core/tensor/half.h"
+#include "ferry/core/tensor/narrow.h"
 #include "ferry/core/tensor/widen.h"
-
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
 
 namespace ferry::onnx_backend {
 namespace {
@@ -40,37 +36,6 @@ void ScaleRows(const std::vector<double>& factors, size_t row, size_t first,
     for (const auto factor = static_cast<float>(factors[index]); i < end; ++i)
       values[i] *= factor;
   }
-}
-
-#if defined(__x86_64__)
-// Returns how many it has converted.
-__attribute__((target("avx,f16c"))) size_t
-RoundByEights(std::span<const float> values, Float16* out) {
-  size_t i = 0;
-  for (; i + 8 <= values.size(); i += 8) {
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(out + i),
-                     _mm256_cvtps_ph(_mm256_loadu_ps(&values[i]),
-                                     _MM_FROUND_TO_NEAREST_INT));
-  }
-  return i;
-}
-#endif
-
-// Returns false if a finite number became infinite.
-bool Round(std::span<const float> values, std::vector<Float16>& halves) {
-  halves.resize(values.size());
-  size_t done = 0;
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("f16c"))
-    done = RoundByEights(values, halves.data());
-#endif
-  for (size_t i = done; i < values.size(); ++i) halves[i] = Float16(values[i]);
-  constexpr uint16_t kInfinity = 0x7C00;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if ((halves[i].bits & 0x7FFF) == kInfinity && std::isfinite(values[i]))
-      return false;
-  }
-  return true;
 }
 
 template <typename T>
@@ -138,7 +103,10 @@ absl::Status StreamWeight(
       if (!factors.empty())
         ScaleRows(factors, weight.tensor.numel() / factors.size(), first,
                   values);
-      if (to == DType::kF16) fits &= Round(values, halves);
+      if (to == DType::kF16) {
+        halves.resize(values.size());
+        fits &= NarrowToFloat16(values, halves.data());
+      }
       write(first * SizeOf(to),
             to == DType::kF16 ? BytesOf(halves) : BytesOf(values));
     }

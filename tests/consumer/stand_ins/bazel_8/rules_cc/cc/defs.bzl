@@ -1,0 +1,1 @@
+../../../../../../third_party/shims/rules_cc/cc/defs.bzl

@@ -1,0 +1,3 @@
+"""Bazel loads this, for Windows."""
+
+MSVC_ENVVARS = []

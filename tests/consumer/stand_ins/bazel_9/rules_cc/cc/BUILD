@@ -1,0 +1,1 @@
+# Marks the package; see tests/consumer/stand_ins/README.md.
