@@ -62,6 +62,8 @@ TEST(Docs, CommandsOnTheExampleModelSucceed) {
     fs::copy_file(root / "examples/digits" / name, folder / name);
   int count = 0;
   for (const fs::path& page : Pages()) {
+    // Its steps need Python too, so tools/python/tests/test_docs.py runs them.
+    if (page.stem() == "deploying") continue;
     for (const std::string& block : Blocks(page, "sh")) {
       if (block.find(" model.pt2") == std::string::npos) continue;
       fs::current_path(folder);
