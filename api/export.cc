@@ -14,6 +14,7 @@
 #include "ferry/api/precision.h"
 #include "ferry/api/quantized_verification.h"
 #include "ferry/api/quantizer.h"
+#include "ferry/api/report/contents.h"
 #include "ferry/api/report/describe.h"
 #include "ferry/api/staged_files.h"
 #include "ferry/api/verify_file.h"
@@ -136,9 +137,11 @@ struct Exported::State {
   // Lists the graph in the report. Only running a backend changes that.
   void Describe() const {
     if (options.report == nullptr) return;
-    onnx.program.graph.results.empty()
-        ? DescribeSource(source, &overrides, *options.report)
-        : DescribeExport(onnx, *options.report);
+    if (onnx.program.graph.results.empty())
+      return DescribeSource(source, &overrides, *options.report);
+    DescribeExport(onnx, *options.report);
+    if (file_backend() == nullptr)
+      DescribeContents(source, onnx.program, *options.report);
   }
 
   // Brings the report up to date with a step that ended so.
@@ -393,7 +396,10 @@ absl::Status Exported::Optimize() {
 absl::StatusOr<Exported::Saved> Exported::Save(const std::string& path) {
   absl::StatusOr<Saved> saved = state_->Save(path);
   FERRY_RETURN_IF_ERROR(state_->Reported(saved.status()));
-  if (state_->options.report != nullptr) state_->options.report->output = path;
+  if (Report* report = state_->options.report) {
+    report->output = path;
+    report->bytes = saved->bytes;
+  }
   return saved;
 }
 

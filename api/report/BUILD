@@ -4,19 +4,23 @@ load("//tools:build_defs.bzl", "ferry_library")
 _SCRIPTS = [
     "elements.js",
     "plot.js",
-    "bits.js",
     "graph.js",
     "sections.js",
 ]
 
 genrule(
     name = "page",
-    srcs = ["page.html"] + _SCRIPTS,
+    srcs = [
+        "page.css",
+        "page.html",
+    ] + _SCRIPTS,
     outs = ["page.cc"],
     cmd = """{
         printf 'namespace ferry { const char* ReportPage() { return R"page('
         cat $(location page.html)
-        echo '<script>'
+        echo '<style>'
+        cat $(location page.css)
+        echo '</style><script>'
         cat %s
         echo '</script>)page"; } }'
     } >$@""" % " ".join(["$(location %s)" % script for script in _SCRIPTS]),
@@ -25,16 +29,13 @@ genrule(
 ferry_library(
     name = "report",
     srcs = glob(["*.cc"]) + [":page"],
-    hdrs = [
-        "describe.h",
-        "page.h",
-        "report.h",
-    ],
+    hdrs = glob(["*.h"]),
     copts = ["-O1"],
     visibility = ["//layers:api_and_tests"],
     deps = [
         "//backends:backend",
         "//core/base",
+        "//core/io",
         "//core/ir:analysis",
         "//core/passes",
         "//runtime/verify",

@@ -15,6 +15,10 @@ function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+function classes(...names) {
+  return names.filter(Boolean).join(" ");
+}
+
 function where(location) {
   const line = location.file && `${location.file}:${location.line}`;
   return [line, location.module && `in ${location.module}`].filter(Boolean).join(", ");

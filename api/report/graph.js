@@ -3,15 +3,23 @@
 const MAX_CHILDREN = 60;
 const [BOX_HEIGHT, GAP, PADDING, HEADER] = [36, 20, 14, 24];
 
+const MAX_LOOSE_PORTS = 4;
+
+function isPort(node) {
+  return node?.op === "input" || node?.op === "output";
+}
+
 // A module is a run of nodes with one path. Two calls of it are two boxes, which
 // keeps every edge pointing down.
 function groupByModule(nodes, isFault) {
   const root = { children: [], open: true };
   const stack = [root];
-  const leaves = nodes.map((node) => {
-    const path = node.location.module?.split(".") ?? [];
+  // A cache has dozens of inputs and outputs, which would make the drawing as many boxes wide.
+  const crowded = ["input", "output"].filter((op) => nodes.filter((node) => node.op === op).length > MAX_LOOSE_PORTS);
+  const leaves = nodes.map((node, index) => {
+    const path = crowded.includes(node.op) ? [`${node.op}s`] : node.location.module?.split(".") ?? [];
     // Size arithmetic has no module, and stays with the nodes around it.
-    if (node.location.module || node.location.file || ["input", "output"].includes(node.op)) {
+    if (node.location.module || node.location.file || isPort(node) || isPort(nodes[index - 1])) {
       let depth = 0;
       while (depth < path.length && stack[depth + 1]?.label === path[depth]) depth++;
       stack.length = depth + 1;
@@ -53,7 +61,7 @@ function tidy(group, isRoot) {
   // The way to a fault starts open, and so does a module that is nearly the whole.
   group.open ||= group.fault;
   for (const child of group.children) {
-    if (child.children && isRoot && child.count > 0.8 * group.count) child.open = true;
+    if (child.children && isRoot && child.count > 0.6 * group.count) child.open = true;
   }
 }
 
@@ -75,8 +83,7 @@ function linesOf(item) {
     const only = item.count === 1 && item.children[0].node?.op;
     return [cut(`${item.open ? "▾" : "▸"} ${item.label}`), only || `${item.count} nodes`];
   }
-  const port = ["input", "output"].includes(item.node.op);
-  return [cut(port ? item.node.name : item.node.op), cut(item.node.type ?? "")];
+  return [cut(isPort(item.node) ? item.node.name : item.node.op.replace("com.microsoft::", "")), cut(item.node.type ?? "")];
 }
 
 // Sets the size of `item`, and the places of its children within it.
@@ -127,14 +134,19 @@ function draw(item, onChoose) {
   const group = svg("g", { transform: `translate(${item.x ?? 0} ${item.y ?? 0})` });
   const open = item.children && item.open;
   if (item.parent) {
-    const port = ["input", "output"].includes(item.node?.op);
-    const classes = ["box", item.children && "module", open && "open", port && "port", item.fault && "fault"];
+    const port = isPort(item.node);
     item.element = svg("rect", {
-      class: classes.filter(Boolean).join(" "), width: item.width, height: item.height,
-      rx: port ? 18 : 5, tabindex: 0, role: "button", "aria-label": linesOf(item).join(" "),
+      class: classes("box", item.children && "module", open && "open", port && "port", item.fault && "fault"),
+      width: item.width, height: item.height, rx: port ? 18 : 5,
+      tabindex: 0, role: "button", "aria-label": item.label ?? linesOf(item).join(" "),
+      ...(item.children && { "aria-expanded": Boolean(open) }),
     });
     item.element.onclick = () => onChoose(item);
-    item.element.onkeydown = (event) => event.key === "Enter" && onChoose(item);
+    item.element.onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      onChoose(item);
+    };
     const [title, subtitle] = linesOf(item);
     const place = open ? { x: 8 } : { x: item.width / 2, "text-anchor": "middle" };
     group.append(item.element, svg("text", { ...place, y: open || subtitle ? 15 : 22 }, title));
@@ -151,22 +163,32 @@ function draw(item, onChoose) {
 function drawGraph(nodes, isFault) {
   const { root, leaves } = groupByModule(nodes, isFault);
   connect(leaves);
-  const frame = html("div", { class: "drawing", id: "graph" });
-  const details = html("pre", {}, "Click a module to open or close it, and a node to see its source.");
+  const frame = html("div", { class: "drawing" });
+  const details = html("pre", { "aria-live": "polite" },
+                       "Choose a module to open or close it, and a node to see its source.");
   const choose = (item) => {
     if (item.children) {
       item.open = !item.open;
       redraw();
       item.element.focus({ preventScroll: true });
+      centreOn(item);
       return;
     }
     const { name, op, type, location } = item.node;
     details.textContent = [`${op} ${name}`, type, where(location), location.code].filter(Boolean).join("\n");
+  };
+  // Opening a box moves it, and on a narrow screen it may leave the frame.
+  const centreOn = (item) => {
+    const [box, view] = [item.element, frame].map((element) => element.getBoundingClientRect());
+    frame.scrollLeft += (box.left + box.right - view.left - view.right) / 2;
+    if (box.top < view.top || box.top + BOX_HEIGHT > view.bottom) frame.scrollTop += box.top - view.top - view.height / 2;
   };
   const redraw = () => {
     layOut(root);
     frame.replaceChildren(svg("svg", { width: root.width, height: root.height }, draw(root, choose)));
   };
   redraw();
+  const first = leaves.find((leaf) => leaf.fault) ?? root.children[0];
+  requestAnimationFrame(() => centreOn(first));
   return [frame, details];
 }

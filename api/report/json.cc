@@ -1,9 +1,7 @@
-// The report as JSON, and as the page that shows that JSON.
+// The report as JSON.
 
 #include "nlohmann/json.hpp"
 
-#include "absl/strings/str_replace.h"
-#include "ferry/api/report/page.h"
 #include "ferry/api/report/report.h"
 #include "ferry/core/base/cause.h"
 #include "ferry/core/base/version.h"
@@ -69,6 +67,19 @@ JsonValue ToJson(const Report::GraphNode& node) {
           {"type", OrNull(node.type)},
           {"location", ToJson(node.location)},
           {"reads", Array(node.reads)}};
+}
+
+JsonValue ToJson(const Report::Weight& weight) {
+  return {{"name", OrNull(weight.name)},
+          {"module", OrNull(weight.module)},
+          {"dtype", NameOf(weight.dtype)},
+          {"bytes", weight.bytes}};
+}
+
+JsonValue ToJson(const Report::Fusion& fusion) {
+  return {{"layer", fusion.layer},
+          {"source_calls", fusion.source_calls},
+          {"nodes", fusion.nodes}};
 }
 
 JsonValue ToJson(const OutputCheck& output) {
@@ -172,7 +183,12 @@ JsonValue ToJson(const Report& report) {
           {"target", OrNull(report.target)},
           {"needs_capture", HasCause(report.status, Cause::kNeedsCapture)},
           {"quantization",
-           report.quantization ? ToJson(*report.quantization) : JsonValue()}};
+           report.quantization ? ToJson(*report.quantization) : JsonValue()},
+          {"bytes", report.bytes != 0 ? JsonValue(report.bytes) : JsonValue()},
+          {"weights", Array(report.weights)},
+          {"fusions", Array(report.fusions)},
+          // Only the Python package has a live model.
+          {"live", nullptr}};
 }
 
 template <typename T>
@@ -189,13 +205,6 @@ std::string Report::ToJson() const {
   return ferry::ToJson(*this).dump(-1, ' ', false,
                                    JsonValue::error_handler_t::replace) +
          "\n";
-}
-
-// Without a `<`, no name can end the element that holds the JSON.
-std::string Report::ToHtml() const {
-  return absl::StrReplaceAll(
-      ReportPage(),
-      {{"@REPORT@", absl::StrReplaceAll(ToJson(), {{"<", "\\u003c"}})}});
 }
 
 }  // namespace ferry

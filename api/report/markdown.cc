@@ -1,17 +1,18 @@
-// The report as Markdown. Tables stand in for the plot and the drawing.
+// Lays an outline out as Markdown. A table stands in for each plot.
 
-#include <map>
-#include <utility>
+#include <algorithm>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "ferry/api/report/report.h"
+#include "absl/strings/str_replace.h"
+#include "ferry/api/report/outline.h"
+#include "ferry/api/report/phrases.h"
 
-namespace ferry {
+namespace ferry::reporting {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
+constexpr size_t kPlottedRows = 6, kOpenRemarks = 4;
 
 // Names from the model stay text, whatever they hold.
 std::string Escaped(std::string_view text) {
@@ -29,119 +30,95 @@ std::string Escaped(std::string_view text) {
   return escaped;
 }
 
-void AddTable(std::string_view title, const std::vector<std::string>& header,
-              const Rows& rows, std::string& text) {
-  if (rows.empty()) return;
-  const auto cell = [](std::string* out, const std::string& each) {
-    out->append(Escaped(each));
+std::string Paragraph(std::string_view text) {
+  return text.empty() ? "" : absl::StrCat("\n", Escaped(text), "\n");
+}
+
+// No line of an indented block can end it, as one could a fence.
+std::string Verbatim(std::string_view text) {
+  return text.empty() ? ""
+                      : absl::StrCat("\n    ",
+                                     absl::StrReplaceAll(
+                                         text, {{"\n", "\n    "}, {"\r", ""}}),
+                                     "\n");
+}
+
+std::string Folded(std::string_view summary, std::string_view content) {
+  return absl::StrCat(
+      "\n<details><summary>",
+      absl::StrReplaceAll(
+          summary, {{"&", "&amp;"}, {"<", "&lt;"}, {"\n", " "}, {"\r", " "}}),
+      "</summary>\n", content, "\n</details>\n");
+}
+
+std::string Tabulated(const Table& table) {
+  if (table.rows.empty()) return "";
+  const auto line = [](const std::vector<std::string>& cells) {
+    const auto cell = [](std::string* out, const std::string& each) {
+      out->append(Escaped(each));
+    };
+    return absl::StrCat("| ", absl::StrJoin(cells, " | ", cell), " |\n");
   };
-  absl::StrAppend(
-      &text, "\n## ", title, "\n\n| ", absl::StrJoin(header, " | "), " |\n| ",
-      absl::StrJoin(std::vector<std::string>(header.size(), "---"), " | "),
-      " |\n");
-  for (const auto& row : rows)
-    absl::StrAppend(&text, "| ", absl::StrJoin(row, " | ", cell), " |\n");
+  std::string text = "\n";
+  if (!table.header.empty())
+    text += line(table.header) + line({table.header.size(), "---"});
+  for (const Row& row : table.rows) {
+    text += table.header.empty() ? "- " + Escaped(row.cells[0]) + "\n"
+                                 : line(row.cells);
+  }
+  return text;
 }
 
-void AddList(std::string_view title, const std::vector<std::string>& items,
-             std::string& text) {
-  if (!items.empty()) absl::StrAppend(&text, "\n## ", title, "\n\n");
-  for (const std::string& item : items)
-    absl::StrAppend(&text, "- ", Escaped(item), "\n");
+std::string Remarks(const Table& remarks) {
+  if (remarks.rows.size() <= kOpenRemarks) return Tabulated(remarks);
+  const auto cut = remarks.rows.begin() + kOpenRemarks - 1;
+  return Tabulated({.rows = {remarks.rows.begin(), cut}}) +
+         Folded(absl::StrCat(remarks.rows.end() - cut, " more"),
+                Tabulated({.rows = {cut, remarks.rows.end()}}));
 }
 
-std::string Error(double error) { return absl::StrFormat("%.1e", error); }
-
-void AddVerification(const Verification& verification, std::string& text) {
-  constexpr const char* kOutcomes[] = {"passed", "not checked", "differs"};
-  Rows rows;
-  for (const Trial& trial : verification.trials) {
-    if (trial.outputs.empty())
-      rows.push_back({trial.inputs, trial.device, "",
-                      kOutcomes[static_cast<int>(trial.outcome)], "", ""});
-    for (const OutputCheck& output : trial.outputs) {
-      rows.push_back({trial.inputs, trial.device, output.name,
-                      kOutcomes[static_cast<int>(output.outcome)],
-                      Error(output.max_absolute_error),
-                      Error(output.max_relative_error)});
-    }
+// The worst layers, in the model's order.
+Table WorstLayers(const std::vector<Layer>& plot) {
+  std::vector<std::pair<const Layer*, const Point*>> worst;
+  worst.reserve(plot.size());
+  for (const Layer& layer : plot) {
+    worst.emplace_back(
+        &layer, &*std::ranges::max_element(layer.points, {}, &Point::error));
   }
-  AddTable("Verification",
-           {"Inputs", "Device", "Output", "Outcome", "Absolute error",
-            "Relative error"},
-           rows, text);
-  AddList("Not checked", verification.NotChecked(), text);
-  rows.clear();
-  for (const LayerError& layer : verification.layers)
-    rows.push_back({layer.onnx_node, layer.source_op,
-                    Error(layer.max_absolute_error),
-                    Error(layer.max_relative_error)});
-  AddTable("Error by layer",
-           {"Node", "Source operator", "Absolute error", "Relative error"},
-           rows, text);
-}
-
-void AddQuantization(const Quantization& quantization, std::string& text) {
-  Rows rows;
-  if (quantization.error) {
-    rows.push_back({quantization.precision, quantization.metric,
-                    absl::StrFormat("%.3g", *quantization.error),
-                    quantization.measured_on, quantization.device});
-  }
-  AddTable("Precision",
-           {"Precision", "Metric", "Error", "Measured on", "Device"},
-           std::exchange(rows, {}), text);
-  for (const Quantization::Layer& layer : quantization.layers) {
-    rows.push_back({layer.name, absl::StrCat(layer.bits), layer.activations,
-                    absl::StrCat(layer.bytes), Error(layer.error)});
-  }
-  AddTable("Bits and error by weight",
-           {"Weight", "Bits", "Activations", "Bytes", "Error alone"}, rows,
-           text);
+  std::ranges::stable_sort(worst, std::greater(),
+                           [](const auto& each) { return each.second->error; });
+  worst.resize(std::min(worst.size(), kPlottedRows));
+  std::ranges::sort(worst);
+  Table table = {{worst.size() < plot.size()
+                      ? absl::StrCat("The worst of ", plot.size(), " layers")
+                      : "Layer",
+                  "Worst at", "Error"}};
+  for (const auto& [layer, point] : worst)
+    table.rows.push_back(
+        {{layer->name, point->label, ErrorText(point->error)}});
+  return table;
 }
 
 }  // namespace
 
-std::string Report::ToMarkdown() const {
+std::string AsMarkdown(const Outline& outline) {
   std::string text = absl::StrCat(
-      "# ", source.empty() ? "Export" : Escaped(source), "\n\n",
-      status.ok() ? "**Done.**" : "**Failed:** " + Escaped(status.message()),
-      "\n");
-  if (!target.empty())
-    absl::StrAppend(&text, "\nTarget: ", Escaped(target), "\n");
-  Rows rows;
-  for (const auto& [backend, result] : attempts)
-    rows.push_back({backend, result.ok() ? absl::StrCat("opset ", opset)
-                                         : std::string(result.message())});
-  AddTable("Backends", {"Backend", "Result"}, std::exchange(rows, {}), text);
-  AddList("Warnings", warnings, text);
-  for (const auto& [condition, location] : assumptions)
-    rows.push_back({condition, location ? location->ToString() : ""});
-  AddTable("Assumptions", {"Condition", "Where"}, std::exchange(rows, {}),
-           text);
-  for (const Port& port : inputs)
-    rows.push_back({"input", port.name, port.type.ToString()});
-  for (const Port& port : outputs)
-    rows.push_back({"output", port.name, port.type.ToString()});
-  AddTable("Inputs and outputs", {"", "Name", "Type"}, std::exchange(rows, {}),
-           text);
-  AddList("Declared sizes", sizes, text);
-  for (const auto& [op, uses] : unsupported) {
-    for (const Location& use : uses)
-      rows.push_back({op, use.ToString(), use.code});
+      "# ", Escaped(outline.title), "\n",
+      Paragraph(absl::StrJoin(outline.facts, " · ")), "\n## ", outline.verdict,
+      "\n", Paragraph(outline.reason), Verbatim(outline.error),
+      Tabulated(outline.checks), Remarks(outline.remarks));
+  for (const Section& section : outline.highlights) {
+    absl::StrAppend(&text, "\n## ", section.title, "\n",
+                    Paragraph(section.lead), Tabulated(section.table),
+                    Paragraph(section.caption),
+                    Tabulated(WorstLayers(section.plot)));
   }
-  AddTable("Unsupported operators", {"Operator", "Where", "Code"},
-           std::exchange(rows, {}), text);
-  if (quantization) AddQuantization(*quantization, text);
-  if (verification) AddVerification(*verification, text);
-  std::map<std::string, int> counts;
-  for (const GraphNode& node : graph) ++counts[node.op];
-  for (const auto& [op, count] : counts) {
-    if (op != "input" && op != "output")
-      rows.push_back({op, absl::StrCat(count)});
+  if (!outline.details.empty()) text += "\n## Details\n";
+  for (const Section& section : outline.details) {
+    text += Folded(absl::StrCat(section.title, " (", section.lead, ")"),
+                   Tabulated(section.table));
   }
-  AddTable("Operators", {"Operator", "Nodes"}, rows, text);
   return text;
 }
 
-}  // namespace ferry
+}  // namespace ferry::reporting

@@ -3,7 +3,8 @@
 
 namespace ferry {
 
-// page.html with its scripts. The report's JSON takes the place of @REPORT@.
+// page.html with its style and scripts. JSON takes the place of @REPORT@ and of
+// @OUTLINE@.
 const char* ReportPage();
 
 }  // namespace ferry

@@ -1,6 +1,7 @@
 #ifndef FERRY_API_REPORT_REPORT_H_
 #define FERRY_API_REPORT_REPORT_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,6 +53,18 @@ struct Report {
     Location location;
     std::vector<size_t> reads;  // Indices of earlier nodes.
   };
+  struct Weight {
+    std::string name;
+    std::string module;  // The first that reads it.
+    DType dtype = DType::kUnknown;
+    int64_t bytes = 0;
+  };
+  // What became of one kind of layer that ONNX can hold in a single node.
+  struct Fusion {
+    std::string layer;  // "attention".
+    int64_t source_calls = 0;
+    std::map<std::string, int64_t> nodes;  // How many, by operator.
+  };
 
   // The format follows the name: .html, .md or .json. Except in JSON, each part
   // gets a file of its own, such as NAME.encoder_model.html.
@@ -63,8 +76,8 @@ struct Report {
   // Records how the export ended, and gives that back.
   absl::Status Ended(const absl::Status& with);
 
-  // Whether to gather the graph and the error at each layer, which takes
-  // longer.
+  // Whether to gather the graph, its weights and fusions, and the error at each
+  // layer, which takes longer.
   bool detailed = true;
   std::string source;  // What to call the model.
   std::string output;  // Empty unless the file was written.
@@ -86,6 +99,9 @@ struct Report {
   std::vector<Report> parts;
   std::string target;  // Empty for `portable`.
   std::optional<Quantization> quantization;
+  int64_t bytes = 0;  // Of the written file and its external data.
+  std::vector<Weight> weights;
+  std::vector<Fusion> fusions;
 };
 
 // An error unless `Report::Write` knows the format of this name.

@@ -1,90 +1,90 @@
-// Lays out the page from the JSON that it holds.
-const report = JSON.parse(document.getElementById("report").textContent);
-const verification = report.verification;
+// Lays out the page from the outline that it holds. Only the graph is read from the report itself.
+const [report, outline] = ["report", "outline"].map((id) => JSON.parse(document.getElementById(id).textContent));
+const OPEN_REMARKS = 4;
 
-function section(title, ...content) {
-  document.body.append(html("h2", {}, title), ...content);
+// A long name breaks between its words, if it must.
+function breakable(text) {
+  if (text === "") return [];
+  return text.split(/(?<=[./_]|::)(?=\D)|(?<=[a-z]{4})(?=[A-Z][a-z]{4})/).flatMap((part, i) => (i > 0 ? [html("wbr", {}), part] : [part]));
 }
 
-function table(title, header, rows) {
-  if (rows.length === 0) return;
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell ?? "")));
-  section(title, html("table", {}, row("th", header), rows.map((cells) => row("td", cells))));
+function table({ header, rows }) {
+  if (rows.length === 0) return [];
+  const columns = header.map((_, i) => ({
+    number: i > 0 && rows.every(({ cells }) => /^(<?[\d.e-]+(%| [kMGT]?B| of \d+)?|infinite|)$/.test(cells[i])),
+    short: rows.every(({ cells }) => cells[i].length <= 12),
+  }));
+  const row = ({ cells, tone, share }) => html(
+    "tr", share > 0 ? { class: "share", style: `--share: ${share * 100}%` } : { class: tone },
+    cells.map((text, i) => html(
+      "td", { class: classes(columns[i].number && "number", columns[i].short && "short",
+                             tone && i === cells.length - 1 && "toned") }, breakable(text))));
+  return html("table", {},
+              html("tr", {}, header.map((text, i) => html("th", { class: classes(columns[i].number && "number") }, text))),
+              rows.map(row));
 }
 
-function list(title, items) {
-  if (items.length > 0) section(title, html("ul", {}, items.map((item) => html("li", {}, item))));
+function remarks({ rows }) {
+  const list = (some) => html("ul", {}, some.map(({ cells, tone }) => html("li", { class: tone }, cells[0])));
+  if (rows.length <= OPEN_REMARKS) return rows.length > 0 ? [list(rows)] : [];
+  const rest = rows.slice(OPEN_REMARKS - 1);
+  return [list(rows.slice(0, OPEN_REMARKS - 1)),
+          html("details", {}, html("summary", {}, `${rest.length} more`), list(rest))];
 }
 
-function outcome(name) {
-  return html("span", { class: name }, name.replace("_", " "));
+function verdict() {
+  const sign = { passed: "✓", not_checked: "!", differs: "✕" }[outline.tone];
+  return html("section", { id: "verdict", class: outline.tone },
+              html("div", {},
+                   html("h2", {}, html("span", { "aria-hidden": true }, `${sign} `), outline.verdict),
+                   html("p", {}, outline.reason)),
+              table(outline.checks),
+              outline.error ? html("pre", {}, outline.error.split("\n").map((line) => html("span", {}, line, "\n"))) : [],
+              remarks(outline.remarks));
 }
 
-function headline() {
-  if (!report.ok) return ["differs", verification?.outcome === "differs" ? "The export differs from the source" : "Failed"];
-  const done = report.output ? `Wrote ${report.output}. ` : "";
-  if (verification?.outcome === "passed") return ["passed", `${done}Verification passed.`];
-  return ["not_checked", done + (verification ? "Some of it was not checked." : "It was not verified.")];
+function highlight(section) {
+  return html("section", { id: section.id },
+              html("h2", {}, section.title),
+              section.lead ? html("p", { class: "soft" }, section.lead) : [],
+              table(section.table),
+              section.plot.length > 0 ? plotLayers(section) : []);
 }
 
-const [tone, words] = headline();
-document.title = `Ferry: ${report.source ?? "export"}`;
-document.body.append(html("h1", {}, report.source ?? "Export"), html("strong", { class: tone }, words));
-if (report.error) document.body.append(html("pre", {}, report.error));
-if (report.target) document.body.append(html("p", {}, `Target: ${report.target}`));
-
-if (report.quantization) {
-  const { precision, metric, error, max_error, measured_on, device, layers } = report.quantization;
-  const budget = max_error === null ? "" : ` The budget is ${max_error}.`;
-  section(`What ${precision} costs`,
-          html("p", {}, device === null ? "It was not measured."
-            : `The ${metric} is ${error?.toPrecision(3) ?? "infinite"}, on ${measured_on}, on ${device}.${budget}`));
-  if (layers.length > 0) {
-    document.body.append(
-      html("p", { class: "hint" }, "For each weight: the error that it alone causes, and its bits. Point at a bar for its name."),
-      plotBits(layers));
-  }
+// Its content is made when it first opens, which keeps the page of a large model quick.
+function fold({ id, title, lead }, content, open = false) {
+  const details = html("details", { id },
+                       html("summary", {}, html("h2", {}, title), " ", html("span", { class: "soft" }, lead)));
+  details.addEventListener("toggle", () => fill(details, {}, [content()]), { once: true });
+  details.open = open;
+  return details;
 }
 
-table("Backends", ["Backend", "Result"],
-      report.attempts.map(({ backend, error }) => [
-        backend, error === null ? `opset ${report.opset}` : error === report.error ? "the error above" : error]));
-list("Warnings", report.warnings);
-table("Assumptions", ["Condition", "Where"],
-      report.assumptions.map(({ condition, location }) => [condition, where(location)]));
-table("Inputs and outputs", ["", "Name", "Type"],
-      ["input", "output"].flatMap((kind) => report[kind + "s"].map(({ name, dtype, shape }) => [
-        kind, name, dtype && `${dtype}[${shape.map((size) => size ?? "?").join(", ")}]`])));
-list("Declared sizes", report.sizes);
-table("Unsupported operators", ["Operator", "Uses", "Where"],
-      report.unsupported.map(({ op, uses }) => {
-        const places = new Set(uses.map((use) => [where(use), use.code].filter(Boolean).join("\n  ")));
-        return [op, String(uses.length), [...places].slice(0, 10).join("\n")];
-      }));
-
-if (verification) {
-  table("Verification", ["Inputs", "Device", "Output", "Outcome", "Absolute error", "Relative error"],
-        verification.trials.flatMap((trial) => trial.outputs.length === 0
-          ? [[trial.inputs, trial.device, "", outcome(trial.outcome), "", ""]]
-          : trial.outputs.map((output, i) => [
-              i === 0 ? trial.inputs : "", i === 0 ? trial.device : "", output.name, outcome(output.outcome),
-              errorText(output.max_absolute_error), errorText(output.max_relative_error)])));
-  table("Branches", ["If", "Where", "Then", "Else"],
-        verification.branches.map((branch) => [
-          branch.name, where(branch.location),
-          ...[branch.reached_then, branch.reached_else].map((reached) => (reached ? "reached" : "not reached"))]));
-  list("Not checked", verification.not_checked);
-  list("Notes", verification.notes);
-  if (verification.layers.length > 0) {
-    section("Error by layer",
-            html("p", { class: "hint" }, "The largest relative error that has built up by each node. Point at a dot for its source."),
-            plotErrors(verification.layers, verification.divergence?.onnx_node));
-  }
+function foldedTable(section) {
+  return fold(section, () => html("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": section.title },
+                                  table(section.table)));
 }
 
-if (report.graph.length > 0) {
-  const unsupported = new Set(report.unsupported.map(({ op }) => op));
-  const faulty = verification?.layers.find((layer) => layer.onnx_node === verification.divergence?.onnx_node);
+// It starts open if it can show where a fault is.
+function foldedGraph(part, index, parts) {
+  const unsupported = new Set(part.unsupported.map(({ op }) => op));
+  const { layers = [], divergence } = part.verification ?? {};
+  const faulty = layers.find((layer) => layer.onnx_node === divergence?.onnx_node);
   const isFault = (node) => unsupported.has(node.op) || node.name === faulty?.value;
-  section(report.opset ? "The ONNX graph" : "The source graph", ...drawGraph(report.graph, isFault));
+  const isLast = index === parts.length - 1;
+  const owner = parts.length === 1 ? "" : isLast ? " of the decoder" : " of the encoder";
+  const count = part.graph.filter((node) => !isPort(node)).length;
+  return fold({ id: isLast ? "graph" : `graph-${index}`, title: `${part.opset ? "ONNX" : "Source"} graph${owner}`,
+                lead: `${count} node${count === 1 ? "" : "s"}` },
+              () => drawGraph(part.graph, isFault), part.graph.some(isFault));
 }
+
+document.title = `${outline.title}: ${outline.verdict}`;
+document.body.append(
+  html("header", {}, html("h1", {}, outline.title), html("p", { class: "soft" }, outline.facts.join(" · "))),
+  html("main", {},
+       verdict(),
+       html("div", { id: "highlights" }, outline.highlights.map(highlight)),
+       html("div", { id: "details" },
+            [...report.parts, report].filter((part) => part.graph?.length > 0).map(foldedGraph),
+            outline.details.map(foldedTable))));

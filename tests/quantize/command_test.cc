@@ -54,7 +54,8 @@ TEST(QuantizeCommand, NeedsOnlyTheIdsOfSamples) {
   EXPECT_THAT(exported.out, Mentions({R"("measured_on":"2 held-out samples")",
                                       R"("calibration_samples":14)",
                                       R"("activations":"dynamic")"}));
-  EXPECT_THAT(ReadFile(report), Mentions({"plotBits", "q_proj.weight"}));
+  EXPECT_THAT(ReadFile(report),
+              Mentions({"What was quantized", "q_proj.weight (8 bits)"}));
 }
 
 TEST(QuantizeCommand, CalibratesADecoderOnlyWithItsOwnIds) {

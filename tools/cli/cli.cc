@@ -26,7 +26,7 @@ namespace {
 std::vector<Command> Commands() {
   return {
       ExportCommand(),  VerifyCommand(), RunCommand(),
-      InspectCommand(), OpsCommand(),
+      InspectCommand(), ReportCommand(), OpsCommand(),
   };
 }
 

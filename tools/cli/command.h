@@ -65,6 +65,7 @@ struct Command {
 Command ExportCommand();
 Command InspectCommand();
 Command OpsCommand();
+Command ReportCommand();
 Command RunCommand();
 Command VerifyCommand();
 

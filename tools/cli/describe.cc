@@ -146,15 +146,4 @@ std::string DescribeQuantization(const Quantization& quantization,
   return verbose ? text + each : text;
 }
 
-std::string DescribeBytes(int64_t bytes) {
-  if (bytes < 1000) return absl::StrCat(bytes, " B");
-  double amount = static_cast<double>(bytes) / 1000;
-  const char* prefix = "kMGTPE";
-  while (amount >= 999.95) {
-    amount /= 1000;
-    ++prefix;
-  }
-  return absl::StrFormat("%.1f %cB", amount, *prefix);
-}
-
 }  // namespace ferry::cli

@@ -22,9 +22,6 @@ std::string DescribeSignature(const Program& program,
 std::string Listed(std::string_view prefix, std::span<const std::string> items,
                    bool verbose);
 
-// "12 B", "4.2 GB".
-std::string DescribeBytes(int64_t bytes);
-
 // The weights by their bits, and the measured error. `verbose` lists each.
 std::string DescribeQuantization(const Quantization& quantization,
                                  bool verbose);

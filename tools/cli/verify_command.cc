@@ -27,6 +27,16 @@ bool ComparedAnything(const Verification& verification) {
   });
 }
 
+// A file that cannot be listed has still been compared.
+void DescribeFile(const Program& source, const std::string& path,
+                  Report& report) {
+  if (!report.detailed) return;
+  absl::StatusOr<ModelFile> file = ModelFile::Open(path);
+  if (!file.ok()) return;
+  if (const absl::StatusOr<Program> graph = ReadOnnxGraph(*file); graph.ok())
+    DescribeContents(source, *graph, report);
+}
+
 absl::Status VerifyGraph(Program& source, const std::string& path,
                          VerifyOptions options, const Arguments& arguments,
                          Console console, Report* report) {
@@ -47,6 +57,7 @@ absl::Status VerifyGraph(Program& source, const std::string& path,
     const Overrides overrides(arguments.extensions);
     DescribeSource(source, &overrides, *report);
     report->verification = verification;
+    DescribeFile(source, path, *report);
   }
   if (!ComparedAnything(verification)) {
     return absl::UnimplementedError(absl::StrCat(
