@@ -1,6 +1,7 @@
 """Decides whether two tensors agree, by the rule of the native program's verification."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 
 import torch
@@ -88,6 +89,22 @@ def difference(
     if not first:
         return _both(*values)
     return f"at {first} {_both(*values)}; {int(wrong.sum())} of {wrong.numel()} differ"
+
+
+def largest_errors(want: torch.Tensor, got: torch.Tensor) -> tuple[float, float]:
+    """The absolute and the relative one. Near zero, that is relative to the typical size."""
+    if (want.dtype, want.shape) != (got.dtype, got.shape):
+        return math.inf, math.inf
+    if want.numel() == 0:
+        return 0.0, 0.0
+    if want.is_complex():
+        want, got = torch.view_as_real(want), torch.view_as_real(got)
+    want, got = want.double(), got.double()
+    same = (want == got) | (want.isnan() & got.isnan())
+    errors = (want - got).abs().nan_to_num(nan=math.inf, posinf=math.inf).masked_fill(same, 0)
+    size = want.abs().nan_to_num(nan=0, posinf=0)
+    size = torch.maximum(size, _typical(size))
+    return float(errors.max()), float((errors / size.masked_fill(size == 0, 1)).max())
 
 
 def _both(want: str, got: str) -> str:

@@ -26,6 +26,7 @@ from ._call import Call
 from ._capture import Capture, CaptureOptions, SizeOblivious, capture
 from ._destination import Destination
 from ._live import LiveComparison
+from ._report import reporting
 from ._results import (
     CaptureError,
     ExportError,
@@ -139,13 +140,14 @@ def export(
             "thorough": thorough,
             "rtol": rtol,
             "atol": atol,
-            "report": _report_path(report, artifacts_dir, destination.staged),
         }
     )
 
     with contextlib.ExitStack() as stack:
         on_failure = stack.enter_context(contextlib.ExitStack())
         on_failure.callback(destination.folder.cleanup)
+        report_path = _report_path(report, artifacts_dir, destination.staged)
+        findings = stack.enter_context(reporting(report_path, type(model).__name__))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ferry-")))
         stack.enter_context(call.prepared(not _torch_options.keeps_training_mode(torch_options)))
 
@@ -162,7 +164,9 @@ def export(
         source = scratch / f"{type(model).__name__}.pt2"
         captured = capture(call, axes, options, source)
         if captured.first_error:
-            _warn(f"captured with torch.jit.trace, because {captured.first_error}")
+            note = f"captured with torch.jit.trace, because {captured.first_error}"
+            findings.add_note(note)
+            _warn(note)
 
         # A program keeps its types, and the native program converts it with its example.
         example = given if isinstance(model, torch.export.ExportedProgram) else call
@@ -173,6 +177,7 @@ def export(
         graph_flags += _shapes.as_flags(axes, inputs_named)
         samples = _quantization.for_call(calibration, call, inputs_named)
         flags += _quantization.as_flags(samples, max_error, scratch)
+        flags += _arguments.as_flags({"report": findings.draft()})
         with _messages.blaming(captured):
             details = _native.export([*graph_flags, *flags], destination.staged.parent)
             destination.check_weights(external_data)
@@ -186,15 +191,21 @@ def export(
                 # capture to the live model, so that no tolerance has to cover the rounding.
                 compared = scratch / "float.onnx"
                 _native.export([*graph_flags, f"--output={compared}", "--no-verify"])
+            if verify:
+                findings.watch(verdict, _quantization.is_quantized(precision))
             live = LiveComparison(call, compared, outputs_named, verdict)
             for point in _points(call, space, captured) if verify else ():
                 live.compare(point, space.shapes_at(point))
             if verify == "strict":
                 verdict.require_complete()
 
-        for note in _messages.notes(details, captured, verdict, dynamic_axes or {}):
+        remarks = _messages.remarks(details, captured, dynamic_axes or {})
+        for note in remarks:
+            findings.add_note(note)
+        for note in (*details["warnings"], *remarks, *_messages.gaps(details, verdict)):
             _warn(note)
         path = destination.publish()
+        findings.output = path
         on_failure.pop_all()
     result = ExportResult(path, captured.method, details, verdict.agreed, destination.folder)
     if verbose:
@@ -225,8 +236,8 @@ def _report_path(
 ) -> Path | None:
     if report is True:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        return Path(folder, f"{model.stem}.report.html").absolute()
-    return Path(report).absolute() if report else None
+        return Path(folder, f"{model.stem}.report.html")
+    return Path(report) if report else None
 
 
 def _run_example(call: Call) -> list[tuple[str, torch.Tensor]]:

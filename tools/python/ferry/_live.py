@@ -37,12 +37,13 @@ class LiveComparison:
         except Exception as error:
             self.verdict.note_failure(point, error)
             return
-        if len(expected) != len(self.output_names):
-            raise VerificationError(
-                f"at {label(point)}, the live model has {len(expected)} outputs "
-                f"and the export {len(self.output_names)}"
-            )
-        actual = run_export(self.model, inputs, len(expected), point)
+        with self.verdict.running_export(point):
+            if len(expected) != len(self.output_names):
+                raise VerificationError(
+                    f"at {label(point)}, the live model has {len(expected)} outputs "
+                    f"and the export {len(self.output_names)}"
+                )
+            actual = run_export(self.model, inputs, len(expected), point)
         named = list(zip(self.output_names, expected, strict=True))
         # Some models draw random numbers that only training uses, such as to skip layers.
         if is_random and self._repeats(inputs, expected):

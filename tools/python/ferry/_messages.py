@@ -31,16 +31,17 @@ def _frozen_lines(captured: Capture) -> str:
     return "\n    ".join(["The trace keeps the example's values at these lines:", *lines])
 
 
-def notes(
-    details: dict[str, Any], captured: Capture, live: Verdict, labels: Mapping[str, Any]
-) -> list[str]:
-    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked()
+def remarks(details: dict[str, Any], captured: Capture, labels: Mapping[str, Any]) -> list[str]:
+    """The warnings that the native program cannot give."""
     return [
-        *details["warnings"],
         *([_frozen_lines(captured)] if captured.frozen else []),
         *_declaration.other_output_labels(labels, details),
-        *(f"not checked: {line}" for line in unchecked),
     ]
+
+
+def gaps(details: dict[str, Any], live: Verdict) -> list[str]:
+    unchecked = (details["verification"] or {}).get("not_checked", []) + live.not_checked()
+    return [f"not checked: {line}" for line in unchecked]
 
 
 def summary(result: ExportResult) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ._results import ExportError, VerificationError
 
-_FOUND_A_DIFFERENCE = 3
+FOUND_A_DIFFERENCE = 3
 
 # For each runtime: the variable that names its library, its package, and the library in there.
 _RUNTIMES = [
@@ -65,7 +65,7 @@ def run(words: Sequence[str], folder: Path | None = None) -> str:
     if done.returncode == 0:
         return done.stdout
     cause = done.stderr.strip().removeprefix("error: ")
-    if done.returncode == _FOUND_A_DIFFERENCE:
+    if done.returncode == FOUND_A_DIFFERENCE:
         raise VerificationError(cause)
     if done.returncode < 0:
         cause = f"the ferry program was ended by signal {-done.returncode}\n{cause}"

@@ -1,7 +1,8 @@
 """Judges an export's outputs against the live model's, and records what was not checked."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 
@@ -9,6 +10,7 @@ from ._call import Call
 from ._compare import Tolerance, difference, is_small_error
 from ._results import ExportError, VerificationError, describe
 from ._sizes import Point, label
+from ._trials import TrialLog
 from ._uncertainty import Uncertainty
 
 
@@ -20,6 +22,7 @@ class Verdict:
     agreed: list[Point] = dataclasses.field(default_factory=list)
     # For each reason, what was not checked.
     gaps: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    trials: TrialLog = dataclasses.field(default_factory=TrialLog)
 
     @classmethod
     def of(
@@ -46,17 +49,25 @@ class Verdict:
         if is_random:
             self._note(f"the values at {label(point)}", "where the model is random")
         is_checked = not is_random
+        self.trials.begin(point, "not_checked")
         tolerance = None if is_random else self.tolerance
         uncertainty = Uncertainty(call, inputs, [want for _, want in expected], self.precision)
         for (name, want), got, slack in zip(expected, actual, uncertainty.slack, strict=True):
             if difference(want, got, tolerance) is None:
+                self.trials.add_output(
+                    point, name, want, got, "not_checked" if is_random else "passed"
+                )
                 continue
             while problem := difference(want, got, tolerance, slack):
                 if not (tolerance and tolerance.by_typical_size and uncertainty.measure_again()):
+                    self.trials.add_output(point, name, want, got, "differs", problem)
+                    self.trials.end(point, "differs")
                     raise VerificationError(
                         f"at {label(point)}, {name} differs from the live model: {problem}"
                     )
-            if not is_small_error(want, got, self.tolerance):
+            is_small = is_small_error(want, got, self.tolerance)
+            self.trials.add_output(point, name, want, got, "passed" if is_small else "not_checked")
+            if not is_small:
                 is_checked = False
                 self._note(
                     f"{name} at {label(point)}",
@@ -64,16 +75,28 @@ class Verdict:
                 )
         if is_checked:
             self.agreed.append(point)
+            self.trials.end(point, "passed")
+
+    @contextlib.contextmanager
+    def running_export(self, point: Point) -> Iterator[None]:
+        """Records a difference that leaves no outputs to judge."""
+        try:
+            yield
+        except VerificationError as error:
+            self.trials.begin(point, "differs", str(error))
+            raise
 
     def note_failure(self, point: Point, error: Exception) -> None:
         cause = describe(error).splitlines()[0]
         self._note(label(point), f"where the live model fails with {cause}")
+        self.trials.begin(point, "not_checked", f"the live model fails with {cause}")
 
     def note_ties(self, point: Point) -> None:
         self._note(
             f"the values at {label(point)}",
             "where PyTorch and the export round quantized activations to other levels",
         )
+        self.trials.begin(point, "not_checked", "quantized activations round to other levels")
 
     def not_checked(self) -> list[str]:
         """One line for each reason."""

@@ -15,6 +15,8 @@ import torch
 from .._caches import INPUT_NAME, OUTPUT_NAME
 from .._call import Call
 from .._live import run_export
+from .._quantization import is_quantized
+from .._report import Report
 from .._results import VerificationError
 from .._sizes import Point
 from .._verdict import Verdict
@@ -75,21 +77,24 @@ class _Reference(torch.nn.Module):
 
 
 def compare(
-    live: LiveModel, folder: Path, report: dict[str, Any], precision: str | None
+    live: LiveModel, folder: Path, report: dict[str, Any], precision: str | None, findings: Report
 ) -> Verdict:
     """Raises VerificationError for a difference."""
     verdict = Verdict.of([torch.float32], precision)
+    findings.watch(verdict, is_quantized(precision))
     for case in _CASES[live.kind](live, folder, report):
         call = Call(_Reference(case), (), case.inputs)
         with call.prepared(evaluation_mode=True):
             try:
-                expected = call.run(call.tensors)
+                with verdict.running_export(case.point):
+                    expected = call.run(call.tensors)
             except VerificationError:
                 raise
             except Exception as error:
                 verdict.note_failure(case.point, error)
                 continue
-            actual = case.in_export(case.inputs)
+            with verdict.running_export(case.point):
+                actual = case.in_export(case.inputs)
             verdict.judge(
                 case.point, call, call.tensors, expected, [actual[n] for n, _ in expected]
             )

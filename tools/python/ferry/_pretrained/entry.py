@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .. import _arguments, _native, _quantization
+from .._report import reporting
 from .._results import ExportError, ExportResult, ExportWarning
 from . import hub
 
@@ -29,6 +30,7 @@ def export_pretrained(
     revision: str | None = None,
     trust_remote_code: bool = False,
     example_inputs: Mapping[str, Any] | None = None,
+    report: str | os.PathLike[str] | None = None,
 ) -> ExportResult:
     """Exports a Hugging Face checkpoint to the folder `out`, and compares it with the live model.
 
@@ -45,6 +47,7 @@ def export_pretrained(
         revision: The branch, tag or commit to download.
         trust_remote_code: Lets transformers run the Python code that the checkpoint names.
         example_inputs: Tensors by name, for an encoder whose inputs Ferry cannot make up.
+        report: A path that ends in .html, .md or .json. It is also written after a failure.
 
     Raises:
         ExportError: The model was not exported, and `out` is as it was.
@@ -71,9 +74,10 @@ def export_pretrained(
         }
     )
 
-    with _staging_folder(out) as staging:
+    with reporting(report, str(checkpoint)) as findings, _staging_folder(out) as staging:
         details, refusal = None, None
         flags += _quantization.as_flags(calibration, max_error, staging.parent)
+        flags += _arguments.as_flags({"report": findings.draft()})
         try:
             first = staging if compares else out
             details = _native.export([str(checkpoint), f"--output={first}", *flags])
@@ -81,6 +85,9 @@ def export_pretrained(
             refusal = str(error).splitlines()[0]
         if details is not None and not compares:
             gaps = [f"the live model, which needs {lacking}"] if verify else []
+            for gap in gaps:
+                findings.add_gap(gap)
+            findings.output = out
             _warn(_notes_of(details), gaps)
             return ExportResult(out, "ferry", details, [])
         if lacking:
@@ -95,7 +102,9 @@ def export_pretrained(
         if details is None:
             options = {"precision": precision, "max_error": max_error, "verify": verify}
             options |= {"external_data": external_data or None}
-            details = graphs.capture(live, staging / "onnx", graph_options | options, calibration)
+            findings.task = live.task
+            options |= graph_options
+            details = graphs.capture(live, staging / "onnx", options, calibration, findings)
         agreed, gaps = [], []
         if verify:
             compared, facts = staging, details
@@ -108,7 +117,7 @@ def export_pretrained(
                     if is_native
                     else graphs.capture(live, compared / "onnx", graph_options | {"verify": False})
                 )
-            verdict = comparison.compare(live, compared / "onnx", facts, precision)
+            verdict = comparison.compare(live, compared / "onnx", facts, precision, findings)
             if verify == "strict":
                 verdict.require_complete()
             agreed, gaps = verdict.agreed, verdict.not_checked()
@@ -116,6 +125,7 @@ def export_pretrained(
         _warn(_notes_of(details) if is_native else [], gaps)
         flags = _arguments.as_flags({"graphs": staging / "onnx", "task": task, "output": out})
         published = _native.export([str(staging if is_native else checkpoint), *flags])
+        findings.output = out
         _warn(published["warnings"], [])
     details = {**details, "source": str(checkpoint), "output": str(out)}
     return ExportResult(out, "ferry" if is_native else "torch.export", details, agreed)

@@ -13,6 +13,7 @@ from .._attention import provably_causal
 from .._destination import with_weights_in
 from .._export import export
 from .._quantization import is_path
+from .._report import Report
 from .._results import CaptureError, ExportWarning, weights_file
 from . import modules, samples
 from .live_model import Kind, LiveModel
@@ -25,7 +26,11 @@ _SOURCE = {0: "batch_size", 1: "encoder_sequence_length"}
 
 
 def capture(
-    live: LiveModel, folder: Path, options: dict[str, Any], calibration: Any = None
+    live: LiveModel,
+    folder: Path,
+    options: dict[str, Any],
+    calibration: Any = None,
+    findings: Report | None = None,
 ) -> dict[str, Any]:
     """Writes the graphs into `folder`, and returns a report like the native program's.
 
@@ -45,10 +50,10 @@ def capture(
         _experts_without_branches(live.model),
         provably_causal() if shares_buffers else contextlib.nullcontext(),
     ):
-        reports = [
-            _export_graph(module, inputs, axes, folder / name, options)
-            for name, module, inputs, axes in _graphs(live)
-        ]
+        reports = []
+        for name, module, inputs, axes in _graphs(live):
+            own = {**options, "report": findings and findings.draft(name)}
+            reports.append(_export_graph(module, inputs, axes, folder / name, own))
     return {**reports[-1], "task": live.task, "parts": reports[:-1]}
 
 
