@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_test")
+load("//tools:build_defs.bzl", "ferry_library", "ferry_test")
 
 filegroup(
     name = "pt2_fixtures",
@@ -54,6 +54,29 @@ ferry_test(
     data = [":checkpoint_fixtures"],
     shard_count = 2,
     deps = [
+        "//core/io",
+        "//tests/support:checkpoints",
+        "//third_party:abseil",
+        "//third_party:onnx",
+    ],
+)
+
+ferry_library(
+    name = "system_calls",
+    testonly = True,
+    srcs = ["files/system_calls.cc"],
+    hdrs = ["files/system_calls.h"],
+    linkopts = ["-ldl"],
+)
+
+# On its own, because it takes the place of system calls.
+ferry_test(
+    name = "files_test",
+    size = "medium",
+    srcs = glob(["files/*_test.cc"]),
+    data = [":checkpoint_fixtures"],
+    deps = [
+        ":system_calls",
         "//core/io",
         "//tests/support:checkpoints",
         "//third_party:abseil",

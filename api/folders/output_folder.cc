@@ -1,7 +1,6 @@
 #include "ferry/api/folders/output_folder.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -42,43 +41,7 @@ bool HaveSameContent(const std::string& a, const std::string& b) {
   return first.ok() && second.ok() && first->view() == second->view();
 }
 
-absl::Status CannotWrite(const fs::path& path, const std::error_code& error) {
-  return absl::ErrnoToStatus(error.value(),
-                             absl::StrCat("cannot write ", path.string()));
-}
-
-// Renames that are undone if a later one fails.
-class Moves {
- public:
-  void Add(const fs::path& from, const fs::path& to, const fs::path& label) {
-    if (!status_.ok()) return;
-    std::error_code error;
-    if (fs::create_directories(to.parent_path(), error))
-      made_.push_back(to.parent_path());
-    if (!error) fs::rename(from, to, error);
-    if (!error) {
-      done_.emplace_back(from, to);
-      return;
-    }
-    status_ = CannotWrite(label, error);
-    for (const auto& [source, target] : std::views::reverse(done_))
-      fs::rename(target, source, error);
-    for (const fs::path& folder : std::views::reverse(made_))
-      fs::remove(folder, error);
-  }
-  const absl::Status& status() const { return status_; }
-
- private:
-  std::vector<std::pair<fs::path, fs::path>> done_;
-  std::vector<fs::path> made_;
-  absl::Status status_;
-};
-
 }  // namespace
-
-std::string OutputFolder::Anchor(const std::string& path) {
-  return SplitAtExisting(path).first / kManifest;
-}
 
 absl::StatusOr<OutputFolder> OutputFolder::Stage(const std::string& path) {
   OutputFolder folder;
@@ -91,22 +54,21 @@ absl::StatusOr<OutputFolder> OutputFolder::Stage(const std::string& path) {
   if (!folder.rest_.empty() && !StaysInside(folder.rest_))
     return Invalid("cannot write the folder ", path,
                    ": it leads through a folder that does not exist");
+  // An export that was killed may have staged there, before the folder existed.
+  StagingFolder::SweepAbove(folder.existing_);
+  const std::string anchor = folder.existing_ / kManifest;
   absl::StatusOr<std::unique_ptr<StagingFolder>> staging =
-      StagingFolder::Beside(Anchor(path));
+      StagingFolder::Beside(anchor);
   if (!staging.ok())
-    return absl::Status(staging.status().code(),
-                        absl::StrReplaceAll(staging.status().message(),
-                                            {{Anchor(path), path}}));
+    return absl::Status(
+        staging.status().code(),
+        absl::StrReplaceAll(staging.status().message(), {{anchor, path}}));
   folder.staging_ = *std::move(staging);
   return folder;
 }
 
 std::string OutputFolder::StagedPath(const std::string& name) const {
-  const fs::path path = fs::path(staging_->PathOf("new")) / rest_ / name;
-  // If this fails, so does writing the file.
-  std::error_code ignored;
-  fs::create_directories(path.parent_path(), ignored);
-  return path;
+  return staging_->MakePathOf((rest_ / name).native());
 }
 
 absl::Status OutputFolder::Write(const std::string& name,
@@ -198,22 +160,22 @@ absl::Status OutputFolder::Replace() const {
   FERRY_ASSIGN_OR_RETURN(Names earlier, EarlierNames());
   FERRY_ASSIGN_OR_RETURN(Names names, NamesToMove(StagedNames(), earlier));
   FERRY_RETURN_IF_ERROR(WriteManifest(names));
-  Moves moves;
+  StagingFolder::Names leaving, arriving;
   const auto retire = [&](const std::string& name) {
-    moves.Add(path_ / name, fs::path(staging_->PathOf("old")) / name,
-              path_ / name);
+    leaving.push_back(rest_ / name);
   };
   const auto install = [&](const std::string& name) {
-    moves.Add(StagedPath(name), path_ / name, path_ / name);
+    arriving.push_back(rest_ / name);
   };
   if (earlier.erase(kKeystone) > 0) retire(kKeystone);
   std::ranges::for_each(earlier, retire);
   if (IsPresent(path_ / kManifest)) retire(kManifest);
   install(kManifest);
   const bool has_keystone = names.erase(kKeystone) > 0;
-  std::ranges::for_each(names, install);
+  // Backwards, so that NAME.onnx_data is there before NAME.onnx.
+  std::for_each(names.rbegin(), names.rend(), install);
   if (has_keystone) install(kKeystone);
-  FERRY_RETURN_IF_ERROR(moves.status());
+  FERRY_RETURN_IF_ERROR(staging_->Exchange(leaving, arriving));
   for (const fs::path name : earlier) {
     // This removes only a subfolder that is empty now.
     std::error_code ignored;
@@ -225,14 +187,15 @@ absl::Status OutputFolder::Replace() const {
 }
 
 absl::Status OutputFolder::Publish() const {
+  if (IsPresent(path_ / kManifest)) {
+    for (const std::string& name : StagedNames())
+      FERRY_RETURN_IF_ERROR(staging_->Sync({rest_ / name}));
+  }
   return staging_->InTurn([&]() -> absl::Status {
     if (rest_.empty() || IsPresent(existing_ / *rest_.begin()))
       return Replace();
     FERRY_RETURN_IF_ERROR(WriteManifest(StagedNames()));
-    std::error_code error;
-    fs::rename(staging_->PathOf("new") / *rest_.begin(),
-               existing_ / *rest_.begin(), error);
-    return error ? CannotWrite(path_, error) : absl::OkStatus();
+    return staging_->Exchange({}, {*rest_.begin()});
   });
 }
 

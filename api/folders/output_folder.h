@@ -20,9 +20,6 @@ class OutputFolder {
  public:
   // The folder need not exist, nor its parents.
   static absl::StatusOr<OutputFolder> Stage(const std::string& path);
-  // The destination beside which that stages, for
-  // `StagingFolder::AbandonBeside`.
-  static std::string Anchor(const std::string& path);
 
   // Where the file is until it is published. Makes its subfolder.
   std::string StagedPath(const std::string& name) const;

@@ -5,6 +5,9 @@ ferry_library(
     srcs = [
         "cause.cc",
         "files.cc",
+        "folder_lock.cc",
+        "leftovers.cc",
+        "moves.cc",
         "spill.cc",
         "staging_folder.cc",
         "text.cc",
@@ -20,11 +23,23 @@ ferry_library(
         "text.h",
         "version.h",
     ],
+    implementation_deps = [":staging_headers"],
     visibility = ["//layers:base_users"],
     deps = [
         "//core/tensor",
         "//third_party:abseil",
     ],
+)
+
+# The parts of StagingFolder, which its users do not see.
+ferry_library(
+    name = "staging_headers",
+    hdrs = [
+        "folder_lock.h",
+        "leftovers.h",
+        "moves.h",
+    ],
+    deps = ["//third_party:abseil"],
 )
 
 ferry_library(

@@ -6,9 +6,11 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "ferry/core/base/folder_lock.h"
 #include "ferry/core/base/status_macros.h"
 
 namespace ferry {
@@ -17,7 +19,13 @@ absl::StatusOr<std::unique_ptr<SpillFile>> SpillFile::Create() {
   std::unique_ptr<SpillFile> file(new SpillFile);
   const char* named = std::getenv("TMPDIR");
   file->folder_ = named != nullptr && *named != '\0' ? named : "/tmp";
+  // A file that never has a name cannot be left behind.
+  file->descriptor_ =
+      open(file->folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  if (file->descriptor_ >= 0) return file;
+  // Network file systems have no such files.
   std::string path = file->folder_ + "/ferry-tensors-XXXXXX";
+  const std::lock_guard no_signal(staging::ProcessMutex());
   file->descriptor_ = mkostemp(path.data(), O_CLOEXEC);
   if (file->descriptor_ < 0) return file->Error(errno);
   unlink(path.c_str());

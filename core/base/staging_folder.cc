@@ -1,17 +1,20 @@
 #include "ferry/core/base/staging_folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
+#include <mutex>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/core/base/files.h"
+#include "ferry/core/base/folder_lock.h"
+#include "ferry/core/base/leftovers.h"
+#include "ferry/core/base/moves.h"
 #include "ferry/core/base/status_macros.h"
 
 namespace ferry {
@@ -19,187 +22,215 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kPrefix = ".ferry-staging-";
-
 std::string ParentOf(const std::string& destination) {
   const fs::path parent = fs::path(destination).parent_path();
   return parent.empty() ? "." : parent.string();
 }
 
-// A descriptor that holds the file's lock, or -1. Where the file system has no
-// locks, nothing is swept and processes do not take turns.
-int Lock(const std::string& path, int open_flags, int lock_flags = 0) {
-  const int descriptor =
-      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | open_flags, 0644);
-  if (descriptor < 0) return -1;
-  while (flock(descriptor, LOCK_EX | lock_flags) != 0) {
-    if (errno == EINTR) continue;
-    close(descriptor);
-    return -1;
-  }
-  return descriptor;
-}
-
-void Unlock(int descriptor) {
-  if (descriptor >= 0) close(descriptor);
-}
-
-// The sole right to change Ferry's files in a folder. It locks a file of its
-// own, since the caller's script may hold a lock on the folder.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& folder)
-      : path_(folder + "/.ferry-lock") {
-    // The holder before us may have removed the file that we waited for.
-    struct stat info = {};
-    do {
-      Unlock(descriptor_);
-      descriptor_ = Lock(path_, O_CREAT);
-    } while (descriptor_ >= 0 && fstat(descriptor_, &info) == 0 &&
-             info.st_nlink == 0);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock() {
-    unlink(path_.c_str());
-    Unlock(descriptor_);
-  }
-
- private:
-  std::string path_;
-  int descriptor_ = -1;
-};
-
-std::vector<fs::path> FoldersIn(const std::string& parent,
-                                std::string_view prefix) {
-  std::vector<fs::path> found;
-  std::error_code error;
-  for (fs::directory_iterator each(parent, error);
-       !error && each != fs::directory_iterator(); each.increment(error)) {
-    if (each->path().filename().string().starts_with(prefix))
-      found.push_back(each->path());
-  }
-  return found;
-}
-
-absl::Status Move(const std::string& from, const std::string& to) {
-  if (std::rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", to));
+// Guarded by `ProcessMutex`.
+std::set<std::string>& LiveFolders() {
+  static absl::NoDestructor<std::set<std::string>> folders;
+  return *folders;
 }
 
 }  // namespace
 
-StagingFolder::StagingFolder(std::string path, std::string parent,
-                             int descriptor)
-    : path_(std::move(path)),
-      parent_(std::move(parent)),
-      descriptor_(descriptor) {}
+StagingFolder::StagingFolder(std::string path, std::string parent, int claim)
+    : path_(std::move(path)), parent_(std::move(parent)), claim_(claim) {
+  LiveFolders().insert(path_);
+}
 
 absl::StatusOr<std::unique_ptr<StagingFolder>> StagingFolder::Beside(
     const std::string& destination) {
   const std::string parent = ParentOf(destination);
-  const FolderLock lock(parent);
-  for (const fs::path& folder : FoldersIn(parent, kPrefix)) {
-    std::error_code ignored;
-    const int unused = Lock(folder, O_DIRECTORY, LOCK_NB);
-    if (unused >= 0) fs::remove_all(folder, ignored);
-    Unlock(unused);
-  }
-  std::string path = absl::StrCat(parent, "/", kPrefix, getpid(), "-XXXXXX");
-  if (mkdtemp(path.data()) == nullptr)
-    return absl::ErrnoToStatus(errno,
+  const staging::FolderLock lock(parent);
+  staging::Sweep(parent);
+  std::string path =
+      absl::StrCat(parent, "/", staging::kPrefix, getpid(), "-XXXXXX");
+  const bool is_made = mkdtemp(path.data()) != nullptr;
+  if (!is_made || mkdir((fs::path(path) / staging::kNew).c_str(), 0777) != 0) {
+    const int number = errno;
+    if (is_made) staging::Discard(path);
+    return absl::ErrnoToStatus(number,
                                absl::StrCat("cannot write ", destination));
+  }
   return std::unique_ptr<StagingFolder>(
-      new StagingFolder(path, parent, Lock(path, O_DIRECTORY)));
+      new StagingFolder(path, parent, staging::Claim(path)));
 }
 
 StagingFolder::~StagingFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-  Unlock(descriptor_);
+  const std::lock_guard lock(staging::ProcessMutex());
+  staging::Discard(path_);
+  LiveFolders().erase(path_);
+  if (claim_ >= 0) close(claim_);
 }
 
-void StagingFolder::AbandonBeside(const std::string& destination) {
-  const std::string parent = ParentOf(destination);
-  const FolderLock lock(parent);
-  for (const fs::path& folder :
-       FoldersIn(parent, absl::StrCat(kPrefix, getpid(), "-"))) {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
+void StagingFolder::SweepAbove(const std::string& path) {
+  std::error_code ignored;
+  for (fs::path folder =
+           fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+       folder.has_relative_path();) {
+    folder = folder.parent_path();
+    if (!staging::HasHiddenFiles(folder)) continue;
+    const staging::FolderLock lock(folder);
+    staging::Sweep(folder);
   }
 }
 
-std::string StagingFolder::PathOf(std::string_view name) const {
-  return fs::path(path_) / name;
+void StagingFolder::AbandonAll() {
+  staging::ProcessMutex().lock();
+  for (const std::string& folder : LiveFolders()) staging::Discard(folder);
 }
 
-absl::Status StagingFolder::InTurn(
-    const std::function<absl::Status()>& change) const {
-  const FolderLock lock(parent_);
-  return change();
+std::string StagingFolder::PathOf(std::string_view name) const {
+  return fs::path(path_) / staging::kNew / name;
+}
+
+std::string StagingFolder::MakePathOf(std::string_view name) const {
+  // Unlike `create_directories`, this cannot bring back an abandoned folder.
+  fs::path folder = PathOf("");
+  for (const fs::path& part : fs::path(name).parent_path())
+    mkdir((folder /= part).c_str(), 0777);
+  return PathOf(name);
 }
 
 std::string StagingFolder::SpareName(std::string_view stem) const {
   return absl::StrCat(stem, path_.substr(path_.rfind('-')));
 }
 
+std::string StagingFolder::Target(std::string_view name) const {
+  return parent_ == "." ? fs::path(name) : fs::path(parent_) / name;
+}
+
+StagingFolder::Names StagingFolder::Existing(const Names& names) const {
+  Names existing;
+  for (const std::string& name : names) {
+    if (staging::IsTaken(Target(name))) existing.push_back(name);
+  }
+  return existing;
+}
+
 // Renaming would replace a device such as /dev/null, or fail half way.
-absl::Status StagingFolder::CheckReplaceable(
-    const std::vector<std::string>& names) const {
+absl::Status StagingFolder::CheckReplaceable(const Names& names) const {
   for (const std::string& name : names) {
     std::error_code error;
-    const fs::path target = fs::path(parent_) / name;
+    const std::string target = Target(name);
     if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "cannot write ", target.string(), ": it is not a regular file"));
+      return absl::FailedPreconditionError(
+          absl::StrCat("cannot write ", target, ": it is not a regular file"));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status StagingFolder::Publish(const std::vector<std::string>& names) {
-  const FolderLock lock(parent_);
-  FERRY_RETURN_IF_ERROR(CheckReplaceable(names));
-  const auto target = [&](size_t i) { return fs::path(parent_) / names[i]; };
-  const auto backup = [&](size_t i) {
-    return PathOf(absl::StrCat(".replaced-", i));
-  };
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (i + 1 < names.size()) Move(target(i), backup(i)).IgnoreError();
-    absl::Status status = Move(PathOf(names[i]), target(i));
-    if (status.ok()) continue;
-    for (size_t done = 0; done <= i; ++done) {
-      if (done < i) std::remove(target(done).c_str());
-      Move(backup(done), target(done)).IgnoreError();
-    }
-    return status;
+absl::Status StagingFolder::Install(const std::string& staged,
+                                    const std::string& name) const {
+  return staging::Rename(PathOf(staged), Target(name), Target(name));
+}
+
+absl::Status StagingFolder::Sync(const Names& names) {
+  for (const std::string& name : names) {
+    if (synced_.contains(name)) continue;
+    FERRY_RETURN_IF_ERROR(staging::SyncFile(PathOf(name), Target(name)));
+    synced_.insert(name);
   }
   return absl::OkStatus();
+}
+
+absl::Status StagingFolder::InTurn(
+    const std::function<absl::Status()>& change) const {
+  const staging::FolderLock lock(parent_);
+  const bool is_clean = staging::Sweep(parent_);
+  absl::Status status = change();
+  // That may have replaced the model that needed a leftover.
+  if (!is_clean) staging::Sweep(parent_);
+  return status;
+}
+
+absl::Status StagingFolder::Exchange(const Names& leaving,
+                                     const Names& arriving) {
+  const bool replaces = !leaving.empty() || !Existing(arriving).empty();
+  if (replaces) FERRY_RETURN_IF_ERROR(Sync(arriving));
+  if (leaving.empty() && arriving.size() == 1)
+    return Install(arriving[0], arriving[0]);
+  const fs::path own = fs::path(path_).filename();
+  std::vector<staging::Move> moves;
+  moves.reserve(leaving.size() + arriving.size());
+  for (const std::string& name : leaving) {
+    moves.push_back(
+        {name, own / staging::kOld / absl::StrCat(moves.size()), Target(name)});
+  }
+  for (const std::string& name : arriving)
+    moves.push_back({own / staging::kNew / name, name, Target(name)});
+  return staging::MoveAll(parent_, moves,
+                          fs::path(path_) / staging::kMovesRecord, replaces);
+}
+
+absl::Status StagingFolder::Publish(const Names& names, const Names& obsolete) {
+  Names all(names.rbegin(), names.rend());
+  all.insert(all.end(), obsolete.begin(), obsolete.end());
+  if (!Existing(all).empty()) FERRY_RETURN_IF_ERROR(Sync(names));
+  return InTurn([&] {
+    FERRY_RETURN_IF_ERROR(CheckReplaceable(all));
+    return Exchange(
+        names.size() == 1 && obsolete.empty() ? Names() : Existing(all), names);
+  });
+}
+
+absl::Status StagingFolder::MakeSpare(const std::string& data) const {
+  const std::string spare = Target(SpareName(data));
+  std::error_code error;
+  fs::create_hard_link(PathOf(data), spare, error);
+  if (!error) return absl::OkStatus();
+  fs::copy_file(PathOf(data), spare, error);
+  return error ? absl::ErrnoToStatus(error.value(), "cannot write " + spare)
+               : staging::SyncFile(spare, spare);
+}
+
+absl::Status StagingFolder::ReplacePair(const std::string& file,
+                                        const std::string& data,
+                                        const std::string& interim) {
+  const std::string spare = Target(SpareName(data));
+  if (staging::IsTaken(spare))
+    return absl::ErrnoToStatus(EEXIST, "cannot write " + spare);
+  FERRY_RETURN_IF_ERROR(Sync({data, file}));
+  FERRY_RETURN_IF_ERROR(staging::SyncFile(PathOf(interim), Target(file)));
+  // The record is how a later process knows that the spare is not the user's.
+  const fs::path record = fs::path(path_) / staging::kSpareRecord;
+  std::error_code ignored;
+  FERRY_RETURN_IF_ERROR(staging::WriteRecord(
+      record,
+      Names{SpareName(data), file,
+            absl::StrCat(fs::file_size(PathOf(interim), ignored))},
+      /*durable=*/true, Target(file)));
+  // Each step relies on the one before it, also after a power failure.
+  const auto install = [&](const std::string& staged, const std::string& name) {
+    staging::SyncFolder(parent_);
+    return Install(staged, name);
+  };
+  absl::Status status = MakeSpare(data);
+  if (status.ok()) status = install(interim, file);
+  if (status.ok()) {
+    // If one of these fails, the model in place needs the spare.
+    FERRY_RETURN_IF_ERROR(install(data, data));
+    FERRY_RETURN_IF_ERROR(install(file, file));
+    staging::SyncFolder(parent_);
+  }
+  unlink(spare.c_str());
+  unlink(record.c_str());
+  return status;
 }
 
 absl::Status StagingFolder::PublishPair(const std::string& file,
                                         const std::string& data,
                                         const std::string& interim) {
-  const FolderLock lock(parent_);
-  FERRY_RETURN_IF_ERROR(CheckReplaceable({file, data}));
-  const fs::path parent = parent_, spare = parent / SpareName(data);
-  std::error_code error, ignored;
-  const bool replaces = fs::exists(parent / data, ignored);
-  if (replaces) {
-    fs::create_hard_link(PathOf(data), spare, error);
-    if (error) fs::copy_file(PathOf(data), spare, error);
-    const absl::Status status =
-        error ? absl::ErrnoToStatus(error.value(), absl::StrCat("cannot write ",
-                                                                spare.string()))
-              : Move(PathOf(interim), parent / file);
-    if (!status.ok()) fs::remove(spare, ignored);
-    FERRY_RETURN_IF_ERROR(status);
-  }
-  FERRY_RETURN_IF_ERROR(Move(PathOf(data), parent / data));
-  absl::Status status = Move(PathOf(file), parent / file);
-  if (status.ok()) fs::remove(spare, ignored);
-  if (!status.ok() && !replaces) fs::remove(parent / data, ignored);
-  return status;
+  if (!Existing({data, file}).empty())
+    FERRY_RETURN_IF_ERROR(Sync({data, file}));
+  return InTurn([&] {
+    FERRY_RETURN_IF_ERROR(CheckReplaceable({file, data}));
+    return staging::IsTaken(Target(data)) ? ReplacePair(file, data, interim)
+                                          : Exchange({}, {data, file});
+  });
 }
 
 absl::Status WriteWholeFile(const std::string& path, std::string_view content) {

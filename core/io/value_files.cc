@@ -69,13 +69,15 @@ absl::Status WriteFolder(const std::string& folder,
     file.WriteAt(0, content);
     FERRY_RETURN_IF_ERROR(file.Close());
   }
-  FERRY_RETURN_IF_ERROR(staging->Publish(names));
   // Those of an earlier, longer list would be read as part of this one.
+  std::vector<std::string> obsolete;
   std::error_code ignored;
   for (size_t i = values.size();
-       fs::remove(fs::path(folder) / EntryName(stem, i), ignored);)
-    ++i;
-  return absl::OkStatus();
+       fs::is_regular_file(fs::path(folder) / EntryName(stem, i), ignored); ++i)
+    obsolete.push_back(EntryName(stem, i));
+  // Without its first entry, a part of a list cannot pass for the whole.
+  std::ranges::reverse(names);
+  return staging->Publish(names, obsolete);
 }
 
 absl::Status WriteArchive(const std::string& path,

@@ -17,6 +17,7 @@
 #include "ferry/api/tooling.h"
 #include "ferry/tools/cli/checked_stream.h"
 #include "ferry/tools/cli/command.h"
+#include "ferry/tools/cli/interruption.h"
 #include "ferry/tools/cli/parse.h"
 #include "ferry/tools/cli/suggest.h"
 
@@ -63,6 +64,7 @@ absl::Status Dispatch(const std::vector<std::string>& words,
       ParseArguments(*command, std::span(words).subspan(1));
   if (arguments.ok()) {
     arguments->extensions = &extensions;
+    const Interruption interruption(console);
     return command->run(*arguments, console);
   }
   return UsageError(absl::StrCat(arguments.status().message(),

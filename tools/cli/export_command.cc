@@ -7,7 +7,6 @@
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/describe.h"
 #include "ferry/tools/cli/export_flags.h"
-#include "ferry/tools/cli/interruption.h"
 #include "ferry/tools/cli/progress.h"
 #include "ferry/tools/cli/report_flags.h"
 #include "ferry/tools/cli/source_flags.h"
@@ -60,7 +59,6 @@ absl::Status ExportToFile(const Arguments& arguments, Console console,
       FERRY_RETURN_IF_ERROR(CheckNotAnInput(arguments, output + suffix));
   }
 
-  const Interruption interruption(console, output);
   const std::future<void> checker = std::async(PrepareChecker);
   Progress progress(console, "reading");
   options.report = report;
@@ -113,8 +111,6 @@ absl::Status ExportToFolder(const Arguments& arguments, Console console,
           CheckFolderOptions(arguments.operands[0], output, options);
       !status.ok())
     return UsageError(status.message());
-  const Interruption interruption(console,
-                                  folders::OutputFolder::Anchor(output));
   if (arguments.Has("graphs"))
     return AssembleFromGraphs(arguments, console, report);
 

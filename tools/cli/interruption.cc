@@ -12,7 +12,7 @@ constexpr int kWake = SIGURG;
 
 }  // namespace
 
-Interruption::Interruption(Console console, const std::string& output) {
+Interruption::Interruption(Console console) {
   if (!console.is_process) return;
   sigemptyset(&signals_);
   sigaddset(&signals_, kWake);
@@ -23,11 +23,11 @@ Interruption::Interruption(Console console, const std::string& output) {
       sigaddset(&signals_, signal);  // Unlike under nohup.
   }
   pthread_sigmask(SIG_BLOCK, &signals_, &earlier_);
-  thread_ = std::thread([this, output] {
+  thread_ = std::thread([this] {
     int signal = kWake;
     while (signal == kWake && !ended_) sigwait(&signals_, &signal);
     if (signal == kWake) return;
-    StagingFolder::AbandonBeside(output);
+    StagingFolder::AbandonAll();
     pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
     raise(signal);
   });

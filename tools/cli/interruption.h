@@ -3,18 +3,17 @@
 
 #include <atomic>
 #include <csignal>
-#include <string>
 #include <thread>
 
 #include "ferry/tools/cli/command.h"
 
 namespace ferry::cli {
 
-// While it lives, SIGINT, SIGTERM and SIGHUP remove the unfinished files beside
-// `output` before they end the process. Make it before any other thread.
+// While it lives, SIGINT, SIGTERM and SIGHUP remove all unfinished files before
+// they end the process. Make it before any other thread.
 class Interruption {
  public:
-  Interruption(Console console, const std::string& output);
+  explicit Interruption(Console console);
   ~Interruption();
 
  private:
