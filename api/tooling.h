@@ -24,6 +24,7 @@
 #include "ferry/core/frontends/inputs.h"
 #include "ferry/core/frontends/onnx/reader.h"
 #include "ferry/core/frontends/parse_model.h"
+#include "ferry/core/io/storage.h"
 #include "ferry/core/io/value_files.h"
 #include "ferry/core/ir/bindings.h"
 #include "ferry/core/ir/declared_sizes.h"

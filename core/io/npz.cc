@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "ferry/core/base/status_macros.h"
 #include "ferry/core/base/text.h"
+#include "ferry/core/io/storage.h"
 #include "ferry/core/io/tensor_formats.h"
 #include "ferry/core/io/wrappers.h"
 #include "ferry/core/io/zip.h"
@@ -128,7 +129,7 @@ absl::StatusOr<TensorFile> ReadNpz(const Bytes& content) {
   TensorFile file = {.format = TensorFile::Format::kNpz};
   for (const std::string& entry : archive.names()) {
     if (IsFileManagerEntry(entry)) continue;
-    FERRY_ASSIGN_OR_RETURN(const Bytes array, archive.Read(entry));
+    FERRY_ASSIGN_OR_RETURN(const Bytes array, ReadStorage(archive, entry));
     const std::string name(absl::StripSuffix(entry, ".npy"));
     const absl::StatusOr<HostTensor> tensor = ReadNpy(array);
     if (tensor.ok()) {

@@ -13,8 +13,23 @@ constexpr size_t kMaxRank = 64;
 // With strides of 0, a few bytes can stand for a tensor of any size, which
 // would then have to be compared and written in full.
 constexpr int64_t kMaxExpandedElements = int64_t{1} << 28;
+// A tensor up to this size may be printed, or decide a shape or a branch.
+constexpr size_t kAlwaysCheckedBytes = 64 << 10;
+
+thread_local int unchecked_scopes = 0;
 
 }  // namespace
+
+UncheckedWeights::UncheckedWeights() { ++unchecked_scopes; }
+UncheckedWeights::~UncheckedWeights() { --unchecked_scopes; }
+
+absl::StatusOr<Bytes> ReadStorage(ZipArchive& archive, std::string_view name) {
+  if (unchecked_scopes > 0) {
+    absl::StatusOr<Bytes> storage = archive.ReadNested(name);
+    if (!storage.ok() || storage->size() > kAlwaysCheckedBytes) return storage;
+  }
+  return archive.Read(name);
+}
 
 absl::Status CheckByteOrder(ZipArchive& archive) {
   const absl::StatusOr<Bytes> order = archive.Read("byteorder");

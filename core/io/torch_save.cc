@@ -74,7 +74,7 @@ absl::StatusOr<Pickle> ReadTorchSave(
   FERRY_RETURN_IF_ERROR(CheckByteOrder(archive));
   FERRY_ASSIGN_OR_RETURN(const Bytes data, archive.Read("data.pkl"));
   const auto storage = [&](std::string_view key) {
-    return archive.Read(absl::StrCat("data/", key));
+    return ReadStorage(archive, absl::StrCat("data/", key));
   };
   return ReadPickle(data.view(),
                     {storage, std::move(allows_class), allows_calls});

@@ -61,6 +61,30 @@ TEST(BadFiles, CorruptedWeightIsCaughtByItsChecksum) {
   }
 }
 
+TEST(BadFiles, OnlyInspectSkipsTheChecksumOfALargeWeight) {
+  const std::string padding = Repeated("padding.", 10000);
+  fuzz::Entries entries = fuzz::Unzip(Fixture("2.13/tied.pt2"));
+  for (auto& [name, content] : entries) {
+    if (name.ends_with("/weight_0")) content += padding;
+  }
+  std::string content = fuzz::Zip(entries);
+  const size_t at = content.find(padding);
+  ASSERT_NE(at, std::string::npos);
+  const auto damaged_at = [&](size_t offset) {
+    std::string copy = content;
+    copy[offset] ^= 1;
+    return WriteFile("model.pt2", copy);
+  };
+  const std::string path = damaged_at(at - 1);
+  EXPECT_THAT(Ferry({"inspect", path}).out, Mentions({"a source model"}));
+  const auto mismatch = Mentions({"does not match its checksum"});
+  EXPECT_THAT(Ferry({"export", path, "-o", NewPath(), "--no-verify"}).err,
+              mismatch);
+  EXPECT_THAT(Ferry({"verify", path, NewPath()}).err, mismatch);
+  EXPECT_THAT(Ferry({"inspect", damaged_at(content.find("aten."))}).err,
+              mismatch);
+}
+
 TEST(BadFiles, OffsetsAndStridesAreCheckedAgainstTheirStorage) {
   EXPECT_THAT(ErrorOf(LoadModel(
                   Edited("2.13/tied.pt2", R"("storage_offset": {"as_int": 43})",

@@ -84,6 +84,7 @@ absl::Status Inspect(const Arguments& arguments, Console console) {
     if (arguments.Has(flag.name))
       return UsageError(absl::StrCat("--", flag.name, " needs --target"));
   }
+  const UncheckedWeights unchecked;
   if (NamesCheckpoint(arguments)) return InspectCheckpoint(arguments, console);
   const std::string& path = arguments.operands[0];
   const bool is_file = arguments.extensions->FindModel(path) == nullptr;

@@ -71,7 +71,7 @@ absl::StatusOr<HostTensor> ReadRaw(ZipArchive& archive, std::string_view folder,
   }
   FERRY_ASSIGN_OR_RETURN(
       const Bytes storage,
-      archive.Read(absl::StrCat(folder, entry["path_name"].text())));
+      ReadStorage(archive, absl::StrCat(folder, entry["path_name"].text())));
   const Dims shape = IntsOf(meta["sizes"]);
   if (meta["device"]["type"].text() == "meta" ||
       (storage.size() == 0 && CountElements(shape) > 0)) {

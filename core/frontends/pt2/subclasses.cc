@@ -28,7 +28,8 @@ absl::StatusOr<Pickle> ReadAsInertData(const Bytes& file) {
   return ReadPickle(data.view(),
                     {.storage =
                          [&](std::string_view key) {
-                           return archive.Read(absl::StrCat("data/", key));
+                           return ReadStorage(archive,
+                                              absl::StrCat("data/", key));
                          },
                      .allows_class = [](std::string_view) { return true; },
                      .has_enums = true});

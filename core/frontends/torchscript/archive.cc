@@ -22,7 +22,7 @@ absl::StatusOr<Pickle> ReadPart(ZipArchive& zip, const std::string& stem,
                                 bool with_elements) {
   FERRY_ASSIGN_OR_RETURN(const Bytes bytes, zip.Read(stem + ".pkl"));
   const auto storage = [&](std::string_view key) -> absl::StatusOr<Bytes> {
-    if (with_elements) return zip.Read(absl::StrCat(stem, "/", key));
+    if (with_elements) return ReadStorage(zip, absl::StrCat(stem, "/", key));
     // Room for any tensor, in memory that is never touched.
     return Bytes::Share(std::make_shared<char>(), size_t{1} << 44);
   };
