@@ -56,12 +56,8 @@ absl::Status CheckNothingOfOnnx(const ExportOptions& options) {
 
 absl::Status CheckBackend(const ExportOptions& options,
                           const Overrides& overrides) {
-  std::vector<std::string_view> names = {"auto", "dynamo", "legacy"};
-  for (const auto& backend : overrides.backends())
-    names.push_back(backend->name());
-  for (const auto& backend : overrides.file_backends())
-    names.push_back(backend->name());
-  FERRY_RETURN_IF_ERROR(CheckName("backend", options.backend, names));
+  FERRY_RETURN_IF_ERROR(
+      CheckName("backend", options.backend, overrides.BackendNames()));
   if (options.backend == "dynamo")
     return onnx_backend::CheckOpset("dynamo", dynamo::kFirstOpset,
                                     options.opset);

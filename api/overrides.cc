@@ -51,6 +51,13 @@ void Extensions::AddTarget(const onnx_backend::Target& target) {
 Overrides::Overrides(const Extensions* extensions, bool aten_fallback)
     : extensions_(OrNone(extensions)), aten_fallback_(aten_fallback) {}
 
+std::vector<std::string_view> Overrides::BackendNames() const {
+  std::vector<std::string_view> names = {"auto", "dynamo", "legacy"};
+  for (const auto& backend : backends()) names.push_back(backend->name());
+  for (const auto& backend : file_backends()) names.push_back(backend->name());
+  return names;
+}
+
 std::vector<const onnx_backend::Target*> Overrides::targets() const {
   std::vector<const onnx_backend::Target*> all = onnx_backend::BuiltInTargets();
   for (const auto& target : extensions_.targets_) all.push_back(target.get());

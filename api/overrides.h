@@ -26,6 +26,7 @@ class Overrides : public OperatorOverrides {
   }
   const std::vector<CustomPass>& passes() const { return extensions_.passes_; }
   // Ferry's own, and then the user's.
+  std::vector<std::string_view> BackendNames() const;
   std::vector<const onnx_backend::Target*> targets() const;
   // Null if there is none of this name.
   const FileBackend* FindFileBackend(std::string_view name) const;

@@ -50,11 +50,14 @@ absl::StatusOr<Task> ParseTask(std::string_view name) {
   for (const auto& [synonym, task] : kTaskSynonyms) {
     if (synonym == plain) return task;
   }
-  return Invalid("there is no task '", name, "'; the tasks are: ",
-                 absl::StrJoin(kTaskNames, ", ",
-                               [](std::string* out, const TaskNames& each) {
-                                 out->append(each.name);
-                               }));
+  return Invalid("there is no task '", name,
+                 "'; the tasks are: ", absl::StrJoin(AllTaskNames(), ", "));
+}
+
+std::vector<std::string_view> AllTaskNames() {
+  std::vector<std::string_view> names;
+  for (const TaskNames& each : kTaskNames) names.push_back(each.name);
+  return names;
 }
 
 std::string_view ClassSuffix(Task task) {

@@ -28,6 +28,8 @@ inline bool Generates(Task task) { return task <= Task::kSpeechRecognition; }
 // The names are those of Hugging Face's pipelines, and their synonyms.
 std::string_view TaskName(Task task);
 absl::StatusOr<Task> ParseTask(std::string_view name);
+// Without the synonyms.
+std::vector<std::string_view> AllTaskNames();
 
 // How transformers ends the names of the classes for this task: "ForMaskedLM".
 std::string_view ClassSuffix(Task task);

@@ -24,13 +24,6 @@
 namespace ferry::cli {
 namespace {
 
-std::vector<Command> Commands() {
-  return {
-      ExportCommand(),  VerifyCommand(), RunCommand(),
-      InspectCommand(), ReportCommand(), OpsCommand(),
-  };
-}
-
 bool AsksForHelp(const std::string& word) {
   return word == "--help" || word == "-h";
 }

@@ -25,6 +25,12 @@ absl::Status WithExitCode(std::string_view message, std::string_view code) {
 
 }  // namespace
 
+std::vector<Command> Commands() {
+  return {ExportCommand(),    VerifyCommand(), RunCommand(),
+          InspectCommand(),   ReportCommand(), OpsCommand(),
+          CompletionCommand()};
+}
+
 absl::Status UsageError(std::string_view message) {
   return WithExitCode(message, "2");
 }

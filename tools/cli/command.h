@@ -17,12 +17,19 @@ class Extensions;
 
 namespace ferry::cli {
 
+using Words = std::vector<std::string>;
+// The values that a shell offers.
+using Choices = Words (*)(const Extensions&);
+
 struct Flag {
   std::string_view name;
-  std::string_view value;  // What the help calls its value; empty for a switch.
+  // What the help calls its value; empty for a switch. Shells offer paths for
+  // FILE, FILE_OR_FOLDER, FOLDER and PATH, and a list if it ends in ",...".
+  std::string_view value;
   std::string_view help;
   char letter = 0;
   bool repeats = false;
+  Choices choices = nullptr;
 };
 
 // What the user typed after the command's name.
@@ -59,9 +66,14 @@ struct Command {
   std::vector<Flag> flags;
   std::string_view examples;  // One on each line.
   absl::Status (*run)(const Arguments&, Console) = nullptr;
+  std::string_view operand = "file";  // What an operand is.
+  Choices choices = nullptr;          // For one that is no file.
 };
 
+std::vector<Command> Commands();
+
 // Each is defined in the file of its name.
+Command CompletionCommand();
 Command ExportCommand();
 Command InspectCommand();
 Command OpsCommand();

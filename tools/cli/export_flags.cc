@@ -5,17 +5,31 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
+#include "ferry/tools/cli/choices.h"
 #include "ferry/tools/cli/verify_flags.h"
 
 namespace ferry::cli {
 namespace {
 
+// In the order of `SizeOblivious`.
+constexpr std::string_view kSizeObliviousNames[] = {"auto", "off", "on",
+                                                    "half"};
+
+Words SizeObliviousChoices(const Extensions& /*extensions*/) {
+  return {std::begin(kSizeObliviousNames), std::end(kSizeObliviousNames)};
+}
+
 constexpr Flag kExportFlags[] = {
     {"output", "PATH", "The ONNX file to write; for a checkpoint, the folder.",
      'o'},
-    {"backend", "NAME", "auto (default), dynamo or legacy."},
-    {"target", "NAME",
-     "portable (default), onnxruntime, openvino, tensorrt or web."},
+    {.name = "backend",
+     .value = "NAME",
+     .help = "auto (default), dynamo or legacy.",
+     .choices = BackendChoices},
+    {.name = "target",
+     .value = "NAME",
+     .help = "portable (default), onnxruntime, openvino, tensorrt or web.",
+     .choices = TargetChoices},
     {"opset", "N", "From 18 (dynamo) or 11 (legacy) to 25. Default: 20."},
     {.name = "outputs",
      .value = "NAME,...",
@@ -23,20 +37,25 @@ constexpr Flag kExportFlags[] = {
      .repeats = true},
     {"state", "",
      "Makes what the model changes in place inputs, with outputs next.NAME."},
-    {"size-oblivious", "MODE",
-     "For example sizes of 0 and 1: auto (default), off, on or half."},
+    {.name = "size-oblivious",
+     .value = "MODE",
+     .help = "For example sizes of 0 and 1: auto (default), off, on or half.",
+     .choices = SizeObliviousChoices},
     {"runtime-asserts", "", "Checks in the graph what cannot be proved."},
     {"aten-fallback", "", "Writes an unsupported operator as an ATen node."},
     {.name = "keep-module",
-     .value = "PATH",
+     .value = "MODULE",
      .help = "Keeps a submodule as an ONNX function. May be repeated.",
      .repeats = true},
     {.name = "custom-ops",
      .value = "FILE",
      .help = "ONNX functions, in ONNX's text syntax, that stand for operators.",
      .repeats = true},
-    {"precision", "P",
-     "fp32 converts the model; fp16, int8 and int4 its weights and products."},
+    {.name = "precision",
+     .value = "P",
+     .help = "fp32 converts the model; fp16, int8 and int4 its weights and "
+             "products.",
+     .choices = PrecisionChoices},
     {"calibration", "FILE",
      "Samples as for --inputs, stacked, to quantize by and to measure on."},
     {"max-error", "X",
@@ -53,10 +72,9 @@ constexpr Flag kExportFlags[] = {
 };
 
 absl::StatusOr<SizeOblivious> ReadSizeOblivious(const std::string& text) {
-  constexpr std::string_view kNames[] = {"auto", "off", "on", "half"};
-  const auto* found = std::ranges::find(kNames, text);
-  if (found != std::end(kNames))
-    return static_cast<SizeOblivious>(found - kNames);
+  const auto* found = std::ranges::find(kSizeObliviousNames, text);
+  if (found != std::end(kSizeObliviousNames))
+    return static_cast<SizeOblivious>(found - kSizeObliviousNames);
   return UsageError(absl::StrCat(
       "--size-oblivious must be auto, off, on or half, not '", text, "'"));
 }

@@ -9,14 +9,18 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "ferry/api/tooling.h"
+#include "ferry/tools/cli/choices.h"
 #include "ferry/tools/cli/describe.h"
 
 namespace ferry::cli {
 namespace {
 
 constexpr Flag kObstacleFlags[] = {
-    {"target", "NAME",
-     "Lists instead what stands in the way of an ONNX file in that target."},
+    {.name = "target",
+     .value = "NAME",
+     .help =
+         "Lists instead what stands in the way of an ONNX file in that target.",
+     .choices = TargetChoices},
     {"strict", "",
      "With --target: fails on an obstacle, or on anything not judged."},
     {"verbose", "", "With --target: lists every node."},

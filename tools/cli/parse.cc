@@ -106,8 +106,8 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
   }
   if (arguments.operands.size() != command.operands) {
     return UsageError(absl::StrCat("`ferry ", command.name, "` takes ",
-                                   Counted(command.operands, "file"), ", not ",
-                                   arguments.operands.size()));
+                                   Counted(command.operands, command.operand),
+                                   ", not ", arguments.operands.size()));
   }
   return arguments;
 }

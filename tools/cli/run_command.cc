@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
+#include "ferry/tools/cli/choices.h"
 #include "ferry/tools/cli/command.h"
 #include "ferry/tools/cli/run_timing.h"
 #include "ferry/tools/cli/verify_flags.h"
@@ -17,8 +18,11 @@ constexpr Flag kRunFlags[] = {
      "An .npz or .safetensors file, or a folder of input_N.pb."},
     {"output", "FILE_OR_FOLDER",
      "An .npz or .safetensors file, or else a folder for output_N.pb.", 'o'},
-    {"device", "D",
-     "cpu (default), cuda, cuda:N, cuda-emulated, onnxruntime or openvino."},
+    {.name = "device",
+     .value = "D",
+     .help =
+         "cpu (default), cuda, cuda:N, cuda-emulated, onnxruntime or openvino.",
+     .choices = DeviceChoices},
     {"threads", "N", "For cpu, onnxruntime and openvino. Default: all cores."},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
+#include "ferry/tools/cli/choices.h"
 #include "ferry/tools/cli/rename.h"
 
 namespace ferry::cli {
@@ -26,8 +27,10 @@ constexpr Flag kSourceFlags[] = {
      .value = "NAME=MIN:MAX",
      .help = "Bounds a named size. May be repeated.",
      .repeats = true},
-    {"task", "TASK",
-     "For a checkpoint: the head, if not the one in its config."},
+    {.name = "task",
+     .value = "TASK",
+     .help = "For a checkpoint: the head, if not the one in its config.",
+     .choices = TaskChoices},
     {"method", "NAME", "The method of a TorchScript module. Default: forward."},
     {"params", "FILE",
      "An MXNet symbol's weights. Default: the file beside it."},

@@ -16,8 +16,11 @@ namespace ferry::cli {
 namespace {
 
 constexpr Flag kVerifyCommandFlags[] = {
-    {"precision", "P",
-     "fp32, fp16, int8 or int4: less precision that the export may have."},
+    {.name = "precision",
+     .value = "P",
+     .help =
+         "fp32, fp16, int8 or int4: less precision that the export may have.",
+     .choices = PrecisionChoices},
 };
 
 // Random outputs count, since their types and shapes were compared.

@@ -11,6 +11,7 @@
 #include "ferry/api/tooling.h"
 #include "ferry/ferry.h"
 #include "ferry/runtime/device_names.h"
+#include "ferry/tools/cli/choices.h"
 #include "ferry/tools/cli/describe.h"
 
 namespace ferry::cli {
@@ -22,7 +23,8 @@ constexpr Flag kVerifyFlags[] = {
      .help = "Verifies on cpu, cuda, cuda:N, cuda-emulated, onnxruntime or "
              "openvino. Default: cpu, and an export's target runtime if it is "
              "installed.",
-     .repeats = true},
+     .repeats = true,
+     .choices = DeviceChoices},
     {"onnxruntime", "FILE",
      "The path of libonnxruntime. Default: $FERRY_ONNXRUNTIME."},
     {"openvino", "FILE",
@@ -36,6 +38,18 @@ constexpr Flag kVerifyFlags[] = {
     {"cut-out", "FOLDER",
      "After a difference, gets the node at fault and its inputs."},
 };
+
+struct PrecisionName {
+  std::string_view name;
+  DType dtype;  // Its other names are taken too.
+  Precision precision;
+};
+
+constexpr PrecisionName kPrecisions[] = {
+    {"fp32", DType::kF32, Precision::kFp32},
+    {"fp16", DType::kF16, Precision::kFp16},
+    {"int8", DType::kI8, Precision::kInt8},
+    {"int4", DType::kI4, Precision::kInt4}};
 
 absl::StatusOr<std::optional<double>> ReadTolerance(const Arguments& arguments,
                                                     std::string_view flag) {
@@ -87,14 +101,19 @@ absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
   return expected;
 }
 
+Words PrecisionChoices(const Extensions& /*extensions*/) {
+  Words names;
+  for (const PrecisionName& each : kPrecisions) names.emplace_back(each.name);
+  return names;
+}
+
 absl::StatusOr<Precision> ReadPrecision(const Arguments& arguments) {
   if (!arguments.Has("precision")) return Precision::kAsSource;
   const std::string name = absl::AsciiStrToLower(arguments.Get("precision"));
   const auto dtype = DTypeFromName(absl::StrReplaceAll(name, {{"fp", "f"}}));
-  if (dtype == DType::kF16) return Precision::kFp16;
-  if (dtype == DType::kF32) return Precision::kFp32;
-  if (dtype == DType::kI8) return Precision::kInt8;
-  if (dtype == DType::kI4 || name == "int4") return Precision::kInt4;
+  for (const PrecisionName& each : kPrecisions) {
+    if (name == each.name || dtype == each.dtype) return each.precision;
+  }
   return UsageError(
       absl::StrCat("--precision must be fp32, fp16, int8 or int4, not '",
                    arguments.Get("precision"), "'"));

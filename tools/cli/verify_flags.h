@@ -22,6 +22,7 @@ absl::StatusOr<std::vector<HostTensor>> ReadExpected(const Arguments& arguments,
 
 // The type that --precision names, f16 or f32, or kUnknown without that flag.
 absl::StatusOr<Precision> ReadPrecision(const Arguments& arguments);
+Words PrecisionChoices(const Extensions& extensions);
 
 // Prints the verdict, or with --verbose every trial, and a warning for each
 // reason that something was not checked.
