@@ -19,14 +19,12 @@
 #include "ferry/runtime/verify/profile.h"
 #include "ferry/runtime/verify/rounding.h"
 #include "ferry/runtime/verify/summary.h"
+#include "ferry/runtime/verify/weights.h"
 #include "ferry/runtime/verify/work.h"
 #include "onnx/onnx_pb.h"
 
 namespace ferry::verify {
 namespace {
-
-// Fewer weights stay in memory from one run to the next.
-constexpr int64_t kResidentWeights = 32 << 20;
 
 constexpr std::string_view kTooNoisy =
     "the source is as uncertain as the difference, because it amplifies the "
@@ -57,7 +55,7 @@ int64_t CountWeights(const ModelFile& file) {
   for (const onnx::TensorProto& weight : file.proto().graph().initializer())
     count += std::min(
         CountElements({weight.dims().begin(), weight.dims().end()}).value_or(0),
-        kResidentWeights);
+        kHugeWeights);
   return count;
 }
 
@@ -71,7 +69,7 @@ bool MayRunBesideSource(const ModelFile& file) {
   // Each side would hold such a layer, which keeps all cores busy by itself.
   const auto is_huge = [](const onnx::TensorProto& weight) {
     return CountElements({weight.dims().begin(), weight.dims().end()}) >=
-           kResidentWeights;
+           kHugeWeights;
   };
   return !draws &&
          std::ranges::none_of(file.proto().graph().initializer(), is_huge);
@@ -98,7 +96,7 @@ Judge::Judge(const Pairing& pairing, const VerifyOptions& options,
       narrowed_(OutputsThrough(pairing.file, narrowed_to_)),
       definitions_(pairing.file),
       coarsest_(options.precision == DType::kF16 ? DType::kF16 : DType::kF32),
-      evicts_weights_(CountWeights(pairing.file) >= kResidentWeights),
+      evicts_weights_(CountWeights(pairing.file) >= kHugeWeights),
       may_start_early_(MayRunBesideSource(pairing.file)) {}
 
 absl::Status Judge::OpenDevices() {

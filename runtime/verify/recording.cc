@@ -127,7 +127,9 @@ Recording Recording::Of(ModelFile& file, std::span<const HostTensor> inputs,
     recording.status = Observe(file, inputs, options, recording);
   } else if (!Expose(file, inputs, options, recording).ok()) {
     // What fails there mostly fails on the CPU too, where it can be placed.
-    recording.status = Observe(file, inputs, {}, recording);
+    recording.status =
+        Observe(file, inputs, {.max_packed_bytes = options.max_packed_bytes},
+                recording);
   }
   if (recording.status.ok()) return recording;
   const std::set<std::string> weights = LargeDequantizedWeights(file);

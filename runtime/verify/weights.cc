@@ -25,7 +25,6 @@ constexpr int64_t kLeastElements = 8;
 // An exporter's own tables, such as those of a resize, are smaller.
 constexpr int64_t kLargeTable = 4096;
 constexpr int kMaxPermutedRank = 4;
-constexpr int64_t kHugeWeight = 1 << 25;
 // For a value that the source computes, and the exporter did in its own way.
 constexpr double kComputedError = 1e-3;
 
@@ -253,7 +252,7 @@ WeightAudit::WeightAudit(const Pairing& pairing) : quantized_(pairing.file) {
   for (auto& [name, weight] : weights) listed.push_back(&weight);
   // Each thread may have most of a weight in memory.
   const bool has_huge = std::ranges::any_of(listed, [](const Weight* weight) {
-    return weight->tensor.numel() >= kHugeWeight;
+    return weight->tensor.numel() >= kHugeWeights;
   });
   ThreadPool(has_huge ? 1 : 2).For(std::ssize(listed), [&](int64_t i) {
     Weight& weight = *listed[i];

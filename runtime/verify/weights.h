@@ -15,6 +15,10 @@
 
 namespace ferry::verify {
 
+// Verification avoids holding this many weights in memory twice, or for longer
+// than it must.
+inline constexpr int64_t kHugeWeights = 1 << 25;
+
 // Compares the tensors that the export stores with the source's, element by
 // element. Trials alone would miss an embedding row that no input reads, or an
 // expert that none chooses.
