@@ -16,8 +16,11 @@ namespace ferry::cli {
 namespace {
 
 constexpr Flag kVerifyCommandFlags[] = {
-    {"precision", "P",
-     "fp32, fp16, int8 or int4: less precision that the export may have."},
+    {.name = "precision",
+     .value = "P",
+     .help =
+         "fp32, fp16, int8 or int4: less precision that the export may have.",
+     .choices = PrecisionChoices},
 };
 
 // Random outputs count, since their types and shapes were compared.
@@ -25,6 +28,16 @@ bool ComparedAnything(const Verification& verification) {
   return std::ranges::any_of(verification.trials, [](const Trial& trial) {
     return !trial.outputs.empty() || trial.outcome == Outcome::kDiffers;
   });
+}
+
+// A file that cannot be listed has still been compared.
+void DescribeFile(const Program& source, const std::string& path,
+                  Report& report) {
+  if (!report.detailed) return;
+  absl::StatusOr<ModelFile> file = ModelFile::Open(path);
+  if (!file.ok()) return;
+  if (const absl::StatusOr<Program> graph = ReadOnnxGraph(*file); graph.ok())
+    DescribeContents(source, *graph, report);
 }
 
 absl::Status VerifyGraph(Program& source, const std::string& path,
@@ -47,6 +60,7 @@ absl::Status VerifyGraph(Program& source, const std::string& path,
     const Overrides overrides(arguments.extensions);
     DescribeSource(source, &overrides, *report);
     report->verification = verification;
+    DescribeFile(source, path, *report);
   }
   if (!ComparedAnything(verification)) {
     return absl::UnimplementedError(absl::StrCat(
