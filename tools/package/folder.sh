@@ -25,3 +25,13 @@ ferry_bundle "$folder" bazel-bin/tools/ferry
 python=$(ferry_prefix pip "${FERRY_PIP_PACKAGES[@]}")/bin/python
 lief=$(ferry_pip_folder "$python" lief "${FERRY_ELF_PACKAGES[@]}")
 PYTHONPATH=$lief "$python" -B tools/package/manylinux.py "$folder"
+
+# Where each shell looks under a prefix such as /usr/local.
+while read -r shell file; do
+  mkdir -p "$folder/share/${file%/*}"
+  "$folder/bin/ferry" completion "$shell" >"$folder/share/$file"
+done <<'END'
+bash bash-completion/completions/ferry
+fish fish/vendor_completions.d/ferry.fish
+zsh zsh/site-functions/_ferry
+END

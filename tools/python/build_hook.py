@@ -28,6 +28,9 @@ class NativeProgramHook(BuildHookInterface):
                 subprocess.run([root / "bazelw", "clean", "--expunge"], cwd=root)
         build_data.update(pure_python=False, tag=f"py3-none-manylinux_2_28_{platform.machine()}")
         build_data["force_include"][str(native)] = "ferry/native"
+        # pip puts the shell completions under the environment's share/.
+        share = (native / "share").rename(native.with_name("share"))
+        build_data["shared_data"][str(share)] = "share"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

@@ -10,7 +10,7 @@ namespace {
 // The attribute has one number, or one for each channel.
 Array ByChannel(const Call& c, std::string_view name, double fallback) {
   std::vector<double> values = c.reals(name);
-  if (values.empty()) values.push_back(fallback);
+  if (values.empty()) values = {fallback};
   return c.emitter().Constant(values, c[0].dtype()).Along(0, 3);
 }
 
