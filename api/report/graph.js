@@ -79,11 +79,12 @@ function connect(leaves) {
 
 function linesOf(item) {
   const cut = (text) => (text.length > 40 ? text.slice(0, 39) + "…" : text);
+  const brief = (op) => cut(op.replace("com.microsoft::", ""));
   if (item.children) {
     const only = item.count === 1 && item.children[0].node?.op;
-    return [cut(`${item.open ? "▾" : "▸"} ${item.label}`), only || `${item.count} nodes`];
+    return [cut(`${item.open ? "▾" : "▸"} ${item.label}`), only ? brief(only) : `${item.count} nodes`];
   }
-  return [cut(isPort(item.node) ? item.node.name : item.node.op.replace("com.microsoft::", "")), cut(item.node.type ?? "")];
+  return [isPort(item.node) ? cut(item.node.name) : brief(item.node.op), cut(item.node.type ?? "")];
 }
 
 // Sets the size of `item`, and the places of its children within it.
@@ -188,7 +189,7 @@ function drawGraph(nodes, isFault) {
     frame.replaceChildren(svg("svg", { width: root.width, height: root.height }, draw(root, choose)));
   };
   redraw();
-  const first = leaves.find((leaf) => leaf.fault) ?? root.children[0];
-  requestAnimationFrame(() => centreOn(first));
+  const fault = leaves.find((leaf) => leaf.fault);
+  requestAnimationFrame(() => (fault ? centreOn(fault) : frame.scrollTo((root.width - frame.clientWidth) / 2, 0)));
   return [frame, details];
 }

@@ -69,7 +69,9 @@ Section WhatWasQuantized(const Graphs& graphs) {
   if (worst == nullptr || worst->error == 0) {
     section.plot.clear();
   } else {
-    section.caption = "What each weight alone is estimated to cost:";
+    section.caption =
+        absl::StrCat("What each weight alone is estimated to cost",
+                     graphs.size() > 1 ? ", in its graph's metric:" : ":");
     if (by_bits.size() > 1)
       section.legend = absl::StrCat("over ", by_bits.begin()->first, " bits");
   }

@@ -102,11 +102,14 @@ absl::Status WriteReport(std::string_view json, const std::string& path) {
   const std::string extension = ExtensionOf(path);
   const std::vector<Json> parts = document.root()["parts"].items();
   for (size_t i = 0; extension != ".json" && i < parts.size(); ++i) {
-    const std::string part =
+    const std::string name =
         std::filesystem::path(parts[i]["output"].text()).stem();
+    nlohmann::ordered_json part = report["parts"][i];
+    // A part that passed is still not written unless the whole is.
+    if (part.is_object() && report["output"].is_null())
+      part["output"] = nullptr;
     FERRY_RETURN_IF_ERROR(WriteOneFile(
-        report["parts"][i],
-        std::filesystem::path(path).replace_extension(part + extension)));
+        part, std::filesystem::path(path).replace_extension(name + extension)));
   }
   return WriteOneFile(report, path);
 }

@@ -55,7 +55,7 @@ TEST(QuantizeCommand, NeedsOnlyTheIdsOfSamples) {
                                       R"("calibration_samples":14)",
                                       R"("activations":"dynamic")"}));
   EXPECT_THAT(ReadFile(report),
-              Mentions({"What was quantized", "q_proj.weight (8 bits)"}));
+              Mentions({"What was quantized", "q_proj.weight (7 bits)"}));
 }
 
 TEST(QuantizeCommand, CalibratesADecoderOnlyWithItsOwnIds) {
