@@ -14,6 +14,7 @@
 #include "ferry/api/report/describe.h"
 #include "ferry/api/report/phrases.h"
 #include "ferry/api/report/render.h"
+#include "ferry/backends/onnx/writer/publish.h"
 #include "ferry/backends/onnx/writer/writer.h"
 #include "ferry/core/base/files.h"
 #include "ferry/core/base/lists.h"

@@ -39,7 +39,8 @@ absl::Status Dispatch(const std::vector<std::string>& words,
                         : Overview(Commands()));
     return absl::OkStatus();
   }
-  const std::vector<Command> commands = Commands();
+  std::vector<Command> commands = Commands();
+  if (words[0] == PublishCommand().name) commands = {PublishCommand()};
   const auto command = std::ranges::find(commands, words[0], &Command::name);
   if (command == commands.end()) {
     std::vector<std::string> names;

@@ -80,6 +80,8 @@ Command OpsCommand();
 Command ReportCommand();
 Command RunCommand();
 Command VerifyCommand();
+// For the Python package alone, and so not among `Commands`.
+Command PublishCommand();
 
 std::vector<Flag> Joined(std::initializer_list<std::span<const Flag>> groups);
 

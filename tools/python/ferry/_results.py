@@ -3,9 +3,10 @@
 import dataclasses
 import os
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
+
+from ._staging import StagingFolder
 
 
 class ExportError(RuntimeError):
@@ -41,7 +42,7 @@ class ExportResult:
     captured_with: str
     details: dict[str, Any] = dataclasses.field(repr=False)
     compared_at: list[dict[str, int]]
-    _folder: tempfile.TemporaryDirectory[str] | None = dataclasses.field(default=None, repr=False)
+    _folder: StagingFolder | None = dataclasses.field(default=None, repr=False)
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Copies the ONNX file."""
@@ -52,7 +53,14 @@ class ExportResult:
                 f"{self.path.name} refers to its weights file by name; "
                 "pass the destination to ferry.export instead"
             )
-        shutil.copyfile(self.path, destination)
+        from ._destination import Destination  # It imports this module.
+
+        copy = Destination(os.path.realpath(destination))
+        try:
+            shutil.copyfile(self.path, copy.staged)
+            copy.publish()
+        finally:
+            copy.folder.cleanup()
 
 
 def weights_file(model: Path) -> Path:

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import os
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, Literal
 from .. import _arguments, _native, _quantization
 from .._report import reporting
 from .._results import ExportError, ExportResult, ExportWarning
+from .._staging import StagingFolder
 from . import hub
 
 
@@ -142,11 +142,13 @@ def _staging_folder(out: Path) -> Iterator[Path]:
         raise ExportError(f"cannot write the folder {out}: it is a file")
     try:
         nearest = next(each for each in (out, *out.parents) if each.exists())
-        folder = tempfile.TemporaryDirectory(prefix=".ferry-python-", dir=nearest)
+        folder = StagingFolder(nearest)
     except OSError as error:
         raise ExportError(f"cannot write {out}: {error.strerror}") from error
-    with folder:
-        yield Path(folder.name, "export")
+    try:
+        yield folder.path / "export"
+    finally:
+        folder.cleanup()
 
 
 def _notes_of(details: dict[str, Any]) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Captures the graphs of a checkpoint that the native program has no definition of."""
 
 import contextlib
+import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +12,6 @@ import torch
 import transformers
 
 from .._attention import provably_causal
-from .._destination import with_weights_in
 from .._export import export
 from .._quantization import is_path
 from .._report import Report
@@ -134,9 +135,15 @@ def _export_graph(
     )
     if weights_file(path).exists():
         data = path.with_name(path.name + "_data")  # The name that the loaders look for.
-        path.write_bytes(with_weights_in(path, data.name))
+        path.write_bytes(_with_weights_in(path, data.name))
         weights_file(path).rename(data)
     return result.details
+
+
+def _with_weights_in(model: Path, name: str) -> bytes:
+    """The model, naming another weights file. A name of the same length needs no parsing."""
+    location = rb"(?s)(\n\x08location\x12..?)" + re.escape(os.fsencode(weights_file(model).name))
+    return re.sub(location, lambda found: found[1] + os.fsencode(name), model.read_bytes())
 
 
 @contextlib.contextmanager
