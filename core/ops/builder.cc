@@ -122,14 +122,16 @@ Arg Builder::Apply(std::string_view op, std::span<const Arg> args,
   if (outermost) outermost_ = op;
   const Overloads overloads = FindOperator(op);
   std::vector<Arg> bound;
-  std::string misfit = "no such operator";
+  std::string misfit;
   const auto row =
       std::ranges::find_if(overloads.rows, [&](const Operator* each) {
         misfit = each->schema.Bind(args, keywords, bound);
         return misfit.empty();
       });
   Arg result;
-  if (row == overloads.rows.end()) {
+  if (overloads.rows.empty()) {
+    Unsupported(op);
+  } else if (row == overloads.rows.end()) {
     Unsupported(absl::StrCat("this form of ", op, " (", misfit, ")"));
   } else if (const OpDef& def = *(*row)->def;
              outermost && !def.is_view && def.infer == nullptr &&

@@ -124,6 +124,28 @@ void ExpectWholeModels(const fs::path& folder) {
   }
 }
 
+// The Python package exports elsewhere first, and then has the files moved.
+TEST(Publish, KeepsAModelWithItsWeightsIfKilledAtAnyStep) {
+  const fs::path folder = NewFolder(), aside = NewFolder();
+  const Words publish = {"_publish", aside / "model.onnx",
+                         folder / "model.onnx"};
+  Do(ExportPair(2, aside));
+  const Files newer = FilesIn(aside);
+  int kills = 0;
+  for (bool is_killed = true; is_killed; kills += is_killed) {
+    Do(ExportPair(1, folder));
+    Do(ExportPair(2, aside));
+    int step = kills;
+    is_killed = KilledBefore([&](const SystemCall&) { return step-- == 0; },
+                             [&] { Ferry(publish); });
+    ExpectWholeModels(folder);
+    Do(ExportPair(2, aside));
+    Do(publish);
+    ASSERT_EQ(FilesIn(folder), newer) << "after a kill at step " << kills;
+  }
+  EXPECT_GT(kills, 3);
+}
+
 struct Way {
   const char* name;
   Words (*command)(int version, const fs::path& folder);

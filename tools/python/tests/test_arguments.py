@@ -4,12 +4,13 @@ import collections
 import dataclasses
 import io
 import json
-from pathlib import Path
-from unittest import mock
+import subprocess
+import sys
 
 import ferry
 import torch
 from base_test import ExportTest, module, shapes
+from ferry._staging import StagingFolder
 from torch.testing import assert_close
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -85,19 +86,23 @@ class ArgumentsTest(ExportTest):
         self.assertEqual(self.files(), ["model.onnx", "model.onnx.data"])
         assert_close(self.run_file({"input": x})["output"], model(x))
 
-    def test_a_model_and_its_weights_match_at_every_step_of_replacing_them(self):
+    def test_replaces_a_model_together_with_its_weights(self):
         old, new, x = torch.nn.Linear(64, 32), torch.nn.Linear(64, 64), torch.randn(2, 64)
         self.export(old, x, external_data=True)
-        replace, steps = Path.replace, []
-
-        def replace_and_run(source, target):
-            replace(source, target)
-            steps.append(self.run_file({"input": x})["output"])
-
-        with mock.patch.object(Path, "replace", replace_and_run):
-            self.export(new, x, external_data=True)
-        assert_close(steps, [new(x)] * 3)
+        self.export(new, x, external_data=True)
+        assert_close(self.run_file({"input": x})["output"], new(x))
         self.assertEqual(self.files(), ["model.onnx", "model.onnx.data"])
+
+    def test_removes_the_folder_of_a_killed_export_but_not_of_a_running_one(self):
+        script = (
+            "import os, sys; from ferry._staging import StagingFolder\n"
+            "folder = StagingFolder(sys.argv[1]); os.kill(os.getpid(), 9)"
+        )
+        subprocess.run([sys.executable, "-B", "-c", script, self.folder])
+        self.assertEqual(len(self.files()), 1)
+        running = StagingFolder(self.folder)
+        self.export(torch.nn.ReLU(), torch.randn(2))
+        self.assertEqual(self.files(), [running.path.parent.name, "model.onnx"])
 
     def test_optimize(self):
         model = module(lambda self, x: x.T.T + 1)
