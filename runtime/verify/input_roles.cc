@@ -58,7 +58,7 @@ RoleFinder::RoleFinder(const Program& source,
         !HoldsWholeNumbers(example[i]))
       continue;
     values_[i] = Distinct(example[i].ToInts());
-    origins_[&input].assign(1, i);
+    origins_[&input] = {i};
   }
 }
 
