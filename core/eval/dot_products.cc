@@ -13,8 +13,11 @@ namespace {
 constexpr int kLanes = FERRY_LANES, kDotRows = kLanes == 16 ? 6 : 3,
               kDotColumns = 4;
 
-using Lanes [[gnu::vector_size(kLanes * sizeof(float)), gnu::aligned(4),
-              gnu::may_alias]] = float;
+using Lanes [[gnu::vector_size(kLanes * sizeof(float))]] = float;
+// Only for memory: g++ 15 for Arm crashes on a parameter of such a type.
+using StoredLanes
+    [[gnu::vector_size(sizeof(Lanes)), gnu::aligned(4), gnu::may_alias]] =
+        float;
 using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
 
 // The sum of the groups of four lanes.
@@ -46,7 +49,7 @@ struct Dots {
 template <int kRows>
 [[gnu::noinline]] void ComputeDots(const Dots& dots) {
   Lanes sums[kRows][kDotColumns] = {};
-  const auto* a = reinterpret_cast<const Lanes*>(dots.a);
+  const auto* a = reinterpret_cast<const StoredLanes*>(dots.a);
   const int64_t whole = dots.depth - dots.depth % kLanes;
 #pragma GCC unroll 2
   for (int64_t k = 0; k < whole; k += kLanes, a += kRows) {
@@ -56,7 +59,7 @@ template <int kRows>
     for (int i = 0; i < kRows; ++i) left[i] = a[i];
 #pragma GCC unroll 4
     for (int j = 0; j < kDotColumns; ++j) {
-      const Lanes right = *reinterpret_cast<const Lanes*>(dots.b[j] + k);
+      const Lanes right = *reinterpret_cast<const StoredLanes*>(dots.b[j] + k);
 #pragma GCC unroll 6
       for (int i = 0; i < kRows; ++i) sums[i][j] += left[i] * right;
     }
@@ -119,7 +122,8 @@ void Interleave(const FloatProduct& p, int64_t first, int64_t last, int64_t top,
       for (int64_t i = 0; i < rows; ++i, to += kLanes) {
         const float* const from = p.a + (row + i) * p.depth + top + k;
         if (k + kLanes <= depth) {
-          *reinterpret_cast<Lanes*>(to) = *reinterpret_cast<const Lanes*>(from);
+          *reinterpret_cast<StoredLanes*>(to) =
+              *reinterpret_cast<const StoredLanes*>(from);
         } else {
           std::memcpy(to, from, (depth - k) * sizeof(float));
         }
