@@ -65,7 +65,7 @@ runs_its_own_backend() {
 
 # A remote executor has only the declared inputs and a C library.
 has_hermetic_actions() {
-  quick_bazel aquery 'mnemonic("OnnxExport|Cpp.*", deps(//app:all))' | grep -vF "$compiler" >actions
+  quick_bazel aquery 'mnemonic("OnnxExport|Cpp.*", deps(//app:all))' | grep -vF "${compiler%/*}" >actions
   grep -m 1 OnnxExport actions
   lacks "$FERRY_CACHE|$scratch" actions
   cp -RL bazel-bin/app/digits_test.sh.runfiles remote
