@@ -52,7 +52,6 @@ toolchain(name = "autodetecting_toolchain", toolchain = "none", toolchain_type =
 later_bazel() {
   local prefix folder
   if ((release == 8)); then prefix=$(bazel_8_prefix); else prefix=$(ferry_prefix bazel "${FERRY_BAZEL_9_PACKAGES[@]}"); fi || return
-  make_idle_repositories
   {
     echo "build --disk_cache='$FERRY_CACHE/actions' --define='CC=$compiler' --linkopt=-lstdc++ --linkopt=-lm"
     # A workspace loads its rules from their modules, as Bazel 9 requires.
@@ -60,9 +59,13 @@ later_bazel() {
     ferry_offline_options "$root/third_party/shims" "$prefix" | grep -v override_repository
     for folder in "$here"/stand_ins/{rules_shell,"bazel_$release"/*}; do
       echo "common --override_module='${folder##*/}=$folder'"
-      echo "common --override_repository='${folder##*/}=$folder'"
     done
-    for folder in "$scratch"/idle/*; do echo "common --override_repository='${folder##*/}=$folder'"; done
+    if ((release == 8)); then # For its WORKSPACE mode.
+      make_idle_repositories
+      for folder in "$here"/stand_ins/{rules_shell,bazel_8/*} "$scratch"/idle/*; do
+        echo "common --override_repository='${folder##*/}=$folder'"
+      done
+    fi
   } >"$scratch/bazelrc" || return
   JAVA_HOME=$prefix/lib/jvm "$prefix/bin/bazel-real" --output_user_root="$prefix/share/bazel" \
     --bazelrc="$scratch/bazelrc" "$@"
