@@ -10,6 +10,10 @@ _COPTS = [
     "-fsigned-char",
 ]
 
+def _copts(own):
+    # Bazel fortifies optimized builds, and glibc 2.28 warns of that under -O0.
+    return _COPTS + own + (["-U_FORTIFY_SOURCE"] if "-O0" in own else [])
+
 def _unit_impl(ctx):
     # From the repository's root, which is the first place that the compiler searches.
     lines = ['#include "%s/%s"\n' % (src.owner.package, src.owner.name) for src in ctx.files.srcs if src.is_source]
@@ -77,7 +81,7 @@ def ferry_library(
         name = name,
         testonly = testonly,
         srcs = srcs,
-        copts = _COPTS + copts,
+        copts = _copts(copts),
         implementation_deps = implementation_deps,
         include_prefix = include_prefix or "ferry/" + native.package_name(),
         linkstatic = True,
@@ -92,7 +96,7 @@ def ferry_test(name, deps = [], env = {}, size = "small", **kwargs):
     cc_test(
         name = name,
         size = size,
-        copts = _COPTS + ["-O0"],
+        copts = _copts(["-O0"]),
         env = env | {"FERRY_VERIFY_PASSES": "1"},
         deps = deps + [Label("//third_party:gtest")],
         **kwargs
