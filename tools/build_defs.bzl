@@ -12,7 +12,7 @@ _COPTS = [
 
 def _copts(own):
     # Bazel fortifies optimized builds, and glibc 2.28 warns of that under -O0.
-    return _COPTS + own + (["-U_FORTIFY_SOURCE"] if "-O0" in own else [])
+    return _COPTS + own + (["-U_FORTIFY_SOURCE"] if own == ["-O0"] else [])
 
 def _unit_impl(ctx):
     # From the repository's root, which is the first place that the compiler searches.

@@ -98,8 +98,9 @@ class PageTest(unittest.TestCase):
                 for step, size in itertools.product(("() => {}", OPEN_ALL), (NARROW, WIDE)):
                     self.page.set_viewport_size(size)
                     self.page.evaluate(step)
+                    # A bare expression would be retried with eval, which the page forbids.
                     self.page.wait_for_function(
-                        "[...document.querySelectorAll('.plot')]"
+                        "() => [...document.querySelectorAll('.plot')]"
                         ".every((plot) => plot.firstChild?.clientWidth === plot.clientWidth)"
                     )
                     self.assert_no_sideways_scroll()
