@@ -1,6 +1,14 @@
 """The compiler's flags for each InstructionSet of instruction_set.h."""
 
-_AVX2 = ["-mavx2", "-mfma", "-mprfchw"]
+_AVX2 = [
+    "-mavx2",
+    "-mfma",
+    "-mprfchw",
+    # Otherwise g++ 12.4 fuses no product in a loop with a single sum, which then rounds
+    # unlike its wider twin. Clang has no use for the parameter.
+    "--param=avoid-fma-max-bits=0",
+    "-Wno-unused-command-line-argument",
+]
 
 _X86_FLAGS = {
     "avx2": _AVX2,
