@@ -10,9 +10,9 @@ _COPTS = [
     "-fsigned-char",
 ]
 
-def _copts(own):
-    # Bazel fortifies optimized builds, and glibc 2.28 warns of that under -O0.
-    return _COPTS + own + (["-U_FORTIFY_SOURCE"] if own == ["-O0"] else [])
+# The `copts` of code that should compile fast rather than run fast. Bazel fortifies
+# optimized builds, and glibc 2.28 warns of that under -O0.
+UNOPTIMIZED = ["-O0", "-U_FORTIFY_SOURCE"]
 
 def _unit_impl(ctx):
     # From the repository's root, which is the first place that the compiler searches.
@@ -81,7 +81,7 @@ def ferry_library(
         name = name,
         testonly = testonly,
         srcs = srcs,
-        copts = _copts(copts),
+        copts = _COPTS + copts,
         implementation_deps = implementation_deps,
         include_prefix = include_prefix or "ferry/" + native.package_name(),
         linkstatic = True,
@@ -96,7 +96,7 @@ def ferry_test(name, deps = [], env = {}, size = "small", **kwargs):
     cc_test(
         name = name,
         size = size,
-        copts = _copts(["-O0"]),
+        copts = _COPTS + UNOPTIMIZED,
         env = env | {"FERRY_VERIFY_PASSES": "1"},
         deps = deps + [Label("//third_party:gtest")],
         **kwargs

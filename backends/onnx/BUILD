@@ -188,10 +188,9 @@ ferry_library(
     name = "quantize",
     srcs = glob(["quantize/*.cc"]),
     hdrs = glob(["quantize/*.h"]),
-    # Its loops over weights are written for the compiler to vectorize, in one order everywhere.
+    # Its loops over weights are written for the compiler to vectorize.
     copts = [
         "-ftree-vectorize",
-        "-ffp-contract=off",
         "-fno-trapping-math",
     ],
     visibility = ["//layers:backend_users"],

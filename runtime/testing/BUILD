@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "UNOPTIMIZED", "ferry_library")
 
 ferry_library(
     name = "onnxruntime",
@@ -42,7 +42,7 @@ ferry_library(
         "kernel_cases.h",
         "models.h",
     ],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     visibility = ["//layers:runtime_users"],
     deps = [
         "//core/base",

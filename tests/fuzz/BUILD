@@ -1,10 +1,10 @@
-load("//tools:build_defs.bzl", "ferry_binary", "ferry_library", "ferry_test")
+load("//tools:build_defs.bzl", "UNOPTIMIZED", "ferry_binary", "ferry_library", "ferry_test")
 
 ferry_library(
     name = "archives",
     srcs = ["archives.cc"],
     hdrs = ["archives.h"],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//core/base",
@@ -26,7 +26,7 @@ ferry_library(
         "seeds.h",
         "targets.h",
     ],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     deps = [
         ":archives",
         "//:ferry",

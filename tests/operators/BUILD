@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_binary", "ferry_library", "ferry_test")
+load("//tools:build_defs.bzl", "UNOPTIMIZED", "ferry_binary", "ferry_library", "ferry_test")
 
 ferry_library(
     name = "samples",
@@ -12,7 +12,7 @@ ferry_library(
         "samples.h",
         "skips.h",
     ],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     visibility = ["//tests/openvino:__pkg__"],
     deps = [
         "//backends:backend",

@@ -1,11 +1,11 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "UNOPTIMIZED", "ferry_library")
 
 ferry_library(
     name = "support",
     testonly = True,
     srcs = ["support.cc"],
     hdrs = ["support.h"],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     visibility = ["//:__subpackages__"],
     deps = [
         "//:cli",
@@ -24,7 +24,7 @@ ferry_library(
     testonly = True,
     srcs = ["saved_cases.cc"],
     hdrs = ["saved_cases.h"],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":support",

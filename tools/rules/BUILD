@@ -1,4 +1,4 @@
-load("//tools:build_defs.bzl", "ferry_library")
+load("//tools:build_defs.bzl", "UNOPTIMIZED", "ferry_library")
 load(":switch.bzl", "switch")
 
 package(default_visibility = ["//visibility:public"])
@@ -25,7 +25,7 @@ ferry_library(
 ferry_library(
     name = "model_main",
     srcs = ["model_main.cc"],
-    copts = ["-O0"],
+    copts = UNOPTIMIZED,
     deps = [
         ":model",
         "//tools/cli",

@@ -34,10 +34,15 @@ ferry_libraries() {
   fi
 }
 
-# Prints the folder of the CUDA toolkit whose nvcc is on PATH, or fails.
-ferry_cuda_on_path() {
+# Prints the folder of the CUDA toolkit: FERRY_CUDA if that is set, or else the one
+# whose nvcc is on PATH. Fails if there is none.
+ferry_cuda() {
   local nvcc
-  nvcc=$(command -v nvcc) && nvcc=$(readlink -f "$nvcc") && echo "${nvcc%/bin/nvcc}"
+  if [[ -n ${FERRY_CUDA+set} ]]; then
+    [[ -n $FERRY_CUDA ]] && echo "$FERRY_CUDA"
+  else
+    nvcc=$(command -v nvcc) && nvcc=$(readlink -f "$nvcc") && echo "${nvcc%/bin/nvcc}"
+  fi
 }
 
 # Prints lines for a .bazelrc. Bazel itself uses the compiler that CC names.
