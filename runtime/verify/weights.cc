@@ -27,6 +27,8 @@ constexpr int64_t kLargeTable = 4096;
 constexpr int kMaxPermutedRank = 4;
 // For a value that the source computes, and the exporter did in its own way.
 constexpr double kComputedError = 1e-3;
+// Mapping the pages of a smaller piece again costs more than it saves.
+constexpr int64_t kEvictedPiece = 1 << 18;
 
 double ElementAt(const HostTensor& x, int64_t flat) {
   int64_t offset = 0;
@@ -42,7 +44,10 @@ std::pair<int64_t, uint32_t> KeyOf(const HostTensor& x) {
   const auto bits = [&](int64_t flat) -> uint32_t {
     return Float16(static_cast<float>(ElementAt(x, flat))).bits;
   };
-  return {x.numel(), bits(0) << 16 | bits(x.numel() - 1)};
+  const uint32_t ends = bits(0) << 16 | bits(x.numel() - 1);
+  // Reading one element can map 2 MiB, which adds up over a deep model.
+  if (x.byte_size() >= kEvictedPiece) x.bytes().Evict();
+  return {x.numel(), ends};
 }
 
 // The ways in which `x` may have been written as a tensor of this shape.
@@ -145,8 +150,6 @@ class Counterparts {
 
  private:
   static constexpr int64_t kSamples = 64;
-  // Mapping the pages of a smaller piece again costs more than it saves.
-  static constexpr int64_t kEvictedPiece = 1 << 18;
 
   // A quick test of the usual cases: a copy, or a 16-bit weight in f32.
   bool AreSameNumbers(std::string_view source, const Bytes& stored) const {
