@@ -1,4 +1,7 @@
-"""Measures exports. docs/performance.md has the commands and their figures."""
+"""Measures exports. docs/performance.md has the commands and their figures.
+
+`scaling` needs torch and safetensors, `torch` also onnxscript, and `--builder` onnxruntime-genai.
+"""
 
 import argparse
 import os
@@ -10,6 +13,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+# PyTorch runs in processes of its own: a child's peak memory starts at its parent's.
+TORCH_EXPORT = """
+import sys, torch
+torch.onnx.export(torch.export.load(sys.argv[1]), (), sys.argv[2], dynamo=True)
+"""
+SAVE_SCRIPTED = """
+import sys, torch
+layers = [torch.nn.Linear(16, 16, bias=False) for _ in range(int(sys.argv[1]))]
+torch.jit.script(torch.nn.Sequential(*layers)).save(sys.argv[2])
+"""
 
 
 @dataclass
@@ -35,7 +49,7 @@ def run_once(command: Sequence[str | Path], scratch: Path) -> Cost:
         seconds = time.perf_counter() - start
     if status != 0:
         raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
 def alternate(commands: Sequence[Sequence[str | Path]], runs: int, scratch: Path) -> list[Cost]:
@@ -50,34 +64,63 @@ def alternate(commands: Sequence[Sequence[str | Path]], runs: int, scratch: Path
     ]
 
 
+def show(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def write_zeros(megabytes: int, flags: str = "") -> list[str]:
+    return ["sh", "-c", f'dd if=/dev/zero bs=1MB count={megabytes} {flags} of="$0"']
+
+
+def exported_megabytes(ferry: str, checkpoint: Path) -> int:
+    with tempfile.TemporaryDirectory(dir=checkpoint.parent) as folder:
+        command: list[str | Path] = [ferry, "export", checkpoint, "--no-verify", "-o", folder]
+        subprocess.run(command, check=True, capture_output=True)
+        return round(sum(file.stat().st_size for file in Path(folder).rglob("*")) / 1e6)
+
+
 def files(options: argparse.Namespace) -> None:
-    print("| Model | MB | cp | --no-verify | Verified |")
+    show("Model", "MB", "cp", "--no-verify", "Verified")
     for model in options.models:
         export = [options.ferry, "export", model]
         commands = [["cp", "--reflink=never", model], [*export, "--no-verify", "-o"]]
         copy, plain = alternate(commands, options.runs, model.parent)
         verified = run_once([*export, "-o"], model.parent)
-        size = model.stat().st_size >> 20
-        print(
-            f"| {model.name} | {size} | {copy.seconds:.2f} s | {plain} | {verified} |", flush=True
-        )
+        size = round(model.stat().st_size / 1e6)
+        show(model.name, size, f"{copy.seconds:.2f} s", plain, verified)
+
+
+def torch_exporter(options: argparse.Namespace) -> None:
+    for model in options.models:
+        show(model.name, run_once([sys.executable, "-c", TORCH_EXPORT, model], model.parent))
 
 
 def checkpoints(options: argparse.Namespace) -> None:
-    print("| Checkpoint | MB written | dd | --no-verify | Verified | Builder |")
+    show("Checkpoint", "MB written", "dd", "--no-verify", "Verified", "Builder")
     for model in options.models:
         export = [options.ferry, "export", model]
-        with tempfile.TemporaryDirectory(dir=model.parent) as folder:
-            subprocess.run([*export, "--no-verify", "-o", folder], check=True, capture_output=True)
-            size = sum(file.stat().st_size for file in Path(folder).rglob("*")) >> 20
-        write = ["sh", "-c", f'dd if=/dev/zero bs=1M count={size} of="$0"']
-        commands = [write, [*export, "--no-verify", "-o"], [*export, "-o"]]
+        size = exported_megabytes(options.ferry, model)
+        commands = [write_zeros(size), [*export, "--no-verify", "-o"]]
+        write, plain = alternate(commands, options.runs, model.parent)
+        others = [run_once([*export, "-o"], model.parent)]
         if options.builder:
             builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-            commands.append([*builder, "-i", model, "-p", "fp32", "-e", "cpu", "-o"])
-        plain_write, *costs = alternate(commands, options.runs, model.parent)
-        cells = [model.name, size, f"{plain_write.seconds:.2f} s", *costs]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+            builder += ["-i", model, "-p", "fp32", "-e", "cpu", "-o"]
+            others.append(run_once(builder, model.parent))
+        show(model.name, size, f"{write.seconds:.2f} s", plain, *others)
+
+
+def replacing(options: argparse.Namespace) -> None:
+    model = options.model
+    export = [options.ferry, "export", model, "--no-verify", "-o"]
+    write = write_zeros(exported_megabytes(options.ferry, model), "conv=fsync")
+    with tempfile.TemporaryDirectory(dir=model.parent) as older:
+        subprocess.run([*export, older], check=True, capture_output=True)
+        over_older = ["sh", "-c", '"$1" export "$2" --no-verify -o "$3"', "sh"]
+        over_older += [options.ferry, model, older]
+        costs = alternate([export, over_older, write], options.runs, model.parent)
+    show("To a new folder", "Over an older one", "dd conv=fsync")
+    show(*(f"{cost.seconds:.2f} s" for cost in costs))
 
 
 def residual_blocks(nodes: int) -> str:
@@ -99,16 +142,34 @@ def residual_blocks(nodes: int) -> str:
     return "\n".join([*lines, f"return %x{nodes // 10}", "}"])
 
 
+def save_nodes(count: int, path: Path) -> list[str | Path]:
+    path.with_suffix(".txt").write_text(residual_blocks(count))
+    return [path.with_suffix(".txt")]
+
+
+def save_scripted(count: int, path: Path) -> list[str | Path]:
+    subprocess.run([sys.executable, "-c", SAVE_SCRIPTED, str(count), path], check=True)
+    return [path, "--input=f32[2,16]"]
+
+
+def save_checkpoint(count: int, path: Path) -> list[str | Path]:
+    script = Path(__file__).with_name("save_checkpoint.py")
+    shape = [f"--layers={count // 9}", "--width=16", "--inner=32", "--vocabulary=100"]
+    subprocess.run([sys.executable, script, path, *shape], check=True)
+    return [path]
+
+
 def scaling(options: argparse.Namespace) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        commands = []
-        for nodes in (10_000, 100_000):
-            source = Path(folder, f"{nodes}.txt")
-            source.write_text(residual_blocks(nodes))
-            commands.append([options.ferry, "export", source, "--no-verify", "-o"])
-        small, large = alternate(commands, options.runs, Path(folder))
-    print(f"10,000 nodes: {small}\n100,000 nodes: {large}")
-    print(f"Ratios: {large.seconds / small.seconds:.1f}, {large.megabytes / small.megabytes:.1f}")
+    show("Source", "Count", "--no-verify", "Ten times as many")
+    for label, save, count in (
+        ("Nodes", save_nodes, 10_000),
+        ("TorchScript weights", save_scripted, 1_000),
+        ("Checkpoint weights", save_checkpoint, 1_000),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            sources = [save(each, Path(folder, str(each))) for each in (count, 10 * count)]
+            commands = [[options.ferry, "export", *each, "--no-verify", "-o"] for each in sources]
+            show(label, count, *alternate(commands, options.runs, Path(folder)))
 
 
 def main() -> None:
@@ -119,11 +180,17 @@ def main() -> None:
     beside_copy = commands.add_parser("files", help="exports beside copies of the same files")
     beside_copy.add_argument("models", type=Path, nargs="+")
     beside_copy.set_defaults(run=files)
+    peer = commands.add_parser("torch", help="torch.onnx.export of .pt2 files, once each")
+    peer.add_argument("models", type=Path, nargs="+")
+    peer.set_defaults(run=torch_exporter)
     folders = commands.add_parser("checkpoints", help="exports beside writes of as many bytes")
     folders.add_argument("--builder", action="store_true", help="and onnxruntime-genai's builder")
     folders.add_argument("models", type=Path, nargs="+")
     folders.set_defaults(run=checkpoints)
-    commands.add_parser("scaling", help="graphs of two sizes").set_defaults(run=scaling)
+    twice = commands.add_parser("replacing", help="a checkpoint's export over an older one")
+    twice.add_argument("model", type=Path)
+    twice.set_defaults(run=replacing)
+    commands.add_parser("scaling", help="sources of two sizes").set_defaults(run=scaling)
     options = parser.parse_args()
     options.run(options)
 
