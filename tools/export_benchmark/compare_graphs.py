@@ -4,15 +4,16 @@ Needs torch, onnx, onnxscript and onnxruntime. The peer's export is kept beside 
 """
 
 import argparse
+import functools
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import onnx
 import onnxruntime
 import torch
+from compare_targets import least_milliseconds
 from torch.utils._pytree import tree_leaves
 
 
@@ -23,20 +24,17 @@ def count_nodes(graph: onnx.GraphProto) -> int:
     return len(nodes) + sum(map(count_nodes, inner))
 
 
-def least_milliseconds(paths: list[Path], example: list[Any], runs: int) -> list[float]:
+def time_graphs(paths: list[Path], example: list[Any], runs: int) -> list[float]:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 2
     # An idle session would otherwise take time from the other one.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     sessions = [onnxruntime.InferenceSession(path, settings) for path in paths]
-    least = [float("inf")] * len(paths)
-    for _ in range(runs):
-        for i, session in enumerate(sessions):
-            feed = {each.name: x for each, x in zip(session.get_inputs(), example, strict=True)}
-            start = time.perf_counter()
-            session.run(None, feed)
-            least[i] = min(least[i], 1000 * (time.perf_counter() - start))
-    return least
+    calls = []
+    for session in sessions:
+        feed = {each.name: x for each, x in zip(session.get_inputs(), example, strict=True)}
+        calls.append(functools.partial(session.run, None, feed))
+    return least_milliseconds(calls, runs)
 
 
 def main() -> None:
@@ -65,7 +63,7 @@ def main() -> None:
             line = f"{model}: {counts[0]} nodes, the peer {counts[1]}"
             if options.runs:
                 example = [x.numpy() for x in tree_leaves(torch.export.load(model).example_inputs)]
-                times = least_milliseconds(paths, example, options.runs)
+                times = time_graphs(paths, example, options.runs)
                 line += f"; {times[0]:.1f} ms, the peer {times[1]:.1f}"
         print(line, flush=True)
     print(f"In all: {totals[0]} nodes, the peer {totals[1]}")
