@@ -151,8 +151,9 @@ TEST(Evidence, AProductWithOneFarLargerRowPasses) {
 }
 
 TEST(Evidence, RepeatedIndicesOfAScatterAreNoDifference) {
+  // Enough blocks for each order of threads, whichever the emulator is at.
   constexpr std::string_view kText = R"(
-      graph(%x: f32[$], %index: i64[300], %values: f32[300]) {
+      graph(%x: f32[$], %index: i64[1200], %values: f32[1200]) {
         %y = aten::scatter(%x, 0, %index, %values)
         return %y
       })";
@@ -162,8 +163,8 @@ TEST(Evidence, RepeatedIndicesOfAScatterAreNoDifference) {
                     {.devices = {"cpu", "cuda-emulated"}});
   };
   // With room for all, the indices that are made up are distinct.
-  EXPECT_EQ(verified("400").outcome(), Outcome::kPassed);
-  EXPECT_THAT(verified("4").NotChecked(),
+  EXPECT_EQ(verified("1500").outcome(), Outcome::kPassed);
+  EXPECT_THAT(verified("600").NotChecked(),
               testing::ElementsAre(Mentions({"undefined"})));
 }
 
