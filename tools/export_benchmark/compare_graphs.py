@@ -4,7 +4,6 @@ Needs torch, onnx, onnxscript and onnxruntime. The peer's export is kept beside 
 """
 
 import argparse
-import functools
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 import onnx
 import onnxruntime
 import torch
-from compare_targets import least_milliseconds
+from timing import bind_inputs, least_milliseconds
 from torch.utils._pytree import tree_leaves
 
 
@@ -30,11 +29,7 @@ def time_graphs(paths: list[Path], example: list[Any], runs: int) -> list[float]
     # An idle session would otherwise take time from the other one.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     sessions = [onnxruntime.InferenceSession(path, settings) for path in paths]
-    calls = []
-    for session in sessions:
-        feed = {each.name: x for each, x in zip(session.get_inputs(), example, strict=True)}
-        calls.append(functools.partial(session.run, None, feed))
-    return least_milliseconds(calls, runs)
+    return least_milliseconds([bind_inputs(each, example) for each in sessions], runs)
 
 
 def main() -> None:

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import onnxruntime_genai as genai
 import torch
 import transformers
-from compare_targets import compare_folders, least_milliseconds, show
+from compare_targets import compare_folders
 from onnxruntime import quantization
 from onnxruntime.transformers.optimizer import optimize_model
+from timing import least_milliseconds, open_on_one_thread, show
 
 Arrays = dict[str, np.ndarray]
 # Without `reduce_range`, its products saturate on processors that lack VNNI.
@@ -55,12 +55,10 @@ def compare_files(
     paths: Iterable[Path], test: Arrays, metric: Callable[..., float], timed: dict[str, Any]
 ) -> None:
     """`timed` has the index of each part of the test inputs to time."""
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
     expected = test.pop("expected")
     runs = []
     for path in paths:
-        session = onnxruntime.InferenceSession(path, settings)
+        session = open_on_one_thread(path)
         runs.append(functools.partial(session.run, [session.get_outputs()[0].name]))
         show_size(path, metric(runs[-1](test)[0], expected))
     for label, index in timed.items():
@@ -83,7 +81,7 @@ def smollm2(ferry: str, source: Path, test: Arrays) -> None:
             generator.append_tokens(row.astype(np.int32))
             logits.append(generator.get_output("logits"))
         show_size(folder, kl_divergence(np.concatenate(logits), test["expected"]))
-    compare_folders(argparse.Namespace(paths=folders, runs=40))
+    compare_folders(folders, runs=40)
 
 
 class Encoder(torch.nn.Module):

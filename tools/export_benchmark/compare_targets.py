@@ -8,38 +8,21 @@ import argparse
 import functools
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import bind_inputs, least_milliseconds, open_on_one_thread, show
 
 TARGETS = ("portable", "onnxruntime")
 PROMPT, PASTS, MAX_LENGTH = 256, (32, 1024), 1100
 
 
-def least_milliseconds(calls: Sequence[Callable[[], object]], runs: int) -> list[float]:
-    least = [float("inf")] * len(calls)
-    for _ in range(runs):
-        for i, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            least[i] = min(least[i], 1000 * (time.perf_counter() - start))
-    return least
-
-
-def show(label: object, times: Sequence[float]) -> None:
-    print(f"{label}:", ", ".join(f"{each:.4g} ms" for each in times), flush=True)
-
-
 def compare_files(options: argparse.Namespace) -> None:
-    import onnxruntime
     import torch
     from torch.utils._pytree import tree_leaves
 
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
     for model in options.paths:
         example = [x.numpy() for x in tree_leaves(torch.export.load(model).example_inputs)]
         calls = []
@@ -48,17 +31,15 @@ def compare_files(options: argparse.Namespace) -> None:
                 path = Path(folder, f"{target}.onnx")
                 command = [options.ferry, "export", model, "-o", path, f"--target={target}"]
                 subprocess.run([*command, "--no-verify"], check=True, capture_output=True)
-                session = onnxruntime.InferenceSession(path, settings)
-                feed = {port.name: x for port, x in zip(session.get_inputs(), example, strict=True)}
-                calls.append(functools.partial(session.run, None, feed))
+                calls.append(bind_inputs(open_on_one_thread(path), example))
             show(model, least_milliseconds(calls, options.runs))
 
 
-def compare_folders(options: argparse.Namespace) -> None:
+def compare_folders(folders: Sequence[Path], runs: int) -> None:
     import onnxruntime_genai as genai
 
     models = []
-    for folder in options.paths:
+    for folder in folders:
         config = genai.Config(str(folder))
         config.overlay('{"model": {"decoder": {"session_options": {"intra_op_num_threads": 1}}}}')
         models.append(genai.Model(config))
@@ -73,11 +54,11 @@ def compare_folders(options: argparse.Namespace) -> None:
         return generator
 
     prompts = [functools.partial(prompted, model, PROMPT) for model in models]
-    show(f"a prompt of {PROMPT}", least_milliseconds(prompts, max(options.runs // 5, 1)))
+    show(f"a prompt of {PROMPT}", least_milliseconds(prompts, max(runs // 5, 1)))
     for past in PASTS:
         steps = [prompted(model, past).generate_next_token for model in models]
-        runs = min(options.runs, MAX_LENGTH - past - 2)
-        show(f"a token after {past}", least_milliseconds(steps, runs))
+        count = min(runs, MAX_LENGTH - past - 2)
+        show(f"a token after {past}", least_milliseconds(steps, count))
 
 
 def main() -> None:
@@ -87,7 +68,10 @@ def main() -> None:
     parser.add_argument("kind", choices=("files", "folders"))
     parser.add_argument("paths", type=Path, nargs="+")
     options = parser.parse_args()
-    (compare_files if options.kind == "files" else compare_folders)(options)
+    if options.kind == "files":
+        compare_files(options)
+    else:
+        compare_folders(options.paths, options.runs)
 
 
 if __name__ == "__main__":

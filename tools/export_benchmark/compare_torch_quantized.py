@@ -5,17 +5,15 @@ onnxruntime. The weights are random.
 """
 
 import argparse
-import functools
 import subprocess
 import tempfile
 from pathlib import Path
 
-import onnxruntime
 import torch
 import torchvision
 import transformers
-from compare_targets import least_milliseconds, show
 from save_models import FirstOutput
+from timing import bind_inputs, least_milliseconds, open_on_one_thread, show
 from torch import Tensor, nn
 from torch.ao import quantization
 
@@ -40,8 +38,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ferry", default="bazel-bin/tools/ferry")
     ferry = parser.parse_args().ferry
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
     for make in (resnet18, small_bert):
         models, example = make()
         spec = f"--input={'f32' if example.is_floating_point() else 'i64'}{list(example.shape)}"
@@ -53,9 +49,7 @@ def main() -> None:
                 command = [ferry, "export", source, "-o", output, spec]
                 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
                 sizes.append(f"{output.stat().st_size / 1e6:.0f} MB")
-                session = onnxruntime.InferenceSession(output, settings)
-            feed = {session.get_inputs()[0].name: example.numpy()}
-            calls.append(functools.partial(session.run, None, feed))
+                calls.append(bind_inputs(open_on_one_thread(output), [example.numpy()]))
         show(f"{make.__name__} ({', '.join(sizes)})", least_milliseconds(calls, 40))
 
 
